@@ -1,0 +1,32 @@
+name: CI
+on: [push, pull_request]
+permissions:
+  contents: read
+
+jobs:
+  # Debian in a privileged container: the MPIs that the docs name, and root for ci/cluster.
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    container:
+      image: rust:1-bookworm
+      options: --privileged --init
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+      - run: git config --global --add safe.directory "$PWD"
+      - run: rustup component add clippy rustfmt
+      - run: ci/test
+      - run: ci/demo
+
+  containers:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    strategy:
+      matrix:
+        mpi: [openmpi, mpich]
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/containers ${{ matrix.mpi }}
+        env:
+          BASE: rust:1-bookworm
