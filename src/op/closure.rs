@@ -1,0 +1,125 @@
+//! Ops made from closures.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::contract::{Op, Sealed};
+use crate::datatype::Datatype;
+use crate::hash::{Name, name};
+use crate::kernel::Hints;
+
+/// An op from any associative function. Its operands come in rank order.
+///
+/// The function must give the same result on every rank. If it panics, the job ends.
+///
+/// ```no_run
+/// # rankwise::run(|world| {
+/// let modulus = 1_000_003_u64;
+/// let product = rankwise::op::from_fn(move |a: u64, b: u64| a * b % modulus).commutative();
+/// let total = world.all_reduce_value(world.rank() as u64 + 2, product)?;
+/// # Ok(()) });
+/// ```
+pub fn from_fn<T: Datatype, F: Fn(T, T) -> T + Sync>(combine: F) -> FromFn<T, F> {
+    FromFn { combine, commutes: false, element: PhantomData }
+}
+
+/// The op that [`from_fn`] makes.
+#[derive(Clone, Copy)]
+pub struct FromFn<T, F> {
+    combine: F,
+    commutes: bool,
+    element: PhantomData<T>,
+}
+
+impl<T, F> FromFn<T, F> {
+    /// Declares that the order of the operands does not matter, which allows faster paths.
+    #[must_use]
+    pub fn commutative(self) -> Self {
+        Self { commutes: true, ..self }
+    }
+}
+
+impl<T, F> fmt::Debug for FromFn<T, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FromFn").field("commutes", &self.commutes).finish_non_exhaustive()
+    }
+}
+
+impl<T: Datatype, F: Fn(T, T) -> T + Sync> Sealed<T> for FromFn<T, F> {
+    const NAME: &'static Name = name!("from_fn");
+    #[inline]
+    fn hints(&self) -> Hints {
+        Hints { commutes: self.commutes, ..Hints::ORDERED }
+    }
+}
+
+impl<T: Datatype, F: Fn(T, T) -> T + Sync> Op<T> for FromFn<T, F> {
+    #[inline]
+    fn combine(&self, left: T, right: T) -> T {
+        (self.combine)(left, right)
+    }
+}
+
+/// Whether `key` is unordered even against itself, as a NaN is.
+#[inline]
+pub(super) fn is_nan<K: PartialOrd>(key: &K) -> bool {
+    key.partial_cmp(key).is_none()
+}
+
+macro_rules! by_key {
+    ($(#[$doc:meta])* $make:ident, $op:ident, $beats:tt) => {
+        $(#[$doc])*
+        ///
+        /// A NaN key wins, so that a value which has blown up cannot hide. Ties go to the lowest rank.
+        pub fn $make<T: Datatype, K: PartialOrd, F: Fn(&T) -> K + Sync>(key: F) -> $op<T, F> {
+            $op(key, PhantomData)
+        }
+
+        #[doc = concat!("The op that [`", stringify!($make), "`] makes.")]
+        #[derive(Clone, Copy)]
+        pub struct $op<T, F>(F, PhantomData<T>);
+
+        impl<T, F> fmt::Debug for $op<T, F> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($op)).finish_non_exhaustive()
+            }
+        }
+
+        impl<T: Datatype, K: PartialOrd, F: Fn(&T) -> K + Sync> Sealed<T> for $op<T, F> {
+            const NAME: &'static Name = name!(stringify!($make));
+            #[inline]
+            fn hints(&self) -> Hints {
+                Hints::ORDERED
+            }
+        }
+
+        impl<T: Datatype, K: PartialOrd, F: Fn(&T) -> K + Sync> Op<T> for $op<T, F> {
+            #[inline]
+            fn combine(&self, left: T, right: T) -> T {
+                let (a, b) = ((self.0)(&left), (self.0)(&right));
+                std::hint::select_unpredictable(!is_nan(&a) & (is_nan(&b) | (b $beats a)), right, left)
+            }
+        }
+    };
+}
+
+by_key! {
+    /// The whole value whose key is smallest.
+    ///
+    /// ```no_run
+    /// # use rankwise::{Datatype, op};
+    /// #[derive(Clone, Copy, Datatype)]
+    /// #[repr(C)]
+    /// struct Step { dt: f64, flag: i32 }
+    ///
+    /// # rankwise::run(|world| { let (dt, flag) = (0.1, 0);
+    /// let step = world.all_reduce_value(Step { dt, flag }, op::min_by_key(|s: &Step| s.dt))?;
+    /// # Ok(()) });
+    /// ```
+    min_by_key, MinByKey, <
+}
+
+by_key! {
+    /// The whole value whose key is largest.
+    max_by_key, MaxByKey, >
+}

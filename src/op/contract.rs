@@ -1,0 +1,82 @@
+//! The trait that all ops implement, and its bridge to the paths.
+
+use std::marker::PhantomData;
+
+use crate::bytes::{self, Byte, Inputs};
+use crate::datatype::Datatype;
+use crate::hash::Name;
+use crate::kernel::{Hints, Kernel};
+use crate::simd::vectorised;
+
+/// An associative way to combine two values of `T`.
+///
+/// This trait is sealed: make an op of your own with [`from_fn`](super::from_fn). Ops are `Sync`
+/// because an MPI may apply them on a progress thread.
+#[diagnostic::on_unimplemented(
+    message = "the op `{Self}` does not work on `{T}`",
+    note = "`op::min_by_key`, `op::max_by_key` and `op::from_fn` work on any datatype"
+)]
+pub trait Op<T: Datatype>: Sealed<T> + Sync {
+    /// Combines two values. `left` comes from the lower ranks. Every path gives what a fold of
+    /// this function gives, up to the placing of brackets and, if the op commutes, the order.
+    fn combine(&self, left: T, right: T) -> T;
+}
+
+pub trait Sealed<T> {
+    const NAME: &'static Name;
+    fn hints(&self) -> Hints;
+}
+
+impl<T: Datatype, O: Op<T>> Sealed<T> for &O {
+    const NAME: &'static Name = O::NAME;
+    #[inline(always)]
+    fn hints(&self) -> Hints {
+        (**self).hints()
+    }
+}
+
+impl<T: Datatype, O: Op<T>> Op<T> for &O {
+    #[inline(always)]
+    fn combine(&self, left: T, right: T) -> T {
+        (**self).combine(left, right)
+    }
+}
+
+/// An op bound to an element type.
+pub(crate) struct Typed<T, O>(O, PhantomData<T>);
+
+impl<T: Datatype, O: Op<T>> Typed<T, O> {
+    #[inline(always)]
+    pub(crate) fn new(op: O) -> Self {
+        Self(op, PhantomData)
+    }
+
+    #[inline(never)]
+    fn combine_many(&self, out: &mut [Byte], inputs: Inputs<'_>) {
+        vectorised(
+            #[inline(always)]
+            || bytes::zip(out, inputs, |left, right| self.0.combine(left, right)),
+        );
+    }
+}
+
+impl<T: Datatype, O: Op<T>> Kernel for Typed<T, O> {
+    #[inline(always)]
+    fn size(&self) -> usize {
+        size_of::<T>()
+    }
+
+    #[inline(always)]
+    fn hints(&self) -> Hints {
+        self.0.hints()
+    }
+
+    #[inline]
+    fn combine(&self, out: &mut [Byte], inputs: Inputs<'_>) {
+        if size_of::<T>() <= 64 && out.len() == size_of::<T>() {
+            bytes::zip(out, inputs, |left, right| self.0.combine(left, right));
+        } else {
+            self.combine_many(out, inputs);
+        }
+    }
+}

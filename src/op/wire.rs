@@ -1,0 +1,43 @@
+//! Sums that put fewer bytes on the network.
+
+use super::builtin::Sum;
+use super::contract::{Op, Sealed};
+use crate::hash::{Name, name};
+use crate::kernel::{Hints, Wire};
+
+/// [`Sum`] for arrays that are mostly zero: between hosts only the other elements travel.
+///
+/// Nothing is dropped or rounded. Each piece of the array goes dense when that is fewer bytes.
+/// It works on floats and integers of 32 and 64 bits. Inside one host, and in nonblocking calls
+/// and scans, it is plain `Sum`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SparseSum;
+
+/// [`Sum`] of `f64` that travels between hosts as `f32`, which halves the bytes.
+///
+/// With *p* ranks, an element's error is at most *p* × 2⁻²⁴ × Σ|xᵢ| + *p* × 2⁻¹⁵⁰ to first order.
+/// A value or partial sum beyond 3.4 × 10³⁸ becomes infinite. Every rank gets the same bits.
+/// Inside one host, and in nonblocking calls and scans, it is plain `Sum`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SumAsF32;
+
+macro_rules! sums {
+    ($op:ident, $wire:ident, $($ty:ty),*) => {$(
+        impl Sealed<$ty> for $op {
+            const NAME: &'static Name = name!(stringify!($op));
+            fn hints(&self) -> Hints {
+                Hints { wire: Wire::$wire, ..Sealed::<$ty>::hints(&Sum) }
+            }
+        }
+
+        impl Op<$ty> for $op {
+            #[inline]
+            fn combine(&self, left: $ty, right: $ty) -> $ty {
+                Sum.combine(left, right)
+            }
+        }
+    )*};
+}
+
+sums!(SparseSum, Sparse, f32, f64, i32, i64, isize, u32, u64, usize);
+sums!(SumAsF32, Single, f64);

@@ -1,0 +1,148 @@
+//! The settings, from code and from the environment.
+
+mod parse;
+mod vote;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub(crate) use vote::{Agreed, Ballot};
+
+/// Settings made in code. Each has a twin in the environment, which it overrides.
+///
+/// A setting that only some ranks have holds for all. Two different values are an error.
+///
+/// ```no_run
+/// use std::time::Duration;
+///
+/// rankwise::Settings::new().check(true).timeout(Duration::from_secs(600)).run(|world| {
+///     Ok(world.barrier()?)
+/// });
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Settings {
+    /// By [`Key`].
+    values: [Option<u64>; KEYS.len()],
+    trace: Option<PathBuf>,
+}
+
+/// How [`Comm::all_gather_interleaved`](crate::Comm::all_gather_interleaved) moves its elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Interleaving {
+    /// Whichever form is faster on this MPI and path.
+    Auto,
+    /// Each rank packs its elements side by side.
+    Packed,
+    /// MPI reads and writes them in place, through a resized vector datatype.
+    Strided,
+}
+
+/// How a long reduction crosses the network. The choice changes the order of additions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Link {
+    /// Measure the link at the start, and take one of the others.
+    Auto,
+    /// Leave it to the MPI library's own collective.
+    Fast,
+    /// Pass small chunks round a ring of the hosts, which keeps a slow link full.
+    Slow,
+}
+
+#[derive(Clone, Copy)]
+enum Key {
+    Check,
+    Timeout,
+    Profile,
+    Node,
+    MaxMessage,
+    Interleaved,
+    Link,
+}
+
+/// The variable and the form of each [`Key`].
+const KEYS: [(&str, parse::Form); 7] = [
+    ("RANKWISE_CHECK", parse::Form::Switch),
+    ("RANKWISE_TIMEOUT", parse::Form::Time),
+    ("RANKWISE_PROFILE", parse::Form::Switch),
+    ("RANKWISE_NODE", parse::Form::Switch),
+    ("RANKWISE_MAX_MESSAGE", parse::Form::Size),
+    ("RANKWISE_INTERLEAVED", parse::Form::Word(&["auto", "packed", "strided"])),
+    ("RANKWISE_LINK", parse::Form::Word(&["auto", "fast", "slow"])),
+];
+
+impl Settings {
+    /// No settings: the environment and the defaults decide.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether every collective first compares its arguments across ranks (`RANKWISE_CHECK`).
+    /// The default is on in debug builds, and off in release builds.
+    pub fn check(self, on: bool) -> Self {
+        self.set(Key::Check, on.into())
+    }
+
+    /// How long a call may wait before it reports who is missing and ends the job
+    /// (`RANKWISE_TIMEOUT`). Zero, the default, means for ever.
+    pub fn timeout(self, limit: Duration) -> Self {
+        let micros = limit.as_nanos().div_ceil(1000);
+        self.set(Key::Timeout, micros.try_into().unwrap_or(u64::MAX))
+    }
+
+    /// Whether to print a table of all call sites at the end (`RANKWISE_PROFILE`). Off by default.
+    pub fn profile(self, on: bool) -> Self {
+        self.set(Key::Profile, on.into())
+    }
+
+    /// Profiles, and writes a trace for Perfetto to `path` at the end (`RANKWISE_TRACE`).
+    pub fn trace(mut self, path: impl Into<PathBuf>) -> Self {
+        self.trace = Some(path.into());
+        self
+    }
+
+    /// Whether ranks of one host meet in shared memory (`RANKWISE_NODE`). On by default.
+    pub fn node(self, on: bool) -> Self {
+        self.set(Key::Node, on.into())
+    }
+
+    /// The most bytes in one MPI message, for transports that need a cap (`RANKWISE_MAX_MESSAGE`).
+    /// Zero, the default, means no cap.
+    pub fn max_message(self, bytes: usize) -> Self {
+        self.set(Key::MaxMessage, bytes as u64)
+    }
+
+    /// The form of the interleaved gather (`RANKWISE_INTERLEAVED`).
+    pub fn interleaving(self, form: Interleaving) -> Self {
+        self.set(Key::Interleaved, form as u64)
+    }
+
+    /// How long reductions cross the network (`RANKWISE_LINK`).
+    pub fn link(self, link: Link) -> Self {
+        self.set(Key::Link, link as u64)
+    }
+
+    fn set(mut self, key: Key, value: u64) -> Self {
+        self.values[key as usize] = Some(value);
+        self
+    }
+
+    /// Fills what is unset from the environment. A blank variable counts as unset.
+    pub(crate) fn or_environment(mut self) -> crate::error::Result<Self> {
+        for (value, (variable, form)) in self.values.iter_mut().zip(KEYS) {
+            let text = std::env::var_os(variable).unwrap_or_default();
+            if value.is_none() {
+                *value = form.read(variable, &text.to_string_lossy())?;
+            }
+        }
+        let trace = std::env::var_os("RANKWISE_TRACE").filter(|path| !path.is_empty());
+        self.trace = self.trace.or(trace.map(PathBuf::from));
+        Ok(self)
+    }
+
+    pub(crate) fn trace_path(&self) -> Option<&std::path::Path> {
+        self.trace.as_deref()
+    }
+}

@@ -1,0 +1,111 @@
+//! Reads a setting as people type it.
+
+use crate::error::{Result, error};
+
+/// The kind of value that a setting takes.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Switch,
+    /// In microseconds.
+    Time,
+    /// In bytes.
+    Size,
+    /// The index of a word.
+    Word(&'static [&'static str]),
+}
+
+const OFF: [&str; 5] = ["0", "off", "false", "no", "none"];
+const ON: [&str; 4] = ["1", "on", "true", "yes"];
+
+const TIMES: &[(&[&str], f64)] = &[
+    (&["ms", "msec", "millisecond", "milliseconds"], 1e3),
+    (&["", "s", "sec", "secs", "second", "seconds"], 1e6),
+    (&["m", "min", "mins", "minute", "minutes"], 60e6),
+    (&["h", "hr", "hour", "hours"], 3600e6),
+];
+
+const SIZES: &[(&[&str], f64)] = &[
+    (&["", "b", "byte", "bytes"], 1.0),
+    (&["k", "ki", "kib"], 1024.0),
+    (&["m", "mi", "mib"], 1_048_576.0),
+    (&["g", "gi", "gib"], 1_073_741_824.0),
+    (&["kb"], 1e3),
+    (&["mb"], 1e6),
+    (&["gb"], 1e9),
+];
+
+impl Form {
+    /// The value that `text` stands for, or `None` if it is blank.
+    pub(super) fn read(self, variable: &str, text: &str) -> Result<Option<u64>> {
+        let word = text.trim().trim_matches(['"', '\'']).trim().to_lowercase();
+        let word = word.as_str();
+        let value = match self {
+            _ if word.is_empty() => return Ok(None),
+            Self::Word(words) => words.iter().position(|known| *known == word).map(|at| at as u64),
+            _ if OFF.contains(&word) => Some(0),
+            Self::Switch => ON.contains(&word).then_some(1),
+            Self::Time => quantity(word, TIMES),
+            Self::Size => quantity(word, SIZES),
+        };
+        value.map(Some).ok_or_else(|| {
+            let wanted = match self {
+                Self::Switch => "0 or 1".to_owned(),
+                Self::Time => "seconds, such as 30, 0.5, 500ms or 2min".to_owned(),
+                Self::Size => "bytes, such as 4000, 64KiB or 1MB".to_owned(),
+                Self::Word(words) => format!("one of {}", words.join(", ")),
+            };
+            error!(Setting, "{variable}={text:?} is not understood: give {wanted}")
+        })
+    }
+
+    pub(super) fn show(self, value: u64) -> String {
+        match self {
+            Self::Switch | Self::Size => value.to_string(),
+            Self::Time => format!("{} s", value as f64 / 1e6),
+            Self::Word(words) => words[value as usize].to_owned(),
+        }
+    }
+}
+
+/// A number that is not negative, times its unit, rounded up.
+fn quantity(word: &str, units: &[(&[&str], f64)]) -> Option<u64> {
+    let number = word.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let (_, scale) = units.iter().find(|(names, _)| names.contains(&&word[number.len()..]))?;
+    let value = number.trim().replace('_', "").parse::<f64>().ok()? * scale;
+    (value >= 0.0 && value.is_finite()).then(|| value.ceil() as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Form::{self, Size, Switch, Time, Word};
+
+    fn read(form: Form, text: &str) -> Option<u64> {
+        form.read("X", text).unwrap()
+    }
+
+    #[test]
+    fn reads_what_people_type() {
+        for text in ["1", " TRUE ", "On", "yes\r", "\"1\""] {
+            assert_eq!(read(Switch, text), Some(1));
+        }
+        assert_eq!(read(Switch, "Off"), Some(0));
+        assert_eq!(read(Switch, "  "), None);
+        for text in ["90", "90s", "90 Seconds", "1.5min", "90000 ms", "9e1", "+90"] {
+            assert_eq!(read(Time, text), Some(90_000_000));
+        }
+        for text in ["65536", "64k", "64 KiB", "65_536 bytes", "0.0625MiB"] {
+            assert_eq!(read(Size, text), Some(65_536));
+        }
+        assert_eq!(read(Size, "4 kB"), Some(4000));
+        assert_eq!(read(Word(&["auto", "packed"]), " Packed"), Some(1));
+    }
+
+    #[test]
+    fn names_the_variable_and_the_value_that_it_refuses() {
+        let bad = [(Switch, "2"), (Time, "-1"), (Time, "1,5"), (Time, "nan"), (Time, "3 weeks")];
+        for (form, text) in bad.into_iter().chain([(Size, "big"), (Word(&["auto"]), "0")]) {
+            let message = form.read("X", text).unwrap_err().to_string();
+            assert!(message.starts_with(&format!("X={text:?} is not understood")), "{message}");
+        }
+    }
+}
