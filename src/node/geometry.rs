@@ -1,0 +1,72 @@
+//! Where things lie in the window.
+//!
+//! Each rank writes only its own share: two mailboxes for each peer, then two stages.
+
+pub(super) const LINE: usize = 64;
+/// A mailbox starts with its flag and the call's signature, one word each.
+pub(super) const HEADER: usize = 16;
+
+/// The bytes for all mailboxes of one rank.
+const MAILBOXES: usize = 384 << 10;
+const STAGE: usize = 256 << 10;
+
+/// The sizes in the window. They depend only on the number of ranks on the host.
+#[derive(Clone, Copy)]
+pub(crate) struct Geometry {
+    pub(super) ranks: usize,
+    /// The most bytes of payload in one mailbox.
+    pub(super) payload: usize,
+    /// The bytes in one stage.
+    pub(super) stage: usize,
+    /// The most bytes that a rank reduces in one round, so that they stay in its cache.
+    pub(super) slice: usize,
+}
+
+impl Geometry {
+    /// `None` if there are too many ranks for a mailbox each.
+    pub(crate) fn new(ranks: usize) -> Option<Self> {
+        // Processors fetch lines in pairs, so mailboxes are whole pairs.
+        let mailbox = (MAILBOXES / (2 * ranks)).min(16 << 10) / (2 * LINE) * (2 * LINE);
+        let payload = mailbox.checked_sub(LINE)?;
+        Some(Self { ranks, payload, stage: STAGE, slice: 32 << 10 })
+    }
+
+    /// The bytes that one rank owns: whole pages, of any size in use.
+    #[inline(always)]
+    pub(crate) fn share(&self) -> usize {
+        (self.mailboxes() + 2 * self.stage).next_multiple_of(64 << 10)
+    }
+
+    /// The size of the largest element that so many members can reduce.
+    pub(crate) fn largest_element(members: usize) -> usize {
+        STAGE / members / LINE * LINE
+    }
+
+    #[inline(always)]
+    fn mailboxes(&self) -> usize {
+        2 * self.ranks * (LINE + self.payload)
+    }
+
+    /// The first of the two mailboxes in which `from` writes to `to`.
+    pub(super) fn mailbox(&self, from: usize, to: usize) -> usize {
+        from * self.share() + 2 * to * (LINE + self.payload)
+    }
+
+    /// How far behind the first mailbox the one for a pair's meeting number `count` lies.
+    #[inline(always)]
+    pub(super) fn turn(&self, count: u32) -> usize {
+        count as usize % 2 * (LINE + self.payload)
+    }
+
+    /// Where a payload of `len` bytes starts in its mailbox: in the flag's line if it fits there.
+    #[inline(always)]
+    pub(super) fn payload_offset(len: usize) -> usize {
+        if len <= LINE - HEADER { HEADER } else { LINE }
+    }
+
+    /// The stage that `rank` writes in round `round`.
+    #[inline(always)]
+    pub(super) fn stage(&self, rank: usize, round: usize) -> usize {
+        rank * self.share() + self.mailboxes() + round % 2 * self.stage
+    }
+}

@@ -1,0 +1,112 @@
+//! Which MPI this program was built for and has loaded, and the faults of each.
+
+use std::ffi::CStr;
+use std::fmt;
+
+use super::ffi;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Vendor {
+    OpenMpi,
+    Mpich,
+    Intel,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Library {
+    pub(crate) vendor: Vendor,
+    pub(crate) version: [u32; 3],
+}
+
+/// Cargo does not rebuild `mpi-sys` when `MPICC` changes, so compare its header with the shim's.
+const _: () = {
+    // Each is hidden by the constant of the same name in `mpi-sys`, where the header has one.
+    #[allow(dead_code)]
+    const OMPI_MAJOR_VERSION: u32 = 0;
+    #[allow(dead_code)]
+    const MPICH_NUMVERSION: u32 = 0;
+    #[allow(dead_code)]
+    const I_MPI_NUMVERSION: u32 = 0;
+    {
+        use mpi_sys::*;
+        assert!(
+            OMPI_MAJOR_VERSION == ffi::RANKWISE_OPEN_MPI / 10_000
+                && MPICH_NUMVERSION == ffi::RANKWISE_MPICH
+                && I_MPI_NUMVERSION == ffi::RANKWISE_INTEL,
+            "mpi-sys was built for another MPI than the one that MPICC names now: run \
+             `cargo clean -p mpi-sys` (add --release for a release build), or give each MPI its own \
+             CARGO_TARGET_DIR"
+        );
+    }
+};
+
+/// The library whose header was compiled in.
+pub(crate) const fn built() -> Library {
+    match (ffi::RANKWISE_OPEN_MPI, ffi::RANKWISE_INTEL, ffi::RANKWISE_MPICH) {
+        (0, 0, 0) => Library { vendor: Vendor::Other, version: [0; 3] },
+        (0, 0, n) => Library {
+            vendor: Vendor::Mpich,
+            version: [n / 10_000_000, n / 100_000 % 100, n / 1000 % 100],
+        },
+        (0, n, _) => {
+            Library { vendor: Vendor::Intel, version: [n / 10_000_000, n / 100_000 % 100, 0] }
+        }
+        (n, ..) => {
+            Library { vendor: Vendor::OpenMpi, version: [n / 10_000, n / 100 % 100, n % 100] }
+        }
+    }
+}
+
+/// The library that the loader found.
+pub(crate) fn loaded() -> Library {
+    let text = banner();
+    let names = [("Open MPI", Vendor::OpenMpi), ("Intel", Vendor::Intel), ("MPICH", Vendor::Mpich)];
+    let vendor = names.iter().find(|(name, _)| text.starts_with(name));
+    let digits = text.trim_start_matches(|c: char| !c.is_ascii_digit());
+    let digits = digits.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or("");
+    let mut numbers = digits.split('.').map(|number| number.parse().unwrap_or(0));
+    Library {
+        vendor: vendor.map_or(Vendor::Other, |(_, vendor)| *vendor),
+        version: std::array::from_fn(|_| numbers.next().unwrap_or(0)),
+    }
+}
+
+/// The loaded library's own description of itself.
+pub(crate) fn banner() -> String {
+    // The header's limit would be too small if the wrong library were loaded. MPICH's is 8,192.
+    let (mut text, mut len) = (vec![0_u8; 1 << 16], 0);
+    // SAFETY: MPI allows this call at any time and on any thread, and the buffer is large enough.
+    unsafe { ffi::MPI_Get_library_version(text.as_mut_ptr().cast(), &mut len) };
+    CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+impl Library {
+    /// An in-place `MPI_Reduce` to a root other than 0 crashes (pmodels/mpich#6540).
+    pub(crate) const fn crashes_reducing_in_place(self) -> bool {
+        matches!(self.vendor, Vendor::Mpich) && self.version[0] < 5
+    }
+
+    /// Its own waits never give up the core, even when ranks outnumber cores.
+    pub(crate) const fn spins_when_crowded(self) -> bool {
+        !matches!(self.vendor, Vendor::OpenMpi)
+    }
+
+    /// It gathers through a vector datatype faster than rankwise packs.
+    pub(crate) const fn gathers_strided_quickly(self) -> bool {
+        matches!(self.vendor, Vendor::OpenMpi) && self.version[0] >= 5
+    }
+}
+
+impl fmt::Display for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = match self.vendor {
+            Vendor::OpenMpi => "Open MPI",
+            Vendor::Mpich => "MPICH",
+            Vendor::Intel => "Intel MPI",
+            Vendor::Other => "another MPI, version",
+        };
+        let [major, minor, patch] = self.version;
+        write!(f, "{name} {major}.{minor}.{patch}")
+    }
+}

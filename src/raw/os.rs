@@ -1,0 +1,88 @@
+//! What the operating system allows this process. Only Linux is asked; others allow everything.
+
+use std::time::{Duration, Instant};
+
+/// Ends this process with status 1, running no exit handler: one of them may wait for MPI.
+pub(super) fn exit_now() -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(1) }
+}
+
+/// Gives the launcher time to read and pass on what this process wrote. It drops the rest on abort.
+pub(super) fn let_output_drain() {
+    let start = Instant::now();
+    let is_pipe = rustix::fs::fstat(std::io::stderr())
+        .is_ok_and(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode).is_fifo());
+    while is_pipe
+        && rustix::io::ioctl_fionread(std::io::stderr()).is_ok_and(|unread| unread > 0)
+        && start.elapsed() < Duration::from_millis(500)
+    {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    std::thread::sleep(Duration::from_millis(50));
+}
+
+/// Sets an environment variable, unless another thread might read the environment meanwhile.
+/// Returns whether it did.
+pub(crate) fn set_variable(name: &str, value: &str) -> bool {
+    let alone = std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1);
+    if alone {
+        // SAFETY: this is the only thread, and only it could start another.
+        unsafe { std::env::set_var(name, value) };
+    }
+    alone
+}
+
+/// The bytes that are free in `/dev/shm`, if it is there and has a limit.
+pub(crate) fn free_shared_memory() -> Option<u64> {
+    let stat = rustix::fs::statvfs("/dev/shm").ok().filter(|stat| stat.f_blocks > 0)?;
+    Some(stat.f_bavail.saturating_mul(stat.f_frsize))
+}
+
+/// Whether peers are barred from copying this process's memory with `process_vm_readv`.
+#[cfg(target_os = "linux")]
+pub(crate) fn single_copy_denied() -> bool {
+    use rustix::process::{DumpableBehavior, dumpable_behavior};
+    let (mut from, mut to) = (1_u8, 0_u8);
+    let span = |byte: *mut u8| libc::iovec { iov_base: byte.cast(), iov_len: 1 };
+    // SAFETY: it copies one local byte to another.
+    let copied = unsafe {
+        libc::process_vm_readv(libc::getpid(), &span(&mut to), 1, &span(&mut from), 1, 0)
+    };
+    let yama = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    copied != 1
+        || dumpable_behavior().is_ok_and(|state| state != DumpableBehavior::Dumpable)
+        || matches!(yama.trim(), "2" | "3")
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn single_copy_denied() -> bool {
+    false
+}
+
+/// One bit for each processor that this thread may run on.
+pub(crate) fn allowed_processors() -> [u64; 16] {
+    #[cfg(target_os = "linux")]
+    if let Ok(set) = rustix::thread::sched_getaffinity(None) {
+        let word = |at: usize| (0..64).map(|bit| u64::from(set.is_set(at * 64 + bit)) << bit).sum();
+        return std::array::from_fn(word);
+    }
+    let count = std::thread::available_parallelism().map_or(1, usize::from);
+    std::array::from_fn(|at| (0..64).map(|bit| u64::from(at * 64 + bit < count) << bit).sum())
+}
+
+/// Backs whole pages with memory now. Returns false where a later write would raise `SIGBUS`.
+pub(super) fn reserve(start: *mut u8, len: usize) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        // SAFETY: this advice changes no content, and the kernel checks the range.
+        let failed = unsafe { libc::madvise(start.cast(), len, libc::MADV_POPULATE_WRITE) } != 0;
+        // Kernels before 5.14 lack it. There the check of free space is all that we have.
+        !failed || std::io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        let _ = (start, len);
+        true
+    }
+}
