@@ -1,0 +1,265 @@
+//! One call in progress: its checks before, its waits during, and its record after.
+
+use std::cell::Cell;
+use std::slice;
+use std::time::{Duration, Instant};
+
+use crate::bytes;
+use crate::census::Census;
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::job::{Awaited, Channel, Route, Runtime, Wait};
+use crate::kernel::Operands;
+use crate::node::{Discord, Group, Idle, Party};
+use crate::profile::{Path, Sample};
+use crate::raw::{self, Peer, Reach, Reducer, Step, Window, life};
+use crate::signature::Signature;
+
+/// Polls of a flag before anything else is done, where each rank has a core. Some tens of µs.
+const SPINS: u32 = 1024;
+
+/// How a call involves other ranks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Collective,
+    /// Starts a collective, and must not wait for anybody.
+    Start,
+    Message,
+}
+
+pub(crate) struct Call<'a> {
+    pub(crate) runtime: &'a Runtime,
+    pub(crate) channel: &'a Channel,
+    pub(crate) signature: Signature<'a>,
+    /// The collective's number on its communicator, or 0 for a message.
+    pub(crate) number: u64,
+    /// Whether all ranks are known to have arrived with the same arguments.
+    agreed: Cell<bool>,
+    pub(crate) path: Cell<Path>,
+    /// For the profile: the time spent waiting for others, and the rank to blame if it is known.
+    pub(crate) waited: Cell<(Duration, Option<usize>)>,
+}
+
+impl<'a> Call<'a> {
+    /// Runs `body` as one call. `valid` says whether this rank's own arguments are in order.
+    ///
+    /// A panic ends the job, since it would leave the other ranks half way through a protocol.
+    #[inline(always)]
+    pub(crate) fn run<R>(
+        runtime: &'a Runtime,
+        channel: &'a Channel,
+        kind: Kind,
+        signature: Signature<'a>,
+        valid: Result<()>,
+        body: impl FnOnce(&Self) -> Result<R>,
+    ) -> Result<R> {
+        let number = if kind == Kind::Message { 0 } else { channel.count.get() + 1 };
+        let (agreed, path, waited) = (Cell::new(false), Cell::new(Path::Local), Cell::default());
+        let call = Self { runtime, channel, signature, number, agreed, path, waited };
+        if let Err(why) = valid {
+            return Err(call.refuse(kind, why));
+        }
+        if number > 0 {
+            channel.count.set(number);
+        }
+        let watched = channel.settings.check | channel.settings.profile;
+        let start = if watched { call.prelude(kind)? } else { None };
+        let outcome = life::shield(
+            #[inline(always)]
+            || body(&call),
+        );
+        if let Some(start) = start {
+            call.record(start);
+        }
+        outcome.map_err(|error| call.locate(error))
+    }
+
+    /// The census of checked mode, and the profile's barrier. Returns the start, for a profile.
+    #[cold]
+    fn prelude(&self, kind: Kind) -> Result<Option<Instant>> {
+        let start = self.channel.settings.profile.then(Instant::now);
+        if kind == Kind::Collective {
+            match (&self.channel.checks, &self.channel.route) {
+                (Some(checks), _) => self.take_census(checks)?,
+                (None, Route::Alone | Route::Node(_)) => self.agree()?,
+                (None, _) => self.mpi(&self.channel.raw, Step::Barrier)?,
+            }
+            self.waited.set((start.map_or(Duration::ZERO, |start| start.elapsed()), None));
+        }
+        Ok(start)
+    }
+
+    fn take_census(&self, checks: &raw::Comm) -> Result<()> {
+        let (kernel, mut wait) = (Census::kernel(), self.wait());
+        let reducer = &Reducer::new(&kernel)?;
+        self.census(|operands| {
+            let step = Step::Reduce { reach: Reach::All, operands, reducer };
+            raw::run_one(checks, step, |peer| wait.idle(Awaited::Step(peer)))
+        })?;
+        self.agreed.set(true);
+        Ok(())
+    }
+
+    fn census(&self, reduce: impl FnOnce(Operands<'_>) -> Result<()>) -> Result<()> {
+        let mut census = Census::new(&self.signature, life::world_rank());
+        bytes::overwrite(slice::from_mut(&mut census), |data| reduce(Operands::InPlace(data)))?;
+        census.verdict()
+    }
+
+    /// Turns down this rank's arguments. Where calls are compared anyway, the others learn of it.
+    #[cold]
+    fn refuse(self, kind: Kind, why: Error) -> Error {
+        let call = Call { signature: self.signature.refused(&why), ..self };
+        let compared = match (&call.channel.checks, &call.channel.route) {
+            _ if kind != Kind::Collective => Ok(()),
+            (None, Route::Alone | Route::Tiers(_) | Route::Flat) => Ok(()),
+            (checks, _) => {
+                call.channel.count.set(call.number);
+                checks.as_ref().map_or_else(|| call.agree(), |checks| call.take_census(checks))
+            }
+        };
+        compared.err().unwrap_or_else(|| call.locate(why.clone()))
+    }
+
+    /// Adds the user's file and line, unless the error names those of all ranks already.
+    #[cold]
+    fn locate(&self, error: Error) -> Error {
+        match error.kind() {
+            ErrorKind::Mismatch | ErrorKind::Failed => error,
+            kind => Error::new(kind, format_args!("{}: {error}", self.signature.site)),
+        }
+    }
+
+    #[cold]
+    fn record(&self, start: Instant) {
+        let (Signature { site, bytes, .. }, (waited, blamed)) = (self.signature, self.waited.get());
+        let Channel { context, members, settings, .. } = self.channel;
+        let blamed = blamed.map(|rank| context.world_rank(members[rank]));
+        let (path, collective) = (self.path.get(), self.number > 0);
+        let sample = Sample { site, bytes, path, start, waited, blamed, collective };
+        context.recorder.record(sample, settings.trace);
+    }
+
+    #[inline(always)]
+    pub(crate) fn wait(&self) -> Wait<'a> {
+        Wait::new(self.runtime, self.channel, self.signature.site, self.number)
+    }
+
+    /// Runs `work` among the ranks of `group`, and explains a discord.
+    #[inline(always)]
+    pub(crate) fn on_node(
+        &self,
+        group: &Group,
+        work: impl FnOnce(&Party<'_, Window, Self>) -> Result<(), Discord>,
+    ) -> Result<()> {
+        self.path.set(Path::Node);
+        work(&self.party(group, self.signature.fingerprint))
+            .map_err(|discord| self.explain(group, discord))?;
+        self.agreed.set(self.agreed.get() | matches!(self.channel.route, Route::Node(_)));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn party<'p>(&'p self, group: &'p Group, fingerprint: u64) -> Party<'p, Window, Self> {
+        let node = self.channel.context.node.as_ref().expect("a group has a window");
+        node.party(group, self.channel.id, fingerprint, self)
+    }
+
+    #[cold]
+    fn explain(&self, group: &Group, discord: Discord) -> Error {
+        let context = self.channel.context;
+        if let Discord::Communicators(peer) = discord {
+            let peer = context.world_rank(context.neighbours[peer]);
+            life::fail(format_args!(
+                "{} met rank {peer} in a collective on another communicator: two ranks must make \
+                 the collectives that they share in the same order",
+                self.signature.site
+            ));
+        }
+        let vague = || error!(Mismatch, "{} does not match the other ranks' calls", self.signature);
+        let fits = size_of::<Census>() <= self.channel.hosts.largest_element;
+        let party = self.party(group, 0);
+        let reduce = |operands: Operands<'_>| {
+            party.reduce(operands, &Census::kernel(), None).map_err(|_| vague())
+        };
+        let error = fits.then(|| self.census(reduce).err()).flatten().unwrap_or_else(vague);
+        match self.channel.route {
+            Route::Node(_) => error,
+            // The other hosts know nothing of it, and would wait.
+            _ => life::fail(error),
+        }
+    }
+
+    /// On one host, compares the calls in the window, unless that has been done.
+    #[inline]
+    pub(crate) fn agree(&self) -> Result<()> {
+        match &self.channel.route {
+            Route::Node(group) if !self.agreed.get() => {
+                self.on_node(group, |party| party.barrier())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Prepares for a call of MPI's that can only block. Where we do the waiting, that is done first.
+    pub(crate) fn arrive(&self) -> Result<()> {
+        self.agree()?;
+        if self.channel.polled && !self.agreed.get() {
+            self.mpi(&self.channel.raw, Step::Barrier)?;
+        }
+        self.make_way(true);
+        Ok(())
+    }
+
+    /// Runs a collective step on MPI.
+    #[inline(always)]
+    pub(crate) fn mpi(&self, comm: &raw::Comm, step: Step<'_>) -> Result<()> {
+        self.path.set(self.path.get().max(Path::Mpi));
+        self.make_way(!self.channel.polled);
+        if self.channel.polled { self.poll(comm, step) } else { comm.run(step) }
+    }
+
+    fn poll(&self, comm: &raw::Comm, step: Step<'_>) -> Result<()> {
+        let mut wait = self.wait();
+        raw::run_one(comm, step, |peer| wait.idle(Awaited::Step(peer)))
+    }
+
+    /// Gets nonblocking collectives that were held back out of the way of one of MPI's collectives.
+    #[inline(always)]
+    pub(crate) fn make_way(&self, blocking: bool) {
+        if self.runtime.flights.borrow().holds_back_any() {
+            self.post_held_back(blocking);
+        }
+    }
+
+    #[cold]
+    fn post_held_back(&self, blocking: bool) {
+        // Those on this communicator come first on every rank.
+        let mut wait = self.wait();
+        while self.runtime.flights.borrow().holds_back(self.channel) {
+            wait.pause(Awaited::Step(Peer::All));
+        }
+        // A rank that has not arrived may be waiting for one on another communicator.
+        if blocking && !self.agreed.get() {
+            self.runtime.flights.borrow_mut().flush();
+        }
+    }
+}
+
+impl Idle for Call<'_> {
+    #[inline(always)]
+    fn until(&self, peer: usize, mut ready: impl FnMut() -> Option<u64>) -> u64 {
+        let context = self.channel.context;
+        let (mut spins, mut wait) = (if context.crowded { 1 } else { SPINS }, None);
+        loop {
+            for _ in 0..spins {
+                if let Some(value) = ready() {
+                    return value;
+                }
+                std::hint::spin_loop();
+            }
+            spins = spins.min(SPINS / 16);
+            wait.get_or_insert_with(|| self.wait())
+                .pause(Awaited::Neighbour(context.neighbours[peer]));
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! The public calls of `Comm`, one file for each family. Each checks its arguments, describes
+//! itself in a signature, lends its buffers as bytes, and leaves the rest to `path`.
+
+mod agree;
+mod all_to_all;
+mod batch;
+mod broadcast;
+mod gather;
+mod interleaved;
+mod message;
+mod nonblocking;
+mod plan;
+mod reduce;
+mod request;
+mod scan;
+mod scatter;
+mod split;
+mod tag;
+
+pub use batch::Batch;
+pub use message::Envelope;
+pub use plan::Plan;
+pub(crate) use reduce::reduce_buffer;
+pub use request::{Request, wait_all, wait_any};
+pub use tag::Tag;

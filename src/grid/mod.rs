@@ -1,0 +1,7 @@
+//! Ranks arranged in a grid.
+
+mod both;
+mod shape;
+mod topology;
+
+pub use topology::Grid;

@@ -1,0 +1,126 @@
+//! A thin, safe and fast layer over the system's Open MPI or MPICH.
+//!
+//! Build with cargo and launch with `mpirun`. [`run`] starts MPI and lends a [`Comm`], which has all
+//! the calls. They take any [`Buffer`] of any [`Datatype`], and reductions take an [`op`].
+//!
+//! ```no_run
+//! use rankwise::{Datatype, op::{self, Sum}};
+//!
+//! #[derive(Clone, Copy, Datatype)]
+//! #[repr(C)]
+//! struct Step { dt: f64, flag: i32 }
+//!
+//! rankwise::run(|world| {
+//!     # let [mut values, mut a, mut b, mut rho, mut v] = [(); 5].map(|()| vec![0.0; 8]);
+//!     # let (mut hits, dt, flag) = (0_u32, 0.1, 0);
+//!     // Sum a long array onto rank 0.
+//!     world.reduce(0, &mut values, Sum)?;
+//!
+//!     // Sum along the rows and the columns of a process grid.
+//!     let grid = world.grid([2, 2])?;
+//!     grid.row().all_reduce(&mut a, Sum)?;
+//!     grid.column().all_reduce(&mut b, Sum)?;
+//!
+//!     // Reduce several arrays at once.
+//!     world.batch().with(&mut rho, Sum).with(&mut hits, op::Max).reduce(0)?;
+//!
+//!     // Compute every size-th element, then get all the others.
+//!     for i in world.interleaved(v.len()) { v[i] = (i as f64).sqrt(); }
+//!     world.all_gather_interleaved(&mut v)?;
+//!
+//!     // Find the smallest time step, with the flag that belongs to it.
+//!     let step = world.all_reduce_value(Step { dt, flag }, op::min_by_key(|s: &Step| s.dt))?;
+//!     Ok(())
+//! });
+//! ```
+//!
+//! Names follow one pattern. A root or a peer comes first. `_into` writes to a buffer of yours and
+//! allocates nothing, `_value` takes and returns one value, `_ragged` allows any lengths, and
+//! `start_` does not block.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `ndarray` | arrays and views as buffers, scatter and gather along an axis, halo exchange |
+//! | `serde` | the `_object` calls, for any serialisable value |
+//! | `rsmpi` | conversions from and to the communicators of the `mpi` crate |
+
+// The derive names this crate by its path.
+extern crate self as rankwise;
+
+// Each level uses only those above it. First values, which need no MPI.
+mod buffer;
+mod bytes;
+mod census;
+mod datatype;
+mod distribution;
+mod error;
+mod hash;
+mod header;
+mod kernel;
+pub mod op;
+mod pieces;
+mod profile;
+mod ragged;
+mod scratch;
+mod settings;
+mod signature;
+mod simd;
+mod stride;
+mod text;
+
+// MPI, and the shared window.
+mod raw;
+
+mod node;
+
+// Communicators, one call on them, and its paths.
+mod job;
+
+mod call;
+
+mod path;
+
+mod comm;
+
+// The public calls, and what stands on them.
+mod calls;
+mod grid;
+mod interop;
+mod start;
+mod testing;
+
+pub use buffer::{Buffer, BufferMut};
+pub use calls::{Batch, Envelope, Plan, Request, Tag, wait_all, wait_any};
+pub use comm::Comm;
+pub use datatype::Datatype;
+pub use distribution::Distribution;
+pub use error::{Error, ErrorKind, Result};
+pub use grid::Grid;
+/// The complex number type of the crate `num-complex`, which is a [`Datatype`].
+pub use num_complex::Complex;
+pub use ragged::Ragged;
+pub use rankwise_derive::Datatype;
+/// ```no_run
+/// use rankwise::{Comm, op::Sum};
+///
+/// #[rankwise::test(ranks = [1, 3, 4])]
+/// fn counts_the_ranks(world: &Comm) {
+///     assert_eq!(world.all_reduce_value(1, Sum).unwrap(), world.size());
+/// }
+/// ```
+///
+/// `use rankwise::*` brings this name along, and makes a plain `#[test]` ambiguous.
+pub use rankwise_derive::test;
+pub use settings::{Interleaving, Link, Settings};
+pub use start::run;
+
+/// What the macros expand to. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::datatype::Single;
+    pub use crate::datatype::layout::{Field, Layout};
+
+    pub mod testing {
+        pub use crate::testing::*;
+    }
+}

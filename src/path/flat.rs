@@ -1,0 +1,77 @@
+//! Reductions through MPI's own collectives, in chunks.
+
+use crate::call::Call;
+use crate::error::Result;
+use crate::kernel::{Kernel, Operands};
+use crate::pieces::pieces;
+use crate::raw::{self, Reach, Reducer, Step, library};
+use crate::scratch::Scratch;
+
+/// On one host, MPI is fastest with chunks that stay in the cache.
+const CACHED: usize = 256 << 10;
+
+impl Call<'_> {
+    #[inline(always)]
+    pub(super) fn reduce_flat(
+        &self,
+        comm: &raw::Comm,
+        mut operands: Operands<'_>,
+        kernel: &impl Kernel,
+        reach: Reach,
+    ) -> Result<()> {
+        let (channel, hints) = (self.channel, kernel.hints());
+        let unit = hints.builtin.map_or(kernel.size(), |builtin| builtin.size).max(1);
+        if unit > channel.cap {
+            return self.reduce_by_broadcasts(comm, operands, kernel, reach);
+        }
+        let most = if channel.hosts.count() == 1 { channel.cap.min(CACHED) } else { channel.cap };
+        let reducer = &Reducer::new(kernel)?;
+        for range in pieces(operands.input().len(), most.max(unit) / unit * unit) {
+            let mut copy;
+            let part = match (operands.part(range.clone()), reach) {
+                (Operands::InPlace(data), Reach::Root(1..))
+                    if library::built().crashes_reducing_in_place() =>
+                {
+                    copy = Scratch::new(data.len());
+                    copy.copy_from_slice(data);
+                    Operands::Into(&copy, data)
+                }
+                (part, _) => part,
+            };
+            self.mpi(comm, Step::Reduce { reach, operands: part, reducer })?;
+            if let (Reach::All, Some(output)) = (reach, operands.output()) {
+                hints.unify_nans(&mut output[range]);
+            }
+        }
+        Ok(())
+    }
+
+    /// For elements that are larger than a message may be: every rank sees all inputs in turn.
+    #[cold]
+    fn reduce_by_broadcasts(
+        &self,
+        comm: &raw::Comm,
+        mut operands: Operands<'_>,
+        kernel: &dyn Kernel,
+        reach: Reach,
+    ) -> Result<()> {
+        let len = operands.input().len();
+        let (mut total, mut next) = (Scratch::new(len), Scratch::new(len));
+        let needed = reach.inputs(comm.rank, comm.size);
+        for root in 0..comm.size {
+            if root == comm.rank {
+                next.copy_from_slice(operands.input());
+            }
+            self.broadcast_flat(comm, root, &mut next)?;
+            match root {
+                0 => total.copy_from_slice(&next),
+                _ if root < needed => Operands::InPlace(&mut total).absorb(kernel, &next, false),
+                _ => {}
+            }
+        }
+        if let Some(output) = operands.output().filter(|_| needed > 0) {
+            output.copy_from_slice(&total);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! One rank's records.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::panic::Location;
+use std::time::{Duration, Instant};
+
+use rankwise_derive::Datatype;
+
+use super::sample::Sample;
+use super::trace::{self, TraceFile};
+use crate::signature::{Place, Site};
+use crate::text::Text;
+
+/// A rank keeps no more events than this, which is about 10 MB.
+const MOST_EVENTS: usize = 100_000;
+
+/// One rank's totals for one call site.
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+pub(crate) struct Summary {
+    pub(super) place: Text<112>,
+    pub(super) call: Text<40>,
+    pub(super) calls: u64,
+    pub(super) bytes: u64,
+    /// One bit for each path.
+    pub(super) paths: u64,
+    pub(super) waiting: f64,
+    pub(super) transfer: f64,
+    pub(super) collective: bool,
+    /// For messages: the rank that was waited for longest, and for how long.
+    pub(super) blamed: usize,
+    pub(super) blamed_for: f64,
+}
+
+type Sites = BTreeMap<(&'static Location<'static>, u64), (Summary, BTreeMap<usize, f64>)>;
+
+pub(crate) struct Recorder {
+    /// All ranks make their recorder just after a collective, so these are close to one moment.
+    epoch: Instant,
+    sites: RefCell<Sites>,
+    events: RefCell<Vec<(Sample, Duration)>>,
+    /// On the rank that writes the trace.
+    pub(crate) file: RefCell<Option<TraceFile>>,
+}
+
+impl Recorder {
+    pub(crate) fn new() -> Self {
+        let (sites, events, file) = Default::default();
+        Self { epoch: Instant::now(), sites, events, file }
+    }
+
+    /// Records a call that ends now.
+    pub(crate) fn record(&self, sample: Sample, trace: bool) {
+        let (Site { name, location }, took) = (sample.site, sample.start.elapsed());
+        let mut sites = self.sites.borrow_mut();
+        let (sum, blame) = sites.entry((location, name.id)).or_insert_with(|| {
+            let (place, call) = (Text::new(Place(location)), Text::new(name.text));
+            (Summary { place, call, ..crate::bytes::blank() }, BTreeMap::new())
+        });
+        sum.calls += 1;
+        sum.bytes += sample.bytes as u64;
+        sum.paths |= 1 << sample.path as u32;
+        sum.waiting += sample.waited.as_secs_f64();
+        sum.transfer += took.saturating_sub(sample.waited).as_secs_f64();
+        sum.collective = sample.collective;
+        if let Some(rank) = sample.blamed {
+            let total = blame.entry(rank).or_default();
+            *total += sample.waited.as_secs_f64();
+            if *total > sum.blamed_for {
+                (sum.blamed, sum.blamed_for) = (rank, *total);
+            }
+        }
+        let mut events = self.events.borrow_mut();
+        if trace && events.len() < MOST_EVENTS {
+            events.push((sample, took));
+        }
+    }
+
+    /// Keeps the first file that it is given.
+    pub(crate) fn adopt_file(&self, file: Option<TraceFile>) {
+        self.file.replace(self.file.take().or(file));
+    }
+
+    /// Drops what was recorded so far, which were calls of rankwise's own.
+    pub(crate) fn forget(&self) {
+        self.sites.take();
+        self.events.take();
+    }
+
+    pub(crate) fn summaries(&self) -> Vec<Summary> {
+        self.sites.borrow().values().map(|(summary, _)| *summary).collect()
+    }
+
+    /// This rank's lane of the trace.
+    pub(crate) fn lane(&self, rank: usize) -> String {
+        let events = self.events.borrow();
+        trace::lane(rank, self.epoch, &events, events.len() == MOST_EVENTS)
+    }
+}

@@ -1,0 +1,33 @@
+//! What is recorded of one call.
+
+use std::time::{Duration, Instant};
+
+use crate::signature::Site;
+
+/// How a call's bytes moved. Where a call takes several ways, the later one here names it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Path {
+    Local,
+    Node,
+    Mpi,
+    Tiers,
+    Ring,
+    Sparse,
+}
+
+impl Path {
+    /// In the order of the variants.
+    pub(super) const NAMES: [&str; 6] = ["local", "node", "mpi", "two-level", "ring", "sparse"];
+}
+
+/// One call.
+pub(crate) struct Sample {
+    pub(crate) site: Site,
+    pub(crate) bytes: usize,
+    pub(crate) path: Path,
+    pub(crate) start: Instant,
+    pub(crate) waited: Duration,
+    /// The rank that was waited for, if it is known.
+    pub(crate) blamed: Option<usize>,
+    pub(crate) collective: bool,
+}

@@ -1,0 +1,9 @@
+//! The start and the end of a job, and of rankwise inside a job that other code started.
+
+pub(crate) mod adopt;
+pub(crate) mod container;
+mod finish;
+mod launch;
+mod run;
+
+pub use run::run;
