@@ -1,0 +1,10 @@
+//! Right results: every call against a serial model, on every path, in real launches.
+
+mod common;
+
+mod batch;
+mod datatype;
+mod grid;
+mod interleaved;
+mod known_faults;
+mod reduce;
