@@ -224,6 +224,27 @@ pub(crate) fn zip<T: Datatype>(out: &mut [Byte], inputs: Inputs<'_>, f: impl Fn(
     }
 }
 
+/// As [`zip`], with the results in both operands.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn zip_both<T: Datatype>(left: &mut [Byte], right: &mut [Byte], f: impl Fn(T, T) -> T) {
+    assert_eq!(left.len(), right.len());
+    match (is_valid::<T>(left), is_valid::<T>(right)) {
+        (false, _) => return right.copy_from_slice(left),
+        (_, false) => return left.copy_from_slice(right),
+        _ => {}
+    }
+    let len = left.len().checked_div(size_of::<T>()).unwrap_or(0);
+    let (left, right) = (left.as_mut_ptr().cast::<T>(), right.as_mut_ptr().cast::<T>());
+    for i in 0..len {
+        // SAFETY: both spans hold `len` valid values, and are borrowed uniquely.
+        unsafe {
+            let result = f(left.add(i).read_unaligned(), right.add(i).read_unaligned());
+            left.add(i).write_unaligned(result);
+            right.add(i).write_unaligned(result);
+        }
+    }
+}
+
 /// The value in `bytes`, which need not be aligned.
 #[inline(always)]
 pub(crate) fn read<T: Datatype>(bytes: &[Byte]) -> Result<T> {

@@ -17,6 +17,9 @@ use crate::signature::Signature;
 /// Polls of a flag before anything else is done, where each rank has a core. Some tens of µs.
 const SPINS: u32 = 1024;
 
+/// From here on, comparing the calls costs so little beside their data that it is always done.
+const LONG: usize = 512 << 10;
+
 /// How a call involves other ranks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -61,7 +64,8 @@ impl<'a> Call<'a> {
         if number > 0 {
             channel.count.set(number);
         }
-        let watched = channel.settings.check | channel.settings.profile;
+        let watched =
+            channel.settings.check | channel.settings.profile | signature.is_at_least(LONG);
         let start = if watched { call.prelude(kind)? } else { None };
         let outcome = life::shield(
             #[inline(always)]
@@ -73,7 +77,7 @@ impl<'a> Call<'a> {
         outcome.map_err(|error| call.locate(error))
     }
 
-    /// The census of checked mode, and the profile's barrier. Returns the start, for a profile.
+    /// Compares the calls first, which is also the profile's barrier. Returns the start, for a profile.
     #[cold]
     fn prelude(&self, kind: Kind) -> Result<Option<Instant>> {
         let start = self.channel.settings.profile.then(Instant::now);
@@ -81,7 +85,10 @@ impl<'a> Call<'a> {
             match (&self.channel.checks, &self.channel.route) {
                 (Some(checks), _) => self.take_census(checks)?,
                 (None, Route::Alone | Route::Node(_)) => self.agree()?,
-                (None, _) => self.mpi(&self.channel.raw, Step::Barrier)?,
+                (None, _) => {
+                    self.make_way(false);
+                    self.take_census(&self.channel.raw)?;
+                }
             }
             self.waited.set((start.map_or(Duration::ZERO, |start| start.elapsed()), None));
         }

@@ -11,6 +11,12 @@ pub(crate) trait Kernel: Sync {
     fn hints(&self) -> Hints;
     /// Sets each element of `out` to the left operand combined with the right one.
     fn combine(&self, out: &mut [Byte], inputs: Inputs<'_>);
+
+    /// Leaves the result in both operands.
+    fn combine_both(&self, left: &mut [Byte], right: &mut [Byte]) {
+        self.combine(left, Inputs::Right(right));
+        right.copy_from_slice(left);
+    }
 }
 
 /// What a path may assume of an op.

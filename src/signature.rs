@@ -75,6 +75,12 @@ impl<'a> Signature<'a> {
         }
     }
 
+    /// Whether every rank has a buffer of so many bytes, if their calls match.
+    #[inline(always)]
+    pub(crate) fn is_at_least(&self, bytes: usize) -> bool {
+        self.len.is_some() && self.bytes >= bytes
+    }
+
     /// The same arguments at another call.
     pub(crate) fn at(self, site: Site) -> Self {
         Self { site, ..self }.with(site.name.id)

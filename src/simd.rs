@@ -1,4 +1,4 @@
-//! Picks the vector instructions at run time, so that a portable build gets them.
+//! What depends on the processor: vector instructions, picked at run time, and prefetches.
 #![allow(unsafe_code)]
 
 /// Runs `work` compiled for AVX2 where the processor has it. Mark `work` `#[inline(always)]`.
@@ -14,4 +14,48 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
         return unsafe { wide(work) };
     }
     work()
+}
+
+/// Copies to or from memory that another core had last.
+///
+/// It asks for the target's lines ahead of time. It also avoids the `rep movsb` in `memcpy`, which
+/// on AMD Zen 3 is ten times slower when the target lies a few bytes behind the source's place in
+/// its page (sourceware bug 30994), as a large `Vec` does behind the window.
+#[inline(always)]
+pub(crate) fn copy<T: Copy>(to: &mut [T], from: &[T]) {
+    if size_of_val(from) <= 128 {
+        to.copy_from_slice(from);
+    } else {
+        copy_lines(to, from);
+    }
+}
+
+fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
+    const AHEAD: usize = 16;
+    assert_eq!(to.len(), from.len());
+    let ((to, to_rest), (from, from_rest)) = (to.as_chunks_mut::<64>(), from.as_chunks::<64>());
+    to.iter().take(AHEAD).for_each(claim);
+    vectorised(
+        #[inline(always)]
+        || {
+            for at in 0..to.len().min(from.len()) {
+                // Never past the end: those lines may be in another core's hands.
+                claim(&to[(at + AHEAD).min(to.len() - 1)]);
+                to[at] = from[at];
+            }
+        },
+    );
+    to_rest.copy_from_slice(from_rest);
+}
+
+/// Starts to fetch a cache line for writing.
+#[inline(always)]
+fn claim<T>(line: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes nothing that a program can see, and every x86-64 accepts this one.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) line, options(readonly, nostack, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = line;
 }

@@ -1,7 +1,5 @@
 //! Reductions on one host.
 
-use std::ops::Range;
-
 use super::geometry::LINE;
 use super::meet::{Cargo, Discord, Idle, Party};
 use super::memory::Memory;
@@ -10,6 +8,7 @@ use crate::bytes::{Byte, Inputs};
 use crate::kernel::{Kernel, Operands};
 use crate::pieces::nth;
 use crate::scratch::Scratch;
+use crate::simd::copy;
 
 impl<M: Memory, I: Idle> Party<'_, M, I> {
     /// Reduces in the members' order, to the member `root` or to all. There must be two at least,
@@ -43,8 +42,8 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
         }
     }
 
-    /// Each member owns one slice of every round, so its work does not grow with their number. In
-    /// one round all stage their inputs, in the next the owners fold, and then all fetch the results.
+    /// Each member owns one slice of every round, so its work does not grow with their number. All
+    /// stage their inputs, a round later the owners put the totals in their place, and all fetch those.
     fn reduce_in_slices(
         &self,
         mut operands: Operands<'_>,
@@ -59,60 +58,71 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
         let room = (geometry.stage / owners.len() / LINE * LINE).min(geometry.slice);
         let slice =
             room.min(len.div_ceil(owners.len()).next_multiple_of(LINE)).max(size) / size * size;
-        let place = |owner: usize| (owner - owners.start) * slice.next_multiple_of(LINE);
+        let cell = |owner: usize| (owner - owners.start) * slice.next_multiple_of(LINE);
         let span = |round: usize, owner: usize| {
             nth(round * owners.len() + owner - owners.start, slice, len)
         };
-        let others = owners.clone().filter(|&owner| owner != me);
         let count = len.div_ceil(slice * owners.len()) + if sole.is_some() { 1 } else { 2 };
 
         self.rounds(count, |round| {
             let number = round.number;
-            for owner in others.clone() {
+            for owner in owners.clone().filter(|&owner| owner != me) {
+                if let Some(output) = operands.output().filter(|_| number >= 2) {
+                    let part = &mut output[span(number - 2, owner)];
+                    round.own(cell(owner), part.len(), |total| copy(part, total));
+                }
                 let part = &operands.input()[span(number, owner)];
-                round.write(place(owner), part.len(), |room| room.copy_from_slice(part));
+                round.own(cell(owner), part.len(), |room| copy(room, part));
             }
             if number >= 1 && owners.contains(&me) {
                 let mut own = operands.part(span(number - 1, me));
-                let len = own.input().len();
-                if sole.is_some() {
-                    round.read(1 - me, 0, len, |theirs| own.absorb(kernel, theirs, me == 1));
-                } else {
-                    round.write(place(me), len, |total| {
-                        fold(round, kernel, 0..members, me, place(me), own.input(), total);
-                        if let Some(output) = own.output() {
-                            output.copy_from_slice(total);
-                        }
-                    });
-                }
-            }
-            if let Some(output) = operands.output().filter(|_| number >= 2) {
-                for owner in others.clone() {
-                    let part = &mut output[span(number - 2, owner)];
-                    round
-                        .read(owner, place(owner), part.len(), |total| part.copy_from_slice(total));
+                match sole {
+                    Some(_) => round.read(1 - me, 0, own.input().len(), |theirs| {
+                        own.absorb(kernel, theirs, me == 1)
+                    }),
+                    None => self.fold(round, cell(me), own, kernel, root),
                 }
             }
         })
     }
-}
 
-/// Folds, in order, this rank's `own` values and those that the others staged at `place`.
-fn fold<M: Memory, I>(
-    round: &Round<'_, M, I>,
-    kernel: &dyn Kernel,
-    members: Range<usize>,
-    me: usize,
-    place: usize,
-    own: &[Byte],
-    total: &mut [Byte],
-) {
-    let with = |member: usize, work: &mut dyn FnMut(&[Byte])| {
-        if member == me { work(own) } else { round.read(member, place, own.len(), work) }
-    };
-    with(0, &mut |first| with(1, &mut |second| kernel.combine(total, Inputs::Both(first, second))));
-    for member in members.skip(2) {
-        with(member, &mut |next| kernel.combine(total, Inputs::Right(next)));
+    /// Folds this rank's values and those in its `cell` of each stage, in the members' order. The
+    /// total goes to its output, and to the cells of the members that get it.
+    fn fold(
+        &self,
+        round: &Round<'_, M, I>,
+        cell: usize,
+        mut own: Operands<'_>,
+        kernel: &dyn Kernel,
+        root: Option<usize>,
+    ) {
+        let (members, me, len) = (self.group.size(), self.group.index, own.input().len());
+        let first = usize::from(me == 0);
+        round.visit(first, cell, len, |total| {
+            if let (2, Operands::InPlace(own)) = (members, &mut own) {
+                return if me == 0 {
+                    kernel.combine_both(own, total)
+                } else {
+                    kernel.combine_both(total, own)
+                };
+            }
+            for member in (0..members).filter(|&member| member != first) {
+                match member {
+                    0 => kernel.combine(total, Inputs::Left(own.input())),
+                    _ if member == me => kernel.combine(total, Inputs::Right(own.input())),
+                    _ => round
+                        .read(member, cell, len, |next| kernel.combine(total, Inputs::Right(next))),
+                }
+            }
+            for member in
+                root.map_or(0..members, |root| root..root + 1).filter(|&member| member != first)
+            {
+                match own.output().filter(|_| member == me) {
+                    Some(output) => copy(output, total),
+                    None => round.visit(member, cell, len, |room| copy(room, total)),
+                }
+            }
+        });
     }
 }
 
@@ -167,7 +177,7 @@ impl Cargo for Partial<'_> {
 
     fn replace(&mut self, result: &[Byte]) {
         if let Some(output) = self.operands.output() {
-            output.copy_from_slice(result);
+            copy(output, result);
         }
     }
 }

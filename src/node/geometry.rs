@@ -1,6 +1,6 @@
 //! Where things lie in the window.
 //!
-//! Each rank writes only its own share: two mailboxes for each peer, then two stages.
+//! Each rank's share holds a mailbox for each peer, and then two stages.
 
 pub(super) const LINE: usize = 64;
 /// A mailbox starts with its flag and the call's signature, one word each.
@@ -26,7 +26,7 @@ impl Geometry {
     /// `None` if there are too many ranks for a mailbox each.
     pub(crate) fn new(ranks: usize) -> Option<Self> {
         // Processors fetch lines in pairs, so mailboxes are whole pairs.
-        let mailbox = (MAILBOXES / (2 * ranks)).min(16 << 10) / (2 * LINE) * (2 * LINE);
+        let mailbox = (MAILBOXES / ranks).min(16 << 10) / (2 * LINE) * (2 * LINE);
         let payload = mailbox.checked_sub(LINE)?;
         Some(Self { ranks, payload, stage: STAGE, slice: 32 << 10 })
     }
@@ -44,18 +44,12 @@ impl Geometry {
 
     #[inline(always)]
     fn mailboxes(&self) -> usize {
-        2 * self.ranks * (LINE + self.payload)
+        self.ranks * (LINE + self.payload)
     }
 
-    /// The first of the two mailboxes in which `from` writes to `to`.
-    pub(super) fn mailbox(&self, from: usize, to: usize) -> usize {
-        from * self.share() + 2 * to * (LINE + self.payload)
-    }
-
-    /// How far behind the first mailbox the one for a pair's meeting number `count` lies.
-    #[inline(always)]
-    pub(super) fn turn(&self, count: u32) -> usize {
-        count as usize % 2 * (LINE + self.payload)
+    /// The mailbox in `owner`'s share that it has in common with `peer`.
+    pub(super) fn mailbox(&self, owner: usize, peer: usize) -> usize {
+        owner * self.share() + peer * (LINE + self.payload)
     }
 
     /// Where a payload of `len` bytes starts in its mailbox: in the flag's line if it fits there.
@@ -64,7 +58,7 @@ impl Geometry {
         if len <= LINE - HEADER { HEADER } else { LINE }
     }
 
-    /// The stage that `rank` writes in round `round`.
+    /// The stage that `rank` fills in round `round`.
     #[inline(always)]
     pub(super) fn stage(&self, rank: usize, round: usize) -> usize {
         rank * self.share() + self.mailboxes() + round % 2 * self.stage

@@ -23,8 +23,8 @@ pub(super) struct Meeting {
     pub(super) peer_first: bool,
     /// Whether this rank has heard from all members after this meeting.
     pub(super) completes: bool,
-    pub(super) outbox: usize,
-    pub(super) inbox: usize,
+    /// The pair's two mailboxes: first the one in this rank's share.
+    pub(super) mailboxes: [usize; 2],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,8 +46,8 @@ impl Group {
             role,
             peer_first: other < index,
             completes,
-            outbox: geometry.mailbox(members[index], members[other]),
-            inbox: geometry.mailbox(members[other], members[index]),
+            mailboxes: [(index, other), (other, index)]
+                .map(|(a, b)| geometry.mailbox(members[a], members[b])),
         };
         let steps = members.len().ilog2();
         let pairs = members.len() - (1 << steps);

@@ -1,12 +1,13 @@
 //! The one way in which ranks synchronise: a walk through their meetings.
 //!
 //! In a meeting each of two ranks posts exactly once. Both count their meetings, across all
-//! communicators, and use their two mailboxes in turn.
+//! communicators. Their two mailboxes change hands each time: a rank posts in the one that it read
+//! last, whose lines are then already in its cache.
 //!
 //! - A post writes the payload and the signature, then the flag with `Release`. The peer reads
 //!   them only after it has seen that flag with `Acquire`.
-//! - A rank reuses a mailbox in meeting n + 2. By then it has seen the peer's post of meeting
-//!   n + 1, which the peer made after it had finished reading meeting n.
+//! - A rank posts in a mailbox only after it has finished reading it, and the peer does not look at
+//!   that payload again before it has seen the new flag.
 //! - When a walk ends, this rank has heard from every member, at first hand or not. So a walk is a
 //!   barrier, and all members know whether any two signatures differed.
 
@@ -17,6 +18,7 @@ use super::geometry::Geometry;
 use super::group::{Group, Meeting, Role};
 use super::memory::Memory;
 use crate::bytes::Byte;
+use crate::simd::copy;
 
 /// A flag holds the meeting's number in its high half, then this bit, then the payload's length.
 const DISCORD: u64 = 1 << 31;
@@ -99,20 +101,20 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
 
     #[inline(always)]
     pub(super) fn walk(&self, cargo: &mut impl Cargo) -> Result<(), Discord> {
-        let Node { memory, geometry, counts } = self.node;
+        let Node { memory, counts, .. } = self.node;
         let mut agreed = true;
         for meeting @ &Meeting { peer, role, .. } in &self.group.meetings {
             let count = counts[peer].get().wrapping_add(u32::from(role != Role::Answer));
             counts[peer].set(count);
-            let turn = geometry.turn(count);
+            let turn = count as usize % 2;
             if role != Role::Collect {
                 let payload = if agreed { cargo.outgoing() } else { &[] };
-                self.post(meeting.outbox + turn, count, agreed, payload);
+                self.post(meeting.mailboxes[turn], count, agreed, payload);
             }
             if role == Role::Answer {
                 continue;
             }
-            let inbox = meeting.inbox + turn;
+            let inbox = meeting.mailboxes[1 - turn];
             let flag = self.idle.until(peer, || {
                 Some(memory.load(inbox, Acquire)).filter(|flag| (flag >> 32) as u32 == count)
             });
@@ -138,7 +140,7 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
         assert!(len <= self.node.geometry.payload);
         if len > 0 {
             memory.write(outbox + Geometry::payload_offset(len), len, |room| {
-                room.copy_from_slice(payload);
+                copy(room, payload);
             });
         }
         memory.store(outbox + 8, self.signature, Relaxed);

@@ -7,6 +7,8 @@ use super::meet::{Cargo, Discord, Idle, Party};
 use super::memory::Memory;
 use crate::bytes::Byte;
 use crate::pieces::nth;
+use crate::scratch::Scratch;
+use crate::simd::copy;
 use crate::stride::Cyclic;
 
 impl<M: Memory, I: Idle> Party<'_, M, I> {
@@ -25,12 +27,12 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
             return self.join(data, if sends { 0..len } else { nothing(root == 0, len) });
         }
         if self.group.is_short(len) {
-            let copy = &mut crate::scratch::Scratch::new(len);
+            let shared = &mut Scratch::new(len);
             if sends {
-                copy.copy_from_slice(data);
+                shared.copy_from_slice(data);
             }
-            self.join(copy, if sends { 0..len } else { nothing(root < self.group.index, len) })?;
-            data.copy_from_slice(copy);
+            self.join(shared, if sends { 0..len } else { nothing(root < self.group.index, len) })?;
+            data.copy_from_slice(shared);
             return Ok(());
         }
         // A few rounds even for a modest length, so that writing and reading overlap.
@@ -39,10 +41,10 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
         self.rounds(len.div_ceil(step) + 1, |round| {
             if sends {
                 let part = &data[nth(round.number, step, len)];
-                round.write(0, part.len(), |room| room.copy_from_slice(part));
+                round.own(0, part.len(), |room| copy(room, part));
             } else if round.number >= 1 {
                 let part = &mut data[nth(round.number - 1, step, len)];
-                round.read(root, 0, part.len(), |sent| part.copy_from_slice(sent));
+                round.read(root, 0, part.len(), |sent| copy(part, sent));
             }
         })
     }
@@ -55,7 +57,20 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
         let span = |round: usize, member: usize| nth(round, step, cyclic.local_len(member));
         self.rounds(cyclic.local_len(0).div_ceil(step) + 1, |round| {
             let own = span(round.number, me);
-            round.write(0, own.len(), |room| cyclic.pack(me, own.start, all, room));
+            if members == 2 {
+                // Two cells change hands, as the mailboxes do.
+                let theirs =
+                    round.number.checked_sub(1).map_or(0..0, |before| span(before, 1 - me));
+                let trade = |cell: &mut [Byte]| {
+                    cyclic.unpack(1 - me, theirs.start, &cell[..theirs.len()], all);
+                    cyclic.pack(me, own.start, all, &mut cell[..own.len()]);
+                };
+                return match round.number % 2 {
+                    0 => round.own(0, step, trade),
+                    _ => round.visit(1 - me, 0, step, trade),
+                };
+            }
+            round.own(0, own.len(), |room| cyclic.pack(me, own.start, all, room));
             for member in (0..members).filter(|&member| member != me && round.number >= 1) {
                 let part = span(round.number - 1, member);
                 round.read(member, 0, part.len(), |sent| {
@@ -85,11 +100,11 @@ impl Cargo for Joined<'_> {
     #[inline(always)]
     fn merge(&mut self, theirs: &[Byte], theirs_first: bool, _: bool) {
         let start = if theirs_first { self.known.start - theirs.len() } else { self.known.end };
-        self.all[start..start + theirs.len()].copy_from_slice(theirs);
+        copy(&mut self.all[start..start + theirs.len()], theirs);
         self.known = self.known.start.min(start)..self.known.end.max(start + theirs.len());
     }
 
     fn replace(&mut self, result: &[Byte]) {
-        self.all.copy_from_slice(result);
+        copy(self.all, result);
     }
 }

@@ -79,4 +79,11 @@ impl<T: Datatype, O: Op<T>> Kernel for Typed<T, O> {
             self.combine_many(out, inputs);
         }
     }
+
+    fn combine_both(&self, left: &mut [Byte], right: &mut [Byte]) {
+        vectorised(
+            #[inline(always)]
+            || bytes::zip_both(left, right, |left, right| self.0.combine(left, right)),
+        );
+    }
 }

@@ -117,7 +117,7 @@ impl Call<'_> {
         let Some((source, _)) = channel.raw.probe(source, tag)? else { return Ok(None) };
         let mut header: Header = bytes::blank();
         bytes::overwrite(slice::from_mut(&mut header), |data| {
-            self.step(Step::Receive { source, tag, data })
+            self.step(Step::ReceiveUnseen { source, tag, data })
         })?;
         channel.opened.borrow_mut().push((source, tag, header.genuine(source)?));
         Ok(Some(arrival(source, header)))
@@ -164,17 +164,21 @@ impl Call<'_> {
         len: usize,
         data: &mut [Byte],
     ) -> Result<()> {
-        if self.channel.framed || self.channel.settings.profile {
-            let arrival = self.probe(Some(source), tag)?;
-            if let Some(header) = arrival.header {
-                return match header.fits(&Header::new::<T>(len), source) {
-                    Ok(()) => self.take(&arrival, tag, data),
-                    Err(error) => self.discard(&arrival, tag).and(Err(error)),
-                };
-            }
+        let arrival = self.probe(Some(source), tag)?;
+        let fits = match arrival.header {
+            Some(header) => header.fits(&Header::new::<T>(len), source),
+            None if arrival.bytes == data.len() => Ok(()),
+            None => Err(error!(
+                Data,
+                "rank {source} sent {} bytes, which does not fit {len} × {}",
+                arrival.bytes,
+                type_name::<T>()
+            )),
+        };
+        match fits {
+            Ok(()) => self.take(&arrival, tag, data),
+            Err(error) => self.discard(&arrival, tag).and(Err(error)),
         }
-        self.path.set(Path::Mpi);
-        self.step(Step::Receive { source, tag, data })
     }
 
     #[inline]

@@ -99,7 +99,7 @@ impl Call<'_> {
             Some(root) if !self.suits_tree(len * comm.size) => {
                 self.gather_ragged(root, part, all, span)
             }
-            None if len * comm.size > self.channel.cap => {
+            None if !self.suits_tree(len * comm.size) => {
                 all[span(comm.rank)].copy_from_slice(part);
                 self.all_gather_ragged_flat(comm, all, span)
             }

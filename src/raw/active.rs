@@ -36,7 +36,9 @@ impl Active {
     pub(super) unsafe fn start(comm: &Comm, step: Step<'_>) -> Self {
         let (peer, expected) = match &step {
             Step::Send { dest, .. } => (Peer::Dest(*dest), 0),
-            Step::Receive { source, data, .. } => (Peer::Source(*source), data.len()),
+            Step::Receive { source, data, .. } | Step::ReceiveUnseen { source, data, .. } => {
+                (Peer::Source(*source), data.len())
+            }
             _ => (Peer::All, 0),
         };
         // SAFETY: the caller keeps the buffers.
@@ -54,7 +56,7 @@ impl Active {
         // SAFETY: the request is live, and a status is plain integers.
         let (code, status) = unsafe {
             (
-                ffi::MPI_Test(&mut self.request, &mut done, status.as_mut_ptr()),
+                ffi::rankwise_test(&mut self.request, &mut done, status.as_mut_ptr()),
                 status.assume_init_ref(),
             )
         };

@@ -87,6 +87,13 @@ impl Library {
         matches!(self.vendor, Vendor::Mpich) && self.version[0] < 5
     }
 
+    /// A message above the eager limit is written whole into a contiguous buffer that is too short,
+    /// and only then is `MPI_ERR_TRUNCATE` returned. Seen in 4.1.4 and 5.0.11, over shared memory and
+    /// TCP. No upstream report is known.
+    pub(crate) const fn overruns_short_receives(self) -> bool {
+        matches!(self.vendor, Vendor::OpenMpi)
+    }
+
     /// Its own waits never give up the core, even when ranks outnumber cores.
     pub(crate) const fn spins_when_crowded(self) -> bool {
         !matches!(self.vendor, Vendor::OpenMpi)

@@ -95,6 +95,7 @@ pub(super) fn attach() -> Result<()> {
         mpi!(MPI_Comm_create_keyval(Some(copy), Some(delete), &mut key, null_mut()))?;
         mpi!(MPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, null_mut()))?;
         mpi!(MPI_Comm_free_keyval(&mut key))?;
+        mpi!(rankwise_let_tests_fail())?;
     }
     WORLD_RANK.store(rank as usize, Relaxed);
     RUNNING.store(true, Relaxed);

@@ -160,7 +160,7 @@ impl Pending {
                 Step::Reduce { reach, operands, reducer: self.reducer.as_ref().expect("a kernel") }
             }
             Action::Send { dest, tag, synchronous } => Step::Send { dest, tag, data, synchronous },
-            Action::Receive { source, tag } => Step::Receive { source, tag, data },
+            Action::Receive { source, tag } => Step::ReceiveUnseen { source, tag, data },
         };
         // SAFETY: the buffer and the reducer are neither lent nor freed while a request is active.
         self.active.push_back(unsafe { Active::start(comm, step) });

@@ -27,3 +27,7 @@ extern const int RANKWISE_HAS_PERSISTENT;
 /* MPI_Allreduce_init in place. Fails unless RANKWISE_HAS_PERSISTENT. */
 int rankwise_allreduce_init(void *data, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm,
                             MPI_Request *request);
+
+/* MPI_Test. Once rankwise_let_tests_fail has been called, it returns its errors on every MPI. */
+int rankwise_test(MPI_Request *request, int *done, MPI_Status *status);
+int rankwise_let_tests_fail(void);

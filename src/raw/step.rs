@@ -1,11 +1,13 @@
 //! One MPI communication call over slices, in its blocking and its nonblocking form.
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicU8;
 
 use super::comm::Comm;
 use super::ffi::{self, MPI_Datatype, MPI_Request, int, mpi};
+use super::library;
 use super::reducer::Reducer;
-use super::types::{Derived, byte};
+use super::types::{Derived, byte, folded};
 use crate::bytes::Byte;
 use crate::error::Result;
 use crate::kernel::Operands;
@@ -84,7 +86,14 @@ pub(crate) enum Step<'a> {
         data: &'a [Byte],
         synchronous: bool,
     },
+    /// Of a message that is known to be as long as `data`, from a probe or from the protocol.
     Receive {
+        source: usize,
+        tag: usize,
+        data: &'a mut [Byte],
+    },
+    /// Of a message that may have any length.
+    ReceiveUnseen {
         source: usize,
         tag: usize,
         data: &'a mut [Byte],
@@ -229,12 +238,25 @@ impl Comm {
                     true => either!(MPI_Ssend | MPI_Issend(from, count, ty, dest, tag)),
                 }
             }),
-            Step::Receive { source, tag, data } => sized(data.len(), |count, ty| {
+            Step::ReceiveUnseen { source, tag, data }
+                if library::built().overruns_short_receives() =>
+            {
+                static SINK: AtomicU8 = AtomicU8::new(0);
                 let request = request.expect("a receive is polled, which checks its length");
-                let (to, source, tag) = (target(data), int(source), int(tag));
-                // SAFETY: the count and the type make the buffer's length. The caller keeps it alive.
-                unsafe { mpi!(MPI_Irecv(to, count, ty, source, tag, self.handle, request)) }
-            }),
+                let to = if data.is_empty() { SINK.as_ptr().cast() } else { target(data) };
+                let (ty, source, tag) = (folded(data.len().max(1))?, int(source), int(tag));
+                // SAFETY: the type reaches no further than the buffer, which the caller keeps alive,
+                // or than the sink, which nothing reads.
+                unsafe { mpi!(MPI_Irecv(to, 2, ty, source, tag, self.handle, request)) }
+            }
+            Step::Receive { source, tag, data } | Step::ReceiveUnseen { source, tag, data } => {
+                sized(data.len(), |count, ty| {
+                    let request = request.expect("a receive is polled, which checks its length");
+                    let (to, source, tag) = (target(data), int(source), int(tag));
+                    // SAFETY: the count and the type make the buffer's length. The caller keeps it alive.
+                    unsafe { mpi!(MPI_Irecv(to, count, ty, source, tag, self.handle, request)) }
+                })
+            }
         }
     }
 }

@@ -128,6 +128,32 @@ impl Drop for Derived {
     }
 }
 
+thread_local! {
+    /// The types of [`folded`], by length. The most recently made comes last.
+    static FOLDED: ManuallyDrop<RefCell<Vec<(usize, Derived)>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
+
+/// `len` bytes with an extent of zero, so that any number of them lie on each other. A receive of
+/// two of these is not contiguous, and cannot reach past `len` bytes. Use it at once.
+pub(super) fn folded(len: usize) -> Result<MPI_Datatype> {
+    const KEPT: usize = 64;
+    FOLDED.with(|folded| {
+        let mut folded = folded.borrow_mut();
+        if let Some((_, known)) = folded.iter().rfind(|(known, _)| *known == len) {
+            return Ok(known.0);
+        }
+        let made = Derived::bytes(len)?.resized(0)?;
+        match folded.len() {
+            0 => life::free_at_finalize(|| FOLDED.with(|folded| folded.borrow_mut().clear())),
+            KEPT => drop(folded.remove(0)),
+            _ => {}
+        }
+        let handle = made.0;
+        folded.push((len, made));
+        Ok(handle)
+    })
+}
+
 type Lent = BTreeMap<(TypeId, Option<[usize; 3]>), Derived>;
 
 thread_local! {

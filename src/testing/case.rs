@@ -80,6 +80,10 @@ impl Case {
             let fault = transcript::fault(&outcome, size, self.timeout);
             let job = if size == 1 { "1 rank".into() } else { format!("{size} ranks") };
             match (fault.map(|fault| format!("on {job}, {fault}\n{output}")), self.should_panic) {
+                // A rank's word that it skipped something must not be captured.
+                (None, None) if output.contains("SKIPPED ") => {
+                    _ = io::stderr().write_all(output.as_bytes())
+                }
                 (None, None) => print!("{output}"),
                 (None, Some(_)) => return Err(format!("on {job}, no rank failed\n{output}")),
                 (Some(report), None) => return Err(report),

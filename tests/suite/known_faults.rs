@@ -69,5 +69,8 @@ fn mismatches_are_errors(world: &Comm) -> Outcome {
         };
         refused(outcome, ErrorKind::Mismatch, &["rank 0", "f64", "rank 1", "i64"]);
     }
+    let comm = world.with_settings(Settings::new().node(false).check(false))?;
+    let long = comm.all_reduce(&mut vec![1.0; 100_000 + comm.rank()], Sum);
+    refused(long, ErrorKind::Mismatch, &["100000 × f64", "100001 × f64"]);
     Ok(())
 }

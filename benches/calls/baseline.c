@@ -1,0 +1,195 @@
+/* The direct C calls that rankwise is measured against, and the limits of the machine.
+ *
+ * Each function repeats its work `turns` times on `n` elements. `a` and `b` each hold enough
+ * doubles for it. Calls with a root pass that role round, so that no rank can run ahead. */
+#include <mpi.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WORLD MPI_COMM_WORLD
+#define CASE(name)                                                   \
+  static inline void name##_once(int n, double *a, double *b, int turn); \
+  void name(int n, double *a, double *b, int turns) {                \
+    for (int turn = 0; turn < turns; turn++) name##_once(n, a, b, turn); \
+  }                                                                  \
+  static inline void name##_once(UNUSED int n, UNUSED double *a, UNUSED double *b, UNUSED int turn)
+#define UNUSED __attribute__((unused))
+#define ROOT (turn % size)
+#define PEER (rank ^ 1)
+
+static int rank, size, *counts, *offsets, *theirs, *places;
+static MPI_Comm row, column;
+
+CASE(set_up) {
+  MPI_Comm_rank(WORLD, &rank);
+  MPI_Comm_size(WORLD, &size);
+  counts = calloc(4 * (size_t)size, sizeof(int));
+  offsets = counts + size, theirs = offsets + size, places = theirs + size;
+  MPI_Comm_split(WORLD, rank / 2, 0, &row);
+  MPI_Comm_split(WORLD, rank % 2, 0, &column);
+}
+
+static void sum(double *a, int n, MPI_Comm comm) { MPI_Allreduce(MPI_IN_PLACE, a, n, MPI_DOUBLE, MPI_SUM, comm); }
+
+static void accumulate(const int *lengths, int *starts) {
+  for (int i = 1; i < size; i++) starts[i] = starts[i - 1] + lengths[i - 1];
+}
+
+/* The five jobs. */
+
+CASE(all_reduce) { sum(a, n, WORLD); }
+
+CASE(four_sums) {
+  for (int i = 0; i < 4; i++) sum(a + i * n, n, WORLD);
+}
+
+CASE(zero_filled_sum) {
+  for (int other = 0; other < size; other++)
+    if (other != rank)
+      for (int i = other; i < n; i += size) a[i] = 0;
+  sum(a, n, WORLD);
+}
+
+CASE(smallest_by_gather) {
+  struct step { double dt; int flag; } *own = (struct step *)a, *all = (struct step *)b;
+  MPI_Allgather(own, sizeof *own, MPI_BYTE, all, sizeof *own, MPI_BYTE, WORLD);
+  *own = all[0];
+  for (int i = 1; i < size; i++)
+    if (all[i].dt < own->dt) *own = all[i];
+}
+
+CASE(min_loc) { MPI_Allreduce(MPI_IN_PLACE, a, n, MPI_DOUBLE_INT, MPI_MINLOC, WORLD); }
+CASE(reduce_to_first) { MPI_Reduce(rank ? a : MPI_IN_PLACE, a, n, MPI_DOUBLE, MPI_SUM, 0, WORLD); }
+
+CASE(row_then_column) {
+  sum(a, n, row);
+  sum(b, n, column);
+}
+
+/* The other calls. */
+
+CASE(barrier) { MPI_Barrier(WORLD); }
+CASE(broadcast) { MPI_Bcast(a, n, MPI_DOUBLE, ROOT, WORLD); }
+CASE(reduce) { MPI_Reduce(a, b, n, MPI_DOUBLE, MPI_SUM, ROOT, WORLD); }
+CASE(gather) { MPI_Gather(a, n, MPI_DOUBLE, b, n, MPI_DOUBLE, ROOT, WORLD); }
+CASE(scatter) { MPI_Scatter(b, n, MPI_DOUBLE, a, n, MPI_DOUBLE, ROOT, WORLD); }
+CASE(all_gather) { MPI_Allgather(a, n, MPI_DOUBLE, b, n, MPI_DOUBLE, WORLD); }
+CASE(all_to_all) { MPI_Alltoall(a, n, MPI_DOUBLE, b, n, MPI_DOUBLE, WORLD); }
+CASE(scan) { MPI_Scan(MPI_IN_PLACE, a, n, MPI_DOUBLE, MPI_SUM, WORLD); }
+CASE(exclusive_scan) { MPI_Exscan(MPI_IN_PLACE, a, n, MPI_DOUBLE, MPI_SUM, WORLD); }
+CASE(reduce_scatter) { MPI_Reduce_scatter_block(b, a, n, MPI_DOUBLE, MPI_SUM, WORLD); }
+
+CASE(gather_ragged) {
+  MPI_Gather(&n, 1, MPI_INT, counts, 1, MPI_INT, ROOT, WORLD);
+  accumulate(counts, offsets);
+  MPI_Gatherv(a, n, MPI_DOUBLE, b, counts, offsets, MPI_DOUBLE, ROOT, WORLD);
+}
+
+CASE(scatter_ragged) {
+  for (int i = 0; i < size; i++) counts[i] = n;
+  accumulate(counts, offsets);
+  MPI_Scatter(counts, 1, MPI_INT, &n, 1, MPI_INT, ROOT, WORLD);
+  MPI_Scatterv(b, counts, offsets, MPI_DOUBLE, a, n, MPI_DOUBLE, ROOT, WORLD);
+}
+
+CASE(all_gather_ragged) {
+  MPI_Allgather(&n, 1, MPI_INT, counts, 1, MPI_INT, WORLD);
+  accumulate(counts, offsets);
+  MPI_Allgatherv(a, n, MPI_DOUBLE, b, counts, offsets, MPI_DOUBLE, WORLD);
+}
+
+CASE(all_to_all_ragged) {
+  for (int i = 0; i < size; i++) counts[i] = n;
+  MPI_Alltoall(counts, 1, MPI_INT, theirs, 1, MPI_INT, WORLD);
+  accumulate(counts, offsets);
+  accumulate(theirs, places);
+  MPI_Alltoallv(a, counts, offsets, MPI_DOUBLE, b, theirs, places, MPI_DOUBLE, WORLD);
+}
+
+static void pass(double *a, int n, MPI_Datatype type, int turn) {
+  if (turn % 2 == rank % 2) MPI_Send(a, n, type, PEER, 0, WORLD);
+  else MPI_Recv(a, n, type, PEER, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+CASE(send_and_receive_into) { pass(a, n, MPI_DOUBLE, turn); }
+
+CASE(send_and_receive) {
+  MPI_Status status;
+  if (turn % 2 == rank % 2) {
+    MPI_Send(a, n, MPI_DOUBLE, PEER, 0, WORLD);
+    return;
+  }
+  MPI_Probe(PEER, 0, WORLD, &status);
+  MPI_Get_count(&status, MPI_DOUBLE, &n);
+  double *values = malloc((size_t)n * sizeof(double));
+  MPI_Recv(values, n, MPI_DOUBLE, PEER, 0, WORLD, MPI_STATUS_IGNORE);
+  free(values);
+}
+
+CASE(send_receive) { MPI_Sendrecv(a, n, MPI_DOUBLE, PEER, 0, b, n, MPI_DOUBLE, PEER, 0, WORLD, MPI_STATUS_IGNORE); }
+
+CASE(start_messages) {
+  MPI_Request in, out;
+  MPI_Irecv(b, n, MPI_DOUBLE, PEER, 0, WORLD, &in);
+  MPI_Isend(a, n, MPI_DOUBLE, PEER, 0, WORLD, &out);
+  MPI_Wait(&in, MPI_STATUS_IGNORE);
+  MPI_Wait(&out, MPI_STATUS_IGNORE);
+}
+
+CASE(start_broadcast) {
+  MPI_Request request;
+  MPI_Ibcast(a, n, MPI_DOUBLE, ROOT, WORLD, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+CASE(start_all_reduce) {
+  MPI_Request request;
+  MPI_Iallreduce(MPI_IN_PLACE, a, n, MPI_DOUBLE, MPI_SUM, WORLD, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* Every second double, through a vector datatype that is made once. */
+
+static MPI_Datatype every_second(int n) {
+  static MPI_Datatype type;
+  static int made;
+  if (made == n) return type;
+  if (made) MPI_Type_free(&type);
+  if ((made = n)) MPI_Type_vector(n, 1, 2, MPI_DOUBLE, &type), MPI_Type_commit(&type);
+  return type;
+}
+
+CASE(strided_send) { pass(a, 1, every_second(n), turn); }
+CASE(strided_broadcast) { MPI_Bcast(a, 1, every_second(n), ROOT, WORLD); }
+CASE(tear_down) { every_second(0); }
+
+/* The limits. */
+
+CASE(copy) {
+  memcpy(turn % 2 ? a : b, turn % 2 ? b : a, (size_t)n * sizeof(double));
+  atomic_signal_fence(memory_order_seq_cst);
+}
+
+/* Each of two ranks writes a line of its own, and waits for the other's. */
+void line_exchange(UNUSED int n, UNUSED double *a, UNUSED double *b, int turns) {
+  static _Atomic uint64_t *lines;
+  static uint64_t count;
+  if (!lines) {
+    MPI_Win window;
+    MPI_Aint bytes;
+    int unit;
+    char *base;
+    MPI_Win_allocate_shared(rank ? 0 : 8192, 1, MPI_INFO_NULL, row, &base, &window);
+    MPI_Win_shared_query(window, 0, &bytes, &unit, &base);
+    lines = (_Atomic uint64_t *)(base + -(uintptr_t)base % 128);
+    for (int i = 0; i < 64; i++) lines[i] = 0;
+    MPI_Barrier(row);
+  }
+  for (int turn = 0; turn < turns; turn++) {
+    int pair = 32 * (int)(++count % 2);
+    atomic_store_explicit(&lines[pair + 16 * (rank % 2)], count, memory_order_release);
+    while (atomic_load_explicit(&lines[pair + 16 * (PEER % 2)], memory_order_acquire) != count) continue;
+  }
+}

@@ -1,0 +1,150 @@
+//! Allocations, extra memory, leaks, and lengths past 2³¹.
+
+use rankwise::op::{self, BitXor, Max, Sum};
+use rankwise::{Comm, Ragged, Settings};
+
+type Outcome = rankwise::Result<()>;
+
+/// A figure of this process from `/proc/self/status`, in KiB.
+fn status(key: &str) -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(key)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse().unwrap()
+}
+
+fn unchecked(world: &Comm, node: bool) -> rankwise::Result<Comm> {
+    world.with_settings(Settings::new().check(false).node(node))
+}
+
+#[rankwise::test(ranks = [1, 2, 3])]
+fn a_repeated_call_allocates_nothing(world: &Comm) -> Outcome {
+    for (node, len) in [(true, 12), (true, 60_000), (false, 12), (false, 60_000)] {
+        let (comm, rank, size) = (unchecked(world, node)?, world.rank(), world.size());
+        let (next, before) = ((rank + 1) % size, (rank + size - 1) % size);
+        let (mut a, mut b, mut all) = (vec![0.0; len], vec![0.0; len], vec![0.0; len * size]);
+        let (mut owned, mut parts, mut swapped) = (Some(a.clone()), Ragged::new(), Ragged::new());
+        let mut plan = comm.plan_all_reduce(a.clone(), Sum)?;
+        let mut round = || -> Outcome {
+            comm.all_reduce(&mut a, Sum)?;
+            comm.all_reduce_into(&a, &mut b, Max)?;
+            comm.all_reduce_value([1.0, 2.0], op::min_by_key(|pair: &[f64; 2]| pair[0]))?;
+            comm.reduce(size - 1, &mut a, Sum)?;
+            comm.batch()
+                .with(&mut a, Sum)
+                .with(&mut b, op::from_fn(move |a: f64, b| a + b * len as f64))
+                .with(&mut 1, Max)
+                .all_reduce()?;
+            comm.all_gather_interleaved(&mut a)?;
+            comm.broadcast(0, &mut a)?;
+            comm.scan(&mut a, Sum)?;
+            comm.reduce_scatter_into(&all, &mut a, Sum)?;
+            comm.all_gather_into(&a, &mut all)?;
+            comm.gather_into(0, &a, Some(&mut all))?;
+            comm.scatter_into(0, Some(&all), &mut a)?;
+            comm.all_to_all_into(&a, &mut b)?;
+            comm.all_gather_ragged_into(&a[rank..], &mut parts)?;
+            comm.all_to_all_ragged_into(&parts, &mut swapped)?;
+            comm.send_receive_into(next, before, 0, &a, &mut b)?;
+            let request = comm.start_send(next, 0, owned.take().unwrap())?;
+            comm.receive_ragged_into(before, 0, &mut b)?;
+            owned = Some(comm.start_all_reduce(request.wait()?, Max)?.wait()?);
+            plan.start()?;
+            plan.wait().map(drop)
+        };
+        (0..3).try_for_each(|_| round())?;
+        // A rank that is kept waiting for 0.2 s allocates a question, so take the best round.
+        let counts = [(); 3].map(|()| allocation_counter::measure(|| round().unwrap()).count_total);
+        assert_eq!(counts.iter().min(), Some(&0), "node {node}, {len} elements: {counts:?}");
+    }
+    Ok(())
+}
+
+#[rankwise::test(ranks = [2, 3])]
+fn extra_memory_stays_under_16_mib(world: &Comm) -> Outcome {
+    // 48 MiB each, in large elements, so that a debug build is quick.
+    let len = 6 * 1024;
+    let (mut a, mut b) = (vec![[1_u64; 1024]; len], vec![[2_u64; 1024]; len]);
+    let before = status("VmHWM");
+    for node in [true, false] {
+        let (comm, part) = (unchecked(world, node)?, len / world.size());
+        comm.all_reduce(&mut a, Sum)?;
+        comm.reduce(1, &mut a, BitXor)?;
+        comm.batch().with(&mut a, Sum).with(&mut 1, Max).reduce(0)?;
+        comm.all_gather_interleaved(&mut a)?;
+        comm.broadcast(1, &mut a)?;
+        comm.scan(&mut a, Sum)?;
+        comm.reduce_scatter_into(&a, &mut b[..part], Sum)?;
+        comm.gather_into(1, &a[..part], Some(&mut b))?;
+        comm.scatter_into(1, Some(&a), &mut b[..part])?;
+        comm.all_gather_into(&a[..part], &mut b)?;
+        comm.all_to_all_into(&a, &mut b)?;
+        a = comm.start_all_reduce(a, Sum)?.wait()?;
+    }
+    let extra = status("VmHWM") - before;
+    assert!(extra < 16 << 10, "{extra} KiB");
+    Ok(())
+}
+
+#[rankwise::test(ranks = [2])]
+fn thousands_of_communicators_leak_nothing(world: &Comm) -> Outcome {
+    // More than MPICH's 2,048 ids in each batch.
+    let batch = || {
+        for turn in 0..2100 {
+            let comm = world.split(world.rank() * (turn % 2))?;
+            assert_eq!(comm.all_reduce_value(1_u8, Sum)?, 2 - (turn % 2) as u8);
+            comm.start_barrier()?.wait()?;
+        }
+        Outcome::Ok(())
+    };
+    batch()?;
+    let before = status("VmRSS");
+    let heap = allocation_counter::measure(|| batch().unwrap()).bytes_current;
+    let grown = status("VmRSS").saturating_sub(before);
+    assert!(heap < 8 << 10 && grown < 1 << 10, "{heap} bytes on the heap, {grown} KiB in all");
+    Ok(())
+}
+
+#[rankwise::test(ranks = [2], timeout = 400)]
+fn lengths_past_two_gibibytes(world: &Comm) -> Outcome {
+    const LEN: usize = (1 << 31) + 8;
+    let free = std::fs::read_to_string("/proc/meminfo").unwrap();
+    let free = free.lines().find_map(|line| line.strip_prefix("MemAvailable:")).unwrap();
+    if world.any(free.split_whitespace().next().unwrap().parse::<usize>().unwrap() < 8 << 20)? {
+        let line = b"SKIPPED lengths_past_two_gibibytes: it needs 8 GiB of free memory\n";
+        std::io::Write::write_all(&mut std::io::stderr(), line).unwrap();
+        return Ok(());
+    }
+    let (comm, rank) = (unchecked(world, true)?, world.rank());
+    let marks = [0, 1 << 30, (1 << 31) - 1, 1 << 31, LEN - 1];
+    let mut data = vec![0_u8; LEN];
+    let mark =
+        |data: &mut [u8], base: u8| (base..).zip(marks).for_each(|(value, at)| data[at] = value);
+    let marked = |data: &[u8]| (data.len(), marks.map(|at| data[at]));
+
+    for comm in [&comm, &unchecked(world, false)?] {
+        mark(&mut data, 10 * rank as u8);
+        comm.broadcast(1, &mut data)?;
+        assert_eq!(marked(&data), (LEN, [10, 11, 12, 13, 14]));
+    }
+    // In words, which MPI adds itself: a debug build of our kernel would take a minute.
+    let mut words = vec![0_u64; LEN / 8];
+    marks.iter().for_each(|at| words[at / 8] = 5);
+    unchecked(world, false)?.reduce(1, &mut words, Sum)?;
+    assert_eq!(marks.map(|at| words[at / 8]), [5 + 5 * rank as u64; 5]);
+    drop(words);
+
+    mark(&mut data, 20);
+    if rank == 0 {
+        comm.send(1, 0, &data)?;
+        comm.gather_ragged(1, &data)?;
+    } else {
+        mark(&mut data, 0);
+        assert_eq!(comm.probe::<u8>(0, 0)?.len, LEN);
+        comm.receive_into(0, 0, &mut data)?;
+        assert_eq!(marked(&data), (LEN, [20, 21, 22, 23, 24]));
+        drop(data);
+        let all = comm.gather_ragged(1, &[7_u8, 8])?.unwrap();
+        assert_eq!((marked(all.part(0)), all.part(1)), ((LEN, [20, 21, 22, 23, 24]), &[7, 8][..]));
+    }
+    Ok(())
+}

@@ -1,0 +1,129 @@
+use rankwise::op::Sum;
+use rankwise::{Comm, ErrorKind, Settings};
+
+use crate::common::*;
+use crate::datatype::{Cause, nested};
+
+#[rankwise::test(ranks = [1, 2, 3, 4])]
+fn a_ring_of_any_length(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        let (rank, size) = (comm.rank(), comm.size());
+        let (next, before) = ((rank + 1) % size, (rank + size - 1) % size);
+        for len in [0, 1, CAP, CAP + 1, 70_000] {
+            let of = |rank| input(1, rank, len, |bits| bits as u8);
+            same(&comm.send_receive(next, before, 0, &of(rank))?, &of(before));
+            let mut out = of(9);
+            comm.send_receive_into(next, before, 1_u8, &of(rank), &mut out)?;
+            same(&out, &of(before));
+
+            let request = comm.start_send(next, 2_usize, of(rank))?;
+            let envelope = comm.probe::<u8>(None, 2)?;
+            assert_eq!((envelope.source, envelope.len), (before, len));
+            assert_eq!(comm.try_probe::<u8>(before, 2)?, Some(envelope));
+            same(&comm.start_receive(before, 2, of(9))?.wait()?, &of(before));
+            same(&request.wait()?, &of(rank));
+            assert_eq!(comm.try_probe::<u8>(None, 3)?, None);
+            comm.barrier()?;
+        }
+        Ok(())
+    })
+}
+
+#[rankwise::test(ranks = [2, 4, 5])]
+fn any_source_reports_the_sender_and_keeps_order(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        let of = |rank: usize, turn: usize| input(turn as u64, rank, rank * turn * 900, nested);
+        if comm.rank() > 0 {
+            return (0..3).try_for_each(|turn| comm.send(0, 5, &of(comm.rank(), turn)));
+        }
+        let mut turns = vec![0; comm.size()];
+        for _ in 0..3 * (comm.size() - 1) {
+            let (values, source) = comm.receive_any(5)?;
+            same(&values, &of(source, turns[source]));
+            turns[source] += 1;
+        }
+        Ok(())
+    })
+}
+
+#[rankwise::test(ranks = [2])]
+fn a_message_that_does_not_fit_is_an_error(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        let lengths = [(2, 4), (4, 2), (0, 1), (1, 0), (100_000, 3000), (3000, 100_000)];
+        if comm.rank() == 0 {
+            comm.send(1, 0, &[1_u8; 3])?;
+            comm.send(1, 0, &2_u8)?;
+            comm.send(1, 0, &5_i16)?;
+            for (sent, _) in lengths {
+                comm.send(1, 0, &vec![1.0; sent])?;
+            }
+            for (sent, _) in [(3, 2), (1, 2), (1, 0)] {
+                comm.send(1, 0, &vec![1.0; sent])?;
+            }
+            return comm.send(1, 0, &42_i32);
+        }
+        refused(comm.receive::<f64>(0, 0), ErrorKind::Data, &["rank 0 sent 3", "f64", file!()]);
+        refused(comm.receive::<bool>(0, 0), ErrorKind::Data, &["bool"]);
+        refused(comm.receive::<Cause>(0, 0), ErrorKind::Data, &["Cause"]);
+        for (_, room) in lengths {
+            let mut out = vec![7.0; room + 100_000];
+            refused(comm.receive_into(0, 0, &mut out[..room]), ErrorKind::Data, &["rank 0 sent"]);
+            assert!(out[room..].iter().all(|&guard| guard == 7.0), "the buffer was overrun");
+        }
+        for room in [2, 2, 0] {
+            refused(
+                comm.start_receive(0, 0, vec![0.0; room])?.wait(),
+                ErrorKind::Data,
+                &["rank 0 sent"],
+            );
+        }
+        assert_eq!(comm.receive::<i32>(0, 0)?, [42]);
+        Ok(())
+    })?;
+    for check in [false, true] {
+        // Written whole, this would run far past the heap block, and crash.
+        let comm = world.with_settings(Settings::new().check(check))?;
+        for room in [0, 1, 3000] {
+            match comm.rank() {
+                0 => comm.send(1, 0, &vec![1.0; 1_000_000])?,
+                _ => refused(
+                    comm.start_receive(0, 0, vec![0.0; room])?.wait(),
+                    ErrorKind::Data,
+                    &["rank 0 sent"],
+                ),
+            }
+        }
+    }
+    let checked = world.with_settings(Settings::new().check(true))?;
+    match checked.rank() {
+        0 => checked.send(1, 0, &1.0_f64)?,
+        _ => refused(checked.receive::<i64>(0, 0), ErrorKind::Data, &["1 × f64", "1 × i64"]),
+    }
+    Ok(())
+}
+
+#[rankwise::test(ranks = [1, 2])]
+fn bad_peers_and_tags_give_their_values(world: &Comm) {
+    let bad = ErrorKind::Argument;
+    refused(world.send(7, 0, &1), bad, &["destination 7"]);
+    refused(world.receive::<u8>(7, 0), bad, &["source 7"]);
+    refused(world.send_receive(0, 7, 0, &1), bad, &["source 7"]);
+    refused(world.start_send(0, -1, vec![1]), bad, &["tag -1"]);
+    refused(world.probe::<u8>(None, u64::MAX), bad, &["tag 18446744073709551615"]);
+    refused(world.start_receive(0, i32::MAX, vec![1]), bad, &["tag 2147483647"]);
+}
+
+#[rankwise::test(ranks = [2, 3])]
+fn a_wait_in_the_window_keeps_mpi_going(world: &Comm) -> Outcome {
+    let comm = world.with_settings(Settings::new().check(false))?;
+    let values = input(1, 0, 200_000, whole);
+    // Rank 1's blocking send ends only if rank 0 serves it from inside the reduction.
+    let request = (comm.rank() == 0)
+        .then(|| comm.start_receive(1, 0, vec![0.0; values.len()]))
+        .transpose()?;
+    if comm.rank() == 1 {
+        comm.send(0, 0, &values)?;
+    }
+    assert_eq!(comm.all_reduce_value(1, Sum)?, comm.size());
+    request.map_or(Ok(()), |request| request.wait().map(|got| same(&got, &values)))
+}
