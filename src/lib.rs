@@ -86,6 +86,8 @@ mod comm;
 mod calls;
 mod grid;
 mod interop;
+#[cfg(feature = "serde")]
+mod object;
 mod start;
 mod testing;
 

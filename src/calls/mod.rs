@@ -17,6 +17,8 @@ mod scatter;
 mod split;
 mod tag;
 
+#[cfg(feature = "serde")]
+pub(crate) use agree::all_fine;
 pub use batch::Batch;
 pub use message::Envelope;
 pub use plan::Plan;

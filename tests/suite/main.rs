@@ -7,4 +7,6 @@ mod datatype;
 mod grid;
 mod interleaved;
 mod known_faults;
+#[cfg(feature = "serde")]
+mod objects;
 mod reduce;

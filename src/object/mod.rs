@@ -1,0 +1,9 @@
+//! The calls for any value that serde can serialise.
+//!
+//! Each encodes, moves bytes in one call, and decodes. So the user's `Serialize` and `Deserialize`
+//! code never runs while a protocol is half done.
+
+mod collective;
+mod format;
+mod message;
+mod transfer;
