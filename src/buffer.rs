@@ -15,7 +15,9 @@ use crate::scratch::Scratch;
 /// order in memory. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a buffer",
-    note = "a buffer is a number, a `#[derive(Datatype)]` value, or an array, slice or `Vec` of them"
+    note = "a buffer is a number, a `#[derive(Datatype)]` value, or an array, slice or `Vec` of them",
+    note = "to a struct of your own, add `#[derive(Clone, Copy, Datatype)]` and `#[repr(C)]`",
+    note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`"
 )]
 pub trait Buffer: sealed::Sealed {
     /// The type of one element.
@@ -32,12 +34,22 @@ pub trait Buffer: sealed::Sealed {
 }
 
 /// A [`Buffer`] that a call can also write. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a buffer that can be written to",
+    note = "a buffer is a number, a `#[derive(Datatype)]` value, or an array, slice or `Vec` of them",
+    note = "to a struct of your own, add `#[derive(Clone, Copy, Datatype)]` and `#[repr(C)]`",
+    note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`"
+)]
 pub trait BufferMut: Buffer {
     #[doc(hidden)]
     fn lend_mut(&mut self) -> Lent<&mut [Self::Element], &mut dyn SpreadMut<Self::Element>>;
 }
 
 pub(crate) mod sealed {
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` cannot be made a buffer",
+        note = "lend a slice of its elements, or add `#[derive(Datatype)]` if it is one value"
+    )]
     pub trait Sealed: Sync {}
 }
 

@@ -5,8 +5,10 @@ use crate::error::{Result, require};
 
 /// Any integer can be a tag, from 0 to a limit that depends on the MPI and is at least 32,764.
 /// This trait is sealed.
+#[diagnostic::on_unimplemented(message = "a tag is an integer, which `{Self}` is not")]
 pub trait Tag: Sealed {}
 
+#[diagnostic::on_unimplemented(message = "a tag is an integer, which `{Self}` is not")]
 pub trait Sealed: Copy {
     fn widen(self) -> i128;
 }

@@ -22,6 +22,10 @@ pub trait Op<T: Datatype>: Sealed<T> + Sync {
     fn combine(&self, left: T, right: T) -> T;
 }
 
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be made an op",
+    note = "make an op of your own from a function, with `op::from_fn`"
+)]
 pub trait Sealed<T> {
     const NAME: &'static Name;
     fn hints(&self) -> Hints;
