@@ -1,0 +1,24 @@
+//! What the other files get wrong, done right.
+#![forbid(unsafe_code)]
+
+use rankwise::op::{self, BitOr, Sum};
+use rankwise::{Comm, Datatype, Result};
+
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+struct Pair<T>(T, [T; 2], Phase);
+
+#[derive(Clone, Copy, Datatype)]
+enum Phase { Solid, Gas }
+
+fn right(world: &Comm, a: &mut Vec<f64>, b: &mut [u8], modulus: u64) -> Result<()> {
+    world.broadcast(0, &mut Pair(1.5, [0.0; 2], Phase::Gas))?;
+    world.batch().with(a, Sum).with(b, BitOr).all_reduce()?;
+    a[0] = 1.0;
+    world.all_reduce_value(1, op::from_fn(|x: u64, y| x * y % modulus))?;
+    let request = world.start_all_reduce(vec![1], op::from_fn(move |x: u64, y| x * y % modulus))?;
+    request.wait()?[0] = 2;
+    let rank = world.rank();
+    std::thread::spawn(move || rank);
+    Ok(())
+}
