@@ -1,0 +1,53 @@
+//! C and Python programs that call the Rust library in `library.rs`.
+
+use std::env::{self, consts::DLL_EXTENSION};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::{fs, process::Command};
+
+use rankwise::__private::testing::Launch;
+
+use crate::{cargo, succeeds_silently};
+
+const RANKS: usize = 3;
+const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop");
+
+fn library() -> PathBuf {
+    cargo::artifact(["--example", "interop_library"], "interop_library", DLL_EXTENSION)
+}
+
+fn all_ranks_finish(job: Launch) {
+    for check in ["0", "1"] {
+        let output = succeeds_silently(job.clone().env("RANKWISE_CHECK", check));
+        let done = |rank| output.contains(&format!("rank {rank} is done"));
+        assert!((0..RANKS).all(done), "{output}");
+    }
+}
+
+#[test]
+fn c_passes_its_communicator_and_borrows_our_handles() {
+    let (library, program) = (library(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("caller"));
+    let mut compile = Command::new(env!("RANKWISE_MPICC"));
+    compile.arg(format!("{HERE}/caller.c")).arg(&library).arg("-o").arg(&program);
+    let output = compile.output().expect("the MPI's C compiler runs");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    all_ranks_finish(Launch::program(program, RANKS));
+}
+
+#[test]
+fn mpi4py_passes_its_communicator() {
+    let home = || env::home_dir().unwrap_or_default().join(".cache");
+    let cache = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty());
+    let python = cache.map_or_else(home, PathBuf::from).join("rankwise/mpi4py/bin/python");
+    if !python.exists() {
+        // Unlike `eprint!`, this is not captured by the test harness.
+        let line = b"SKIPPED mpi4py_passes_its_communicator: run `ci/install mpi4py` first\n";
+        return io::stderr().write_all(line).unwrap();
+    }
+    // mpi4py must load the same MPI as this process has.
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let mut files = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
+    let mpi = files.find(|file| file.contains("/libmpi.so") || file.contains("/libmpich.so"));
+    let job = Launch::program(python, RANKS).args([format!("{HERE}/caller.py")]).args([library()]);
+    all_ranks_finish(job.env("MPI4PY_LIBMPI", mpi.expect("an MPI library is loaded")));
+}

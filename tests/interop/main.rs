@@ -1,0 +1,19 @@
+//! rankwise beside other code: rsmpi, C, Python and rayon.
+
+#[path = "../support/cargo.rs"]
+mod cargo;
+mod foreign;
+#[cfg(feature = "rsmpi")]
+mod rsmpi;
+mod threads;
+
+use rankwise::__private::testing::{Launch, Outcome};
+
+/// Runs a job that must succeed with nothing on standard error, where MPICH reports leaks.
+#[track_caller]
+fn succeeds_silently(job: Launch) -> String {
+    let Outcome { status, stdout, stderr, timed_out, .. } = job.output();
+    let fine = status.success() && !timed_out && stderr.is_empty();
+    assert!(fine, "{status}, timed out: {timed_out}\n{stdout}\n{stderr}");
+    stdout
+}
