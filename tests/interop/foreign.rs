@@ -48,6 +48,17 @@ fn mpi4py_passes_its_communicator() {
     let maps = fs::read_to_string("/proc/self/maps").unwrap();
     let mut files = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
     let mpi = files.find(|file| file.contains("/libmpi.so") || file.contains("/libmpich.so"));
-    let job = Launch::program(python, RANKS).args([format!("{HERE}/caller.py")]).args([library()]);
-    all_ranks_finish(job.env("MPI4PY_LIBMPI", mpi.expect("an MPI library is loaded")));
+    let mpi = mpi.expect("an MPI library is loaded");
+    let mut job = Launch::program(python, RANKS).env("MPI4PY_LIBMPI", mpi);
+    if mpi.contains("/libmpich.so") {
+        // Debian renames MPICH's library, and the wheel asks for it by its usual name.
+        let directory = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let alias = directory.join("libmpi.so.12");
+        let _ = fs::remove_file(&alias);
+        std::os::unix::fs::symlink(mpi, alias).unwrap();
+        let others = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let search = env::split_paths(&others).chain([directory.into()]);
+        job = job.env("LD_LIBRARY_PATH", env::join_paths(search).unwrap());
+    }
+    all_ranks_finish(job.args([format!("{HERE}/caller.py")]).args([library()]));
 }
