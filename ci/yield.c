@@ -7,6 +7,8 @@
 unsigned ucp_worker_progress(void *worker) {
   static unsigned (*next)(void *);
   if (!next) next = dlsym(RTLD_NEXT, "ucp_worker_progress");
+  // RTLD_NEXT misses a library that was loaded privately, as Python loads MPI.
+  if (!next) next = dlsym(dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD), "ucp_worker_progress");
   unsigned events = next(worker);
   if (!events) sched_yield();
   return events;
