@@ -10,6 +10,8 @@ mod known_faults;
 mod message;
 mod moves;
 mod nonblocking;
+#[cfg(feature = "serde")]
+mod objects;
 mod reduce;
 mod scan;
 mod wire;
