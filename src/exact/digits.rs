@@ -1,0 +1,60 @@
+//! Long integers as signed digits in `i64` words, least significant first.
+//!
+//! Word `i` weighs 2^(`i` × `width`). The spare bits of a word let many numbers be added word by
+//! word before any carry is passed on.
+
+use super::float;
+
+/// Passes carries on until every word but the last is at most 2^(`width` - 1) in magnitude.
+///
+/// Digits of both signs keep the upper words of a small negative number zero.
+#[inline]
+pub(super) fn carry(words: &mut [i64], width: u32) {
+    let Some((last, lower)) = words.split_last_mut() else { return };
+    let mut carry = 0;
+    for word in lower {
+        let total = *word + carry;
+        carry = (total + (1 << (width - 1))) >> width;
+        *word = total - (carry << width);
+    }
+    *last += carry;
+}
+
+/// The range of `words` outside which they are zero, before and after [`carry`].
+///
+/// The range's own last word is a zero that takes the carry, unless `words` ends first.
+#[inline]
+pub(super) fn occupied(words: &[i64]) -> std::ops::Range<usize> {
+    const STRIDE: usize = 8;
+    let is_zero = |words: &&[i64; STRIDE]| words.iter().fold(0, |all, word| all | word) == 0;
+    let mut start = STRIDE * words.as_chunks().0.iter().take_while(is_zero).count();
+    start += words[start..].iter().take_while(|&&word| word == 0).count();
+    let mut end = words.len();
+    end -= STRIDE * words[start..].as_rchunks().1.iter().rev().take_while(is_zero).count();
+    end -= words[start..end].iter().rev().take_while(|&&word| word == 0).count();
+    start..words.len().min(end + 1)
+}
+
+/// [`round`] for two words, which need no carry.
+#[inline(always)]
+pub(super) fn round_pair([low, high]: [i64; 2], width: u32, position: i32) -> f64 {
+    float::nearest((i128::from(high) << (width % 64)) + i128::from(low), position)
+}
+
+/// The `f64` nearest to the number whose last bit is at `position`. Carries `words` in place.
+#[inline]
+pub(super) fn round(words: &mut [i64], width: u32, position: i32) -> f64 {
+    if let [low, high] = *words {
+        return round_pair([low, high], width, position);
+    }
+    carry(words, width);
+    let (mut head, mut rest) = (0i128, &*words);
+    while let (true, [lower @ .., word]) = (head.unsigned_abs() < 1 << 60, rest) {
+        head = (head << width) + i128::from(*word);
+        rest = lower;
+    }
+    // The rest is less than the head's last bit, which lies well below the rounding point, so only
+    // its sign matters. That is the sign of its leading digit.
+    let nudge = rest.iter().rfind(|&&word| word != 0).map_or(0, |word| word.signum());
+    float::nearest(2 * head + i128::from(nudge), position + (rest.len() as u32 * width) as i32 - 1)
+}
