@@ -299,3 +299,22 @@ fn formats_are_small() {
     assert_eq!(words(&[1.0, INF], 4), 3);
     assert_eq!(words(&[TINY, MAX, NAN], MAX_RANKS), 53);
 }
+
+#[test]
+fn product_errors_below_the_subnormals_add_up() {
+    for exponent in -490..-480 {
+        let x = (1.0 + two(-52)) * two(exponent);
+        let (a, b) = ([x, -(x * x)].repeat(64), [x, 1.0].repeat(64));
+        check_dot(&a, &b, model(a.iter().copied().zip(b.iter().copied())));
+    }
+}
+
+#[test]
+fn slices_do_not_overflow_near_the_largest_exponent() {
+    for exponent in 1018..=1023 {
+        for range in 48..=52 {
+            let (large, small) = ((2.0 - two(-52)) * two(exponent), 1.5 * two(exponent - range));
+            check_sum(&[large, -large, small].repeat(8), 8.0 * small);
+        }
+    }
+}
