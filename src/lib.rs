@@ -54,6 +54,7 @@ mod census;
 mod datatype;
 mod distribution;
 mod error;
+mod exact;
 mod hash;
 mod header;
 mod kernel;

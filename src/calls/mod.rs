@@ -5,6 +5,7 @@ mod agree;
 mod all_to_all;
 mod batch;
 mod broadcast;
+mod exact;
 mod gather;
 mod interleaved;
 mod message;

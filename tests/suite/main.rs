@@ -4,6 +4,7 @@ mod common;
 
 mod batch;
 mod datatype;
+mod exact;
 mod grid;
 mod interleaved;
 mod known_faults;
