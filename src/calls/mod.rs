@@ -15,6 +15,7 @@ mod reduce;
 mod request;
 mod scan;
 mod scatter;
+mod sparse;
 mod split;
 mod tag;
 

@@ -37,6 +37,8 @@ pub(crate) struct Channel {
     pub(crate) polled: bool,
     /// Headers that a probe has taken in, by source and tag, oldest first.
     pub(crate) opened: RefCell<Vec<(usize, usize, Header)>>,
+    /// Which of two tags the next sparse exchange takes.
+    pub(crate) sparse_turn: Cell<bool>,
     /// The last sweep of the flights in which one on this channel had to wait.
     pub(super) blocked_in: Cell<u64>,
 }
@@ -60,6 +62,7 @@ impl Channel {
             framed: settings.check || settings.max_message.is_some(),
             polled: settings.timeout.is_some() || spins,
             opened: RefCell::default(),
+            sparse_turn: Cell::new(false),
             blocked_in: Cell::new(0),
             context,
             raw,

@@ -10,4 +10,5 @@ mod moves;
 mod prefix;
 mod reduce;
 mod ring;
+mod sparse;
 mod wire;

@@ -9,3 +9,4 @@ mod grid;
 mod interleaved;
 mod known_faults;
 mod reduce;
+mod sparse;
