@@ -16,7 +16,11 @@ fn main() {
 
         if world.rank() == 0 {
             for (i, &sum) in values.iter().enumerate() {
-                assert_eq!(sum, (0..world.size()).map(|rank| value(rank, i)).sum(), "element {i}");
+                assert_eq!(
+                    sum,
+                    (0..world.size()).map(|rank| value(rank, i)).sum::<f64>(),
+                    "element {i}"
+                );
             }
             let total: f64 = values.iter().sum();
             println!("summed {len} elements over {} ranks: total {total}, all right", world.size());
