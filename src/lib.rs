@@ -87,6 +87,7 @@ mod comm;
 mod calls;
 mod grid;
 mod interop;
+mod report;
 mod start;
 mod testing;
 
@@ -112,6 +113,7 @@ pub use rankwise_derive::Datatype;
 ///
 /// `use rankwise::*` brings this name along, and makes a plain `#[test]` ambiguous.
 pub use rankwise_derive::test;
+pub use report::Report;
 pub use settings::{Interleaving, Link, Settings};
 pub use start::run;
 
