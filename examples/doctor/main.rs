@@ -48,8 +48,8 @@ fn main() {
         all_reduces(world, between_hosts)?;
 
         let on_host = near.map(|wire| (first.len(), wire));
-        let ring = report.link() == Link::Slow;
-        Ok(predict(world, &Model { between_hosts, on_host, ring, bytes, compute })?)
+        let (ring, adding) = (report.link() == Link::Slow, measure::adding(world)?);
+        Ok(predict(world, &Model { between_hosts, on_host, ring, adding, bytes, compute })?)
     });
 }
 

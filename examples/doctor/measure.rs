@@ -1,5 +1,6 @@
 //! The measurements. Each is collective, and gives all ranks the same answer.
 
+use std::hint::black_box;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -45,6 +46,17 @@ pub fn wire(world: &Comm, peer: usize) -> Result<Wire> {
     let mut wire = Wire { latency: round_trip / 2.0, rate, burst };
     world.broadcast(0, &mut wire)?;
     Ok(wire)
+}
+
+/// Bytes a second that the slowest rank adds up in its own memory.
+pub fn adding(world: &Comm) -> Result<f64> {
+    let (mut sums, terms) = (vec![1.0_f64; SHORT / 8], vec![1.0; SHORT / 8]);
+    let pass = |_| {
+        let start = Instant::now();
+        black_box(&mut sums).iter_mut().zip(black_box(&terms)).for_each(|(sum, term)| *sum += term);
+        start.elapsed().as_secs_f64()
+    };
+    Ok(SHORT as f64 / world.all_reduce_value(median((0..9).map(pass).collect()), Max)?)
 }
 
 /// The median seconds of a step that sleeps for `compute` and all-reduces `bytes`, on the slowest

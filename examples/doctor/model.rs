@@ -1,7 +1,7 @@
 //! The time of a step, from what was measured between two ranks. Nothing here communicates.
 //!
 //! A step is compute that divides evenly among the hosts, and then one all-reduce. Every host has a
-//! link of its own to a switch that is never full, and additions take no time.
+//! link of its own to a switch that is never full.
 
 use rankwise::Datatype;
 
@@ -43,6 +43,8 @@ pub struct Model {
     pub on_host: Option<(usize, Wire)>,
     /// Whether rankwise takes the link for slow.
     pub ring: bool,
+    /// Bytes a second that one rank adds up.
+    pub adding: f64,
     pub bytes: usize,
     /// Seconds on one host.
     pub compute: f64,
@@ -56,7 +58,9 @@ impl Model {
         let last = if rest > 0 || self.bytes == 0 { self.piece(hosts, rest) } else { [0.0; 2] };
         let [rounds, sent] = [0, 1].map(|i| (self.bytes / PIECE) as f64 * whole[i] + last[i]);
         let on_host = self.on_host.map_or(0.0, |(ranks, wire)| wire.floor(ranks, self.bytes));
-        let pause = self.compute / hosts as f64 + on_host + rounds * latency;
+        // A host adds half of what it receives, and the link is idle meanwhile.
+        let adding = least_sent(hosts, self.bytes) / 2.0 / self.adding;
+        let pause = self.compute / hosts as f64 + on_host + adding + rounds * latency;
         // The link earns its burst back while it pauses, and no faster than its rate.
         pause + (sent - burst.min(pause * rate)).max(0.0) / rate
     }
