@@ -3,22 +3,29 @@
 use std::cell::Cell;
 use std::time::Instant;
 
-/// Seconds so far. It is off in the runs whose whole time is reported.
-pub struct Clock(Option<Cell<f64>>);
+/// A stopwatch. It is off in the runs whose whole time is reported.
+pub struct Clock {
+    on: bool,
+    since: Cell<Option<Instant>>,
+    total: Cell<f64>,
+}
 
 impl Clock {
     pub fn new(on: bool) -> Self {
-        Self(on.then(Cell::default))
+        Self { on, since: Cell::new(None), total: Cell::new(0.0) }
     }
 
-    pub fn time<R>(&self, communicate: impl FnOnce() -> R) -> R {
-        let Some(total) = &self.0 else { return communicate() };
-        let (start, outcome) = (Instant::now(), communicate());
-        total.set(total.get() + start.elapsed().as_secs_f64());
-        outcome
+    pub fn start(&self) {
+        self.since.set(self.on.then(Instant::now));
+    }
+
+    pub fn stop(&self) {
+        if let Some(since) = self.since.take() {
+            self.total.set(self.total.get() + since.elapsed().as_secs_f64());
+        }
     }
 
     pub fn seconds(&self) -> f64 {
-        self.0.as_ref().map_or(0.0, Cell::get)
+        self.total.get()
     }
 }

@@ -29,7 +29,9 @@ fn clocked(
     along: impl Fn(&[f64], &mut [f64]),
 ) -> impl Fn(&[f64], &mut [f64]) -> Result<(), Infallible> {
     move |part, sum| {
-        clock.time(|| along(part, sum));
+        clock.start();
+        along(part, sum);
+        clock.stop();
         Ok(())
     }
 }
