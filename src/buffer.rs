@@ -1,5 +1,6 @@
 //! The one concept of a buffer that all calls share.
 
+use std::convert::Infallible;
 use std::ops::Range;
 use std::slice;
 
@@ -22,7 +23,7 @@ pub trait Buffer: sealed::Sealed {
     type Element: Datatype;
 
     #[doc(hidden)]
-    fn lend(&self) -> Lent<&[Self::Element], &dyn Spread<Self::Element>>;
+    fn lend(&self) -> Lent<&[Self::Element], impl Spread<Self::Element>>;
 
     /// The lengths of the axes, if there are several.
     #[doc(hidden)]
@@ -34,7 +35,7 @@ pub trait Buffer: sealed::Sealed {
 /// A [`Buffer`] that a call can also write. This trait is sealed.
 pub trait BufferMut: Buffer {
     #[doc(hidden)]
-    fn lend_mut(&mut self) -> Lent<&mut [Self::Element], &mut dyn SpreadMut<Self::Element>>;
+    fn lend_mut(&mut self) -> Lent<&mut [Self::Element], impl SpreadMut<Self::Element>>;
 }
 
 pub(crate) mod sealed {
@@ -58,6 +59,18 @@ pub trait Spread<T> {
 pub trait SpreadMut<T>: Spread<T> {
     /// Copies `values` to the elements from logical index `start` on.
     fn unpack(&mut self, start: usize, values: &[T]);
+}
+
+/// For buffers that are never spread out.
+impl<T> Spread<T> for Infallible {
+    fn count(&self) -> usize {
+        match *self {}
+    }
+    fn pack(&self, _: usize, _: &mut [T]) {}
+}
+
+impl<T> SpreadMut<T> for Infallible {
+    fn unpack(&mut self, _: usize, _: &[T]) {}
 }
 
 /// The number of elements.
@@ -159,7 +172,7 @@ fn change<const PACK: bool, const UNPACK: bool, B: BufferMut + ?Sized, R>(
 ) -> Result<R> {
     match buf.lend_mut() {
         Lent::Slice(values) => bytes::overwrite(&mut values[range], work),
-        Lent::Spread(spread) => Scratch::with(range.len(), |packed| {
+        Lent::Spread(mut spread) => Scratch::with(range.len(), |packed| {
             if PACK {
                 spread.pack(range.start, packed);
             }
@@ -178,8 +191,8 @@ macro_rules! slices {
         impl<$($generics)*> Buffer for $ty {
             type Element = T;
             #[inline(always)]
-            fn lend(&self) -> Lent<&[T], &dyn Spread<T>> {
-                Lent::Slice($view(self))
+            fn lend(&self) -> Lent<&[T], impl Spread<T>> {
+                Lent::<_, Infallible>::Slice($view(self))
             }
         }
         slices!(@mut [$($generics)*] $ty $(, $view_mut)?);
@@ -188,8 +201,8 @@ macro_rules! slices {
     (@mut [$($generics:tt)*] $ty:ty, $view:path) => {
         impl<$($generics)*> BufferMut for $ty {
             #[inline(always)]
-            fn lend_mut(&mut self) -> Lent<&mut [T], &mut dyn SpreadMut<T>> {
-                Lent::Slice($view(self))
+            fn lend_mut(&mut self) -> Lent<&mut [T], impl SpreadMut<T>> {
+                Lent::<_, Infallible>::Slice($view(self))
             }
         }
     };
