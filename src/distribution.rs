@@ -7,6 +7,9 @@ use crate::error::{Result, require};
 use crate::hash::mix;
 use crate::stride::Cyclic;
 
+#[cfg(test)]
+mod tests;
+
 /// How the indices `0..len` are dealt to ranks. A small value that never communicates.
 ///
 /// Each rank keeps its elements in rising order. There may be more ranks than elements.
@@ -123,6 +126,23 @@ impl Distribution {
     ) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator + Clone + use<> {
         let this = *self;
         (0..self.local_len(rank)).map(move |local| this.index(rank, local))
+    }
+
+    /// The indices that `rank` owns as a range, to slice with. That is always `Some` for a
+    /// [`block`](Self::block) distribution, and `None` where the indices have gaps.
+    ///
+    /// ```
+    /// # use rankwise::Distribution;
+    /// assert_eq!(Distribution::block(10, 4)?.range(1), Some(3..6));
+    /// assert_eq!(Distribution::interleaved(10, 4)?.range(1), None);
+    /// # Ok::<(), rankwise::Error>(())
+    /// ```
+    pub fn range(&self, rank: usize) -> Option<Range<usize>> {
+        let Some(last) = self.local_len(rank).checked_sub(1) else {
+            return Some(self.global_len()..self.global_len());
+        };
+        let start = self.index(rank, 0);
+        (self.index(rank, last) == start + last).then_some(start..start + last + 1)
     }
 
     #[inline]

@@ -48,6 +48,8 @@
 extern crate self as rankwise;
 
 // Each level uses only those above it. First values, which need no MPI.
+#[cfg(feature = "ndarray")]
+mod array;
 mod buffer;
 mod bytes;
 mod census;
@@ -58,6 +60,7 @@ mod hash;
 mod header;
 mod kernel;
 pub mod op;
+mod overlap;
 mod pieces;
 mod profile;
 mod ragged;
@@ -96,6 +99,8 @@ pub use datatype::Datatype;
 pub use distribution::Distribution;
 pub use error::{Error, ErrorKind, Result};
 pub use grid::Grid;
+#[cfg(feature = "ndarray")]
+pub use grid::{Halo, HaloPlan};
 /// The complex number type of the crate `num-complex`, which is a [`Datatype`].
 pub use num_complex::Complex;
 pub use ragged::Ragged;

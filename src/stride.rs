@@ -61,7 +61,7 @@ impl Cyclic {
 
     /// Cuts `len` local bytes into the rest of a block, whole blocks, and the start of a block.
     /// `copy` gets each one's global place, its place from `start`, a length and a count.
-    fn runs(
+    pub(crate) fn runs(
         &self,
         rank: usize,
         start: usize,

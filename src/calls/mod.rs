@@ -3,13 +3,17 @@
 
 mod agree;
 mod all_to_all;
+#[cfg(feature = "ndarray")]
+mod axis;
 mod batch;
 mod broadcast;
+mod distributed;
 mod gather;
 mod interleaved;
 mod message;
 mod nonblocking;
 mod plan;
+mod redeal;
 mod reduce;
 mod request;
 mod scan;

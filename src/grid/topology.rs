@@ -1,7 +1,10 @@
 //! The grid, and its communicators along each axis.
 
+use std::ops::Range;
+
 use super::shape;
 use crate::comm::Comm;
+use crate::distribution::Blocks;
 use crate::error::{Result, require};
 use crate::hash::{mix, name};
 use crate::signature::Signature;
@@ -83,6 +86,15 @@ impl<const N: usize> Grid<N> {
             .iter()
             .zip(self.shape)
             .try_fold(0, |rank, (&at, len)| (at < len).then(|| rank * len + at))
+    }
+
+    /// This rank's indices along each axis, when an array of the shape `whole` is cut into one
+    /// block for each rank as by [`Distribution::block`](crate::Distribution::block). Not collective.
+    pub fn block(&self, whole: [usize; N]) -> [Range<usize>; N] {
+        let at = self.coordinates();
+        std::array::from_fn(|axis| {
+            Blocks { len: whole[axis], ranks: self.shape[axis] }.span(at[axis])
+        })
     }
 
     /// The ranks that differ from this one only along `axis`. Their ranks there are their

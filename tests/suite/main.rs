@@ -2,9 +2,14 @@
 
 mod common;
 
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod batch;
 mod datatype;
+mod distributed;
 mod grid;
+#[cfg(feature = "ndarray")]
+mod halo;
 mod interleaved;
 mod known_faults;
 mod reduce;

@@ -1,0 +1,73 @@
+//! Moves an array from one layout to another, which is all that the distributed calls do.
+//!
+//! In each round every pair of ranks moves the next few of the elements that it has in common. So
+//! all ranks work at once, and a round fits in a piece of scratch whatever the array's length.
+
+mod side;
+
+use crate::buffer::{self, Buffer, BufferMut, Lent};
+use crate::bytes::Byte;
+use crate::call::Call;
+use crate::datatype::Datatype;
+use crate::error::Result;
+use crate::overlap::{Overlap, Owners};
+use crate::pieces::fitting;
+use crate::scratch::{PIECE, Scratch};
+use side::Side;
+
+/// Fills `output`, this rank's share of `to`, from all ranks' `input`, their shares of `from`.
+pub(super) fn redeal<B, O>(
+    call: &Call<'_>,
+    (from, input): (Owners, Option<&B>),
+    (to, output): (Owners, Option<&mut O>),
+) -> Result<()>
+where
+    B: Buffer + ?Sized,
+    O: BufferMut<Element = B::Element> + ?Sized,
+{
+    let (rank, size) = (call.channel.raw.rank, call.channel.raw.size);
+    if size_of::<B::Element>() == 0 {
+        return call.agree();
+    }
+    let (step, mut output) = (fitting::<B::Element>(PIECE / size), output);
+    let side = |own: Owners, peers: Owners, is_slice: bool| {
+        Side::new(
+            (0..size).map(|peer| Overlap::new(own.share(rank), peers.share(peer))),
+            step,
+            is_slice,
+        )
+    };
+    let mut sends = side(from, to, input.is_none_or(|buf| matches!(buf.lend(), Lent::Slice(_))));
+    // Types with tags are checked where they arrive, and a direct round may span the whole buffer.
+    let is_slice = !B::Element::LAYOUT.restricted
+        && output.as_mut().is_none_or(|buf| matches!(buf.lend_mut(), Lent::Slice(_)));
+    let mut receives = side(to, from, is_slice);
+    // Bad bytes in one round must not keep the peers waiting for the next.
+    let mut valid = Ok(());
+    while sends.next_round() | receives.next_round() {
+        let mut round = |outgoing: &[Byte]| {
+            let exchange = |incoming: &mut [Byte]| {
+                let parts = sends.parts::<B::Element>().map(|(peer, part)| (peer, &outgoing[part]));
+                call.exchange(parts, incoming, receives.parts::<B::Element>())
+            };
+            match output.as_deref_mut() {
+                None => exchange(&mut []),
+                Some(output) if receives.direct => {
+                    buffer::fill(output, receives.hull.clone(), exchange)
+                }
+                Some(output) => {
+                    let mut incoming = Scratch::new(receives.len * size_of::<B::Element>());
+                    exchange(&mut incoming)?;
+                    valid = valid.clone().and(receives.unpack(&incoming, output));
+                    Ok(())
+                }
+            }
+        };
+        match input {
+            None => round(&[]),
+            Some(input) if sends.direct => buffer::read(input, sends.hull.clone(), round),
+            Some(input) => round(&sends.pack(input)),
+        }?;
+    }
+    call.agree().and(valid)
+}
