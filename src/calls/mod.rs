@@ -21,6 +21,8 @@ mod scatter;
 mod split;
 mod tag;
 
+#[cfg(feature = "serde")]
+pub(crate) use agree::all_fine;
 pub use batch::Batch;
 pub use message::Envelope;
 pub use plan::Plan;

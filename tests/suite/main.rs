@@ -12,4 +12,6 @@ mod grid;
 mod halo;
 mod interleaved;
 mod known_faults;
+#[cfg(feature = "serde")]
+mod objects;
 mod reduce;
