@@ -8,6 +8,7 @@ mod axis;
 mod batch;
 mod broadcast;
 mod distributed;
+mod exact;
 mod gather;
 mod interleaved;
 mod message;
@@ -18,6 +19,7 @@ mod reduce;
 mod request;
 mod scan;
 mod scatter;
+mod sparse;
 mod split;
 mod tag;
 

@@ -7,6 +7,7 @@ mod arrays;
 mod batch;
 mod datatype;
 mod distributed;
+mod exact;
 mod grid;
 #[cfg(feature = "ndarray")]
 mod halo;
@@ -15,3 +16,4 @@ mod known_faults;
 #[cfg(feature = "serde")]
 mod objects;
 mod reduce;
+mod sparse;
