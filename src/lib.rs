@@ -48,6 +48,8 @@
 extern crate self as rankwise;
 
 // Each level uses only those above it. First values, which need no MPI.
+#[cfg(feature = "ndarray")]
+mod array;
 mod buffer;
 mod bytes;
 mod census;
@@ -59,6 +61,7 @@ mod hash;
 mod header;
 mod kernel;
 pub mod op;
+mod overlap;
 mod pieces;
 mod profile;
 mod ragged;
@@ -87,6 +90,8 @@ mod comm;
 mod calls;
 mod grid;
 mod interop;
+#[cfg(feature = "serde")]
+mod object;
 mod report;
 mod start;
 mod testing;
@@ -98,6 +103,8 @@ pub use datatype::Datatype;
 pub use distribution::Distribution;
 pub use error::{Error, ErrorKind, Result};
 pub use grid::Grid;
+#[cfg(feature = "ndarray")]
+pub use grid::{Halo, HaloPlan};
 /// The complex number type of the crate `num-complex`, which is a [`Datatype`].
 pub use num_complex::Complex;
 pub use ragged::Ragged;

@@ -3,14 +3,18 @@
 
 mod agree;
 mod all_to_all;
+#[cfg(feature = "ndarray")]
+mod axis;
 mod batch;
 mod broadcast;
+mod distributed;
 mod exact;
 mod gather;
 mod interleaved;
 mod message;
 mod nonblocking;
 mod plan;
+mod redeal;
 mod reduce;
 mod request;
 mod scan;
@@ -19,6 +23,8 @@ mod sparse;
 mod split;
 mod tag;
 
+#[cfg(feature = "serde")]
+pub(crate) use agree::all_fine;
 pub use batch::Batch;
 pub use message::Envelope;
 pub use plan::Plan;

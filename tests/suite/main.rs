@@ -2,11 +2,18 @@
 
 mod common;
 
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod batch;
 mod datatype;
+mod distributed;
 mod exact;
 mod grid;
+#[cfg(feature = "ndarray")]
+mod halo;
 mod interleaved;
 mod known_faults;
+#[cfg(feature = "serde")]
+mod objects;
 mod reduce;
 mod sparse;
