@@ -11,6 +11,7 @@ mod nas;
 mod cg;
 mod clock;
 mod contest;
+mod heat;
 mod lines;
 
 use contest::Contest;
@@ -28,6 +29,7 @@ fn main() {
         let contest = Contest::new(world, rounds, &only)?;
 
         cg::compare(&contest)?;
+        heat::compare(&contest)?;
 
         contest.finish()
     });
