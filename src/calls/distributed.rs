@@ -12,7 +12,7 @@ use crate::signature::Signature;
 
 impl Comm {
     /// This rank's elements under `to`, from all ranks' elements under `from`. The result aside,
-    /// it needs a few MiB at any length.
+    /// it needs a few MiB at any length, or room for one element a rank if that is more.
     ///
     /// Collective: the two distributions and the element type must match.
     ///

@@ -43,8 +43,8 @@ fn between_any_two_distributions(world: &Comm) -> Outcome {
 
 #[rankwise::test(ranks = [3])]
 fn in_several_rounds(world: &Comm) -> Outcome {
-    // A pair moves 43 of these in a round, and has about 56 in common, or 167 with the root.
-    let all = input(6, 0, 502, |bits| [bits as u8; 16_000]);
+    // A pair moves 21 of these in a round, and has about 28 in common, or 84 with the root.
+    let all = input(6, 0, 251, |bits| [bits as u8; 16_000]);
     on_every_path(world, |comm| check(comm, &all, &[0, 1, 10]))
 }
 
@@ -52,7 +52,7 @@ fn in_several_rounds(world: &Comm) -> Outcome {
 #[rankwise::test(ranks = [3])]
 fn from_and_into_views(world: &Comm) -> Outcome {
     use ndarray::{Array1, s};
-    let (len, rank) = (3001, world.rank());
+    let (len, rank) = (1201, world.rank());
     // Rank 0 has slices, so direct and packed messages meet.
     let step = [1, -1, 2][rank];
     let view = |indices: &mut dyn ExactSizeIterator<Item = usize>| {
@@ -61,7 +61,7 @@ fn from_and_into_views(world: &Comm) -> Outcome {
         view.iter_mut().zip(indices).for_each(|(value, index)| *value = [index; 512]);
         view
     };
-    let layouts = [0, 1, 400].map(|block| dealt(world, len, block));
+    let layouts = [0, 1, 170].map(|block| dealt(world, len, block));
     let (parts, all) = (layouts.map(|layout| view(&mut layout.indices(rank))), view(&mut (0..len)));
     let blank = |len| view(&mut std::iter::repeat_n(usize::MAX, len));
     let mut turn = 0;

@@ -19,7 +19,7 @@ use side::Side;
 pub(super) fn redeal<B, O>(
     call: &Call<'_>,
     (from, input): (Owners, Option<&B>),
-    (to, output): (Owners, Option<&mut O>),
+    (to, mut output): (Owners, Option<&mut O>),
 ) -> Result<()>
 where
     B: Buffer + ?Sized,
@@ -29,7 +29,8 @@ where
     if size_of::<B::Element>() == 0 {
         return call.agree();
     }
-    let (step, mut output) = (fitting::<B::Element>(PIECE / size), output);
+    // Half a piece, since a view is packed in ranges of up to twice a round.
+    let step = fitting::<B::Element>(PIECE / 2 / size);
     let side = |own: Owners, peers: Owners, is_slice: bool| {
         Side::new(
             (0..size).map(|peer| Overlap::new(own.share(rank), peers.share(peer))),

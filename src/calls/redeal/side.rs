@@ -6,8 +6,8 @@ use crate::buffer::{self, Buffer, BufferMut};
 use crate::bytes::Byte;
 use crate::error::Result;
 use crate::overlap::{Comb, Overlap};
-use crate::pieces::{fitting, in_bytes};
-use crate::scratch::{PIECE, Scratch};
+use crate::pieces::in_bytes;
+use crate::scratch::Scratch;
 use crate::stride::copy_blocks;
 
 /// What this rank sends, or what it receives.
@@ -79,8 +79,8 @@ impl Side {
     }
 
     /// Whether the combs interlock, so that a view is best packed once for all of them.
-    fn is_dense<T>(&self) -> bool {
-        self.hull.len() <= (2 * self.len).min(fitting::<T>(2 * PIECE))
+    fn is_dense(&self) -> bool {
+        self.hull.len() <= 2 * self.len
     }
 
     pub(super) fn pack<B: Buffer + ?Sized>(&self, buf: &B) -> Scratch {
@@ -90,7 +90,7 @@ impl Side {
             let block = comb.block * size;
             copy_blocks(&mut packed[place], block, from, comb.stride * size, block, comb.count);
         };
-        if self.is_dense::<B::Element>() {
+        if self.is_dense() {
             buffer::read(buf, self.hull.clone(), |hull| {
                 self.combs::<B::Element>(|comb, place| {
                     copy(comb, place, &hull[(comb.start - self.hull.start) * size..]);
@@ -110,7 +110,7 @@ impl Side {
             let block = comb.block * size;
             copy_blocks(to, comb.stride * size, &packed[place], block, block, comb.count);
         };
-        if self.is_dense::<B::Element>() {
+        if self.is_dense() {
             return buffer::update(buf, self.hull.clone(), |hull| {
                 self.combs::<B::Element>(|comb, place| {
                     copy(comb, place, &mut hull[(comb.start - self.hull.start) * size..]);
