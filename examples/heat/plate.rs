@@ -112,7 +112,8 @@ impl Plate {
 
     /// The temperatures without the halo.
     pub fn block(&self) -> ArrayView2<'_, f64> {
-        self.temperature.slice(s![1..-1, 1..-1])
+        let (rows, columns) = self.rate.dim();
+        self.temperature.slice(s![1..=rows, 1..=columns])
     }
 
     /// Finds the rates of the cells that do not touch the halo.
@@ -131,7 +132,8 @@ impl Plate {
     }
 
     pub fn advance(&mut self, dt: f64) {
-        self.temperature.slice_mut(s![1..-1, 1..-1]).scaled_add(dt, &self.rate);
+        let (rows, columns) = self.rate.dim();
+        self.temperature.slice_mut(s![1..=rows, 1..=columns]).scaled_add(dt, &self.rate);
     }
 
     fn rates(&mut self, rows: Range<usize>, columns: Range<usize>) -> Limit {
