@@ -48,16 +48,20 @@
 extern crate self as rankwise;
 
 // Each level uses only those above it. First values, which need no MPI.
+#[cfg(feature = "ndarray")]
+mod array;
 mod buffer;
 mod bytes;
 mod census;
 mod datatype;
 mod distribution;
 mod error;
+mod exact;
 mod hash;
 mod header;
 mod kernel;
 pub mod op;
+mod overlap;
 mod pieces;
 mod profile;
 mod ragged;
@@ -88,6 +92,7 @@ mod grid;
 mod interop;
 #[cfg(feature = "serde")]
 mod object;
+mod report;
 mod start;
 mod testing;
 
@@ -98,6 +103,8 @@ pub use datatype::Datatype;
 pub use distribution::Distribution;
 pub use error::{Error, ErrorKind, Result};
 pub use grid::Grid;
+#[cfg(feature = "ndarray")]
+pub use grid::{Halo, HaloPlan};
 /// The complex number type of the crate `num-complex`, which is a [`Datatype`].
 pub use num_complex::Complex;
 pub use ragged::Ragged;
@@ -113,6 +120,7 @@ pub use rankwise_derive::Datatype;
 ///
 /// `use rankwise::*` brings this name along, and makes a plain `#[test]` ambiguous.
 pub use rankwise_derive::test;
+pub use report::Report;
 pub use settings::{Interleaving, Link, Settings};
 pub use start::run;
 

@@ -3,17 +3,23 @@
 
 mod agree;
 mod all_to_all;
+#[cfg(feature = "ndarray")]
+mod axis;
 mod batch;
 mod broadcast;
+mod distributed;
+mod exact;
 mod gather;
 mod interleaved;
 mod message;
 mod nonblocking;
 mod plan;
+mod redeal;
 mod reduce;
 mod request;
 mod scan;
 mod scatter;
+mod sparse;
 mod split;
 mod tag;
 

@@ -2,9 +2,15 @@
 
 mod common;
 
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod batch;
 mod datatype;
+mod distributed;
+mod exact;
 mod grid;
+#[cfg(feature = "ndarray")]
+mod halo;
 mod interleaved;
 mod known_faults;
 mod message;
@@ -15,3 +21,4 @@ mod objects;
 mod reduce;
 mod scan;
 mod wire;
+mod sparse;
