@@ -88,7 +88,7 @@ fn open(comm: &raw::Comm, host: &raw::Comm) -> Result<Result<Option<Node<Window>
     };
     // MPI's own segments are sparse files that grow with use, and need room too.
     let needed = (host.size * (geometry.share() + (4 << 20))) as u64;
-    if !everywhere(host.size == 1 || os::free_shared_memory().is_none_or(|free| free >= needed))? {
+    if !everywhere(host.size == 1 || os::shared_memory().is_none_or(|room| room.free >= needed))? {
         return Ok(Err(NO_ROOM));
     }
     let window = (host.size > 1).then(|| Window::allocate(host, geometry.share())).transpose();

@@ -46,7 +46,7 @@ fn ask(question: unsafe extern "C" fn(*mut c_int) -> c_int) -> bool {
 }
 
 /// Starts MPI. Other threads may run, but only this one may call it. `prepare` runs just before.
-pub(crate) fn initialize(prepare: impl FnOnce()) -> Result<()> {
+pub(crate) fn initialize(prepare: impl FnOnce() -> Result<()>) -> Result<()> {
     static TRIED: AtomicBool = AtomicBool::new(false);
     if TRIED.swap(true, Relaxed) || ask(ffi::MPI_Initialized) {
         return Err(error!(
@@ -55,7 +55,7 @@ pub(crate) fn initialize(prepare: impl FnOnce()) -> Result<()> {
              tests, and `Comm::from_rsmpi` or `Comm::from_raw` where other code starts MPI"
         ));
     }
-    prepare();
+    prepare()?;
     // SAFETY: MPI has not been started, and `TRIED` lets only one thread get here.
     unsafe { mpi!(MPI_Init_thread(null_mut(), null_mut(), ffi::RSMPI_THREAD_FUNNELED, &mut 0))? };
     attach()

@@ -33,10 +33,19 @@ pub(crate) fn set_variable(name: &str, value: &str) -> bool {
     alone
 }
 
-/// The bytes that are free in `/dev/shm`, if it is there and has a limit.
-pub(crate) fn free_shared_memory() -> Option<u64> {
+/// The bytes of a file system.
+#[derive(Clone, Copy)]
+pub(crate) struct Room {
+    pub(crate) size: u64,
+    pub(crate) free: u64,
+}
+
+/// The room in `/dev/shm`, if it is there and has a limit.
+pub(crate) fn shared_memory() -> Option<Room> {
     let stat = rustix::fs::statvfs("/dev/shm").ok().filter(|stat| stat.f_blocks > 0)?;
-    Some(stat.f_bavail.saturating_mul(stat.f_frsize))
+    let [size, free] =
+        [stat.f_blocks, stat.f_bavail].map(|count| count.saturating_mul(stat.f_frsize));
+    Some(Room { size, free })
 }
 
 /// Whether peers are barred from copying this process's memory with `process_vm_readv`.

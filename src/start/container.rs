@@ -4,8 +4,8 @@
 //! another way. Where we cannot set it, messages stay short enough never to need the call.
 
 use std::env;
-use std::path::PathBuf;
 
+use super::{shared_memory, variable};
 use crate::raw::library::{self, Vendor};
 use crate::raw::os;
 
@@ -33,8 +33,8 @@ fn cure() -> Option<Cure> {
         // MPICH 4 leaves shared memory to UCX. These transports cannot reach another host.
         (Vendor::Mpich, ..5) if on_one_host() => Some(Cure {
             variables: &["UCX_TLS"],
-            value: "self,sm",
-            suffices: |value| value == "self,sm",
+            value: if shared_memory::is_tight() { "self,sysv" } else { "self,sm" },
+            suffices: |value| matches!(value, "self,sm" | "self,sysv"),
         }),
         (Vendor::Mpich, 5..) => Some(Cure {
             variables: &[
@@ -53,30 +53,10 @@ fn on_one_host() -> bool {
     env::var_os("PMI_SIZE") == env::var_os("MPI_LOCALNRANKS") && env::var_os("PMIX_RANK").is_none()
 }
 
-impl Cure {
-    fn current(&self) -> Option<String> {
-        let value = self.variables.iter().find_map(env::var_os)?;
-        Some(value.to_string_lossy().trim().to_lowercase())
-    }
-
-    /// Open MPI also reads its parameters from the user's files, which a variable would override.
-    fn is_in_a_file(&self) -> bool {
-        let Some(parameter) = self.variables[0].strip_prefix("OMPI_MCA_") else { return false };
-        let named = env::var("OMPI_MCA_mca_base_param_files").unwrap_or_default();
-        let home = env::home_dir().map(|home| home.join(".openmpi/mca-params.conf"));
-        let files = named.split([',', ':']).map(PathBuf::from).chain(home);
-        let mut texts = files.filter_map(|file| std::fs::read_to_string(file).ok());
-        texts.any(|text| text.lines().any(|line| line.trim_start().starts_with(parameter)))
-    }
-}
-
 /// Applies the cure before MPI starts, if it is needed, the user has not chosen, and it is safe to.
 pub(super) fn prepare() {
-    if let Some(cure) = cure().filter(|_| os::single_copy_denied())
-        && cure.current().is_none()
-        && !cure.is_in_a_file()
-    {
-        os::set_variable(cure.variables[0], cure.value);
+    if let Some(cure) = cure().filter(|_| os::single_copy_denied()) {
+        variable::offer(cure.variables, cure.value);
     }
 }
 
@@ -84,7 +64,8 @@ pub(super) fn prepare() {
 pub(crate) fn needs_cap() -> bool {
     let library = library::loaded();
     let falls_back_by_itself = library.vendor == Vendor::OpenMpi && library.version[0] >= 5;
-    let cured =
-        cure().is_some_and(|cure| cure.current().is_some_and(|value| (cure.suffices)(&value)));
+    let cured = cure().is_some_and(|cure| {
+        variable::current(cure.variables).is_some_and(|value| (cure.suffices)(&value))
+    });
     os::single_copy_denied() && !falls_back_by_itself && !cured
 }

@@ -5,5 +5,7 @@ pub(crate) mod container;
 mod finish;
 mod launch;
 mod run;
+mod shared_memory;
+mod variable;
 
 pub use run::run;

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use super::{adopt, container, finish, launch};
+use super::{adopt, container, finish, launch, shared_memory};
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::raw::{Foreign, life};
@@ -38,7 +38,10 @@ impl Settings {
 
 fn start(settings: Settings) -> Result<Comm> {
     launch::check_library()?;
-    life::initialize(container::prepare)?;
+    life::initialize(|| {
+        container::prepare();
+        shared_memory::prepare()
+    })?;
     if cfg!(panic = "abort") {
         // Nothing will unwind to `shield`.
         let print = std::panic::take_hook();
