@@ -148,6 +148,9 @@ impl Call<'_> {
         values: &mut Vec<T>,
     ) -> Result<usize> {
         let arrival = self.probe(source, tag)?;
+        if self.channel.settings.profile {
+            self.channel.context.recorder.received.set(arrival.bytes);
+        }
         match arrival.len::<T>().and_then(|len| bytes::resize(values, len)) {
             Ok(()) => bytes::overwrite(values, |data| self.take(&arrival, tag, data))?,
             Err(error) => return self.discard(&arrival, tag).and(Err(error)),

@@ -1,6 +1,6 @@
 //! One rank's records.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::panic::Location;
 use std::time::{Duration, Instant};
@@ -40,18 +40,21 @@ pub(crate) struct Recorder {
     epoch: Instant,
     sites: RefCell<Sites>,
     events: RefCell<Vec<(Sample, Duration)>>,
+    /// The bytes of a message whose length the call under way did not know at its start.
+    pub(crate) received: Cell<usize>,
     /// On the rank that writes the trace.
     pub(crate) file: RefCell<Option<TraceFile>>,
 }
 
 impl Recorder {
     pub(crate) fn new() -> Self {
-        let (sites, events, file) = Default::default();
-        Self { epoch: Instant::now(), sites, events, file }
+        let (sites, events, received, file) = Default::default();
+        Self { epoch: Instant::now(), sites, events, received, file }
     }
 
     /// Records a call that ends now.
-    pub(crate) fn record(&self, sample: Sample, trace: bool) {
+    pub(crate) fn record(&self, mut sample: Sample, trace: bool) {
+        sample.bytes += self.received.take();
         let (Site { name, location }, took) = (sample.site, sample.start.elapsed());
         let mut sites = self.sites.borrow_mut();
         let (sum, blame) = sites.entry((location, name.id)).or_insert_with(|| {

@@ -46,8 +46,9 @@ pub(super) fn finish(runtime: &Runtime, context: &Context) -> Result<()> {
 
 /// How long to leave MPI alone before it ends.
 ///
-/// Over TCP, MPICH 4 with UCX hangs in `MPI_Finalize` if a rank answers a peer's goodbye before it
-/// has said its own. With a pause, no rank is still polling when the first one starts.
+/// MPICH 4 can hang in `MPI_Finalize` when UCX uses TCP, in plain C too (probably
+/// pmodels/mpich#6596). A barrier and a pause prevent that on one host, where UCX turns to TCP if
+/// `process_vm_readv` is denied. Across hosts some jobs still hang.
 pub(super) fn pause(world: &Comm) -> Duration {
     let library = library::built();
     let tcp = world.channel.hosts.count() > 1 || os::single_copy_denied();
@@ -84,6 +85,7 @@ fn report(context: &Context) -> Result<()> {
                 .get()
                 .map(|rate| format!("link: {:.0} Mbit/s measured\n", rate * 8e-6)),
         );
+        text.extend(context.node_off.map(|why| format!("node path: off ({why})\n")));
         text.extend(file.map(|file| file.finish() + "\n"));
         // Nothing is left to do if this fails.
         let _ = std::io::stderr().write_all(text.as_bytes());
