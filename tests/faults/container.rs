@@ -1,0 +1,89 @@
+//! `process_vm_readv` is denied.
+
+use std::ptr::null_mut;
+use std::{env, thread};
+
+use rankwise::__private::testing::library;
+use rankwise::{Comm, Settings};
+
+use crate::harness::{Fallible, Job, has, job, output_of, stall};
+use crate::workload::all_kinds;
+
+cases![one_thread, a_thread_is_running, the_users_setting_stays, other_code_started_mpi];
+
+pub fn deny_cma() -> String {
+    let helper = concat!(env!("CARGO_MANIFEST_DIR"), "/ci/helper");
+    output_of(&[helper, "deny-cma"]).expect("ci/helper builds deny-cma")
+}
+
+fn denied() -> Job {
+    job(3).with(|launch| launch.wrapper([deny_cma()]))
+}
+
+fn on_linux() -> bool {
+    has("seccomp", || cfg!(target_os = "linux"))
+}
+
+#[allow(unsafe_code)]
+fn work(world: &Comm) -> Fallible {
+    #[cfg(target_os = "linux")]
+    {
+        // SAFETY: there are no spans to read or write.
+        let copied =
+            unsafe { libc::process_vm_readv(libc::getpid(), null_mut(), 0, null_mut(), 0, 0) };
+        let cause = std::io::Error::last_os_error().raw_os_error();
+        assert_eq!((copied, cause), (-1, Some(libc::EPERM)));
+    }
+    all_kinds(world, 20_000)?;
+    all_kinds(&world.with_settings(Settings::new().node(false))?, 300_000)
+}
+
+fn one_thread() {
+    if on_linux() {
+        denied().run(work).is_silent();
+    }
+}
+
+fn a_thread_is_running() {
+    if on_linux() {
+        let ended = denied().checked().main(|| {
+            thread::spawn(stall);
+            let cures = || {
+                ["OMPI_MCA_btl_vader_single_copy_mechanism", "UCX_TLS", "MPIR_CVAR_CH4_CMA_ENABLE"]
+                    .map(env::var_os)
+            };
+            let before = cures();
+            rankwise::run(work);
+            assert_eq!(cures(), before);
+        });
+        ended.is_silent();
+    }
+}
+
+fn the_users_setting_stays() {
+    let (name, value) = match library() {
+        name if name.starts_with("Open MPI") => ("OMPI_MCA_btl_vader_single_copy_mechanism", "cma"),
+        name if name.starts_with("MPICH 4") => ("UCX_TLS", "sm,self"),
+        _ => ("MPIR_CVAR_CH4_CMA_ENABLE", "1"),
+    };
+    if on_linux() {
+        let ended = denied().env(name, value).run(|world| {
+            assert_eq!(env::var(name)?, value);
+            work(world)
+        });
+        ended.is_silent();
+    }
+}
+
+#[allow(unsafe_code)]
+fn other_code_started_mpi() {
+    if on_linux() {
+        // SAFETY: MPI starts once, the handle is MPI's own, and it ends on the same thread.
+        let ended = denied().main(|| unsafe {
+            assert_eq!(mpi_sys::MPI_Init(null_mut(), null_mut()), 0);
+            work(&Comm::from_raw(mpi_sys::RSMPI_COMM_WORLD).unwrap()).unwrap();
+            assert_eq!(mpi_sys::MPI_Finalize(), 0);
+        });
+        ended.is_silent();
+    }
+}

@@ -1,0 +1,60 @@
+//! Faults in jobs that span hosts.
+
+use std::{env, thread, time::Duration};
+
+use rankwise::__private::testing::library;
+use rankwise::op::Sum;
+
+use crate::harness::{CLUSTER, Job, has, job, output_of, stall};
+use crate::mismatch::checked_on_every_path;
+
+cases![mismatches_in_checked_mode, a_missing_rank, a_cut_link];
+
+fn has_hosts() -> bool {
+    has("ci/with, and root for ci/cluster", || {
+        env::var_os("MPIEXEC").is_some()
+            && output_of(&[CLUSTER, "--hosts", "1", "--run", "true"]).is_some()
+    })
+}
+
+fn two_by_two(options: &[&str]) -> Job {
+    job(4).with(|launch| launch.launcher([&[CLUSTER, "--hosts", "1,1,2,2"], options].concat()))
+}
+
+fn mismatches_in_checked_mode() {
+    if has_hosts() {
+        // MPICH 4 can hang at exit over TCP, so this job ends by a failure.
+        let ended = two_by_two(&[]).checked().run(|world| {
+            checked_on_every_path(world)?;
+            world.barrier()?;
+            Err("all is well".into())
+        });
+        ended.fails(&["failed: all is well"]);
+    }
+}
+
+fn a_missing_rank() {
+    if has_hosts() {
+        let ended = two_by_two(&[]).env("RANKWISE_TIMEOUT", "1").run(|world| {
+            if world.rank() == 3 {
+                stall();
+            }
+            Ok(world.all_reduce(&mut 1, Sum)?)
+        });
+        ended.fails(&["all_reduce at tests/faults/hosts.rs", "rank 3 has not arrived"]);
+    }
+}
+
+fn a_cut_link() {
+    if has_hosts() {
+        let job = two_by_two(&["--cut", "2:3", "--limit", "40"]).env("RANKWISE_TIMEOUT", "1");
+        let ended = job.run(|world| {
+            loop {
+                world.all_reduce(&mut 0, Sum)?;
+                thread::sleep(Duration::from_millis(10));
+            }
+        });
+        ended.fails(&["timed out after 1 s", "ranks 2, 3: no answer"]);
+        ended.check(&library(), |job| job.status.code() != Some(124));
+    }
+}

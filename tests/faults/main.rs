@@ -1,0 +1,76 @@
+//! Mistakes and hostile machines, each in a real launch.
+//!
+//! This has a `main` of its own because the standard harness runs every test on a second thread, and
+//! the cures for containers need a process of one thread.
+
+/// The list of a module's cases.
+macro_rules! cases {
+    ($($case:ident),+ $(,)?) => {
+        pub const CASES: &[(&str, fn())] =
+            &[$((concat!(module_path!(), "::", stringify!($case)), $case)),+];
+    };
+}
+
+mod container;
+mod failure;
+mod harness;
+mod hosts;
+mod launcher;
+mod legal;
+mod mismatch;
+mod profile;
+mod settings;
+mod shared_memory;
+mod soak;
+mod watchdog;
+mod workload;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let cases = [
+        container::CASES,
+        failure::CASES,
+        hosts::CASES,
+        launcher::CASES,
+        legal::CASES,
+        mismatch::CASES,
+        profile::CASES,
+        settings::CASES,
+        shared_memory::CASES,
+        soak::CASES,
+        watchdog::CASES,
+    ];
+    let named = cases.concat().into_iter().map(|(name, case)| (&name["faults::".len()..], case));
+    if rankwise::__private::testing::is_rank() {
+        harness::be_a_rank(named);
+    }
+
+    let mut args = pico_args::Arguments::from_env();
+    let [list, exact, ignored] = ["--list", "--exact", "--ignored"].map(|flag| args.contains(flag));
+    let skips: Vec<String> = args.values_from_str("--skip").unwrap();
+    for option in ["--test-threads", "--format", "--color"] {
+        args.opt_value_from_str::<_, String>(option).unwrap();
+    }
+    let words = args.finish().into_iter().map(|word| word.into_string().unwrap());
+    let filters: Vec<_> = words.filter(|word| !word.starts_with('-')).collect();
+
+    let (mut passed, mut failed) = (0, Vec::new());
+    for (name, case) in named {
+        let fits = |word: &String| if exact { name == word } else { name.contains(word) };
+        if ignored || skips.iter().any(fits) || !(filters.is_empty() || filters.iter().any(fits)) {
+            continue;
+        }
+        if list {
+            println!("{name}: test");
+        } else if harness::passes(name, case) {
+            passed += 1;
+        } else {
+            failed.push(name);
+        }
+    }
+    if !list {
+        println!("\n{passed} passed or skipped; {} failed {failed:?}\n", failed.len());
+    }
+    ExitCode::from(u8::from(!failed.is_empty()))
+}

@@ -1,0 +1,81 @@
+//! The table and the trace.
+
+use std::path::Path;
+use std::time::Duration;
+use std::{fs, process, thread};
+
+use rankwise::{Comm, op::Sum};
+use serde_json::Value;
+
+use crate::harness::{Fallible, job, succeeded};
+
+cases![the_table, the_trace, an_unwritable_trace];
+
+/// Rank 1 is late for a sum and for a message.
+fn program(world: &Comm) -> Fallible {
+    let dawdle = || thread::sleep(Duration::from_millis(if world.rank() == 1 { 100 } else { 0 }));
+    for _ in 0..3 {
+        dawdle();
+        world.all_reduce(&mut vec![1.0; 100], Sum)?;
+    }
+    dawdle();
+    match world.rank() {
+        0 => drop(world.receive::<u8>(1, 0)?),
+        1 => world.send(0, 0, &vec![0_u8; 77])?,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// A call's row from the path on, without the times.
+fn row(table: &str, call: &str) -> Option<String> {
+    let mut rows = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    let row = rows.find(|row| row.get(1) == Some(&call))?;
+    row[0]
+        .starts_with("tests/faults/profile.rs:")
+        .then(|| [&row[2..6], &row[8..]].concat().join(" "))
+}
+
+fn the_table() {
+    for (node, path) in [("1", "node"), ("0", "mpi")] {
+        let ended = job(3).env("RANKWISE_PROFILE", "1").env("RANKWISE_NODE", node).run(program);
+        let rows = [
+            ("all_reduce", format!("{path} 3 3 2400 rank 1")),
+            ("receive", "mpi 1 1 77 rank 1".into()),
+            ("send", "mpi 1 1 77 -".into()),
+        ];
+        ended.check(&format!("one table with {rows:?}"), |job| {
+            succeeded(job)
+                && job.stderr.matches("rankwise profile").count() == 1
+                && rows.iter().all(|(call, cells)| row(&job.stderr, call).as_ref() == Some(cells))
+        });
+    }
+}
+
+fn the_trace() {
+    let name = format!("{} \"é\"\u{1b}[2J.json", process::id());
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let ended = job(3).env("RANKWISE_TRACE", &file).run(program);
+    ended.reports(&["the trace is in", "\\\"é\\\"\\u{1b}[2J.json"]);
+    ended.check("a lane for each rank", |_| {
+        let trace: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        fs::remove_file(&file).unwrap();
+        let events = trace["traceEvents"].as_array().unwrap();
+        let named = |name: &'static str| events.iter().filter(move |event| event["name"] == name);
+        let lanes: Vec<_> = named("thread_name").collect();
+        lanes.len() == 3
+            && lanes.iter().enumerate().all(|(rank, lane)| {
+                let sums = named("all_reduce").filter(|event| event["tid"] == lane["tid"]);
+                lane["args"]["name"] == format!("rank {rank}")
+                    && sums.filter(|event| event["args"]["bytes"] == 800).count() == 3
+            })
+    });
+}
+
+fn an_unwritable_trace() {
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("no such directory/trace.json");
+    job(2)
+        .env("RANKWISE_TRACE", file)
+        .run(|_| panic!("the program must not start"))
+        .fails(&["RANKWISE_TRACE=", "trace.json\" cannot be written: No such file"]);
+}
