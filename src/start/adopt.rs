@@ -23,7 +23,8 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
     let [debug, capped, adoptions]: [u64; 3] = settle(&raw, own, Max)?;
     runtime.adoptions.set(adoptions + 1);
     let max_message = (capped != 0).then_some(container::EAGER);
-    let defaults = Agreed { check: debug != 0, max_message, ..Agreed::DEFAULT };
+    let node = capped == 0 || !container::window_passes_the_cap();
+    let defaults = Agreed { check: debug != 0, node, max_message, ..Agreed::DEFAULT };
     let (settings, trace) = agree_on(&raw, settings.or_environment(), defaults)?;
 
     // A library may be handed a communicator on every call. All members find the same context.

@@ -69,3 +69,9 @@ pub(crate) fn needs_cap() -> bool {
     });
     os::single_copy_denied() && !falls_back_by_itself && !cured
 }
+
+/// Whether MPI sends a message over [`EAGER`] to open a shared window. Open MPI broadcasts 4,136
+/// bytes, and prints `Read -1` for each rank.
+pub(super) fn window_passes_the_cap() -> bool {
+    library::loaded().vendor == Vendor::OpenMpi
+}
