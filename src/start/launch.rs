@@ -22,6 +22,22 @@ pub(super) fn check_library() -> Result<()> {
     ))
 }
 
+/// MPICH 5 without PMIx aborts in `MPI_Init` under Open MPI's launcher, and names no cure.
+pub(super) fn check_launcher_early() -> Result<()> {
+    let library = library::loaded();
+    let is_set = |variable| std::env::var_os(variable).is_some();
+    let lacks_pmix = || {
+        !library::banner().contains("pmix")
+            && std::fs::read("/proc/self/maps")
+                .is_ok_and(|maps| !String::from_utf8_lossy(&maps).contains("libpmix"))
+    };
+    let suspect = library.vendor == Vendor::Mpich && library.version[0] >= 5;
+    if suspect && is_set("PMIX_RANK") && !is_set("PMI_SIZE") && lacks_pmix() {
+        return check_launcher(1);
+    }
+    Ok(())
+}
+
 /// A launcher that MPI does not understand starts N jobs of one rank (pmodels/mpich#7064).
 ///
 /// Slurm's own variables prove nothing: a batch script has them too, and `srun` may be starting

@@ -38,6 +38,7 @@ impl Settings {
 
 fn start(settings: Settings) -> Result<Comm> {
     launch::check_library()?;
+    launch::check_launcher_early()?;
     life::initialize(|| {
         container::prepare();
         shared_memory::prepare()

@@ -34,7 +34,7 @@ pub(super) fn prepare() -> Result<()> {
     let Some(room) = os::shared_memory().filter(|_| is_tight()) else { return Ok(()) };
     let library = library::loaded();
     match library.vendor {
-        // Without the cure it warns, and goes on. Each rank tells its peers where its own file is.
+        // Without the cure it warns, and looks for another transport. Each rank tells its peers where its own file is.
         Vendor::OpenMpi => {
             let names =
                 ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"];
