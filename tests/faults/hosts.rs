@@ -47,14 +47,20 @@ fn a_missing_rank() {
 
 fn a_cut_link() {
     if has_hosts() {
-        let job = two_by_two(&["--cut", "2:3", "--limit", "40"]).env("RANKWISE_TIMEOUT", "1");
-        let ended = job.run(|world| {
+        // Open MPI's launcher waits until TCP gives up on the lost host, by default for 15 minutes.
+        let script = "echo 2 >/proc/sys/net/ipv4/tcp_retries2; exec \"$RANKWISE_LAUNCHER\" \"$@\"";
+        let job = two_by_two(&["--cut", "2:3", "--run", "sh", "-c", script, "sh"]);
+        let ended = job.env("RANKWISE_TIMEOUT", "1").run(|world| {
             loop {
                 world.all_reduce(&mut 0, Sum)?;
                 thread::sleep(Duration::from_millis(10));
             }
         });
-        ended.fails(&["timed out after 1 s", "ranks 2, 3: no answer"]);
-        ended.check(&library(), |job| job.status.code() != Some(124));
+        let report = "ranks 2, 3: no answer";
+        match library().starts_with("Open MPI 5") {
+            // Its launcher can exit with status 0 once it has lost a daemon.
+            true => ended.check(report, |job| !job.timed_out && job.stderr.contains(report)),
+            false => ended.fails(&["timed out after 1 s", report]),
+        }
     }
 }

@@ -39,7 +39,6 @@ fn the_other_launcher() {
 
 fn the_other_library() {
     if has_the_other() {
-        // `library` would name the preloaded one in a rank, where these strings go unused.
         let ((_, name, file), own) = (other(), library());
         job(2)
             .after(&format!("export LD_PRELOAD={file}"))

@@ -81,11 +81,11 @@ fn reductions(comm: &Comm, odd: bool, named: &str) -> Fallible {
 }
 
 #[rustfmt::skip]
-fn all_calls(comm: &Comm, odd: bool, named: &str) -> Fallible {
+fn blocking_calls(comm: &Comm, odd: bool, named: &str) -> Fallible {
     reductions(comm, odd, named)?;
     let (root, size) = (usize::from(odd), comm.size());
     let before = vec![comm.rank() as u32; size * (1 + root)];
-    let (mut buf, one) = (before.clone(), || vec![1_u32]);
+    let mut buf = before.clone();
     all_told(comm, comm.broadcast(0, &mut buf), &[named, "broadcast at"]);
     all_told(comm, comm.broadcast(root, &mut buf[..1]), &[named, "root 0", "root 1"]);
     all_told(comm, comm.all_gather(&buf), &[named, "all_gather at"]);
@@ -96,11 +96,18 @@ fn all_calls(comm: &Comm, odd: bool, named: &str) -> Fallible {
     all_told(comm, comm.reduce_scatter(&buf, Sum), &[named]);
     all_told(comm, if odd { comm.all_gather_ragged(&0_f32).map(drop) } else { comm.all_gather_ragged(&buf).map(drop) }, &[named, "f32", "u32"]);
     all_told(comm, if odd { comm.barrier() } else { comm.split(0).map(drop) }, &[named, "split at"]);
-    all_told(comm, comm.start_all_reduce(buf.clone(), Sum)?.wait(), &[named, "start_all_reduce at"]);
+    assert_eq!(buf, before);
+    Ok(())
+}
+
+#[rustfmt::skip]
+fn all_calls(comm: &Comm, odd: bool, named: &str) -> Fallible {
+    blocking_calls(comm, odd, named)?;
+    let (root, one) = (usize::from(odd), || vec![1_u32]);
+    all_told(comm, comm.start_all_reduce(vec![1; root], Sum)?.wait(), &[named, "start_all_reduce at"]);
     all_told(comm, comm.start_broadcast(root, one())?.wait(), &[named, "root 0", "root 1"]);
     all_told(comm, if odd { comm.start_all_reduce(one(), Sum)?.wait().map(drop) } else { comm.all_reduce(&mut one(), Sum) }, &[named, "start_all_reduce at", ": all_reduce at"]);
-    assert_eq!(buf, before);
-    assert_eq!(comm.start_all_reduce(one(), Sum)?.wait()?, [size as u32]);
+    assert_eq!(comm.start_all_reduce(one(), Sum)?.wait()?, [comm.size() as u32]);
     Ok(())
 }
 
@@ -109,7 +116,7 @@ pub fn checked_on_every_path(world: &Comm) -> Fallible {
 }
 
 fn on_the_node_path_unchecked() {
-    job(5).run(|world| with_odd_ranks(world, reductions)).is_silent();
+    job(5).run(|world| with_odd_ranks(world, blocking_calls)).is_silent();
 }
 
 fn on_every_path_checked() {

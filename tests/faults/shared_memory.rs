@@ -92,6 +92,11 @@ fn no_cure_is_safe() {
             rankwise::run(work);
         });
         match is_open_mpi() {
+            // It turns to another transport if it may use one. Either way it names the cause.
+            true if library().starts_with("Open MPI 5") => {
+                let cause = "not enough space for /dev/shm";
+                ended.check(cause, |job| !job.timed_out && job.stderr.contains(cause));
+            }
             true => ended.reports(&["node path: off"]),
             false => ended.fails(&["/dev/shm has", "UCX_TLS=^posix"]),
         }

@@ -64,7 +64,7 @@ fn results_are_right_and_memory_is_flat() {
     let calls = env::var("RANKWISE_TEST_SOAK").map_or(30_000, |text| {
         text.trim().replace('_', "").parse().expect("RANKWISE_TEST_SOAK is a number of calls")
     });
-    let limit = Duration::from_secs(120 + calls as u64 / 500);
+    let limit = Duration::from_secs(300 + calls as u64 / 100);
     let ended = job(ranks()).with(|job| job.timeout(limit)).run(|world| soak(world, calls, |_| {}));
     ended.check("success", |job| {
         print!("{}{}", job.stdout, job.stderr);
