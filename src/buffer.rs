@@ -227,5 +227,7 @@ slices! {
     [T: Datatype] &mut [T], AsRef::as_ref, AsMut::as_mut;
     [T: Datatype, const N: usize] [T; N], AsRef::as_ref, AsMut::as_mut;
     [T: Datatype] Vec<T>, AsRef::as_ref, AsMut::as_mut;
+    [T: Datatype] &Vec<T>, AsRef::as_ref;
+    [T: Datatype] &mut Vec<T>, AsRef::as_ref, AsMut::as_mut;
     [T: Datatype] Box<[T]>, AsRef::as_ref, AsMut::as_mut;
 }

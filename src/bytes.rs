@@ -275,8 +275,9 @@ impl Owned {
             capacity: values.capacity(),
             size: size_of_val(values.as_slice()),
             element: TypeId::of::<T>(),
-            // SAFETY: only `drop` calls this, with the parts of this `Vec`. No element is read.
             free: |own| {
+                // SAFETY: only `drop` calls this, with the parts of this `Vec`. No element is read.
+
                 drop(unsafe { Vec::<T>::from_raw_parts(own.start.cast(), 0, own.capacity) })
             },
         }

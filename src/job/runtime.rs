@@ -68,7 +68,10 @@ fn unusable() -> Error {
     match life::running() {
         true => error!(State, "an op cannot make rankwise calls"),
         false => {
-            error!(State, "MPI has been finalized: a Comm is of no use once `run` has returned")
+            error!(
+                State,
+                "MPI has been finalized: a Comm is of no use after that, which `run` does when it returns"
+            )
         }
     }
 }

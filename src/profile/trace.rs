@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use json_escape::escape_str;
 
 use super::sample::{Path, Sample};
 use crate::error::{Result, error};
@@ -58,26 +58,29 @@ pub(super) fn lane(
 ) -> String {
     let micros = |time: Duration| time.as_nanos() as f64 / 1e3;
     let note = if cut { format!(" (first {} calls)", events.len()) } else { String::new() };
-    let name = json!({ "name": format!("rank {rank}{note}") });
     // Perfetto takes thread 0 for the kernel's idle task.
-    let tid = rank + 1;
-    let mut text =
-        json!({ "ph": "M", "name": "thread_name", "pid": 1, "tid": tid, "args": name }).to_string();
-    for (sample, took) in events {
-        let ts = micros(sample.start.saturating_duration_since(epoch));
-        let mut event = |name: &str, dur: Duration, args| {
-            let event = json!({ "ph": "X", "name": name, "pid": 1, "tid": tid, "ts": ts, "dur": micros(dur), "args": args });
-            let _ = write!(text, ",\n{event}");
+    let lane = format!(r#""pid":1,"tid":{}"#, rank + 1);
+    let mut text = format!(
+        r#"{{"ph":"M","name":"thread_name",{lane},"args":{{"name":"rank {rank}{note}"}}}}"#
+    );
+    for (Sample { site, bytes, path, start, waited, .. }, took) in events {
+        let ts = micros(start.saturating_duration_since(epoch));
+        let mut event = |name: &str, dur: Duration, args: &str| {
+            let (name, dur) = (escape_str(name), micros(dur));
+            text.push_str(",\n");
+            let _ = write!(
+                text,
+                r#"{{"ph":"X","name":"{name}",{lane},"ts":{ts},"dur":{dur},"args":{{{args}}}}}"#
+            );
         };
-        let (site, path) =
-            (Place(sample.site.location).to_string(), Path::NAMES[sample.path as usize]);
+        let (place, path) = (Place(site.location).to_string(), Path::NAMES[*path as usize]);
         event(
-            sample.site.name.text,
+            site.name.text,
             *took,
-            json!({ "site": site, "bytes": sample.bytes, "path": path }),
+            &format!(r#""site":"{}","bytes":{bytes},"path":"{path}""#, escape_str(&place)),
         );
-        if !sample.waited.is_zero() {
-            event("waiting", sample.waited.min(*took), json!({}));
+        if !waited.is_zero() {
+            event("waiting", *waited.min(took), "");
         }
     }
     text

@@ -20,5 +20,5 @@ mod nonblocking;
 mod objects;
 mod reduce;
 mod scan;
-mod wire;
 mod sparse;
+mod wire;

@@ -119,7 +119,7 @@ fn all_ranks_get_the_same_bits_again(world: &Comm) -> Outcome {
         for len in [5, 600, 40_000] {
             // Any bits, so there are NaNs with all kinds of signs and payloads too.
             let make = |bits: u64| {
-                f64::from_bits(if bits % 4 == 0 {
+                f64::from_bits(if bits.is_multiple_of(4) {
                     bits | 0x7ff8 << 48
                 } else {
                     bits >> 8 | 0x40 << 56
