@@ -76,8 +76,8 @@ impl Report {
         let copy = if os::single_copy_denied() { "denied" } else { "allowed" };
         let cap = self.0.channel.settings.max_message;
         let cap = cap.map_or("not capped".into(), |bytes| format!("capped at {bytes} bytes"));
-        let free = os::free_shared_memory()
-            .map_or("no known limit".into(), |bytes| format!("{} MiB free", bytes >> 20));
+        let free = os::shared_memory()
+            .map_or("no known limit".into(), |room| format!("{} MiB free", room.free >> 20));
         format!("process_vm_readv is {copy}; messages are {cap}; /dev/shm has {free}")
     }
 
