@@ -100,6 +100,27 @@ pub(crate) fn resize<T: Datatype>(values: &mut Vec<T>, len: usize) -> Result<()>
     Ok(())
 }
 
+/// Replaces `values` by `len` new ones. `write` must set every byte of them, or fail.
+#[inline(always)]
+pub(crate) fn refill<T: Datatype>(
+    values: &mut Vec<T>,
+    len: usize,
+    write: impl FnOnce(&mut [Byte]) -> Result<()>,
+) -> Result<()> {
+    values.clear();
+    values.reserve_exact(len);
+    // SAFETY: the capacity holds `len` elements. They count only once they are written and valid.
+    unsafe {
+        let bytes = slice::from_raw_parts_mut(values.as_mut_ptr().cast(), len * size_of::<T>());
+        write(bytes)?;
+        if !is_valid::<T>(bytes) {
+            return Err(invalid::<T>());
+        }
+        values.set_len(len);
+    }
+    Ok(())
+}
+
 /// One value as in [`zeroed`].
 pub(crate) fn blank<T: Datatype>() -> T {
     let mut value = MaybeUninit::<T>::zeroed();

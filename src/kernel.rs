@@ -38,6 +38,9 @@ impl Hints {
     }
 
     /// After MPI's own sum, ranks may hold different NaNs. This makes them all the same one.
+    ///
+    /// That happens only to short buffers, where each rank does all additions itself. Of a long one
+    /// MPI computes each element once, and a second pass over it would cost a quarter of the time.
     #[inline(always)]
     pub(crate) fn unify_nans(&self, data: &mut [Byte]) {
         macro_rules! unify {
@@ -54,7 +57,7 @@ impl Hints {
                 }
             }};
         }
-        match self.builtin.filter(|_| self.adds_floats()) {
+        match self.builtin.filter(|_| self.adds_floats() && data.len() <= 16 << 10) {
             Some(Builtin { size: 4, .. }) => unify!(f32),
             Some(_) => unify!(f64),
             None => {}

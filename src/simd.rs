@@ -1,6 +1,9 @@
 //! What depends on the processor: vector instructions, picked at run time, and prefetches.
 #![allow(unsafe_code)]
 
+/// The cache lines that are fetched ahead of their use.
+const AHEAD: usize = 16;
+
 /// Runs `work` compiled for AVX2 where the processor has it. Mark `work` `#[inline(always)]`.
 #[inline(always)]
 pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
@@ -31,7 +34,6 @@ pub(crate) fn copy<T: Copy>(to: &mut [T], from: &[T]) {
 }
 
 fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
-    const AHEAD: usize = 16;
     assert_eq!(to.len(), from.len());
     let ((to, to_rest), (from, from_rest)) = (to.as_chunks_mut::<64>(), from.as_chunks::<64>());
     to.iter().take(AHEAD).for_each(claim);
@@ -46,6 +48,12 @@ fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
         },
     );
     to_rest.copy_from_slice(from_rest);
+}
+
+/// Starts to fetch the first lines of `span` all at once, to be read now and written later.
+#[inline(always)]
+pub(crate) fn claim_start<T>(span: &[T]) {
+    span.as_chunks::<64>().0.iter().take(AHEAD).for_each(claim);
 }
 
 /// Starts to fetch a cache line for writing.

@@ -167,7 +167,9 @@ CASE(tear_down) { every_second(0); }
 
 /* The limits. */
 
+/* Both buffers have a page to spare. Page-aligned, memcpy is at its best. */
 CASE(copy) {
+  a += -(uintptr_t)a % 4096 / sizeof *a, b += -(uintptr_t)b % 4096 / sizeof *b;
   memcpy(turn % 2 ? a : b, turn % 2 ? b : a, (size_t)n * sizeof(double));
   atomic_signal_fence(memory_order_seq_cst);
 }

@@ -54,15 +54,19 @@ pub fn jobs(bench: &Bench<'_>, comm: &Comm) -> Outcome {
 /// Here the baseline is a limit, or another way to do the same, and no call of MPI.
 pub fn limits(bench: &Bench<'_>) -> Outcome {
     let world = bench.world;
-    let sum = |it: &mut crate::bench::Buffers, _| world.all_reduce(&mut it.a, Sum);
     bench.compare(
         "sum of 1 against one exchange of cache lines",
         ("line_exchange", 1),
         [1, 0],
-        sum,
+        |it, _| world.all_reduce(&mut it.a, Sum),
     )?;
     for n in [8192, 131_072, 1_000_000, 8 << 20] {
-        bench.compare(&format!("sum of {n} against one memcpy"), ("copy", n), [n, n], sum)?;
+        bench.compare(
+            &format!("sum of {n} against one memcpy"),
+            ("copy", n),
+            [n + 512; 2],
+            |it, _| world.all_reduce(&mut it.a[..n], Sum),
+        )?;
     }
 
     let mut values = vec![1.0; 131_072];

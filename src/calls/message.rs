@@ -74,7 +74,7 @@ impl Comm {
 
     /// Receives a message that is exactly as long as `out`. Not collective.
     ///
-    /// Any other message is used up, and is an error.
+    /// Any other message is used up, and is an error. `out` may then hold a part of it.
     #[inline]
     #[track_caller]
     pub fn receive_into<B: BufferMut + ?Sized>(

@@ -48,7 +48,7 @@ impl Comm {
         self.start_message(
             Signature::new(name!("start_receive")),
             valid,
-            Action::Receive { source, tag },
+            Action::Receive { source, tag, seen: false },
             values,
         )
     }
@@ -64,6 +64,9 @@ impl Comm {
         let len = values.len();
         let index = self.call(Kind::Message, signature.elements::<T>(len), valid, |call| {
             let mut flights = self.runtime.flights.borrow_mut();
+            if let Action::Receive { source, tag, .. } = action {
+                flights.make_way_for_receive(&self.channel, Some(source), tag);
+            }
             let index = flights.reserve();
             let flight = flights.get(index);
             flight.body.swap(Owned::new(values));
@@ -71,7 +74,7 @@ impl Comm {
             if self.channel.framed {
                 flight.frame(Header::new::<T>(len));
             }
-            flight.launch(true);
+            flights.dispatch(index);
             Ok(index)
         })?;
         Ok(Request::of_values(Ticket { runtime: self.runtime, index }))

@@ -73,7 +73,7 @@ impl Flight {
     /// Sends `header`, or makes sure that the message to be received has one like it.
     pub(crate) fn frame(&mut self, header: Header) {
         let Order { channel, action, .. } = self.order.as_ref().expect("an order");
-        let Action::Receive { source, tag } = *action else {
+        let Action::Receive { source, tag, .. } = *action else {
             return self.seal(Gate::Sent, *action, bytes::of_one(&header));
         };
         match channel.take_opened(source, tag) {
@@ -116,6 +116,18 @@ impl Flight {
             self.posted += 1;
         }
         true
+    }
+
+    /// Starts a receive if its message has arrived. Returns whether it has.
+    pub(super) fn listen(&mut self) -> bool {
+        let Order { channel, action, len, .. } = self.order.as_mut().expect("an order");
+        let Action::Receive { source, tag, seen } = action else {
+            unreachable!("only a receive listens")
+        };
+        let found =
+            channel.raw.probe(Some(*source), *tag).unwrap_or_else(|error| life::fail(error));
+        *seen = found == Some((*source, *len));
+        found.is_some() && self.launch(true)
     }
 
     /// Returns whether the call is over.
@@ -163,6 +175,9 @@ impl Flight {
 
     /// Withdraws a receive that no message has matched.
     pub(crate) fn cancel(&mut self) {
+        if let Some(Order { action: Action::Receive { .. }, .. }) = self.order {
+            self.pieces = self.posted;
+        }
         if let Gate::Expected(_) = self.gate {
             self.gate = Gate::Sent;
         }
@@ -172,7 +187,11 @@ impl Flight {
 
     /// Whom the call waits for.
     pub(crate) fn peer(&self) -> Peer {
-        self.envelope.peer().or(self.body.peer()).unwrap_or(Peer::All)
+        match self.order.as_ref().map(|order| order.action) {
+            Some(Action::Send { dest, .. }) => Peer::Dest(dest),
+            Some(Action::Receive { source, .. }) => Peer::Source(source),
+            _ => Peer::All,
+        }
     }
 
     /// How the call ended. It must be over.

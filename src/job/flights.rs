@@ -4,9 +4,12 @@
 //! a request frees nothing that MPI still uses, and waits for nobody.
 
 use super::channel::Channel;
-use super::flight::Flight;
+use super::flight::{Flight, Order};
 use crate::bytes::Owned;
-use crate::raw::Peer;
+use crate::raw::{Action, Peer, library};
+
+/// The bytes from which a receive gains by listening first.
+const LONG_RECEIVE: usize = 16 << 10;
 
 #[derive(Default)]
 pub(crate) struct Flights {
@@ -14,6 +17,9 @@ pub(crate) struct Flights {
     free: Vec<usize>,
     /// Collectives that have pieces left to post, oldest first. Each communicator keeps that order.
     queue: Vec<usize>,
+    /// Long receives that wait for their message to show its length, at most one for each source and
+    /// tag. Where short buffers are overrun, a receive that is posted blind is safe but half as fast.
+    listeners: Vec<usize>,
     /// Calls whose requests were dropped before they were over.
     orphans: Vec<usize>,
     sweep: u64,
@@ -46,6 +52,48 @@ impl Flights {
         self.sweep(self.eager);
     }
 
+    /// Starts a message.
+    #[inline]
+    pub(crate) fn dispatch(&mut self, index: usize) {
+        let Order { channel, action, len, .. } =
+            self.slots[index].order.as_ref().expect("an order");
+        let listens = library::built().overruns_short_receives()
+            && *len >= LONG_RECEIVE
+            && !channel.framed
+            && !self.eager;
+        match action {
+            Action::Receive { .. } if listens => self.listeners.push(index),
+            _ => _ = self.slots[index].launch(true),
+        }
+    }
+
+    /// Posts the listeners that come before a new receive or probe.
+    #[inline(always)]
+    pub(crate) fn make_way_for_receive(
+        &mut self,
+        channel: &Channel,
+        source: Option<usize>,
+        tag: usize,
+    ) {
+        let Self { listeners, slots, .. } = self;
+        listeners.retain(|&index| {
+            let order = slots[index].order.as_ref().expect("an order");
+            let Action::Receive { source: from, tag: with, .. } = order.action else { return true };
+            let competes = order.channel.id == channel.id
+                && with == tag
+                && source.is_none_or(|source| source == from);
+            !(competes && (slots[index].listen() || slots[index].launch(true)))
+        });
+    }
+
+    /// Starts the receives whose messages have arrived.
+    #[inline(always)]
+    pub(crate) fn listen(&mut self) {
+        if !self.listeners.is_empty() {
+            self.listeners.retain(|&index| !self.slots[index].listen());
+        }
+    }
+
     /// Gives a flight back. It lives on for as long as MPI needs it.
     #[inline]
     pub(crate) fn release(&mut self, index: usize) {
@@ -59,6 +107,7 @@ impl Flights {
             self.free.push(index);
         } else {
             flight.cancel();
+            self.listeners.retain(|&listener| listener != index);
             self.orphans.push(index);
         }
     }
@@ -66,6 +115,7 @@ impl Flights {
     /// Moves on whatever was held back or left behind.
     #[inline]
     pub(crate) fn advance(&mut self) {
+        self.listen();
         if !self.queue.is_empty() {
             self.sweep(false);
         }
@@ -76,6 +126,7 @@ impl Flights {
 
     /// Posts all that was held back, before a wait in which `advance` cannot be called.
     pub(crate) fn flush(&mut self) {
+        self.listeners.drain(..).for_each(|index| _ = self.slots[index].launch(true));
         self.sweep(true);
     }
 
@@ -87,7 +138,7 @@ impl Flights {
 
     #[inline(always)]
     pub(crate) fn holds_back_any(&self) -> bool {
-        !self.queue.is_empty()
+        !self.queue.is_empty() || !self.listeners.is_empty()
     }
 
     pub(crate) fn holds_back(&self, channel: &Channel) -> bool {
@@ -106,6 +157,7 @@ impl Flights {
 
     /// Withdraws the receives that nobody can wait for any more.
     pub(crate) fn cancel_all(&mut self) {
+        self.listeners.clear();
         self.under_way().for_each(Flight::cancel);
     }
 

@@ -61,6 +61,7 @@ impl<'a> Wait<'a> {
     /// Call between two polls of MPI. It ends the job if the wait cannot end.
     #[inline(always)]
     pub(crate) fn idle(&mut self, awaited: Awaited) {
+        self.runtime.flights.borrow_mut().listen();
         self.polls = self.polls.wrapping_add(1);
         if self.channel.context.crowded
             || (self.polls >= EAGER_POLLS && self.polls.is_multiple_of(16))

@@ -26,7 +26,7 @@ impl Geometry {
     /// `None` if there are too many ranks for a mailbox each.
     pub(crate) fn new(ranks: usize) -> Option<Self> {
         // Processors fetch lines in pairs, so mailboxes are whole pairs.
-        let mailbox = (MAILBOXES / ranks).min(16 << 10) / (2 * LINE) * (2 * LINE);
+        let mailbox = (MAILBOXES / ranks).min((32 << 10) + 2 * LINE) / (2 * LINE) * (2 * LINE);
         let payload = mailbox.checked_sub(LINE)?;
         Some(Self { ranks, payload, stage: STAGE, slice: 32 << 10 })
     }

@@ -18,7 +18,7 @@ use super::geometry::Geometry;
 use super::group::{Group, Meeting, Role};
 use super::memory::Memory;
 use crate::bytes::Byte;
-use crate::simd::copy;
+use crate::simd::{claim_start, copy};
 
 /// A flag holds the meeting's number in its high half, then this bit, then the payload's length.
 const DISCORD: u64 = 1 << 31;
@@ -125,9 +125,12 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
             agreed &= difference == 0 && flag & DISCORD == 0;
             if agreed {
                 let len = (flag & (DISCORD - 1)) as usize;
-                memory.read(inbox + Geometry::payload_offset(len), len, |theirs| match role {
-                    Role::Defer => cargo.replace(theirs),
-                    _ => cargo.merge(theirs, meeting.peer_first, meeting.completes),
+                memory.read(inbox + Geometry::payload_offset(len), len, |theirs| {
+                    claim_start(theirs);
+                    match role {
+                        Role::Defer => cargo.replace(theirs),
+                        _ => cargo.merge(theirs, meeting.peer_first, meeting.completes),
+                    }
                 });
             }
         }

@@ -10,6 +10,7 @@ use crate::job::Awaited;
 use crate::pieces::nth;
 use crate::profile::Path;
 use crate::raw::{self, Step};
+use crate::simd::copy;
 
 /// The most messages to one peer that are under way at once.
 pub(super) const BURST: usize = 256;
@@ -31,7 +32,7 @@ impl Call<'_> {
         if let Some(((_, data), (_, range))) =
             own.zip({ place }.find(|(peer, _)| *peer == comm.rank))
         {
-            output[range].copy_from_slice(data);
+            copy(&mut output[range], data);
         }
         let receives = receives.filter(|(peer, _)| *peer != comm.rank);
         let lengths = sends.clone().map(|(_, data)| data.len());

@@ -1,5 +1,6 @@
 //! Reductions through MPI's own collectives, in chunks.
 
+use crate::bytes::{Byte, Inputs};
 use crate::call::Call;
 use crate::error::Result;
 use crate::kernel::{Kernel, Operands};
@@ -7,8 +8,9 @@ use crate::pieces::pieces;
 use crate::raw::{self, Reach, Reducer, Step, library};
 use crate::scratch::Scratch;
 
-/// On one host, MPI is fastest with chunks that stay in the cache.
 const CACHED: usize = 256 << 10;
+/// Up to this many bytes from all ranks together, gathering them is cheaper than a user op.
+const FEW: usize = 256;
 
 impl Call<'_> {
     #[inline(always)]
@@ -21,12 +23,18 @@ impl Call<'_> {
     ) -> Result<()> {
         let (channel, hints) = (self.channel, kernel.hints());
         let unit = hints.builtin.map_or(kernel.size(), |builtin| builtin.size).max(1);
+        let len = operands.input().len();
         if unit > channel.cap {
             return self.reduce_by_broadcasts(comm, operands, kernel, reach);
         }
-        let most = if channel.hosts.count() == 1 { channel.cap.min(CACHED) } else { channel.cap };
+        if hints.builtin.is_none() && reach == Reach::All && len * comm.size <= FEW.min(channel.cap)
+        {
+            return self.all_reduce_by_gather(comm, operands, kernel);
+        }
+        let cached = library::built().reduces_short_chunks_quickly() && channel.hosts.count() == 1;
+        let most = if cached { channel.cap.min(CACHED) } else { channel.cap };
         let reducer = &Reducer::new(kernel)?;
-        for range in pieces(operands.input().len(), most.max(unit) / unit * unit) {
+        for range in pieces(len, if len <= most { most } else { most.max(unit) / unit * unit }) {
             let mut copy;
             let part = match (operands.part(range.clone()), reach) {
                 (Operands::InPlace(data), Reach::Root(1..))
@@ -43,6 +51,23 @@ impl Call<'_> {
                 hints.unify_nans(&mut output[range]);
             }
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn all_reduce_by_gather(
+        &self,
+        comm: &raw::Comm,
+        mut operands: Operands<'_>,
+        kernel: &impl Kernel,
+    ) -> Result<()> {
+        let (part, mut all) = (operands.input(), [Byte::ZERO; FEW]);
+        let len = part.len();
+        self.mpi(comm, Step::Gather { root: None, part, all: &mut all[..len * comm.size] })?;
+        let output = operands.output().expect("all ranks get it");
+        kernel.combine(output, Inputs::Both(&all[..len], &all[len..2 * len]));
+        (2..comm.size)
+            .for_each(|rank| kernel.combine(output, Inputs::Right(&all[rank * len..][..len])));
         Ok(())
     }
 

@@ -18,6 +18,9 @@ use crate::profile::Path;
 use crate::raw::{self, Peer, Step};
 use crate::scratch::Scratch;
 
+/// Below this many bytes, a receive that is safe for any message costs less than a probe does.
+const SHORT: usize = 4000;
+
 /// A message that waits to be received.
 pub(crate) struct Arrival {
     pub(crate) source: usize,
@@ -104,6 +107,7 @@ impl Call<'_> {
         self.path.set(Path::Mpi);
         let channel = self.channel;
         if !channel.framed {
+            self.runtime.flights.borrow_mut().make_way_for_receive(channel, source, tag);
             let found = channel.raw.probe(source, tag)?;
             return Ok(found.map(|(source, bytes)| Arrival { source, bytes, header: None }));
         }
@@ -151,8 +155,9 @@ impl Call<'_> {
         if self.channel.settings.profile {
             self.channel.context.recorder.received.set(arrival.bytes);
         }
-        match arrival.len::<T>().and_then(|len| bytes::resize(values, len)) {
-            Ok(()) => bytes::overwrite(values, |data| self.take(&arrival, tag, data))?,
+        match arrival.len::<T>() {
+            // Each step checks that it got all of its bytes.
+            Ok(len) => bytes::refill(values, len, |data| self.take(&arrival, tag, data))?,
             Err(error) => return self.discard(&arrival, tag).and(Err(error)),
         }
         Ok(arrival.source)
@@ -167,6 +172,11 @@ impl Call<'_> {
         len: usize,
         data: &mut [Byte],
     ) -> Result<()> {
+        let channel = self.channel;
+        if data.len() < SHORT && !channel.framed && !channel.settings.profile {
+            self.runtime.flights.borrow_mut().make_way_for_receive(channel, Some(source), tag);
+            return self.step(Step::ReceiveUnseen { source, tag, data });
+        }
         let arrival = self.probe(Some(source), tag)?;
         let fits = match arrival.header {
             Some(header) => header.fits(&Header::new::<T>(len), source),

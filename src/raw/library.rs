@@ -94,6 +94,11 @@ impl Library {
         matches!(self.vendor, Vendor::OpenMpi)
     }
 
+    /// On one host it reduces chunks that stay in the cache faster than long buffers.
+    pub(crate) const fn reduces_short_chunks_quickly(self) -> bool {
+        matches!(self.vendor, Vendor::Mpich)
+    }
+
     /// Its own waits never give up the core, even when ranks outnumber cores.
     pub(crate) const fn spins_when_crowded(self) -> bool {
         !matches!(self.vendor, Vendor::OpenMpi)

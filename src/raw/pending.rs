@@ -31,9 +31,11 @@ pub(crate) enum Action {
         tag: usize,
         synchronous: bool,
     },
+    /// `seen` says that a probe has just found a message of the right length.
     Receive {
         source: usize,
         tag: usize,
+        seen: bool,
     },
 }
 
@@ -58,11 +60,6 @@ impl Pending {
     #[inline]
     pub(crate) fn active(&self) -> usize {
         self.active.len()
-    }
-
-    /// Whom the oldest of them waits for.
-    pub(crate) fn peer(&self) -> Option<Peer> {
-        self.active.front().map(|active| active.peer)
     }
 
     /// Puts `data` in the place of the buffer. Nothing may be active.
@@ -160,7 +157,8 @@ impl Pending {
                 Step::Reduce { reach, operands, reducer: self.reducer.as_ref().expect("a kernel") }
             }
             Action::Send { dest, tag, synchronous } => Step::Send { dest, tag, data, synchronous },
-            Action::Receive { source, tag } => Step::ReceiveUnseen { source, tag, data },
+            Action::Receive { source, tag, seen: true } => Step::Receive { source, tag, data },
+            Action::Receive { source, tag, .. } => Step::ReceiveUnseen { source, tag, data },
         };
         // SAFETY: the buffer and the reducer are neither lent nor freed while a request is active.
         self.active.push_back(unsafe { Active::start(comm, step) });
