@@ -62,10 +62,13 @@ pub(crate) fn overwrite<T: Datatype, R>(
 }
 
 /// The values in `bytes`, which must be aligned. Invalid tags are replaced without a report.
+#[inline]
 pub(crate) fn as_values<T: Datatype>(bytes: &mut [Byte], len: usize) -> &mut [T] {
     let start = bytes.as_ptr().cast::<T>();
     assert!(start.is_aligned() && Some(bytes.len()) == len.checked_mul(size_of::<T>()));
-    mend(T::LAYOUT, bytes);
+    if T::LAYOUT.restricted {
+        mend(T::LAYOUT, bytes);
+    }
     // SAFETY: the alignment, the length and the tags were just checked.
     unsafe { slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), len) }
 }

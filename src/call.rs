@@ -17,9 +17,6 @@ use crate::signature::Signature;
 /// Polls of a flag before anything else is done, where each rank has a core. Some tens of µs.
 const SPINS: u32 = 1024;
 
-/// From here on, comparing the calls costs so little beside their data that it is always done.
-const LONG: usize = 512 << 10;
-
 /// How a call involves other ranks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -64,8 +61,7 @@ impl<'a> Call<'a> {
         if number > 0 {
             channel.count.set(number);
         }
-        let watched =
-            channel.settings.check | channel.settings.profile | signature.is_at_least(LONG);
+        let watched = channel.settings.check | channel.settings.profile | signature.is_heavy;
         let start = if watched { call.prelude(kind)? } else { None };
         let outcome = life::shield(
             #[inline(always)]
@@ -82,17 +78,21 @@ impl<'a> Call<'a> {
     fn prelude(&self, kind: Kind) -> Result<Option<Instant>> {
         let start = self.channel.settings.profile.then(Instant::now);
         if kind == Kind::Collective {
-            match (&self.channel.checks, &self.channel.route) {
-                (Some(checks), _) => self.take_census(checks)?,
-                (None, Route::Alone | Route::Node(_)) => self.agree()?,
-                (None, _) => {
-                    self.make_way(false);
-                    self.take_census(&self.channel.raw)?;
-                }
-            }
+            self.compare()?;
             self.waited.set((start.map_or(Duration::ZERO, |start| start.elapsed()), None));
         }
         Ok(start)
+    }
+
+    fn compare(&self) -> Result<()> {
+        match (&self.channel.checks, &self.channel.route) {
+            (Some(checks), _) => self.take_census(checks),
+            (None, Route::Alone | Route::Node(_)) => self.agree(),
+            (None, _) => {
+                self.make_way(false);
+                self.take_census(&self.channel.raw)
+            }
+        }
     }
 
     fn take_census(&self, checks: &raw::Comm) -> Result<()> {
@@ -116,15 +116,18 @@ impl<'a> Call<'a> {
     #[cold]
     fn refuse(self, kind: Kind, why: Error) -> Error {
         let call = Call { signature: self.signature.refused(&why), ..self };
-        let compared = match (&call.channel.checks, &call.channel.route) {
-            _ if kind != Kind::Collective => Ok(()),
-            (None, Route::Alone | Route::Tiers(_) | Route::Flat) => Ok(()),
-            (checks, _) => {
-                call.channel.count.set(call.number);
-                checks.as_ref().map_or_else(|| call.agree(), |checks| call.take_census(checks))
+        let Channel { settings, route, count, .. } = call.channel;
+        let compares = settings.check
+            || settings.profile
+            || call.signature.is_heavy
+            || matches!(route, Route::Node(_));
+        if kind == Kind::Collective && compares {
+            count.set(call.number);
+            if let Err(mismatch) = call.compare() {
+                return mismatch;
             }
-        };
-        compared.err().unwrap_or_else(|| call.locate(why.clone()))
+        }
+        call.locate(why.clone())
     }
 
     /// Adds the user's file and line, unless the error names those of all ranks already.

@@ -59,7 +59,8 @@ impl Comm {
         unsafe { Self::from_raw(comm.as_raw()) }
     }
 
-    /// A communicator of the same ranks for rsmpi. Drop it before MPI ends. Collective.
+    /// A communicator of the same ranks for rsmpi. As with any of rsmpi's, drop it before MPI ends, or
+    /// MPI aborts the program. Collective.
     #[cfg(feature = "rsmpi")]
     #[track_caller]
     pub fn to_rsmpi(&self) -> Result<mpi::topology::SimpleCommunicator> {

@@ -2,7 +2,6 @@
 
 use crate::bytes::{self, Byte, Inputs};
 use crate::datatype::layout::Scalar;
-use crate::simd::vectorised;
 
 /// Combines spans of elements.
 pub(crate) trait Kernel: Sync {
@@ -46,10 +45,7 @@ impl Hints {
         macro_rules! unify {
             ($float:ident) => {{
                 let values = bytes::as_values::<$float>(data, data.len() / size_of::<$float>());
-                if vectorised(
-                    #[inline(always)]
-                    || values.iter().fold(false, |any, value| any | value.is_nan()),
-                ) {
+                if values.iter().fold(false, |any, value| any | value.is_nan()) {
                     values
                         .iter_mut()
                         .filter(|value| value.is_nan())

@@ -6,8 +6,10 @@ use std::ops::{Deref, DerefMut, Range};
 use crate::bytes::{self, Byte};
 use crate::datatype::Datatype;
 
-/// Larger blocks go back to the system. No piece of a chunked call is larger.
+/// No piece of a chunked call is larger.
 pub(crate) const PIECE: usize = 2 << 20;
+/// Larger blocks go back to the system. Only a view that is packed whole needs more than a piece.
+const KEPT: usize = 32 << 20;
 const LINE: usize = 64;
 
 thread_local! {
@@ -30,6 +32,10 @@ impl Scratch {
     /// Lends `len` values of unspecified content.
     pub(crate) fn with<T: Datatype, R>(len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
         let mut scratch = Self::aligned(len * size_of::<T>(), align_of::<T>().max(LINE));
+        if T::LAYOUT.restricted {
+            // An earlier use may have left padding where this type has a tag.
+            scratch.fill(Byte::ZERO);
+        }
         work(bytes::as_values(&mut scratch, len))
     }
 
@@ -48,7 +54,7 @@ impl Scratch {
 impl Drop for Scratch {
     #[inline]
     fn drop(&mut self) {
-        if self.block.len() <= PIECE + 4096 {
+        if self.block.len() <= KEPT {
             let block = std::mem::take(&mut self.block);
             // This fails only while the thread ends, and the block is then freed.
             let _ = SPARE.try_with(|spare| spare.borrow_mut().push(block));

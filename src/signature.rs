@@ -9,6 +9,9 @@ use crate::datatype::Datatype;
 use crate::hash::{Name, mix};
 use crate::op::Op;
 
+/// The bytes from which a call is heavy.
+const HEAVY: usize = 512 << 10;
+
 /// A call, and the place in the user's program that makes it.
 #[derive(Clone, Copy)]
 pub(crate) struct Site {
@@ -49,6 +52,8 @@ pub(crate) struct Signature<'a> {
     pub(crate) fingerprint: u64,
     /// This rank's share of the data, for the profile.
     pub(crate) bytes: usize,
+    /// Whether comparing the calls costs so little beside the data that it is done on every path.
+    pub(crate) is_heavy: bool,
     /// Compared only in checked mode, and only between buffers that have several axes.
     pub(crate) shape: Shape,
     element: Option<fn() -> &'static str>,
@@ -66,6 +71,7 @@ impl<'a> Signature<'a> {
             site: Site { name, location: Location::caller() },
             fingerprint: name.id,
             bytes: 0,
+            is_heavy: false,
             shape: Shape::default(),
             element: None,
             len: None,
@@ -75,10 +81,15 @@ impl<'a> Signature<'a> {
         }
     }
 
-    /// Whether every rank has a buffer of so many bytes, if their calls match.
+    /// The call has this many bytes on every rank, if the calls match.
     #[inline(always)]
-    pub(crate) fn is_at_least(&self, bytes: usize) -> bool {
-        self.len.is_some() && self.bytes >= bytes
+    pub(crate) fn equal_bytes(self, bytes: usize) -> Self {
+        Self { bytes, is_heavy: bytes >= HEAVY, ..self }
+    }
+
+    /// The call has several rounds, whatever its length.
+    pub(crate) fn heavy(self) -> Self {
+        Self { is_heavy: true, ..self }
     }
 
     /// The same arguments at another call.
@@ -102,7 +113,8 @@ impl<'a> Signature<'a> {
     /// The element type and the length must match.
     #[inline(always)]
     pub(crate) fn elements<T: Datatype>(self, len: usize) -> Self {
-        Self { len: Some(len), ..self.ragged::<T>(len) }.with(len as u64)
+        let this = Self { len: Some(len), ..self.ragged::<T>(len) };
+        this.equal_bytes(this.bytes).with(len as u64)
     }
 
     /// The buffer's element type, length and shape must match.

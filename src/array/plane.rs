@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{
     ArrayBase, ArrayView2, ArrayViewMut2, Axis, Dimension, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, RawData,
-    RemoveAxis,
+    RemoveAxis, aview_mut1, aview1,
 };
 
 /// Rows and columns.
@@ -52,6 +52,8 @@ pub(crate) fn pack<T: Copy>(plane: ArrayView2<'_, T>, area: Rectangle, packed: &
             let row = plane.row(row).to_slice().expect("a contiguous row");
             packed.copy_from_slice(&row[columns.clone()]);
         }
+    } else if rows.len() == 1 {
+        aview_mut1(packed).assign(&plane.row(rows.start).slice_axis(Axis(0), columns.into()));
     } else {
         walk([rows, columns], steps, packed.len(), |index, at| packed[at] = plane[index]);
     }
@@ -65,6 +67,8 @@ pub(crate) fn unpack<T: Copy>(mut plane: ArrayViewMut2<'_, T>, area: Rectangle, 
             let row = plane.row_mut(row).into_slice().expect("a contiguous row");
             row[columns.clone()].copy_from_slice(packed);
         }
+    } else if rows.len() == 1 {
+        plane.row_mut(rows.start).slice_axis_mut(Axis(0), columns.into()).assign(&aview1(packed));
     } else {
         walk([rows, columns], steps, packed.len(), |index, at| plane[index] = packed[at]);
     }

@@ -148,8 +148,8 @@ impl<'a> Batch<'a> {
         let bytes = self.entries.iter().map(|entry| entry.bytes).sum();
         // The list is shown only while no part of it is being reduced.
         let entries = Listing(std::cell::RefCell::new(&mut self.entries[..]));
-        let mut signature = signature.detail(self.fingerprint, &entries);
-        (signature.bytes, signature.shape.fingerprint) = (bytes, self.shapes);
+        let mut signature = signature.detail(self.fingerprint, &entries).equal_bytes(bytes);
+        signature.shape.fingerprint = self.shapes;
         let outcome =
             self.comm.collective(signature, valid, |call| entries.reduce(call, limit, root));
         self.entries.clear();

@@ -55,6 +55,7 @@ impl Comm {
     {
         let (len, shown) = (buffer::len(local), Change(from, to));
         let signature = Signature::new(name!("redistribute"))
+            .heavy()
             .ragged::<B::Element>(len)
             .detail(mix(from.fingerprint(), to.fingerprint()), &shown);
         let valid = require!(from.global_len() == to.global_len(), "the lengths differ: {shown}")
@@ -99,6 +100,7 @@ impl Comm {
     {
         let (len, out) = (buffer::len(local), out.filter(|_| self.rank() == root));
         let signature = Signature::new(name!("gather_distributed"))
+            .heavy()
             .ragged::<B::Element>(len)
             .root(root)
             .detail(distribution.fingerprint(), distribution);
@@ -146,6 +148,7 @@ impl Comm {
     {
         let (len, input) = (buffer::len(out), whole.filter(|_| self.rank() == root));
         let signature = Signature::new(name!("scatter_distributed"))
+            .heavy()
             .ragged::<B::Element>(len)
             .root(root)
             .detail(distribution.fingerprint(), distribution);

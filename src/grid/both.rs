@@ -18,7 +18,8 @@ impl Grid<2> {
     /// wait for the network together, so short buffers take about the time of one.
     ///
     /// Collective over the grid: the element type, the length and the op must match within each row
-    /// for `row`, and within each column for `column`.
+    /// for `row`, and within each column for `column`. A mismatch is an error only in that row or
+    /// column, so pass it on with `?`.
     #[track_caller]
     pub fn all_reduce_row_and_column<R, C, O>(
         &self,

@@ -175,6 +175,10 @@ impl Flight {
 
     /// Withdraws a receive that no message has matched.
     pub(crate) fn cancel(&mut self) {
+        // A header that has arrived has matched the whole message.
+        if self.order.as_ref().is_some_and(|order| order.channel.framed) && self.open_gate() {
+            return;
+        }
         if let Some(Order { action: Action::Receive { .. }, .. }) = self.order {
             self.pieces = self.posted;
         }

@@ -48,8 +48,12 @@ impl Flights {
     /// Starts a collective, behind those that are held back on its communicator.
     #[inline]
     pub(crate) fn enqueue(&mut self, index: usize) {
-        self.queue.push(index);
-        self.sweep(self.eager);
+        if !self.queue.is_empty() {
+            self.queue.push(index);
+            self.sweep(self.eager);
+        } else if !self.slots[index].launch(self.eager) {
+            self.queue.push(index);
+        }
     }
 
     /// Starts a message.

@@ -1,5 +1,6 @@
 //! What a rank does while it waits: spin, drive MPI, yield, and find out whether it waits in vain.
 
+use std::collections::BTreeSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,7 @@ use crate::text;
 const EAGER_POLLS: u32 = 512;
 /// The time before the first question to a peer, and between questions.
 const PATIENCE: Duration = Duration::from_millis(200);
-/// How long the watchdog waits for answers.
+/// How long the watchdog waits for the next answer.
 const HEARING: Duration = Duration::from_millis(500);
 
 /// What is missing.
@@ -168,17 +169,18 @@ impl<'a> Wait<'a> {
     /// The watchdog: asks every rank concerned where it is, reports, and ends the job.
     fn report(&self, awaited: Awaited, limit: Duration) -> ! {
         let Channel { context, members, raw, id, .. } = self.channel;
-        let mut silent = match self.sole_peer(awaited).filter(|_| self.number == 0) {
-            Some(peer) => vec![peer],
+        let mut silent: BTreeSet<_> = match self.sole_peer(awaited).filter(|_| self.number == 0) {
+            Some(peer) => [peer].into(),
             None => members.iter().copied().filter(|&rank| rank != members[raw.rank]).collect(),
         };
         context.roll_call.start_over();
         silent.iter().for_each(|&rank| context.roll_call.ask(rank, *id, true));
-        let (deadline, mut found) = (Instant::now() + HEARING, Vec::new());
+        let (mut deadline, mut found) = (Instant::now() + HEARING, Vec::new());
         while !silent.is_empty() && Instant::now() < deadline {
             self.progress();
             while let Some((rank, note)) = context.roll_call.take_answer() {
-                silent.retain(|&other| other != rank);
+                silent.remove(&rank);
+                deadline = Instant::now() + HEARING;
                 match note.doing {
                     _ if self.number > 0 && note.count >= self.number && !note.doing.returned => {}
                     doing if doing.returned => found.push((rank, "returned from run".to_owned())),

@@ -36,6 +36,7 @@ impl<'a> Call<'a> {
         }
     }
 
+    #[inline(always)]
     fn reduce_off_node(
         &self,
         operands: Operands<'_>,

@@ -171,7 +171,7 @@ pub(super) fn message_size(status: &ffi::MPI_Status) -> usize {
 
 impl Drop for Comm {
     fn drop(&mut self) {
-        if life::running() {
+        if life::running() && !life::IN_OP.get() {
             // SAFETY: the handle is live and ours. MPI keeps it for requests that are under way,
             // and waits for no other rank.
             unsafe { ffi::MPI_Comm_free(&mut self.handle) };

@@ -1,7 +1,7 @@
 //! The start and the end of MPI in this process.
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::fmt;
 use std::io::Write;
@@ -22,6 +22,8 @@ static WORLD_RANK: AtomicUsize = AtomicUsize::new(0);
 type Hooks = Vec<Box<dyn FnOnce()>>;
 
 thread_local! {
+    /// Whether MPI is running a user's op on this thread, and so must not be called.
+    pub(super) static IN_OP: Cell<bool> = const { Cell::new(false) };
     /// Never dropped, as a host program may finalize from `atexit`, after the thread's destructors.
     static HOOKS: ManuallyDrop<RefCell<[Hooks; 2]>> =
         const { ManuallyDrop::new(RefCell::new([Vec::new(), Vec::new()])) };
@@ -85,6 +87,9 @@ pub(super) fn attach() -> Result<()> {
         0
     }
     extern "C" fn delete(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+        if running() && !ask(ffi::MPI_Is_thread_main) {
+            fail("MPI is being finalized on another thread than the one that started it");
+        }
         shield(wind_down);
         0
     }

@@ -169,7 +169,9 @@ unsafe extern "C" fn apply(
         let len = *count as usize * kernel.size();
         if len > 0 {
             let left = slice::from_raw_parts(left.cast::<Byte>(), len);
+            life::IN_OP.set(true);
             kernel.combine(slice::from_raw_parts_mut(right.cast(), len), Inputs::Left(left));
+            life::IN_OP.set(false);
         }
     });
 }

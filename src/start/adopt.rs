@@ -48,7 +48,9 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
         });
     }
     context.recorder.adopt_file(trace);
-    let channel = Channel::new(context, raw, mix(1, adoptions), members, settings)?;
+    // Disjoint communicators may be adopted at the same count, and the roll call tells them apart.
+    let id = mix(mix(1, adoptions), context.world_rank(members[0]) as u64);
+    let channel = Channel::new(context, raw, id, members, settings)?;
     let comm = Comm { runtime, channel: Rc::new(channel) };
     drop(busy);
 

@@ -8,18 +8,19 @@ use crate::bytes;
 use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::error::Result;
-use crate::job::{Context, Runtime, settle};
+use crate::job::{Awaited, Context, Runtime, Wait, settle};
 use crate::op::{BitOr, Min};
 use crate::pieces::pieces;
 use crate::profile::{Summary, Table};
 use crate::raw::library::{self, Vendor};
-use crate::raw::{self, Step, life, os};
+use crate::raw::{self, Peer, Step, life, os};
 
 /// Waits for the context's other ranks, and meanwhile tells those who ask that this one is done.
 pub(super) fn finish(runtime: &Runtime, context: &Context) -> Result<()> {
     let _busy = runtime.enter()?;
     runtime.returned.set(true);
     runtime.flights.borrow_mut().cancel_all();
+    land_collectives(runtime);
     let start = Instant::now();
     let idle = || {
         runtime.progress(None, [0; 2]);
@@ -42,6 +43,24 @@ pub(super) fn finish(runtime: &Runtime, context: &Context) -> Result<()> {
     roll_call.close();
     runtime.flights.borrow_mut().close();
     report(context)
+}
+
+/// Sees the collectives whose requests were dropped or forgotten to their ends.
+fn land_collectives(runtime: &Runtime) {
+    let next = || {
+        let mut flights = runtime.flights.borrow_mut();
+        flights.advance();
+        let mut orders = flights.under_way().filter_map(|flight| flight.order.as_ref());
+        orders
+            .find(|order| order.number > 0)
+            .map(|order| (order.channel.clone(), order.site, order.number))
+    };
+    while let Some((channel, site, number)) = next() {
+        let mut wait = Wait::new(runtime, &channel, site, number);
+        while next().is_some_and(|first| (first.0.id, first.2) == (channel.id, number)) {
+            wait.pause(Awaited::Step(Peer::All));
+        }
+    }
 }
 
 /// How long to leave MPI alone before it ends.

@@ -74,6 +74,27 @@ fn a_plan_repeats(world: &Comm) -> Outcome {
     })
 }
 
+#[rankwise::test(ranks = [2, 3])]
+fn long_receives_keep_their_order(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        let (next, before) =
+            ((comm.rank() + 1) % comm.size(), (comm.rank() + comm.size() - 1) % comm.size());
+        let of = |seed| input(seed, 0, 5000, whole);
+        let receives =
+            [comm.start_receive(before, 0, of(9))?, comm.start_receive(before, 0, of(9))?];
+        let last = comm.start_receive(before, 1, of(9))?;
+        // A blocking send ends only if the peer, in its own, takes the message in.
+        comm.send(next, 1, &of(3))?;
+        let sends =
+            (0..3).map(|seed| comm.start_send(next, 0, of(seed))).collect::<Result<Vec<_>, _>>()?;
+        same(&comm.receive(before, 0)?, &of(2));
+        assert!(wait_all(receives.into_iter().chain([last]))? == [of(0), of(1), of(3)]);
+        wait_all(sends)?;
+        // Its pieces are still being posted when the rank returns.
+        comm.start_all_reduce(vec![1.0; if comm.size() == 2 { 800_000 } else { 1 }], Sum).map(drop)
+    })
+}
+
 #[rankwise::test(ranks = [2, 4])]
 fn requests_may_be_dropped_forgotten_or_unwound(world: &Comm) -> Outcome {
     on_every_path(world, |comm| {

@@ -5,11 +5,13 @@
 
 mod side;
 
+use super::reduce::reduce_buffer;
 use crate::buffer::{self, Buffer, BufferMut, Lent};
 use crate::bytes::Byte;
 use crate::call::Call;
 use crate::datatype::Datatype;
 use crate::error::Result;
+use crate::op::{Max, Typed};
 use crate::overlap::{Overlap, Owners};
 use crate::pieces::fitting;
 use crate::scratch::{PIECE, Scratch};
@@ -29,23 +31,21 @@ where
     if size_of::<B::Element>() == 0 {
         return call.agree();
     }
-    // Half a piece, since a view is packed in ranges of up to twice a round.
-    let step = fitting::<B::Element>(PIECE / 2 / size);
     let side = |own: Owners, peers: Owners, is_slice: bool| {
-        Side::new(
-            (0..size).map(|peer| Overlap::new(own.share(rank), peers.share(peer))),
-            step,
-            is_slice,
-        )
+        Side::new((0..size).map(|peer| Overlap::new(own.share(rank), peers.share(peer))), is_slice)
     };
     let mut sends = side(from, to, input.is_none_or(|buf| matches!(buf.lend(), Lent::Slice(_))));
     // Types with tags are checked where they arrive, and a direct round may span the whole buffer.
     let is_slice = !B::Element::LAYOUT.restricted
         && output.as_mut().is_none_or(|buf| matches!(buf.lend_mut(), Lent::Slice(_)));
     let mut receives = side(to, from, is_slice);
+    let mut sharers = sends.scratch_sharers().max(receives.scratch_sharers()).max(1);
+    reduce_buffer(call, &mut sharers, &Typed::<usize, _>::new(Max), None)?;
+    // Half a piece, since a view is packed in ranges of up to twice a round.
+    let step = fitting::<B::Element>(PIECE / 2 / sharers);
     // Bad bytes in one round must not keep the peers waiting for the next.
     let mut valid = Ok(());
-    while sends.next_round() | receives.next_round() {
+    while sends.next_round(step) | receives.next_round(step) {
         let mut round = |outgoing: &[Byte]| {
             let exchange = |incoming: &mut [Byte]| {
                 let parts = sends.parts::<B::Element>().map(|(peer, part)| (peer, &outgoing[part]));
@@ -70,5 +70,5 @@ where
             Some(input) => round(&sends.pack(input)),
         }?;
     }
-    call.agree().and(valid)
+    valid
 }

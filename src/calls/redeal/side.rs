@@ -13,7 +13,7 @@ use crate::stride::copy_blocks;
 /// What this rank sends, or what it receives.
 pub(super) struct Side {
     pairs: Vec<Pair>,
-    /// The most elements that a pair moves in one round.
+    /// The most elements that a pair moves in this round.
     step: usize,
     /// Whether messages use the user's buffer, and not scratch.
     pub(super) direct: bool,
@@ -32,24 +32,31 @@ struct Pair {
 }
 
 impl Side {
-    pub(super) fn new(
-        overlaps: impl Iterator<Item = Overlap>,
-        step: usize,
-        is_slice: bool,
-    ) -> Self {
+    pub(super) fn new(overlaps: impl Iterator<Item = Overlap>, is_slice: bool) -> Self {
         let pair = |(peer, next)| Pair { peer, now: next, next, part: 0..0 };
-        let pairs: Vec<_> = overlaps.enumerate().map(pair).collect();
+        let has_any = |&(_, mut overlap): &(usize, Overlap)| {
+            let mut any = false;
+            overlap.take(1, |_| any = true);
+            any
+        };
+        let pairs: Vec<_> = overlaps.enumerate().filter(has_any).map(pair).collect();
         let direct = is_slice && pairs.iter().all(|pair| pair.next.is_solid());
-        Self { pairs, step, direct, len: 0, hull: 0..0 }
+        Self { pairs, step: 0, direct, len: 0, hull: 0..0 }
     }
 
-    /// Moves on, and says whether any element is left.
-    pub(super) fn next_round(&mut self) -> bool {
+    /// How many peers' messages must fit in scratch together.
+    pub(super) fn scratch_sharers(&self) -> usize {
+        if self.direct { 0 } else { self.pairs.len() }
+    }
+
+    /// Moves each pair on by at most `step` elements, and says whether any element is left.
+    pub(super) fn next_round(&mut self, step: usize) -> bool {
+        self.step = step;
         let (mut len, mut low, mut high) = (0, usize::MAX, 0);
         self.pairs.retain_mut(|pair| {
             let (before, mut end) = (len, 0);
             pair.now = pair.next;
-            pair.next.take(self.step, |comb| {
+            pair.next.take(step, |comb| {
                 (len, low, end) = (len + comb.len(), low.min(comb.start), comb.span().end);
             });
             high = high.max(end);
