@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 
 use crate::bytes;
 use crate::census::Census;
+use crate::doubling::{self, Doubling};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::job::{Awaited, Channel, Route, Runtime, Wait};
 use crate::kernel::Operands;
 use crate::node::{Discord, Group, Idle, Party};
+use crate::op::{BitOr, Typed};
 use crate::profile::{Path, Sample};
 use crate::raw::{self, Peer, Reach, Reducer, Step, Window, life};
 use crate::signature::Signature;
@@ -89,8 +91,21 @@ impl<'a> Call<'a> {
             (Some(checks), _) => self.take_census(checks),
             (None, Route::Alone | Route::Node(_)) => self.agree(),
             (None, _) => {
-                self.make_way(false);
-                self.take_census(&self.channel.raw)
+                let (kernel, own) = (Typed::<u64, _>::new(BitOr), self.signature.fingerprint);
+                let mut bits = [own, !own];
+                bytes::overwrite(&mut bits, |data| {
+                    self.all_reduce_together([
+                        Some(Doubling::new(&self.channel.raw, data, &kernel)),
+                        None,
+                    ])
+                })?;
+                // A bit that is set on one rank and clear on another is now set in both words.
+                if bits[0] & bits[1] != 0 {
+                    self.make_way(false);
+                    return self.take_census(&self.channel.raw);
+                }
+                self.agreed.set(true);
+                Ok(())
             }
         }
     }
@@ -200,14 +215,16 @@ impl<'a> Call<'a> {
     }
 
     /// On one host, compares the calls in the window, unless that has been done.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn agree(&self) -> Result<()> {
         match &self.channel.route {
-            Route::Node(group) if !self.agreed.get() => {
-                self.on_node(group, |party| party.barrier())
-            }
+            Route::Node(group) if !self.agreed.get() => self.meet(group),
             _ => Ok(()),
         }
+    }
+
+    fn meet(&self, group: &Group) -> Result<()> {
+        self.on_node(group, |party| party.barrier())
     }
 
     /// Prepares for a call of MPI's that can only block. Where we do the waiting, that is done first.
@@ -218,6 +235,13 @@ impl<'a> Call<'a> {
         }
         self.make_way(true);
         Ok(())
+    }
+
+    pub(crate) fn all_reduce_together(&self, all: [Option<Doubling<'_>>; 2]) -> Result<()> {
+        let mut wait = self.wait();
+        doubling::run_together(all, self.channel.reserved_tag(0), || {
+            wait.idle(Awaited::Step(Peer::All))
+        })
     }
 
     /// Runs a collective step on MPI.
@@ -259,7 +283,7 @@ impl Idle for Call<'_> {
     #[inline(always)]
     fn until(&self, peer: usize, mut ready: impl FnMut() -> Option<u64>) -> u64 {
         let context = self.channel.context;
-        let (mut spins, mut wait) = (if context.crowded { 1 } else { SPINS }, None);
+        let (mut spins, mut wait) = (if self.runtime.crowded.get() { 1 } else { SPINS }, None);
         loop {
             for _ in 0..spins {
                 if let Some(value) = ready() {
@@ -267,9 +291,9 @@ impl Idle for Call<'_> {
                 }
                 std::hint::spin_loop();
             }
-            spins = spins.min(SPINS / 16);
             wait.get_or_insert_with(|| self.wait())
                 .pause(Awaited::Neighbour(context.neighbours[peer]));
+            spins = if self.runtime.crowded.get() { 1 } else { SPINS / 16 };
         }
     }
 }

@@ -53,7 +53,7 @@ impl Hints {
                 }
             }};
         }
-        match self.builtin.filter(|_| self.adds_floats() && data.len() <= 16 << 10) {
+        match self.builtin.filter(|_| self.adds_floats() && data.len() <= 4 << 10) {
             Some(Builtin { size: 4, .. }) => unify!(f32),
             Some(_) => unify!(f64),
             None => {}

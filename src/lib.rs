@@ -75,6 +75,7 @@ mod text;
 // MPI, and the shared window.
 mod raw;
 
+mod doubling;
 mod node;
 
 // Communicators, one call on them, and its paths.

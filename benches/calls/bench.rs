@@ -64,7 +64,8 @@ impl Bench<'_> {
         // This also warms up. An even number of turns lets two ranks take each role equally often.
         let mut turns = 1;
         let mut each = time(true, turns)?.max(time(false, turns)?);
-        while each < 0.02 && (turns == 1 || each * (turns as f64) < SAMPLE) {
+        // Ranks leave a barrier at different times, which several turns make up for.
+        while each * (turns as f64) < if turns < 16 { 20.0 * SAMPLE } else { SAMPLE } {
             turns *= 2;
             each = time(true, turns)?.max(time(false, turns)?);
         }

@@ -5,12 +5,12 @@ use crate::buffer::{self, BufferMut};
 use crate::bytes::Byte;
 use crate::call::{Call, Kind};
 use crate::calls::reduce_buffer;
+use crate::doubling::Doubling;
 use crate::error::Result;
 use crate::hash::name;
-use crate::job::Awaited;
-use crate::kernel::{Kernel, Operands};
+use crate::kernel::Kernel;
 use crate::op::{Op, Typed};
-use crate::raw::{self, Peer, Reach, Reducer, Step};
+use crate::raw;
 use crate::signature::Signature;
 
 impl Grid<2> {
@@ -45,12 +45,10 @@ impl Grid<2> {
                 // Every rank does the row's part of each stage first, so no two wait for each other.
                 stage(across, row, &kernels.0, |first| {
                     stage(down, column, &kernels.1, |second| {
-                        let mut wait = across.wait();
-                        raw::run_all(
-                            first.into_iter().chain(second),
-                            || Ok(()),
-                            |_| wait.idle(Awaited::Step(Peer::All)),
-                        )
+                        let first = first.map(|(comm, data)| Doubling::new(comm, data, &kernels.0));
+                        let second =
+                            second.map(|(comm, data)| Doubling::new(comm, data, &kernels.1));
+                        across.all_reduce_together([first, second])
                     })
                 })
             })
@@ -63,16 +61,15 @@ fn stage<B: BufferMut + ?Sized>(
     call: &Call<'_>,
     buf: &mut B,
     kernel: &impl Kernel,
-    cross: impl FnOnce(Option<(&raw::Comm, Step<'_>)>) -> Result<()>,
+    cross: impl FnOnce(Option<(&raw::Comm, &mut [Byte])>) -> Result<()>,
 ) -> Result<()> {
     if !call.is_latency_bound(call.signature.bytes, kernel) {
         reduce_buffer(call, buf, kernel, None)?;
         return cross(None);
     }
     buffer::update(buf, 0..buffer::len(buf), |data: &mut [Byte]| {
-        let (comm, reducer) = (call.begin_all_reduce(data, kernel)?, &Reducer::new(kernel)?);
-        let step = Step::Reduce { reach: Reach::All, operands: Operands::InPlace(data), reducer };
-        cross(comm.map(|comm| (comm, step)))?;
+        let comm = call.begin_all_reduce(data, kernel)?;
+        cross(comm.map(|comm| (comm, &mut *data)))?;
         call.end_all_reduce(data, kernel)
     })
 }

@@ -31,8 +31,7 @@ pub(crate) struct Context {
     pub(crate) node_off: Option<&'static str>,
     /// `None` also for a rank that is alone on its host.
     pub(crate) node: Option<Node<Window>>,
-    /// Whether ranks outnumber cores on this host.
-    pub(crate) crowded: bool,
+    /// Whether ranks outnumber cores on any host.
     pub(crate) crowded_anywhere: bool,
     pub(crate) largest_tag: usize,
     /// Bytes a second between hosts, if that was measured. The same on all ranks.
@@ -65,7 +64,6 @@ impl Context {
             addresses,
             node_off,
             node,
-            crowded,
             crowded_anywhere: settle(comm, crowded, op::BitOr)?,
             largest_tag: comm.largest_tag()?,
             link_rate: Cell::new(None),

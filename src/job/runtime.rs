@@ -14,6 +14,8 @@ use crate::text::Text;
 pub(crate) struct Runtime {
     /// Whether a call is under way. An op that reached a `Comm` must not start another.
     busy: Cell<bool>,
+    /// Whether another process took this core when it was last offered. A wait then yields at once.
+    pub(crate) crowded: Cell<bool>,
     pub(crate) flights: RefCell<Flights>,
     /// They live until MPI ends. Communicators among their ranks reuse them.
     pub(crate) contexts: RefCell<Vec<&'static Context>>,

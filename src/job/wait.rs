@@ -13,6 +13,11 @@ use crate::text;
 
 /// Polls of MPI before anything else is done, where each rank has a core.
 const EAGER_POLLS: u32 = 512;
+/// A yield that takes longer has let another process run. Unlike a count of cores, this also sees
+/// CPU quotas and other jobs.
+const LONE_YIELD: Duration = Duration::from_nanos(1500);
+/// After this long on a crowded core, a wait in the window sleeps between polls.
+const DOZE: Duration = Duration::from_micros(500);
 /// The time before the first question to a peer, and between questions.
 const PATIENCE: Duration = Duration::from_millis(200);
 /// How long the watchdog waits for the next answer.
@@ -64,7 +69,7 @@ impl<'a> Wait<'a> {
     pub(crate) fn idle(&mut self, awaited: Awaited) {
         self.runtime.flights.borrow_mut().listen();
         self.polls = self.polls.wrapping_add(1);
-        if self.channel.context.crowded
+        if self.runtime.crowded.get()
             || (self.polls >= EAGER_POLLS && self.polls.is_multiple_of(16))
         {
             self.pause(awaited);
@@ -74,14 +79,20 @@ impl<'a> Wait<'a> {
     /// As [`Self::idle`], for a caller that has done its own spinning.
     #[cold]
     pub(crate) fn pause(&mut self, awaited: Awaited) {
+        let before = Instant::now();
         thread::yield_now();
-        self.progress();
         let now = Instant::now();
+        self.runtime.crowded.set(now - before > LONE_YIELD);
+        self.progress();
         let mut inquiry = self.inquiry.unwrap_or_else(|| {
             self.channel.context.roll_call.start_over();
             Inquiry { since: now, next_question: now + PATIENCE, turn: 1, gone: None }
         });
         let waited = now - inquiry.since;
+        if self.runtime.crowded.get() && waited > DOZE && matches!(awaited, Awaited::Neighbour(_)) {
+            // A rank that only yields still counts as busy, and keeps working ranks on one core.
+            thread::sleep(DOZE / 10);
+        }
         if waited >= PATIENCE && !matches!(awaited, Awaited::OneOfSeveral) {
             self.inquire(&mut inquiry, awaited, now);
         }

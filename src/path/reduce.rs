@@ -1,5 +1,6 @@
 //! Picks the path of a reduction, and joins the two levels of one that spans hosts.
 
+use super::link;
 use crate::bytes::Byte;
 use crate::call::Call;
 use crate::error::Result;
@@ -47,7 +48,9 @@ impl<'a> Call<'a> {
             self.agree()?;
             return self.reduce_flat(&self.channel.raw, operands, kernel, reach(root));
         }
-        match self.tiers(kernel) {
+        // On a fast fabric, the library's own collective moves long buffers with all ranks' cores.
+        let long = operands.input().len() > LATENCY_BOUND && kernel.hints().wire == Wire::Dense;
+        match self.tiers(kernel).filter(|_| !long || link::is_slow(self.channel)) {
             Some(tiers) => self.reduce_in_tiers(tiers, operands, &(kernel as &dyn Kernel), root),
             None => self.reduce_across(&self.channel.raw, operands, &(kernel as &dyn Kernel), root),
         }
@@ -125,7 +128,6 @@ impl<'a> Call<'a> {
         data: &mut [Byte],
         kernel: &impl Kernel,
     ) -> Result<Option<&'a raw::Comm>> {
-        self.make_way(false);
         let Some(tiers) = self.tiers(kernel) else { return Ok(Some(&self.channel.raw)) };
         self.lift(tiers, &mut Operands::InPlace(data), kernel)?;
         Ok(tiers.leaders.as_ref())
@@ -133,7 +135,6 @@ impl<'a> Call<'a> {
 
     /// The part that comes after the network.
     pub(crate) fn end_all_reduce(&self, data: &mut [Byte], kernel: &impl Kernel) -> Result<()> {
-        kernel.hints().unify_nans(data);
         let tiers = self.tiers(kernel);
         tiers.map_or(Ok(()), |tiers| self.lower(tiers, data))?;
         self.path.set(if tiers.is_some() { Path::Tiers } else { Path::Mpi });

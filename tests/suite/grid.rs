@@ -26,9 +26,9 @@ fn rows_and_columns(world: &Comm) -> Outcome {
             grid.all_reduce_row_and_column(&mut x, &mut y, compose())?;
             assert!(x == in_row && y == in_column);
         }
-        let (mut x, mut y) = (1.0, 1_u8);
+        let (mut x, mut y) = ([1.0], [1_u8]);
         comm.grid([1, comm.size()])?.all_reduce_row_and_column(&mut x, &mut y, Sum)?;
-        assert_eq!((x, y), (comm.size() as f64, 1));
+        assert_eq!((x, y), ([comm.size() as f64], [1]));
         Ok(())
     })
 }

@@ -44,7 +44,7 @@ fn every_length_keeps_rank_order(world: &Comm) -> Outcome {
     })
 }
 
-#[rankwise::test(ranks = [2, 4])]
+#[rankwise::test(ranks = [2, 3, 4])]
 fn several_pieces(world: &Comm) -> Outcome {
     on_every_path(world, |comm| check(comm, 270_001, whole, Sum))
 }
