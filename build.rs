@@ -43,7 +43,14 @@ fn build() -> Result<()> {
         .generate()?
         .write_to_file(out.join("shim.rs"))?;
 
-    let pin = env::var("RANKWISE_PIN_MPI").map_or(true, |value| value.trim() != "0");
+    let pin = match env::var("RANKWISE_PIN_MPI").unwrap_or_default().trim().to_lowercase().as_str()
+    {
+        "" | "1" | "on" | "true" | "yes" => true,
+        "0" | "off" | "false" | "no" | "none" => false,
+        other => {
+            return Err(format!("RANKWISE_PIN_MPI={other:?} is not understood: give 0 or 1").into());
+        }
+    };
     match private_library(&mpi) {
         Some(library) if pin && env::var("CARGO_CFG_TARGET_OS")? == "linux" => {
             pin_library(&library, &out)

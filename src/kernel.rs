@@ -2,6 +2,7 @@
 
 use crate::bytes::{self, Byte, Inputs};
 use crate::datatype::layout::Scalar;
+use crate::simd::vectorised;
 
 /// Combines spans of elements.
 pub(crate) trait Kernel: Sync {
@@ -45,7 +46,8 @@ impl Hints {
         macro_rules! unify {
             ($float:ident) => {{
                 let values = bytes::as_values::<$float>(data, data.len() / size_of::<$float>());
-                if values.iter().fold(false, |any, value| any | value.is_nan()) {
+                let has_nan = || values.iter().fold(false, |any, value| any | value.is_nan());
+                if if values.len() < 16 { has_nan() } else { vectorised(has_nan) } {
                     values
                         .iter_mut()
                         .filter(|value| value.is_nan())
@@ -53,7 +55,7 @@ impl Hints {
                 }
             }};
         }
-        match self.builtin.filter(|_| self.adds_floats() && data.len() <= 4 << 10) {
+        match self.builtin.filter(|_| self.adds_floats() && data.len() <= 16 << 10) {
             Some(Builtin { size: 4, .. }) => unify!(f32),
             Some(_) => unify!(f64),
             None => {}

@@ -34,8 +34,8 @@
 //! });
 //! ```
 //!
-//! Names follow one pattern. A root or a peer comes first. `_into` writes to a buffer of yours and
-//! allocates nothing, `_value` takes and returns one value, `_ragged` allows any lengths, and
+//! Names follow one pattern. A root or a peer comes first. `_into` writes to a buffer of yours,
+//! `_value` takes and returns one value, `_ragged` allows any lengths, and
 //! `start_` does not block.
 //!
 //! | Feature | Adds |
@@ -48,8 +48,6 @@
 extern crate self as rankwise;
 
 // Each level uses only those above it. First values, which need no MPI.
-#[cfg(feature = "ndarray")]
-mod array;
 mod buffer;
 mod bytes;
 mod census;
@@ -88,6 +86,8 @@ mod path;
 mod comm;
 
 // The public calls, and what stands on them.
+#[cfg(feature = "ndarray")]
+mod array;
 mod calls;
 mod grid;
 mod interop;
@@ -135,3 +135,10 @@ pub mod __private {
         pub use crate::testing::*;
     }
 }
+
+/// Compiles the examples in the manual.
+#[cfg(all(doctest, feature = "ndarray", feature = "serde", feature = "rsmpi"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/settings.md")]
+struct Manual;

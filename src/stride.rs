@@ -1,6 +1,7 @@
 //! Copies between a whole array and the blocks of it that are dealt to one rank in turn.
 
 use crate::bytes::Byte;
+use crate::simd::copy;
 
 /// `len` items dealt to `ranks` ranks, `block` at a time. The last block may be short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,19 +61,19 @@ impl Cyclic {
     }
 
     /// Cuts `len` local bytes into the rest of a block, whole blocks, and the start of a block.
-    /// `copy` gets each one's global place, its place from `start`, a length and a count.
+    /// `visit` gets each one's global place, its place from `start`, a length and a count.
     pub(crate) fn runs(
         &self,
         rank: usize,
         start: usize,
         len: usize,
-        mut copy: impl FnMut(usize, usize, usize, usize),
+        mut visit: impl FnMut(usize, usize, usize, usize),
     ) {
         let head = ((self.block - start % self.block) % self.block).min(len);
         let (whole, tail) = ((len - head) / self.block, (len - head) % self.block);
         for (at, block, count) in [(0, head, 1), (head, self.block, whole), (len - tail, tail, 1)] {
             if block * count > 0 {
-                copy(self.global(rank, start + at), at, block, count);
+                visit(self.global(rank, start + at), at, block, count);
             }
         }
     }
@@ -88,7 +89,7 @@ pub(crate) fn copy_blocks(
     count: usize,
 ) {
     let Some(last) = count.checked_sub(1) else { return };
-    macro_rules! copy {
+    macro_rules! fixed {
         ($block:expr) => {{
             let (to, to_last) = to.split_at_mut(last * to_stride);
             let (from, from_last) = from.split_at(last * from_stride);
@@ -104,12 +105,14 @@ pub(crate) fn copy_blocks(
     }
     // A length that the compiler knows is one move, and no call.
     match block {
-        1 => copy!(1),
-        2 => copy!(2),
-        4 => copy!(4),
-        8 => copy!(8),
-        16 => copy!(16),
-        24 => copy!(24),
-        _ => copy!(block),
+        1 => fixed!(1),
+        2 => fixed!(2),
+        4 => fixed!(4),
+        8 => fixed!(8),
+        16 => fixed!(16),
+        24 => fixed!(24),
+        _ => (0..count).for_each(|at| {
+            copy(&mut to[at * to_stride..][..block], &from[at * from_stride..][..block])
+        }),
     }
 }

@@ -42,7 +42,10 @@ impl Bench<'_> {
         let buffers = &mut Buffers { a, b };
         self.alternate(name, |is_ours, turns| match is_ours {
             true => (0..turns).try_for_each(|turn| ours(buffers, turn)),
-            false => Ok(theirs(&mut buffers.a, &mut buffers.b, turns)),
+            false => {
+                theirs(&mut buffers.a, &mut buffers.b, turns);
+                Ok(())
+            }
         })
     }
 

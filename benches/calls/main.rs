@@ -44,7 +44,8 @@ fn drive() -> Outcome {
         text("--chart", "")?,
     );
     if arguments.contains("--rank") {
-        return Ok(rankwise::run(|world| measure(world, &group, &filter)));
+        rankwise::run(|world| measure(world, &group, &filter));
+        return Ok(());
     }
     arguments.contains("--bench");
     if !arguments.finish().is_empty()

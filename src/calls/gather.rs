@@ -9,6 +9,7 @@ use crate::hash::name;
 use crate::pieces::in_bytes;
 use crate::ragged::{self, Ragged};
 use crate::signature::Signature;
+use crate::simd::copy;
 
 impl Comm {
     /// All ranks' buffers, one after the other.
@@ -109,7 +110,7 @@ impl Comm {
                 out.reshape(self.size(), |counts| gather_counts(call, None, len, counts))?;
                 let span = |rank| in_bytes::<B::Element>(ragged::span(&out.ends, rank));
                 bytes::overwrite(&mut out.values, |all| {
-                    buffer::read_all(buf, |part| all[span(self.rank())].copy_from_slice(part));
+                    buffer::read_all(buf, |part| copy(&mut all[span(self.rank())], part));
                     call.all_gather_ragged(all, span)
                 })
             },

@@ -1,5 +1,6 @@
 //! Messages between pairs inside a collective, whose lengths both sides know.
 
+use std::cell::Cell;
 use std::mem;
 use std::ops::Range;
 
@@ -27,19 +28,14 @@ impl Call<'_> {
         self.agree()?;
         let (comm, cap) = (&self.channel.raw, self.channel.cap);
         let (tag, burst) = (self.channel.reserved_tag(0), cap.saturating_mul(BURST));
-        let own = sends.clone().find(|(peer, _)| *peer == comm.rank);
-        let (sends, place) = (sends.filter(|(peer, _)| *peer != comm.rank), receives.clone());
-        if let Some(((_, data), (_, range))) =
-            own.zip({ place }.find(|(peer, _)| *peer == comm.rank))
-        {
-            copy(&mut output[range], data);
-        }
-        let receives = receives.filter(|(peer, _)| *peer != comm.rank);
+        let own =
+            sends.clone().find(|(peer, _)| *peer == comm.rank).map_or(&[][..], |(_, data)| data);
         let lengths = sends.clone().map(|(_, data)| data.len());
         let longest = lengths.chain(receives.clone().map(|(_, range)| range.len())).max();
 
         for round in 0..longest.unwrap_or(0).div_ceil(burst) {
             self.path.set(self.path.get().max(Path::Mpi));
+            let own_place = Cell::<&mut [Byte]>::default();
             let (mut rest, mut passed) = (&mut *output, 0);
             let incoming = receives.clone().flat_map(|(source, range)| {
                 let part = nth(round, burst, range.len());
@@ -47,6 +43,7 @@ impl Call<'_> {
                 let (data, behind) =
                     mem::take(&mut rest)[start - passed..].split_at_mut(end - start);
                 (rest, passed) = (behind, end);
+                let data = if source == comm.rank { own_place.replace(data) } else { data };
                 data.chunks_mut(cap).map(move |data| (comm, Step::Receive { source, tag, data }))
             });
             // Each rank starts with the one after it, so that not all send to rank 0 at once.
@@ -59,7 +56,11 @@ impl Call<'_> {
             let mut wait = self.wait();
             raw::run_all(
                 incoming.chain(outgoing),
-                || Ok(()),
+                || {
+                    // While the peers fetch their parts.
+                    copy(own_place.take(), &own[nth(round, burst, own.len())]);
+                    Ok(())
+                },
                 |peer| wait.idle(Awaited::Step(peer)),
             )?;
         }

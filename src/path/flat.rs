@@ -31,7 +31,9 @@ impl Call<'_> {
         {
             return self.all_reduce_by_gather(comm, operands, kernel);
         }
-        let cached = library::built().reduces_short_chunks_quickly() && channel.hosts.count() == 1;
+        let cached = library::built().reduces_short_chunks_quickly()
+            && channel.hosts.count() == 1
+            && len > 4 * CACHED;
         let most = if cached { channel.cap.min(CACHED) } else { channel.cap };
         let reducer = &Reducer::new(kernel)?;
         for range in pieces(len, if len <= most { most } else { most.max(unit) / unit * unit }) {

@@ -15,7 +15,7 @@ use crate::header::Header;
 use crate::job::Awaited;
 use crate::pieces::pieces;
 use crate::profile::Path;
-use crate::raw::{self, Peer, Step};
+use crate::raw::{self, Peer, Step, library};
 use crate::scratch::Scratch;
 
 /// Below this many bytes, a receive that is safe for any message costs less than a probe does.
@@ -173,7 +173,8 @@ impl Call<'_> {
         data: &mut [Byte],
     ) -> Result<()> {
         let channel = self.channel;
-        if data.len() < SHORT && !channel.framed && !channel.settings.profile {
+        let blind = data.len() < SHORT || !library::built().overruns_short_receives();
+        if blind && !channel.framed && !channel.settings.profile {
             self.runtime.flights.borrow_mut().make_way_for_receive(channel, Some(source), tag);
             return self.step(Step::ReceiveUnseen { source, tag, data });
         }

@@ -2,6 +2,7 @@
 //!
 //! Every choice here depends only on values that all ranks of the call share.
 
+mod cyclic;
 mod exchange;
 mod flat;
 pub(crate) mod link;

@@ -1,19 +1,16 @@
 //! One call in progress: its checks before, its waits during, and its record after.
 
+mod compare;
+
 use std::cell::Cell;
-use std::slice;
 use std::time::{Duration, Instant};
 
-use crate::bytes;
-use crate::census::Census;
 use crate::doubling::{self, Doubling};
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{Error, ErrorKind, Result};
 use crate::job::{Awaited, Channel, Route, Runtime, Wait};
-use crate::kernel::Operands;
 use crate::node::{Discord, Group, Idle, Party};
-use crate::op::{BitOr, Typed};
 use crate::profile::{Path, Sample};
-use crate::raw::{self, Peer, Reach, Reducer, Step, Window, life};
+use crate::raw::{self, Peer, Step, Window, life};
 use crate::signature::Signature;
 
 /// Polls of a flag before anything else is done, where each rank has a core. Some tens of µs.
@@ -86,65 +83,6 @@ impl<'a> Call<'a> {
         Ok(start)
     }
 
-    fn compare(&self) -> Result<()> {
-        match (&self.channel.checks, &self.channel.route) {
-            (Some(checks), _) => self.take_census(checks),
-            (None, Route::Alone | Route::Node(_)) => self.agree(),
-            (None, _) => {
-                let (kernel, own) = (Typed::<u64, _>::new(BitOr), self.signature.fingerprint);
-                let mut bits = [own, !own];
-                bytes::overwrite(&mut bits, |data| {
-                    self.all_reduce_together([
-                        Some(Doubling::new(&self.channel.raw, data, &kernel)),
-                        None,
-                    ])
-                })?;
-                // A bit that is set on one rank and clear on another is now set in both words.
-                if bits[0] & bits[1] != 0 {
-                    self.make_way(false);
-                    return self.take_census(&self.channel.raw);
-                }
-                self.agreed.set(true);
-                Ok(())
-            }
-        }
-    }
-
-    fn take_census(&self, checks: &raw::Comm) -> Result<()> {
-        let (kernel, mut wait) = (Census::kernel(), self.wait());
-        let reducer = &Reducer::new(&kernel)?;
-        self.census(|operands| {
-            let step = Step::Reduce { reach: Reach::All, operands, reducer };
-            raw::run_one(checks, step, |peer| wait.idle(Awaited::Step(peer)))
-        })?;
-        self.agreed.set(true);
-        Ok(())
-    }
-
-    fn census(&self, reduce: impl FnOnce(Operands<'_>) -> Result<()>) -> Result<()> {
-        let mut census = Census::new(&self.signature, life::world_rank());
-        bytes::overwrite(slice::from_mut(&mut census), |data| reduce(Operands::InPlace(data)))?;
-        census.verdict()
-    }
-
-    /// Turns down this rank's arguments. Where calls are compared anyway, the others learn of it.
-    #[cold]
-    fn refuse(self, kind: Kind, why: Error) -> Error {
-        let call = Call { signature: self.signature.refused(&why), ..self };
-        let Channel { settings, route, count, .. } = call.channel;
-        let compares = settings.check
-            || settings.profile
-            || call.signature.is_heavy
-            || matches!(route, Route::Node(_));
-        if kind == Kind::Collective && compares {
-            count.set(call.number);
-            if let Err(mismatch) = call.compare() {
-                return mismatch;
-            }
-        }
-        call.locate(why.clone())
-    }
-
     /// Adds the user's file and line, unless the error names those of all ranks already.
     #[cold]
     fn locate(&self, error: Error) -> Error {
@@ -187,31 +125,6 @@ impl<'a> Call<'a> {
     fn party<'p>(&'p self, group: &'p Group, fingerprint: u64) -> Party<'p, Window, Self> {
         let node = self.channel.context.node.as_ref().expect("a group has a window");
         node.party(group, self.channel.id, fingerprint, self)
-    }
-
-    #[cold]
-    fn explain(&self, group: &Group, discord: Discord) -> Error {
-        let context = self.channel.context;
-        if let Discord::Communicators(peer) = discord {
-            let peer = context.world_rank(context.neighbours[peer]);
-            life::fail(format_args!(
-                "{} met rank {peer} in a collective on another communicator: two ranks must make \
-                 the collectives that they share in the same order",
-                self.signature.site
-            ));
-        }
-        let vague = || error!(Mismatch, "{} does not match the other ranks' calls", self.signature);
-        let fits = size_of::<Census>() <= self.channel.hosts.largest_element;
-        let party = self.party(group, 0);
-        let reduce = |operands: Operands<'_>| {
-            party.reduce(operands, &Census::kernel(), None).map_err(|_| vague())
-        };
-        let error = fits.then(|| self.census(reduce).err()).flatten().unwrap_or_else(vague);
-        match self.channel.route {
-            Route::Node(_) => error,
-            // The other hosts know nothing of it, and would wait.
-            _ => life::fail(error),
-        }
     }
 
     /// On one host, compares the calls in the window, unless that has been done.

@@ -1,0 +1,18 @@
+//! Values as bytes and back. Everything that moves data works on [`Byte`]s.
+//!
+//! Two rules keep that sound. A `Byte` may be padding, so it is copied but never inspected, except
+//! where a layout puts a `bool` or an enum. And bytes become values only after that inspection.
+#![allow(unsafe_code)]
+
+mod byte;
+mod owned;
+mod tags;
+mod view;
+mod zip;
+
+pub use byte::Byte;
+pub(crate) use byte::{of, of_one};
+pub(crate) use owned::Owned;
+pub(crate) use view::{as_values, blank, overwrite, read, refill, resize, zeroed};
+pub use zip::Inputs;
+pub(crate) use zip::{zip, zip_both};
