@@ -16,6 +16,15 @@ pub fn on_every_path(world: &Comm, mut test: impl FnMut(&Comm) -> Outcome) -> Ou
         let library = rankwise::__private::testing::library();
         assert!(library.starts_with(&expected), "{library} is not {expected}");
     }
+    if let Ok(layout) = std::env::var("RANKWISE_EXPECT_HOSTS") {
+        let (report, ranks) = (world.report(), 0..world.size());
+        let hosts: Vec<_> =
+            ranks.map(|rank| (report.host_of(rank).unwrap() + 1).to_string()).collect();
+        assert_eq!(hosts.join(","), layout);
+    }
+    if std::env::var_os("RANKWISE_EXPECT_DENIED").is_some() {
+        assert!(world.report().to_string().contains("process_vm_readv is denied"));
+    }
     let fast = || Settings::new().check(false);
     let paths = [
         ("default", fast()),
