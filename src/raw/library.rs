@@ -27,13 +27,13 @@ const _: () = {
     #[allow(dead_code)]
     const MPICH_NUMVERSION: u32 = 0;
     #[allow(dead_code)]
-    const I_MPI_NUMVERSION: u32 = 0;
+    const I_MPI_NUMVERSION: u64 = 0;
     {
         use mpi_sys::*;
         assert!(
             OMPI_MAJOR_VERSION == ffi::RANKWISE_OPEN_MPI / 10_000
                 && MPICH_NUMVERSION == ffi::RANKWISE_MPICH
-                && I_MPI_NUMVERSION == ffi::RANKWISE_INTEL,
+                && I_MPI_NUMVERSION / 100_000 == ffi::RANKWISE_INTEL as u64,
             "mpi-sys was built for another MPI than the one that MPICC names now: run \
              `cargo clean -p mpi-sys` (add --release for a release build), or give each MPI its own \
              CARGO_TARGET_DIR"
@@ -49,9 +49,7 @@ pub(crate) const fn built() -> Library {
             vendor: Vendor::Mpich,
             version: [n / 10_000_000, n / 100_000 % 100, n / 1000 % 100],
         },
-        (0, n, _) => {
-            Library { vendor: Vendor::Intel, version: [n / 10_000_000, n / 100_000 % 100, 0] }
-        }
+        (0, n, _) => Library { vendor: Vendor::Intel, version: [n / 100, n % 100, 0] },
         (n, ..) => {
             Library { vendor: Vendor::OpenMpi, version: [n / 10_000, n / 100 % 100, n % 100] }
         }

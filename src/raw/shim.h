@@ -14,7 +14,7 @@
 #endif
 
 #if defined(I_MPI_NUMVERSION)
-#define RANKWISE_INTEL I_MPI_NUMVERSION
+#define RANKWISE_INTEL (I_MPI_NUMVERSION / 100000)
 #else
 #define RANKWISE_INTEL 0
 #endif
