@@ -106,7 +106,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use grid::Grid;
 #[cfg(feature = "ndarray")]
 pub use grid::{Halo, HaloPlan};
-/// The complex number type of the crate `num-complex`, which is a [`Datatype`].
+#[doc(no_inline)]
 pub use num_complex::Complex;
 pub use ragged::Ragged;
 pub use rankwise_derive::Datatype;
@@ -138,7 +138,6 @@ pub mod __private {
 
 /// Compiles the examples in the manual.
 #[cfg(all(doctest, feature = "ndarray", feature = "serde", feature = "rsmpi"))]
-#[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
 #[doc = include_str!("../docs/settings.md")]
 struct Manual;

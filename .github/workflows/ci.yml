@@ -17,6 +17,8 @@ jobs:
       - run: git config --global --add safe.directory "$PWD"
       - run: rustup component add clippy rustfmt
       - run: ci/test
+      - run: ci/hosts openmpi
+      - run: ci/package
       - run: ci/demo
 
   containers:
