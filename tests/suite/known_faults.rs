@@ -50,6 +50,10 @@ fn mismatches_are_errors(world: &Comm) -> Outcome {
     for (node, check) in paths {
         let (comm, rank) =
             (world.with_settings(Settings::new().node(node).check(check))?, world.rank());
+        if !check && !comm.report().to_string().contains("(the node path)") {
+            println!("SKIPPED mismatches with checks off: the node path is not available here");
+            continue;
+        }
         let mut values = vec![1.0; [2, 4][rank]];
         refused(comm.broadcast(0, &mut values), ErrorKind::Mismatch, &["2 × f64", "4 × f64"]);
         for lengths in [[100_000, 100_001], [0, 4]] {
