@@ -8,7 +8,7 @@ use crate::census::Census;
 use crate::error::{Error, Result};
 use crate::header::Header;
 use crate::kernel::Hints;
-use crate::pieces::nth;
+use crate::pieces::{nth, pieces};
 use crate::raw::{Action, Peer, Pending, Reach, life};
 use crate::signature::Site;
 
@@ -36,7 +36,7 @@ enum Gate {
     Open,
     /// No data moves until this is counted.
     Census,
-    /// A header on its way out.
+    /// Something that only has to get through: a header on its way out, or a surplus.
     Sent,
     /// A header on its way in, which must fit this one.
     Expected(Header),
@@ -51,6 +51,8 @@ pub(crate) struct Flight {
     /// The pieces that have been posted, and the pieces in all.
     posted: usize,
     pieces: usize,
+    /// The bytes in the pieces of a message for which its receive has no piece.
+    surplus: usize,
     error: Option<Error>,
 }
 
@@ -80,6 +82,8 @@ impl Flight {
             None => self.seal(Gate::Expected(header), *action, bytes::of_one(&header)),
             Some(sent) => {
                 self.error = sent.fits(&header, source).err();
+                self.surplus =
+                    sent.bytes.saturating_sub(self.pieces.saturating_mul(channel.frame()));
                 self.pieces = self.pieces.min(sent.bytes.div_ceil(channel.frame()).max(1));
             }
         }
@@ -133,7 +137,21 @@ impl Flight {
     /// Returns whether the call is over.
     #[inline]
     pub(crate) fn poll(&mut self) -> bool {
-        self.open_gate() && self.posted == self.pieces && self.body.test()
+        self.open_gate()
+            && self.posted == self.pieces
+            && self.body.test()
+            && (self.surplus == 0 || self.discard())
+    }
+
+    /// Takes in the rest of a message that is too long, so that it is not read as the next one.
+    #[cold]
+    fn discard(&mut self) -> bool {
+        let Order { channel, action, piece, .. } = self.order.as_ref().expect("an order");
+        let len = std::mem::take(&mut self.surplus);
+        self.envelope.swap(Owned::new(vec![0_u8; len]));
+        pieces(len, *piece).for_each(|range| self.envelope.post(&channel.raw, *action, range));
+        self.gate = Gate::Sent;
+        self.open_gate()
     }
 
     #[inline]
@@ -160,16 +178,17 @@ impl Flight {
                 (Gate::Expected(wanted), Some(Action::Receive { source, .. })) => {
                     let sent = arrived.and(bytes::read::<Header>(&content[..size_of::<Header>()]));
                     // A shorter message has fewer pieces. The first one always comes.
-                    sent.and_then(|sent| {
+                    sent.and_then(|sent| sent.genuine(source)).and_then(|sent| {
                         let frame = self.order.as_ref().expect("an order").piece;
-                        let surplus = self.pieces.saturating_sub(sent.bytes.div_ceil(frame).max(1));
-                        self.body.cancel_receives(surplus);
+                        let unused = self.pieces.saturating_sub(sent.bytes.div_ceil(frame).max(1));
+                        self.body.cancel_receives(unused);
+                        self.surplus = sent.bytes.saturating_sub(self.pieces.saturating_mul(frame));
                         sent.fits(&wanted, source)
                     })
                 }
                 _ => arrived,
             };
-        self.error = verdict.err();
+        self.error = self.error.take().or(verdict.err());
         true
     }
 

@@ -80,9 +80,9 @@ fn a_message_that_does_not_fit_is_an_error(world: &Comm) -> Outcome {
         assert_eq!(comm.receive::<i32>(0, 0)?, [42]);
         Ok(())
     })?;
-    for check in [false, true] {
+    for (check, cap) in [(false, 0), (true, 0), (false, 4000)] {
         // Written whole, this would run far past the heap block, and crash.
-        let comm = world.with_settings(Settings::new().check(check))?;
+        let comm = world.with_settings(Settings::new().check(check).max_message(cap))?;
         for room in [0, 1, 3000] {
             match comm.rank() {
                 0 => comm.send(1, 0, &vec![1.0; 1_000_000])?,
