@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::channel::Channel;
 use crate::bytes::{self, Byte, Owned};
 use crate::census::Census;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, error};
 use crate::header::Header;
 use crate::kernel::Hints;
 use crate::pieces::{nth, pieces};
@@ -131,6 +131,12 @@ impl Flight {
         let found =
             channel.raw.probe(Some(*source), *tag).unwrap_or_else(|error| life::fail(error));
         *seen = found == Some((*source, *len));
+        if let Some((_, got)) = found.filter(|_| !*seen) {
+            self.error = Some(error!(
+                Data,
+                "rank {source} sent {got} bytes, but the buffer holds {len} bytes"
+            ));
+        }
         found.is_some() && self.launch(true)
     }
 

@@ -61,10 +61,8 @@ impl Flights {
     pub(crate) fn dispatch(&mut self, index: usize) {
         let Order { channel, action, len, .. } =
             self.slots[index].order.as_ref().expect("an order");
-        let listens = library::built().overruns_short_receives()
-            && *len >= LONG_RECEIVE
-            && !channel.framed
-            && !self.eager;
+        let listens =
+            library::built().should_probe(*len, LONG_RECEIVE) && !channel.framed && !self.eager;
         match action {
             Action::Receive { .. } if listens => self.listeners.push(index),
             _ => _ = self.slots[index].launch(true),

@@ -16,7 +16,7 @@ impl Call<'_> {
         let (channel, comm) = (self.channel, &self.channel.raw);
         let strided = match (channel.settings.interleaving, &channel.route) {
             (_, Route::Alone) => return Ok(()),
-            (Interleaving::Strided, _) => true,
+            (Interleaving::Strided, _) if !library::built().gathers_strided_wrongly() => true,
             (_, Route::Node(group)) if !group.is_short(cyclic.local_len(0) * comm.size) => {
                 return self.on_node(group, |party| party.gather_cyclic(cyclic, all));
             }

@@ -173,7 +173,7 @@ impl Call<'_> {
         data: &mut [Byte],
     ) -> Result<()> {
         let channel = self.channel;
-        let blind = data.len() < SHORT || !library::built().overruns_short_receives();
+        let blind = !library::built().should_probe(data.len(), SHORT);
         if blind && !channel.framed && !channel.settings.profile {
             self.runtime.flights.borrow_mut().make_way_for_receive(channel, Some(source), tag);
             return self.step(Step::ReceiveUnseen { source, tag, data });

@@ -92,6 +92,22 @@ impl Library {
         matches!(self.vendor, Vendor::OpenMpi)
     }
 
+    /// A message that is too long for its receive is cut off without an error. Seen in 2021.18.
+    pub(crate) const fn hides_truncation(self) -> bool {
+        matches!(self.vendor, Vendor::Intel)
+    }
+
+    /// An in-place all-gather through a resized vector datatype gives wrong values. Seen in 2021.18.
+    pub(crate) const fn gathers_strided_wrongly(self) -> bool {
+        matches!(self.vendor, Vendor::Intel)
+    }
+
+    /// Whether a receive of `len` bytes should learn its message's length first, given the length
+    /// from which that is `cheaper` than a receive that cannot be overrun.
+    pub(crate) const fn should_probe(self, len: usize, cheaper: usize) -> bool {
+        self.hides_truncation() || (self.overruns_short_receives() && len >= cheaper)
+    }
+
     /// On one host it reduces chunks that stay in the cache faster than long buffers.
     pub(crate) const fn reduces_short_chunks_quickly(self) -> bool {
         matches!(self.vendor, Vendor::Mpich)
