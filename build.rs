@@ -20,8 +20,8 @@ fn build() -> Result<()> {
     for variable in ["MPICC", "MPI_PKG_CONFIG", "CRAY_MPICH_DIR", "RANKWISE_PIN_MPI"] {
         println!("cargo::rerun-if-env-changed={variable}");
     }
-    println!("cargo::rerun-if-changed=src/raw/shim.c");
-    println!("cargo::rerun-if-changed=src/raw/shim.h");
+    println!("cargo::rerun-if-changed=src/sys/shim.c");
+    println!("cargo::rerun-if-changed=src/sys/shim.h");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let mpi = build_probe_mpi::probe()
         .map_err(|_| "no MPI found: install libopenmpi-dev or libmpich-dev, or set MPICC")?;
@@ -33,10 +33,10 @@ fn build() -> Result<()> {
     if let Some(mpicc) = &mpi.mpicc {
         shim.compiler(mpicc);
     }
-    shim.includes(&mpi.include_paths).file("src/raw/shim.c").try_compile("rankwise_shim")?;
+    shim.includes(&mpi.include_paths).file("src/sys/shim.c").try_compile("rankwise_shim")?;
 
     bindgen::builder()
-        .header("src/raw/shim.h")
+        .header("src/sys/shim.h")
         .clang_args(mpi.include_paths.iter().map(|dir| format!("-I{}", dir.display())))
         .allowlist_item("(rankwise|RANKWISE)_.*")
         .allowlist_recursively(false)

@@ -47,68 +47,54 @@
 // The derive names this crate by its path.
 extern crate self as rankwise;
 
-// Each level uses only those above it. First values, which need no MPI.
-mod buffer;
-mod bytes;
-mod census;
-mod datatype;
-mod distribution;
-mod error;
-mod exact;
-mod hash;
-mod header;
-mod kernel;
+// The levels, lowest first. Each uses only those before it, which `ci/levels` checks.
+mod base;
+
+mod data;
+
 pub mod op;
-mod overlap;
-mod pieces;
-mod profile;
-mod ragged;
-mod scratch;
+
+mod distribution;
+
 mod settings;
-mod signature;
-mod simd;
-mod stride;
-mod text;
 
-// MPI, and the shared window.
-mod raw;
+mod check;
 
-mod doubling;
-mod node;
+mod profile;
 
-// Communicators, one call on them, and its paths.
-mod job;
+mod sys;
 
-mod call;
+mod shm;
 
-mod path;
+mod transport;
 
-mod comm;
+mod runtime;
 
-// The public calls, and what stands on them.
-#[cfg(feature = "ndarray")]
-mod array;
-mod calls;
-mod grid;
-mod interop;
-#[cfg(feature = "serde")]
-mod object;
-mod report;
-mod start;
+mod algorithm;
+
+mod api;
+
+mod patterns;
+
+mod startup;
+
 mod testing;
 
-pub use buffer::{Buffer, BufferMut};
-pub use calls::{Batch, Envelope, Plan, Request, Tag, wait_all, wait_any};
-pub use comm::Comm;
-pub use datatype::Datatype;
+pub use api::collective::Batch;
+pub use api::comm::Comm;
+pub use api::nonblocking::{Plan, Request, wait_all, wait_any};
+pub use api::p2p::{Envelope, Tag};
+pub use api::report::Report;
+pub use base::error::{Error, ErrorKind, Result};
+pub use data::buffer::{Buffer, BufferMut};
+pub use data::datatype::Datatype;
+pub use data::ragged::Ragged;
 pub use distribution::Distribution;
-pub use error::{Error, ErrorKind, Result};
-pub use grid::Grid;
-#[cfg(feature = "ndarray")]
-pub use grid::{Halo, HaloPlan};
 #[doc(no_inline)]
 pub use num_complex::Complex;
-pub use ragged::Ragged;
+pub use patterns::grid::Grid;
+#[cfg(feature = "ndarray")]
+pub use patterns::grid::{Halo, HaloPlan};
 pub use rankwise_derive::Datatype;
 /// ```no_run
 /// use rankwise::{Comm, op::Sum};
@@ -121,15 +107,14 @@ pub use rankwise_derive::Datatype;
 ///
 /// `use rankwise::*` brings this name along, and makes a plain `#[test]` ambiguous.
 pub use rankwise_derive::test;
-pub use report::Report;
 pub use settings::{Interleaving, Link, Settings};
-pub use start::run;
+pub use startup::run;
 
 /// What the macros expand to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::datatype::Single;
-    pub use crate::datatype::layout::{Field, Layout};
+    pub use crate::data::datatype::Single;
+    pub use crate::data::datatype::layout::{Field, Layout};
 
     pub mod testing {
         pub use crate::testing::*;

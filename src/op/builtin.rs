@@ -7,10 +7,10 @@
 use num_complex::Complex;
 
 use super::contract::{Op, Sealed};
-use crate::datatype::Datatype;
-use crate::datatype::layout::{Layout, Scalar, Shape};
-use crate::hash::{Name, name};
-use crate::kernel::{Builtin, BuiltinOp, Hints};
+use crate::base::hash::{Name, name};
+use crate::data::datatype::Datatype;
+use crate::data::datatype::layout::{Layout, Scalar, Shape};
+use crate::op::kernel::{Builtin, BuiltinOp, Hints};
 
 /// The element types that the op `O` works on.
 #[diagnostic::on_unimplemented(

@@ -4,9 +4,9 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::contract::{Op, Sealed};
-use crate::datatype::Datatype;
-use crate::hash::{Name, name};
-use crate::kernel::Hints;
+use crate::base::hash::{Name, name};
+use crate::data::datatype::Datatype;
+use crate::op::kernel::Hints;
 
 /// An op from any associative function. Its operands come in rank order.
 ///

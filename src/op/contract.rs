@@ -2,11 +2,11 @@
 
 use std::marker::PhantomData;
 
-use crate::bytes::{self, Byte, Inputs};
-use crate::datatype::Datatype;
-use crate::hash::Name;
-use crate::kernel::{Hints, Kernel};
-use crate::simd::vectorised;
+use crate::base::hash::Name;
+use crate::base::simd::vectorised;
+use crate::data::bytes::{self, Byte, Inputs};
+use crate::data::datatype::Datatype;
+use crate::op::kernel::{Hints, Kernel};
 
 /// An associative way to combine two values of `T`.
 ///

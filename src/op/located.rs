@@ -2,9 +2,9 @@
 
 use super::closure::is_nan;
 use super::contract::{Op, Sealed};
-use crate::datatype::Datatype;
-use crate::hash::{Name, name};
-use crate::kernel::Hints;
+use crate::base::hash::{Name, name};
+use crate::data::datatype::Datatype;
+use crate::op::kernel::Hints;
 
 /// A value and the rank that it came from: the element of [`MinLoc`] and [`MaxLoc`].
 ///

@@ -19,6 +19,8 @@
 mod builtin;
 mod closure;
 mod contract;
+pub(crate) mod exact;
+pub(crate) mod kernel;
 mod located;
 mod wire;
 

@@ -2,8 +2,8 @@
 
 use super::builtin::Sum;
 use super::contract::{Op, Sealed};
-use crate::hash::{Name, name};
-use crate::kernel::{Hints, Wire};
+use crate::base::hash::{Name, name};
+use crate::op::kernel::{Hints, Wire};
 
 /// [`Sum`] for arrays that are mostly zero: between hosts only the other elements travel.
 ///

@@ -9,8 +9,8 @@ use rankwise_derive::Datatype;
 
 use super::sample::Sample;
 use super::trace::{self, TraceFile};
-use crate::signature::{Place, Site};
-use crate::text::Text;
+use crate::check::signature::{Place, Site};
+use crate::data::text::Text;
 
 /// A rank keeps no more events than this, which is about 10 MB.
 const MOST_EVENTS: usize = 100_000;
@@ -59,7 +59,7 @@ impl Recorder {
         let mut sites = self.sites.borrow_mut();
         let (sum, blame) = sites.entry((location, name.id)).or_insert_with(|| {
             let (place, call) = (Text::new(Place(location)), Text::new(name.text));
-            (Summary { place, call, ..crate::bytes::blank() }, BTreeMap::new())
+            (Summary { place, call, ..crate::data::bytes::blank() }, BTreeMap::new())
         });
         sum.calls += 1;
         sum.bytes += sample.bytes as u64;

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use json_escape::escape_str;
 
 use super::sample::{Path, Sample};
-use crate::error::{Result, error};
-use crate::signature::Place;
+use crate::base::error::{Result, error};
+use crate::check::signature::Place;
 
 pub(crate) struct TraceFile {
     path: PathBuf,

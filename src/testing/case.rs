@@ -4,7 +4,8 @@ use std::{env, error::Error, io, io::Write, process, time::Duration};
 
 use super::launch::{Launch, requested_ranks};
 use super::transcript;
-use crate::{comm::Comm, start::run};
+use crate::api::comm::Comm;
+use crate::startup::run;
 
 /// How `run` begins its report of an `Err` or a panic.
 const RANK_FAILED: &str = "rankwise: rank ";

@@ -20,5 +20,5 @@ pub fn is_rank() -> bool {
 
 /// The name and version of the MPI that this process has loaded.
 pub fn library() -> String {
-    crate::raw::library::loaded().to_string()
+    crate::sys::library::loaded().to_string()
 }

@@ -1,0 +1,63 @@
+//! The interleaved gather: through the window, packed, or with a strided datatype.
+
+use crate::base::error::Result;
+use crate::data::bytes::Byte;
+use crate::data::pieces::{nth, pieces};
+use crate::data::scratch::{PIECE, Scratch};
+use crate::distribution::stride::Cyclic;
+use crate::runtime::Route;
+use crate::runtime::call::Call;
+use crate::settings::Interleaving;
+use crate::sys::{self, Step, library};
+
+impl Call<'_> {
+    /// Fills in the blocks of `all` that `cyclic` deals to the other ranks.
+    pub(crate) fn all_gather_cyclic(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
+        let (channel, comm) = (self.channel, &self.channel.raw);
+        let strided = match (channel.settings.interleaving, &channel.route) {
+            (_, Route::Alone) => return Ok(()),
+            (Interleaving::Strided, _) if !library::built().gathers_strided_wrongly() => true,
+            (_, Route::Node(group)) if !group.is_short(cyclic.local_len(0) * comm.size) => {
+                return self.on_node(group, |party| party.gather_cyclic(cyclic, all));
+            }
+            (Interleaving::Auto, Route::Flat | Route::Tiers(_)) => {
+                library::built().gathers_strided_quickly() && all.len() >= 64 << 10
+            }
+            _ => false,
+        };
+        // The datatype takes whole rounds of blocks. What is left is packed.
+        let round = cyclic.block.saturating_mul(comm.size);
+        let whole = if strided && round <= channel.cap { all.len() / round * round } else { 0 };
+        if whole > 0 {
+            self.agree()?;
+            for range in pieces(whole, channel.cap / round * round) {
+                self.mpi(comm, Step::GatherStrided { all: &mut all[range], block: cyclic.block })?;
+            }
+        }
+        if whole > 0 && whole == all.len() {
+            return Ok(());
+        }
+        self.all_gather_packed(Cyclic { len: cyclic.len - whole, ..cyclic }, &mut all[whole..])
+    }
+
+    fn all_gather_packed(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
+        let sys::Comm { rank: me, size, .. } = self.channel.raw;
+        let step = ((256 << 10) / size).max(PIECE / 512).min(PIECE / size).next_multiple_of(64);
+        for (number, longest) in pieces(cyclic.local_len(0), step).enumerate() {
+            let (mut own, mut parts) =
+                (Scratch::new(longest.len()), Scratch::new(longest.len() * size));
+            let len = |rank: usize| nth(number, step, cyclic.local_len(rank)).len();
+            cyclic.pack(me, longest.start, all, &mut own[..len(me)]);
+            self.gather(None, &own, &mut parts)?;
+            for rank in (0..size).filter(|&rank| rank != me) {
+                cyclic.unpack(
+                    rank,
+                    longest.start,
+                    &parts[rank * longest.len()..][..len(rank)],
+                    all,
+                );
+            }
+        }
+        Ok(())
+    }
+}

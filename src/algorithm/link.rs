@@ -1,0 +1,48 @@
+//! Finds out whether the link between hosts is slow.
+
+use std::time::Instant;
+
+use crate::base::error::Result;
+use crate::data::bytes::{self, Byte};
+use crate::op::kernel::Operands;
+use crate::op::{Sum, Typed};
+use crate::runtime::Channel;
+use crate::runtime::call::Call;
+use crate::settings::Link;
+
+/// Bytes a second. The usual links, 1 and 10 Gbit/s, both lie far from it.
+const SLOW_BELOW: f64 = 300e6;
+const PROBE: usize = 512 << 10;
+
+pub(crate) fn is_slow(channel: &Channel) -> bool {
+    match channel.settings.link {
+        Link::Auto => channel.context.link_rate.get().is_some_and(|rate| rate < SLOW_BELOW),
+        link => link == Link::Slow,
+    }
+}
+
+impl Call<'_> {
+    /// Bytes a second from a host to the next, as the geometric mean over all hosts. Each takes the
+    /// best of three tries, since noise only ever slows a try down.
+    pub(crate) fn measure_link(&self) -> Result<f64> {
+        let leaders = &self.channel.hosts.first_ranks;
+        let host = leaders.binary_search(&self.channel.raw.rank).ok();
+        let (outgoing, mut incoming) = (vec![Byte::ZERO; PROBE], vec![Byte::ZERO; PROBE]);
+        let mut best = f64::INFINITY;
+        for _ in 0..3 {
+            self.barrier()?;
+            let Some(host) = host else { continue };
+            let neighbour = |by: usize| leaders[(host + by) % leaders.len()];
+            let (sends, receives) =
+                ([(neighbour(1), &outgoing[..])], [(neighbour(leaders.len() - 1), 0..PROBE)]);
+            let start = Instant::now();
+            self.exchange(sends.into_iter(), &mut incoming, receives.into_iter())?;
+            best = best.min(start.elapsed().as_secs_f64());
+        }
+        let mut total = [host.map_or(0.0, |_| (PROBE as f64 / best).ln())];
+        bytes::overwrite(&mut total, |data| {
+            self.reduce(Operands::InPlace(data), &Typed::<f64, _>::new(Sum), None)
+        })?;
+        Ok((total[0] / leaders.len() as f64).exp())
+    }
+}

@@ -1,0 +1,60 @@
+//! An all-reduce that keeps a slow link full.
+//!
+//! The hosts form a ring. In h − 1 steps each ends up with the total of one segment, and in h − 1
+//! more the totals go round. Each sends the least that any all-reduce can, 2(h − 1)/h of the bytes,
+//! to one neighbour, in chunks small enough to need no handshake.
+
+use crate::base::error::Result;
+use crate::data::bytes::{Byte, Inputs};
+use crate::data::pieces::nth;
+use crate::data::scratch::Scratch;
+use crate::op::kernel::Kernel;
+use crate::profile::Path;
+use crate::runtime::Awaited;
+use crate::runtime::call::Call;
+use crate::sys::{self, Peer, Step};
+
+/// Under the eager limit of Open MPI's TCP transport.
+const CHUNK: usize = 32 << 10;
+/// With shorter segments the ring's many steps cost more than its bytes save.
+const SHORTEST_SEGMENT: usize = 16 << 10;
+
+impl Call<'_> {
+    pub(super) fn suits_ring(&self, comm: &sys::Comm, len: usize, kernel: &impl Kernel) -> bool {
+        len / comm.size >= SHORTEST_SEGMENT
+            && kernel.hints().commutes
+            && super::link::is_slow(self.channel)
+    }
+
+    pub(super) fn all_reduce_on_ring(
+        &self,
+        comm: &sys::Comm,
+        data: &mut [Byte],
+        kernel: &impl Kernel,
+    ) -> Result<()> {
+        self.path.set(Path::Ring);
+        let (hosts, len) = (comm.size, data.len());
+        let segment = (len / kernel.size()).div_ceil(hosts) * kernel.size();
+        let span = |step: usize| nth((comm.rank + 2 * hosts - step) % hosts, segment, len);
+        let (dest, source) = ((comm.rank + 1) % hosts, (comm.rank + hosts - 1) % hosts);
+        let (tag, chunk) = (self.channel.reserved_tag(0), CHUNK.min(self.channel.cap));
+        let mut incoming = Scratch::new(segment);
+        for step in 0..2 * (hosts - 1) {
+            let incoming = &mut incoming[..span(step + 1).len()];
+            let receives =
+                incoming.chunks_mut(chunk).map(|data| Step::Receive { source, tag, data });
+            let sends = data[span(step)].chunks(chunk);
+            let sends = sends.map(|data| Step::Send { dest, tag, data, synchronous: false });
+            let (steps, mut wait) = (receives.chain(sends).map(|step| (comm, step)), self.wait());
+            // The neighbours are ranks of `comm`, which may not be the call's communicator.
+            sys::run_all(steps, || Ok(()), |_| wait.idle(Awaited::Step(Peer::All)))?;
+            let own = &mut data[span(step + 1)];
+            if step < hosts - 1 {
+                kernel.combine(own, Inputs::Left(incoming))
+            } else {
+                own.copy_from_slice(incoming)
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Every rank sends a part to every rank.
+
+use crate::api::comm::{Comm, output_fits};
+use crate::base::error::{Result, require};
+use crate::base::hash::name;
+use crate::check::signature::Signature;
+use crate::data::buffer::{self, Buffer, BufferMut};
+use crate::data::bytes;
+use crate::data::datatype::Datatype;
+use crate::data::pieces::in_bytes;
+use crate::data::ragged::{self, Ragged};
+use crate::data::scratch::Scratch;
+
+impl Comm {
+    /// Cuts `buf` into `size()` equal parts and sends part r to rank r. Returns the parts that all
+    /// ranks sent here, one after the other.
+    ///
+    /// Collective: the element type and the length must match.
+    #[track_caller]
+    pub fn all_to_all<B: Buffer + ?Sized>(&self, buf: &B) -> Result<Vec<B::Element>> {
+        let mut out = bytes::zeroed(buffer::len(buf))?;
+        self.all_to_all_into(buf, &mut out)?;
+        Ok(out)
+    }
+
+    /// As [`all_to_all`](Self::all_to_all), into `out`, which must be as long as `buf`.
+    ///
+    /// Collective: the element type and the length must match.
+    #[inline]
+    #[track_caller]
+    pub fn all_to_all_into<B, O>(&self, buf: &B, out: &mut O) -> Result<()>
+    where
+        B: Buffer + ?Sized,
+        O: BufferMut<Element = B::Element> + ?Sized,
+    {
+        let (len, size) = (buffer::len(buf), self.size());
+        let valid = require!(
+            len % size == 0,
+            "{len} elements cannot be cut into {size} equal parts: use all_to_all_ragged"
+        )
+        .and_then(|()| output_fits(buffer::len(out), len));
+        self.collective(Signature::new(name!("all_to_all")).buffer(buf), valid, |call| {
+            buffer::read_all(buf, |input| {
+                buffer::fill_all(out, |output| call.all_to_all(input, output))
+            })
+        })
+    }
+
+    /// Sends part r to rank r, whatever its length. Returns the parts that all ranks sent here.
+    ///
+    /// Collective: the element type must match.
+    #[track_caller]
+    pub fn all_to_all_ragged<T: Datatype>(&self, parts: &Ragged<T>) -> Result<Ragged<T>> {
+        let mut out = Ragged::new();
+        self.all_to_all_ragged_into(parts, &mut out)?;
+        Ok(out)
+    }
+
+    /// As [`all_to_all_ragged`](Self::all_to_all_ragged), reusing the memory of `out`.
+    ///
+    /// Collective: the element type must match.
+    #[track_caller]
+    pub fn all_to_all_ragged_into<T: Datatype>(
+        &self,
+        parts: &Ragged<T>,
+        out: &mut Ragged<T>,
+    ) -> Result<()> {
+        let size = self.size();
+        let signature = Signature::new(name!("all_to_all_ragged")).ragged::<T>(parts.values.len());
+        self.collective(signature, parts.fits(size), |call| {
+            out.reshape(size, |theirs| {
+                Scratch::with(size, |own: &mut [usize]| {
+                    own.iter_mut().zip(parts.parts()).for_each(|(count, part)| *count = part.len());
+                    bytes::overwrite(theirs, |theirs| call.all_to_all(bytes::of(own), theirs))
+                })
+            })?;
+            let receives =
+                (0..size).map(|rank| (rank, in_bytes::<T>(ragged::span(&out.ends, rank))));
+            bytes::overwrite(&mut out.values, |all| {
+                call.exchange(parts.parts().map(bytes::of).enumerate(), all, receives)
+            })
+        })
+    }
+}

@@ -1,0 +1,23 @@
+//! The blocking collectives, one file for each family.
+
+mod agree;
+mod all_to_all;
+#[cfg(feature = "ndarray")]
+mod axis;
+mod batch;
+mod broadcast;
+mod distributed;
+mod exact;
+mod gather;
+mod interleaved;
+mod redeal;
+mod reduce;
+mod scan;
+mod scatter;
+mod sparse;
+mod split;
+
+#[cfg(feature = "serde")]
+pub(crate) use agree::all_fine;
+pub use batch::Batch;
+pub(crate) use reduce::reduce_buffer;

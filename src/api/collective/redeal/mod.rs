@@ -1,0 +1,74 @@
+//! Moves an array from one layout to another, which is all that the distributed calls do.
+//!
+//! In each round every pair of ranks moves the next few of the elements that it has in common. So
+//! all ranks work at once, and a round fits in a piece of scratch whatever the array's length.
+
+mod side;
+
+use super::reduce::reduce_buffer;
+use crate::base::error::Result;
+use crate::data::buffer::{self, Buffer, BufferMut, Lent};
+use crate::data::bytes::Byte;
+use crate::data::datatype::Datatype;
+use crate::data::pieces::fitting;
+use crate::data::scratch::{PIECE, Scratch};
+use crate::distribution::overlap::{Overlap, Owners};
+use crate::op::{Max, Typed};
+use crate::runtime::call::Call;
+use side::Side;
+
+/// Fills `output`, this rank's share of `to`, from all ranks' `input`, their shares of `from`.
+pub(super) fn redeal<B, O>(
+    call: &Call<'_>,
+    (from, input): (Owners, Option<&B>),
+    (to, mut output): (Owners, Option<&mut O>),
+) -> Result<()>
+where
+    B: Buffer + ?Sized,
+    O: BufferMut<Element = B::Element> + ?Sized,
+{
+    let (rank, size) = (call.channel.raw.rank, call.channel.raw.size);
+    if size_of::<B::Element>() == 0 {
+        return call.agree();
+    }
+    let side = |own: Owners, peers: Owners, is_slice: bool| {
+        Side::new((0..size).map(|peer| Overlap::new(own.share(rank), peers.share(peer))), is_slice)
+    };
+    let mut sends = side(from, to, input.is_none_or(|buf| matches!(buf.lend(), Lent::Slice(_))));
+    // Types with tags are checked where they arrive, and a direct round may span the whole buffer.
+    let is_slice = !B::Element::LAYOUT.restricted
+        && output.as_mut().is_none_or(|buf| matches!(buf.lend_mut(), Lent::Slice(_)));
+    let mut receives = side(to, from, is_slice);
+    let mut sharers = sends.scratch_sharers().max(receives.scratch_sharers()).max(1);
+    reduce_buffer(call, &mut sharers, &Typed::<usize, _>::new(Max), None)?;
+    // Half a piece, since a view is packed in ranges of up to twice a round.
+    let step = fitting::<B::Element>(PIECE / 2 / sharers);
+    // Bad bytes in one round must not keep the peers waiting for the next.
+    let mut valid = Ok(());
+    while sends.next_round(step) | receives.next_round(step) {
+        let mut round = |outgoing: &[Byte]| {
+            let exchange = |incoming: &mut [Byte]| {
+                let parts = sends.parts::<B::Element>().map(|(peer, part)| (peer, &outgoing[part]));
+                call.exchange(parts, incoming, receives.parts::<B::Element>())
+            };
+            match output.as_deref_mut() {
+                None => exchange(&mut []),
+                Some(output) if receives.direct => {
+                    buffer::fill(output, receives.hull.clone(), exchange)
+                }
+                Some(output) => {
+                    let mut incoming = Scratch::new(receives.len * size_of::<B::Element>());
+                    exchange(&mut incoming)?;
+                    valid = valid.clone().and(receives.unpack(&incoming, output));
+                    Ok(())
+                }
+            }
+        };
+        match input {
+            None => round(&[]),
+            Some(input) if sends.direct => buffer::read(input, sends.hull.clone(), round),
+            Some(input) => round(&sends.pack(input)),
+        }?;
+    }
+    valid
+}

@@ -1,0 +1,138 @@
+//! One rank's messages in one direction, round by round.
+
+use std::ops::Range;
+
+use crate::base::error::Result;
+use crate::data::buffer::{self, Buffer, BufferMut};
+use crate::data::bytes::Byte;
+use crate::data::pieces::in_bytes;
+use crate::data::scratch::Scratch;
+use crate::distribution::overlap::{Comb, Overlap};
+use crate::distribution::stride::copy_blocks;
+
+/// What this rank sends, or what it receives.
+pub(super) struct Side {
+    pairs: Vec<Pair>,
+    /// The most elements that a pair moves in this round.
+    step: usize,
+    /// Whether messages use the user's buffer, and not scratch.
+    pub(super) direct: bool,
+    /// The elements in this round, and the range of the user's buffer that holds them all.
+    pub(super) len: usize,
+    pub(super) hull: Range<usize>,
+}
+
+struct Pair {
+    peer: usize,
+    /// Where this round starts, and where the next does.
+    now: Overlap,
+    next: Overlap,
+    /// This round's message, in the user's buffer if that is used and otherwise in scratch.
+    part: Range<usize>,
+}
+
+impl Side {
+    pub(super) fn new(overlaps: impl Iterator<Item = Overlap>, is_slice: bool) -> Self {
+        let pair = |(peer, next)| Pair { peer, now: next, next, part: 0..0 };
+        let has_any = |&(_, mut overlap): &(usize, Overlap)| {
+            let mut any = false;
+            overlap.take(1, |_| any = true);
+            any
+        };
+        let pairs: Vec<_> = overlaps.enumerate().filter(has_any).map(pair).collect();
+        let direct = is_slice && pairs.iter().all(|pair| pair.next.is_solid());
+        Self { pairs, step: 0, direct, len: 0, hull: 0..0 }
+    }
+
+    /// How many peers' messages must fit in scratch together.
+    pub(super) fn scratch_sharers(&self) -> usize {
+        if self.direct { 0 } else { self.pairs.len() }
+    }
+
+    /// Moves each pair on by at most `step` elements, and says whether any element is left.
+    pub(super) fn next_round(&mut self, step: usize) -> bool {
+        self.step = step;
+        let (mut len, mut low, mut high) = (0, usize::MAX, 0);
+        self.pairs.retain_mut(|pair| {
+            let (before, mut end) = (len, 0);
+            pair.now = pair.next;
+            pair.next.take(step, |comb| {
+                (len, low, end) = (len + comb.len(), low.min(comb.start), comb.span().end);
+            });
+            high = high.max(end);
+            pair.part = if self.direct { end - (len - before)..end } else { before..len };
+            len > before
+        });
+        (self.len, self.hull) = (len, low.min(high)..high);
+        len > 0
+    }
+
+    /// Each peer's bytes, in the hull or in scratch.
+    pub(super) fn parts<T>(&self) -> impl Iterator<Item = (usize, Range<usize>)> + Clone {
+        let base = if self.direct { self.hull.start } else { 0 };
+        let part = move |part: &Range<usize>| in_bytes::<T>(part.start - base..part.end - base);
+        self.pairs.iter().map(move |pair| (pair.peer, part(&pair.part)))
+    }
+
+    /// Visits this round's elements, with their bytes' places in scratch.
+    fn combs<T>(&self, mut visit: impl FnMut(Comb, Range<usize>)) {
+        for Pair { now, part, .. } in &self.pairs {
+            let mut at = part.start;
+            { *now }.take(self.step, |comb| {
+                visit(comb, in_bytes::<T>(at..at + comb.len()));
+                at += comb.len();
+            });
+        }
+    }
+
+    /// Whether the combs interlock, so that a view is best packed once for all of them.
+    fn is_dense(&self) -> bool {
+        self.hull.len() <= 2 * self.len
+    }
+
+    pub(super) fn pack<B: Buffer + ?Sized>(&self, buf: &B) -> Scratch {
+        let size = size_of::<B::Element>();
+        let mut packed = Scratch::new(self.len * size);
+        let mut copy = |comb: Comb, place: Range<usize>, from: &[Byte]| {
+            let block = comb.block * size;
+            copy_blocks(&mut packed[place], block, from, comb.stride * size, block, comb.count);
+        };
+        if self.is_dense() {
+            buffer::read(buf, self.hull.clone(), |hull| {
+                self.combs::<B::Element>(|comb, place| {
+                    copy(comb, place, &hull[(comb.start - self.hull.start) * size..]);
+                });
+            });
+        } else {
+            self.combs::<B::Element>(|comb, place| {
+                buffer::read(buf, comb.span(), |span| copy(comb, place, span));
+            });
+        }
+        packed
+    }
+
+    pub(super) fn unpack<B: BufferMut + ?Sized>(&self, packed: &[Byte], buf: &mut B) -> Result<()> {
+        let size = size_of::<B::Element>();
+        let copy = |comb: Comb, place: Range<usize>, to: &mut [Byte]| {
+            let block = comb.block * size;
+            copy_blocks(to, comb.stride * size, &packed[place], block, block, comb.count);
+        };
+        if self.is_dense() {
+            return buffer::update(buf, self.hull.clone(), |hull| {
+                self.combs::<B::Element>(|comb, place| {
+                    copy(comb, place, &mut hull[(comb.start - self.hull.start) * size..]);
+                });
+                Ok(())
+            });
+        }
+        let mut valid = Ok(());
+        self.combs::<B::Element>(|comb, place| {
+            let stored = buffer::update(buf, comb.span(), |span| {
+                copy(comb, place, span);
+                Ok(())
+            });
+            valid = valid.clone().and(stored);
+        });
+        valid
+    }
+}

@@ -1,0 +1,130 @@
+//! Reductions to all ranks and to one.
+
+use crate::api::comm::{Comm, output_fits};
+use crate::base::error::Result;
+use crate::base::hash::name;
+use crate::check::signature::Signature;
+use crate::data::buffer::{self, Buffer, BufferMut};
+use crate::data::datatype::Datatype;
+use crate::data::pieces::pieces_of;
+use crate::op::kernel::{Kernel, Operands};
+use crate::op::{BitAnd, BitOr, Op, Typed};
+use crate::runtime::call::Call;
+
+impl Comm {
+    /// Combines all ranks' buffers element by element, in place. Every rank gets the same bits.
+    ///
+    /// Collective: the element type, the length and the op must match.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| {
+    /// let mut density = vec![1.0; 1000];
+    /// world.all_reduce(&mut density, rankwise::op::Sum)?;
+    /// # Ok(()) });
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn all_reduce<B: BufferMut + ?Sized>(
+        &self,
+        buf: &mut B,
+        op: impl Op<B::Element>,
+    ) -> Result<()> {
+        let signature = Signature::new(name!("all_reduce")).buffer(buf).op(&op);
+        self.collective(signature, Ok(()), |call| reduce_buffer(call, buf, &Typed::new(op), None))
+    }
+
+    /// As [`all_reduce`](Self::all_reduce), into `out`, which must be as long as `buf`.
+    ///
+    /// Collective: the element type, the length and the op must match.
+    #[inline]
+    #[track_caller]
+    pub fn all_reduce_into<B, O>(&self, buf: &B, out: &mut O, op: impl Op<B::Element>) -> Result<()>
+    where
+        B: Buffer + ?Sized,
+        O: BufferMut<Element = B::Element> + ?Sized,
+    {
+        let (signature, len) =
+            (Signature::new(name!("all_reduce")).buffer(buf).op(&op), buffer::len(buf));
+        let valid = output_fits(buffer::len(out), len).and_then(|()| buffer::same_shape(buf, out));
+        self.collective(signature, valid, |call| {
+            let kernel = Typed::new(op);
+            pieces_of::<B::Element>(len).try_for_each(|range| {
+                buffer::read(buf, range.clone(), |input| {
+                    buffer::fill(out, range, |output| {
+                        call.reduce(Operands::Into(input, output), &kernel, None)
+                    })
+                })
+            })
+        })
+    }
+
+    /// Combines one value from each rank, and returns the result on all.
+    ///
+    /// Collective: the type and the op must match.
+    #[inline]
+    #[track_caller]
+    pub fn all_reduce_value<T: Datatype>(&self, value: T, op: impl Op<T>) -> Result<T> {
+        let mut values = [value];
+        self.all_reduce(&mut values, op)?;
+        Ok(values[0])
+    }
+
+    /// Combines all ranks' buffers into the root's. The other ranks' buffers stay as they are.
+    ///
+    /// Collective: the root, the element type, the length and the op must match.
+    #[inline]
+    #[track_caller]
+    pub fn reduce<B: BufferMut + ?Sized>(
+        &self,
+        root: usize,
+        buf: &mut B,
+        op: impl Op<B::Element>,
+    ) -> Result<()> {
+        let signature = Signature::new(name!("reduce")).buffer(buf).op(&op).root(root);
+        self.collective(signature, self.has("root", root), |call| {
+            reduce_buffer(call, buf, &Typed::new(op), Some(root))
+        })
+    }
+
+    /// Whether `condition` holds on any rank. Collective.
+    #[track_caller]
+    pub fn any(&self, condition: bool) -> Result<bool> {
+        self.all_reduce_value(condition, BitOr)
+    }
+
+    /// Whether `condition` holds on all ranks. Collective.
+    #[track_caller]
+    pub fn all(&self, condition: bool) -> Result<bool> {
+        self.all_reduce_value(condition, BitAnd)
+    }
+
+    /// Waits until all ranks have called it. Collective.
+    #[inline]
+    #[track_caller]
+    pub fn barrier(&self) -> Result<()> {
+        self.collective(Signature::new(name!("barrier")), Ok(()), Call::barrier)
+    }
+}
+
+/// Reduces in place, to `root` or to all. The pieces are the same whether or not a rank must pack.
+#[inline(always)]
+pub(crate) fn reduce_buffer<B: BufferMut + ?Sized>(
+    call: &Call<'_>,
+    buf: &mut B,
+    kernel: &impl Kernel,
+    root: Option<usize>,
+) -> Result<()> {
+    for range in pieces_of::<B::Element>(buffer::len(buf)) {
+        if root.is_none_or(|root| root == call.channel.raw.rank) {
+            buffer::update(
+                buf,
+                range,
+                #[inline(always)]
+                |data| call.reduce(Operands::InPlace(data), kernel, root),
+            )?;
+        } else {
+            buffer::read(buf, range, |data| call.reduce(Operands::Give(data), kernel, root))?;
+        }
+    }
+    Ok(())
+}

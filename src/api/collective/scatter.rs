@@ -1,0 +1,143 @@
+//! Scatters of equal and of ragged parts.
+
+use super::broadcast::broadcast_value;
+use crate::api::comm::Comm;
+use crate::base::error::{Result, error, require};
+use crate::base::hash::name;
+use crate::check::signature::Signature;
+use crate::data::buffer::{self, Buffer, BufferMut};
+use crate::data::bytes;
+use crate::data::datatype::Datatype;
+use crate::data::pieces::in_bytes;
+use crate::data::ragged::{self, Ragged};
+use crate::data::scratch::Scratch;
+use crate::runtime::call::Call;
+
+/// The count by which the root tells the others that its own arguments are wrong.
+const REFUSED: usize = usize::MAX;
+
+impl Comm {
+    /// Cuts the root's buffer into `size()` equal parts, and returns this rank's. The other ranks'
+    /// `whole` is not used, and may be `None`. A mistake of the root's is an error on all.
+    ///
+    /// Collective: the root and the element type must match.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| {
+    /// let whole = (world.rank() == 0).then(|| vec![1.5; 10 * world.size()]);
+    /// let part = world.scatter(0, whole.as_ref())?;
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    pub fn scatter<B: Buffer + ?Sized>(
+        &self,
+        root: usize,
+        whole: Option<&B>,
+    ) -> Result<Vec<B::Element>> {
+        let (whole, size) = (whole.filter(|_| self.rank() == root), self.size());
+        let len = whole.map_or(0, buffer::len);
+        let signature = Signature::new(name!("scatter")).ragged::<B::Element>(len).root(root);
+        self.collective(signature, self.has("root", root), |call| {
+            let valid = self.root_has(root, whole, |_| {
+                require!(
+                    len % size == 0,
+                    "{len} elements cannot be cut into {size} equal parts: use scatter_ragged"
+                )
+            });
+            let count =
+                broadcast_value(call, root, if valid.is_ok() { len / size } else { REFUSED })?;
+            let mut part = bytes::zeroed(valid.and_then(|()| accepted(root, count))?)?;
+            scatter_buffer(call, root, whole, &mut part)?;
+            Ok(part)
+        })
+    }
+
+    /// As [`scatter`](Self::scatter), into `out`. The root's `whole` must be `size()` times as long.
+    ///
+    /// Collective: the root, the element type and the length of `out` must match.
+    #[inline]
+    #[track_caller]
+    pub fn scatter_into<B, O>(&self, root: usize, whole: Option<&B>, out: &mut O) -> Result<()>
+    where
+        B: Buffer + ?Sized,
+        O: BufferMut<Element = B::Element> + ?Sized,
+    {
+        let (whole, part, size) =
+            (whole.filter(|_| self.rank() == root), buffer::len(out), self.size());
+        let valid = self.root_has(root, whole.map(buffer::len), |len| {
+            require!(
+                len == part.saturating_mul(size),
+                "{len} elements are not {size} parts of {part}"
+            )
+        });
+        let signature = Signature::new(name!("scatter_into")).buffer(out).root(root);
+        self.collective(signature, valid, |call| scatter_buffer(call, root, whole, out))
+    }
+
+    /// Gives each rank its part of the root's `parts`. The other ranks' `parts` is not used, and may
+    /// be `None`. A mistake of the root's is an error on all.
+    ///
+    /// Collective: the root and the element type must match.
+    #[track_caller]
+    pub fn scatter_ragged<T: Datatype>(
+        &self,
+        root: usize,
+        parts: Option<&Ragged<T>>,
+    ) -> Result<Vec<T>> {
+        let mut part = Vec::new();
+        self.scatter_ragged_into(root, parts, &mut part)?;
+        Ok(part)
+    }
+
+    /// As [`scatter_ragged`](Self::scatter_ragged), reusing the memory of `out`.
+    ///
+    /// Collective: the root and the element type must match.
+    #[track_caller]
+    pub fn scatter_ragged_into<T: Datatype>(
+        &self,
+        root: usize,
+        parts: Option<&Ragged<T>>,
+        out: &mut Vec<T>,
+    ) -> Result<()> {
+        let (is_root, size) = (self.rank() == root, self.size());
+        let (values, ends) = parts
+            .filter(|_| is_root)
+            .map_or((&[][..], &[][..]), |parts| (&parts.values, &parts.ends));
+        let signature =
+            Signature::new(name!("scatter_ragged")).ragged::<T>(values.len()).root(root);
+        self.collective(signature, self.has("root", root), |call| {
+            let (valid, mut count) = (self.root_has(root, parts, |parts| parts.fits(size)), [0]);
+            Scratch::with(if is_root { size } else { 0 }, |counts: &mut [usize]| {
+                for (rank, count) in counts.iter_mut().enumerate() {
+                    *count = if valid.is_ok() { ragged::span(ends, rank).len() } else { REFUSED };
+                }
+                bytes::overwrite(&mut count, |own| call.scatter(root, bytes::of(counts), own))
+            })?;
+            bytes::resize(out, valid.and_then(|()| accepted(root, count[0]))?)?;
+            let span = |rank| in_bytes::<T>(ragged::span(ends, rank));
+            bytes::overwrite(out, |part| call.scatter_ragged(root, bytes::of(values), span, part))
+        })
+    }
+}
+
+fn accepted(root: usize, count: usize) -> Result<usize> {
+    match count {
+        REFUSED => Err(error!(
+            Argument,
+            "the root, rank {root}, has no equal or fitting part for each rank"
+        )),
+        _ => Ok(count),
+    }
+}
+
+#[inline(always)]
+fn scatter_buffer<B, O>(call: &Call<'_>, root: usize, whole: Option<&B>, out: &mut O) -> Result<()>
+where
+    B: Buffer + ?Sized,
+    O: BufferMut + ?Sized,
+{
+    buffer::fill_all(out, |part| match whole {
+        Some(whole) => buffer::read_all(whole, |all| call.scatter(root, all, part)),
+        None => call.scatter(root, &[], part),
+    })
+}

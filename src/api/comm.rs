@@ -1,0 +1,85 @@
+//! The communicator. Its calls are in `calls`, one file for each family.
+
+use std::fmt;
+use std::rc::Rc;
+
+use crate::base::error::{Result, require};
+use crate::check::signature::Signature;
+use crate::runtime::call::{Call, Kind};
+use crate::runtime::{Channel, Runtime};
+
+/// A group of ranks that communicate: all of a job's, or some of them.
+///
+/// A *collective* call must be made by all ranks of the communicator. Two ranks must make the
+/// collectives that they share in the same order, on whichever communicators.
+///
+/// A clone is another handle to the same communicator, and dropping one never waits for a peer.
+/// Other threads may compute, but a `Comm` stays on the thread that started MPI:
+///
+/// ```compile_fail,E0277
+/// rankwise::run(|world| {
+///     std::thread::scope(|scope| { scope.spawn(|| world.barrier()); });
+///     Ok(())
+/// });
+/// ```
+#[derive(Clone)]
+pub struct Comm {
+    pub(crate) runtime: &'static Runtime,
+    pub(crate) channel: Rc<Channel>,
+}
+
+impl Comm {
+    /// This rank's number, from 0 to `size() - 1`. Not collective.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.channel.raw.rank
+    }
+
+    /// The number of ranks. Not collective.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.channel.raw.size
+    }
+
+    /// Runs `body` as one blocking collective, if this rank's arguments are `valid`.
+    #[inline(always)]
+    pub(crate) fn collective<'a, R>(
+        &'a self,
+        signature: Signature<'a>,
+        valid: Result<()>,
+        body: impl FnOnce(&Call<'a>) -> Result<R>,
+    ) -> Result<R> {
+        self.call(Kind::Collective, signature, valid, body)
+    }
+
+    #[inline(always)]
+    pub(crate) fn call<'a, R>(
+        &'a self,
+        kind: Kind,
+        signature: Signature<'a>,
+        valid: Result<()>,
+        body: impl FnOnce(&Call<'a>) -> Result<R>,
+    ) -> Result<R> {
+        let _busy = self.runtime.enter()?;
+        Call::run(self.runtime, &self.channel, kind, signature, valid, body)
+    }
+
+    /// Whether there is such a rank. `role` is what the user calls it.
+    #[inline(always)]
+    pub(crate) fn has(&self, role: &str, rank: usize) -> Result<()> {
+        let size = self.size();
+        require!(rank < size, "{role} {rank} is out of range for a communicator of size {size}")
+    }
+}
+
+impl fmt::Debug for Comm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Comm").field("rank", &self.rank()).field("size", &self.size()).finish()
+    }
+}
+
+/// Whether an output of `len` elements is the one that is `needed`.
+#[inline(always)]
+pub(crate) fn output_fits(len: usize, needed: usize) -> Result<()> {
+    require!(len == needed, "the output has {len} elements, but {needed} are needed")
+}

@@ -1,0 +1,132 @@
+//! Collectives of objects.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::format::{decode, decode_all, encode};
+use super::transfer::Pattern;
+use crate::api::comm::Comm;
+use crate::base::error::{Result, require};
+use crate::base::hash::name;
+use crate::check::signature::Signature;
+use crate::data::ragged::Ragged;
+
+/// # Objects
+///
+/// With the feature `serde`, any serialisable value can travel. For plain numbers the calls that
+/// take a [`Buffer`](crate::Buffer) are much faster.
+///
+/// A value that fails to encode is an error on all ranks. One that fails to decode, being damaged
+/// or of another type, is an error on the ranks that receive it: pass the result to
+/// [`agree`](Self::agree) if the others must know. Both have the kind
+/// [`Data`](crate::ErrorKind::Data).
+///
+/// The format is MessagePack with named fields. It takes `flatten`, every form of enum, skipped
+/// fields, maps with any keys, NaN and −0.0. Its limits:
+///
+/// - `Some(None)` and `Some(())` arrive as `None`, as in JSON. A type that holds nothing but an
+///   `Option` of itself cannot be decoded: any other message overflows the stack.
+/// - serde cannot decode `i128` and `u128` inside a flattened field or an untagged or internally
+///   tagged enum, nor a unit struct inside an untagged enum.
+/// - A value has at most 256 levels of structs, sequences, maps and variants with data. One string,
+///   sequence or map has fewer than 2³² items.
+/// - Type names do not travel, so a value arrives as any type that its shape fits.
+impl Comm {
+    /// Replaces every other rank's `value` with the root's. After an error `value` is as it was.
+    ///
+    /// Collective: the root must match.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| {
+    /// let mut arguments: Vec<String> = std::env::args().collect();
+    /// world.broadcast_object(0, &mut arguments)?;
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    pub fn broadcast_object<T>(&self, root: usize, value: &mut T) -> Result<()>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let (signature, is_root) = (Signature::new(name!("broadcast_object")), self.rank() == root);
+        let outgoing = encode(is_root.then_some(&*value));
+        let incoming = self.transfer(signature, Pattern::Broadcast(root), outgoing)?;
+        if !is_root {
+            *value = decode(signature.site, root, incoming.values())?;
+        }
+        Ok(())
+    }
+
+    /// All ranks' values in rank order, on the root. The others get `None`.
+    ///
+    /// Collective: the root must match.
+    #[track_caller]
+    pub fn gather_objects<T>(&self, root: usize, value: &T) -> Result<Option<Vec<T>>>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let signature = Signature::new(name!("gather_objects"));
+        let incoming = self.transfer(signature, Pattern::Gather(root), encode([value]))?;
+        (self.rank() == root).then(|| decode_all(signature.site, &incoming)).transpose()
+    }
+
+    /// All ranks' values in rank order. Collective.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| {
+    /// let greetings = world.all_gather_objects(&format!("hello from {}", world.rank()))?;
+    /// assert_eq!(greetings[0], "hello from 0");
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    pub fn all_gather_objects<T>(&self, value: &T) -> Result<Vec<T>>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let signature = Signature::new(name!("all_gather_objects"));
+        decode_all(signature.site, &self.transfer(signature, Pattern::AllGather, encode([value]))?)
+    }
+
+    /// Gives rank r the root's `values[r]`. The other ranks' `values` is not used, and may be
+    /// `None`. A mistake of the root's is an error on all.
+    ///
+    /// Collective: the root must match.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| {
+    /// let files = (world.rank() == 0).then(|| vec![String::from("mesh"); world.size()]);
+    /// let file = world.scatter_objects(0, files.as_deref())?;
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    pub fn scatter_objects<T>(&self, root: usize, values: Option<&[T]>) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let signature = Signature::new(name!("scatter_objects"));
+        let outgoing = match values.filter(|_| self.rank() == root) {
+            Some(values) => self.encode_for_each(values),
+            None => require!(self.rank() != root, "the root passed None for the values")
+                .map(|()| Ragged::new()),
+        };
+        let incoming = self.transfer(signature, Pattern::Scatter(root), outgoing)?;
+        decode(signature.site, root, incoming.values())
+    }
+
+    /// Sends `values[r]` to rank r, and returns what each rank sent here. It is an error on all if
+    /// any rank does not have `size()` values. Collective.
+    #[track_caller]
+    pub fn all_to_all_objects<T>(&self, values: &[T]) -> Result<Vec<T>>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let signature = Signature::new(name!("all_to_all_objects"));
+        let incoming = self.transfer(signature, Pattern::AllToAll, self.encode_for_each(values))?;
+        decode_all(signature.site, &incoming)
+    }
+
+    fn encode_for_each<T: Serialize>(&self, values: &[T]) -> Result<Ragged<u8>> {
+        let (len, size) = (values.len(), self.size());
+        require!(len == size, "there are {len} values for {size} ranks")?;
+        encode(values)
+    }
+}

@@ -1,0 +1,197 @@
+//! Blocking messages between two ranks.
+
+use super::tag::Tag;
+use crate::api::comm::Comm;
+use crate::base::error::Result;
+use crate::base::hash::name;
+use crate::check::signature::Signature;
+use crate::data::buffer::{self, Buffer, BufferMut};
+use crate::data::datatype::Datatype;
+use crate::runtime::call::{Call, Kind};
+
+/// What a probe learns of a message that waits to be received.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Envelope {
+    /// The rank that sent it.
+    pub source: usize,
+    /// The number of elements in it.
+    pub len: usize,
+}
+
+impl Comm {
+    /// Sends `buf` to `dest`. It may wait until `dest` receives, so two ranks that send to each
+    /// other need [`send_receive`](Self::send_receive) or [`start_send`](Self::start_send).
+    ///
+    /// Not collective. Messages with the same ranks and tag arrive in order.
+    #[inline]
+    #[track_caller]
+    pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()> {
+        let (tag, valid) = self.address("destination", Some(dest), tag);
+        self.call(Kind::Message, Signature::new(name!("send")).buffer(buf), valid, |call| {
+            buffer::values(buf, 0..buffer::len(buf), |values| call.send(dest, tag, values))
+        })
+    }
+
+    /// Receives the next message from `source` with this tag, whatever its length. Not collective.
+    ///
+    /// A message that is not made of valid values of `T` is used up, and is an error. Checked mode
+    /// also tells types of the same size apart.
+    #[inline]
+    #[track_caller]
+    pub fn receive<T: Datatype>(&self, source: usize, tag: impl Tag) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        self.receive_ragged_into(source, tag, &mut values)?;
+        Ok(values)
+    }
+
+    /// As [`receive`](Self::receive), from whichever rank comes first. Returns the values and that
+    /// rank. Not collective.
+    #[inline]
+    #[track_caller]
+    pub fn receive_any<T: Datatype>(&self, tag: impl Tag) -> Result<(Vec<T>, usize)> {
+        let mut values = Vec::new();
+        let source = self.receive_ragged_into(None, tag, &mut values)?;
+        Ok((values, source))
+    }
+
+    /// As [`receive`](Self::receive), reusing the memory of `out`. A `source` of `None` means any
+    /// rank. Returns the sender. Not collective.
+    #[inline]
+    #[track_caller]
+    pub fn receive_ragged_into<T: Datatype>(
+        &self,
+        source: impl Into<Option<usize>>,
+        tag: impl Tag,
+        out: &mut Vec<T>,
+    ) -> Result<usize> {
+        let source = source.into();
+        let (tag, valid) = self.address("source", source, tag);
+        self.call(Kind::Message, Signature::new(name!("receive")), valid, |call| {
+            call.receive(source, tag, out)
+        })
+    }
+
+    /// Receives a message that is exactly as long as `out`. Not collective.
+    ///
+    /// Any other message is used up, and is an error. `out` may then hold a part of it.
+    #[inline]
+    #[track_caller]
+    pub fn receive_into<B: BufferMut + ?Sized>(
+        &self,
+        source: usize,
+        tag: impl Tag,
+        out: &mut B,
+    ) -> Result<()> {
+        let (tag, valid) = self.address("source", Some(source), tag);
+        self.call(Kind::Message, Signature::new(name!("receive_into")).buffer(out), valid, |call| {
+            receive_buffer(call, source, tag, out)
+        })
+    }
+
+    /// Sends `buf` to `dest` while it receives a message of any length from `source`, so that a
+    /// ring of ranks cannot deadlock. Not collective.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let from_left = world.send_receive((rank + 1) % size, (rank + size - 1) % size, 0, &[rank])?;
+    /// # Ok(()) });
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn send_receive<B: Buffer + ?Sized>(
+        &self,
+        dest: usize,
+        source: usize,
+        tag: impl Tag,
+        buf: &B,
+    ) -> Result<Vec<B::Element>> {
+        let mut values = Vec::new();
+        self.send_while(dest, source, tag, buf, |call, tag| {
+            call.receive(Some(source), tag, &mut values)
+        })?;
+        Ok(values)
+    }
+
+    /// As [`send_receive`](Self::send_receive), for a message that is exactly as long as `out`.
+    /// Not collective.
+    #[inline]
+    #[track_caller]
+    pub fn send_receive_into<B, O>(
+        &self,
+        dest: usize,
+        source: usize,
+        tag: impl Tag,
+        buf: &B,
+        out: &mut O,
+    ) -> Result<()>
+    where
+        B: Buffer + ?Sized,
+        O: BufferMut + ?Sized,
+    {
+        self.send_while(dest, source, tag, buf, |call, tag| receive_buffer(call, source, tag, out))
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn send_while<B: Buffer + ?Sized, R>(
+        &self,
+        dest: usize,
+        source: usize,
+        tag: impl Tag,
+        buf: &B,
+        receive: impl FnOnce(&Call<'_>, usize) -> Result<R>,
+    ) -> Result<R> {
+        let (tag, valid) = self.address("destination", Some(dest), tag);
+        let valid = valid.and_then(|()| self.has("source", source));
+        self.call(Kind::Message, Signature::new(name!("send_receive")).buffer(buf), valid, |call| {
+            buffer::values(buf, 0..buffer::len(buf), |values| {
+                call.send_while(dest, tag, values, || receive(call, tag))
+            })
+        })
+    }
+
+    /// Waits for a message of `T`, and leaves it to be received. A `source` of `None` means any
+    /// rank. Not collective.
+    #[track_caller]
+    pub fn probe<T: Datatype>(
+        &self,
+        source: impl Into<Option<usize>>,
+        tag: impl Tag,
+    ) -> Result<Envelope> {
+        let source = source.into();
+        let (tag, valid) = self.address("source", source, tag);
+        self.call(Kind::Message, Signature::new(name!("probe")), valid, |call| {
+            let arrival = call.probe(source, tag)?;
+            Ok(Envelope { source: arrival.source, len: arrival.len::<T>()? })
+        })
+    }
+
+    /// As [`probe`](Self::probe), but returns `None` at once if no message has arrived. Not collective.
+    #[track_caller]
+    pub fn try_probe<T: Datatype>(
+        &self,
+        source: impl Into<Option<usize>>,
+        tag: impl Tag,
+    ) -> Result<Option<Envelope>> {
+        let source = source.into();
+        let (tag, valid) = self.address("source", source, tag);
+        self.call(Kind::Message, Signature::new(name!("try_probe")), valid, |call| {
+            self.runtime.flights.borrow_mut().advance();
+            let Some(arrival) = call.try_probe(source, tag)? else { return Ok(None) };
+            Ok(Some(Envelope { source: arrival.source, len: arrival.len::<T>()? }))
+        })
+    }
+}
+
+#[inline(always)]
+fn receive_buffer<B: BufferMut + ?Sized>(
+    call: &Call<'_>,
+    source: usize,
+    tag: usize,
+    out: &mut B,
+) -> Result<()> {
+    let len = buffer::len(out);
+    buffer::fill_all(out, |data| call.receive_exact::<B::Element>(source, tag, len, data))
+}

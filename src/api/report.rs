@@ -1,0 +1,112 @@
+//! What a communicator runs on, and which paths it takes.
+
+use std::fmt;
+
+use crate::algorithm::link;
+use crate::api::comm::Comm;
+use crate::runtime::Route;
+use crate::settings::Link;
+use crate::sys::{library, os};
+
+/// The MPI, hosts, paths, container limits and settings of a communicator. Print it: the text is
+/// for people, and may change between releases. Make one with [`Comm::report`].
+#[derive(Clone, Debug)]
+pub struct Report(Comm);
+
+impl Comm {
+    /// Describes this communicator. The container's limits are this rank's. Not collective.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| {
+    /// if world.rank() == 0 {
+    ///     println!("{}", world.report());
+    /// }
+    /// # Ok(()) });
+    /// ```
+    pub fn report(&self) -> Report {
+        Report(self.clone())
+    }
+}
+
+impl Report {
+    /// The number of hosts that the ranks are on.
+    pub fn hosts(&self) -> usize {
+        self.0.channel.hosts.count()
+    }
+
+    /// The host of `rank`, or `None` if there is no such rank. Hosts count from 0, in the order of
+    /// their first ranks.
+    pub fn host_of(&self, rank: usize) -> Option<usize> {
+        self.0.channel.hosts.of_rank.get(rank).map(|&host| host as usize)
+    }
+
+    /// How long reductions cross the network. It is the same on all ranks, and never [`Link::Auto`].
+    pub fn link(&self) -> Link {
+        if link::is_slow(&self.0.channel) { Link::Slow } else { Link::Fast }
+    }
+
+    fn route(&self) -> String {
+        let channel = &self.0.channel;
+        let switched_off = (!channel.settings.node).then_some("switched off");
+        match (&channel.route, channel.context.node_off.or(switched_off)) {
+            (Route::Alone, _) => "none is needed for one rank".into(),
+            (Route::Node(_), _) => "shared memory (the node path)".into(),
+            (Route::Tiers(_), _) => "shared memory on each host, and MPI between hosts".into(),
+            (Route::Flat, Some(why)) => format!("MPI alone; the node path is off: {why}"),
+            (Route::Flat, None) => "MPI alone, since no two ranks share a host".into(),
+        }
+    }
+
+    fn network(&self) -> String {
+        if self.hosts() == 1 {
+            return "none is used on one host".into();
+        }
+        let rate = self.0.channel.context.link_rate.get().map_or("not measured".into(), |rate| {
+            format!("{:.0} Mbit/s at the start", rate * 8e-6)
+        });
+        let (way, word) = match self.link() {
+            Link::Slow => ("go round a ring in small chunks", "slow"),
+            _ => ("use MPI's own collective", "fast"),
+        };
+        let pins = if self.0.channel.settings.link == Link::Auto { "would pin" } else { "pins" };
+        format!("{rate}; long all-reduces {way} (RANKWISE_LINK={word} {pins} this)")
+    }
+
+    fn container(&self) -> String {
+        let copy = if os::single_copy_denied() { "denied" } else { "allowed" };
+        let cap = self.0.channel.settings.max_message;
+        let cap = cap.map_or("not capped".into(), |bytes| format!("capped at {bytes} bytes"));
+        let free = os::shared_memory()
+            .map_or("no known limit".into(), |room| format!("{} MiB free", room.free >> 20));
+        format!("process_vm_readv is {copy}; messages are {cap}; /dev/shm has {free}")
+    }
+
+    fn settings(&self) -> String {
+        let settings = &self.0.channel.settings;
+        let [check, profile, node] =
+            [settings.check, settings.profile, settings.node].map(u8::from);
+        let timeout = settings.timeout.unwrap_or_default().as_secs_f64();
+        let cap = settings.max_message.unwrap_or(0);
+        let [form, link] = [format!("{:?}", settings.interleaving), format!("{:?}", settings.link)]
+            .map(|word| word.to_lowercase());
+        format!(
+            "RANKWISE_CHECK={check} RANKWISE_TIMEOUT={timeout} RANKWISE_PROFILE={profile} \
+             RANKWISE_NODE={node} RANKWISE_MAX_MESSAGE={cap} RANKWISE_INTERLEAVED={form} \
+             RANKWISE_LINK={link}"
+        )
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let crowded = self.0.channel.context.crowded_anywhere;
+        let crowded = if crowded { "; on some host the ranks outnumber the cores" } else { "" };
+        writeln!(f, "library:   {}", library::loaded())?;
+        writeln!(f, "ranks:     {}", self.0.size())?;
+        writeln!(f, "hosts:     {}{crowded}", self.hosts())?;
+        writeln!(f, "route:     {}", self.route())?;
+        writeln!(f, "link:      {}", self.network())?;
+        writeln!(f, "container: {}", self.container())?;
+        write!(f, "settings:  {}", self.settings())
+    }
+}

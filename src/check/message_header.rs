@@ -1,0 +1,52 @@
+//! What goes before a point-to-point message in checked mode, or when messages are capped.
+
+use std::any::type_name;
+
+use rankwise_derive::Datatype;
+
+use crate::base::error::{Result, error};
+use crate::data::datatype::Datatype;
+use crate::data::text::Text;
+
+/// Tells a header from stray data.
+const MARK: u64 = u64::from_be_bytes(*b"rankwise");
+
+/// The pieces of the message follow with the same tag. There is always at least one.
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+pub(crate) struct Header {
+    mark: u64,
+    fingerprint: u64,
+    pub(crate) len: usize,
+    pub(crate) bytes: usize,
+    element: Text<64>,
+}
+
+impl Header {
+    pub(crate) fn new<T: Datatype>(len: usize) -> Self {
+        let (fingerprint, bytes) = (T::LAYOUT.fingerprint, len * size_of::<T>());
+        Self { mark: MARK, fingerprint, len, bytes, element: Text::new(type_name::<T>()) }
+    }
+
+    pub(crate) fn genuine(self, source: usize) -> Result<Self> {
+        match self.mark {
+            MARK => Ok(self),
+            _ => Err(error!(Data, "rank {source} sent data that is not the start of a message")),
+        }
+    }
+
+    /// Whether the message from `source` is the one that the receiver has room for.
+    pub(crate) fn fits(&self, wanted: &Self, source: usize) -> Result<()> {
+        if (self.genuine(source)?.fingerprint, self.len) == (wanted.fingerprint, wanted.len) {
+            return Ok(());
+        }
+        Err(error!(
+            Data,
+            "rank {source} sent {} × {}, which does not fit {} × {}",
+            self.len,
+            self.element,
+            wanted.len,
+            wanted.element
+        ))
+    }
+}

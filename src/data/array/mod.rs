@@ -1,0 +1,60 @@
+//! The arrays and views of `ndarray` as buffers.
+
+pub(crate) mod plane;
+mod spread;
+
+use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dimension};
+
+use crate::data::buffer::{Buffer, BufferMut, Lent, Spread, SpreadMut, sealed::Sealed};
+use crate::data::datatype::Datatype;
+use spread::Strided;
+
+impl<T: Datatype, D: Dimension> Sealed for ArrayRef<T, D> {}
+
+impl<T: Datatype, D: Dimension> Buffer for ArrayRef<T, D> {
+    type Element = T;
+
+    #[inline]
+    fn lend(&self) -> Lent<&[T], impl Spread<T>> {
+        self.as_slice().map_or(Lent::Spread(Strided(self)), Lent::Slice)
+    }
+
+    #[inline]
+    fn axis_lengths(&self) -> &[usize] {
+        if self.ndim() > 1 { self.shape() } else { &[] }
+    }
+}
+
+impl<T: Datatype, D: Dimension> BufferMut for ArrayRef<T, D> {
+    #[inline]
+    fn lend_mut(&mut self) -> Lent<&mut [T], impl SpreadMut<T>> {
+        match self.is_standard_layout() {
+            true => Lent::Slice(self.as_slice_mut().expect("the standard layout is a slice")),
+            false => Lent::Spread(Strided(self)),
+        }
+    }
+}
+
+impl<T: Datatype, S: Data<Elem = T> + Sync, D: Dimension> Sealed for ArrayBase<S, D, T> {}
+
+impl<T: Datatype, S: Data<Elem = T> + Sync, D: Dimension> Buffer for ArrayBase<S, D, T> {
+    type Element = T;
+
+    #[inline]
+    fn lend(&self) -> Lent<&[T], impl Spread<T>> {
+        ArrayRef::lend(self)
+    }
+
+    #[inline]
+    fn axis_lengths(&self) -> &[usize] {
+        ArrayRef::axis_lengths(self)
+    }
+}
+
+impl<T: Datatype, S: DataMut<Elem = T> + Sync, D: Dimension> BufferMut for ArrayBase<S, D, T> {
+    /// The dereference unshares the data, which may change its layout. That is looked at afterwards.
+    #[inline]
+    fn lend_mut(&mut self) -> Lent<&mut [T], impl SpreadMut<T>> {
+        ArrayRef::lend_mut(self)
+    }
+}

@@ -1,0 +1,233 @@
+//! The one concept of a buffer that all calls share.
+
+use std::convert::Infallible;
+use std::ops::Range;
+use std::slice;
+
+use crate::base::error::{Result, require};
+use crate::data::bytes::{self, Byte};
+use crate::data::datatype::{Datatype, Single};
+use crate::data::scratch::Scratch;
+
+/// Elements that a call can read.
+///
+/// A buffer is a number, a derived struct, an array, a slice, a `Vec` or, with the feature
+/// `ndarray`, any array or view. Views are matched in logical (row-major) order, whatever their
+/// order in memory. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a buffer",
+    note = "a buffer is a number, a `#[derive(Datatype)]` value, or an array, slice or `Vec` of them",
+    note = "to a struct of your own, add `#[derive(Clone, Copy, Datatype)]` and `#[repr(C)]`",
+    note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`"
+)]
+pub trait Buffer: sealed::Sealed {
+    /// The type of one element.
+    type Element: Datatype;
+
+    #[doc(hidden)]
+    fn lend(&self) -> Lent<&[Self::Element], impl Spread<Self::Element>>;
+
+    /// The lengths of the axes, if there are several.
+    #[doc(hidden)]
+    fn axis_lengths(&self) -> &[usize] {
+        &[]
+    }
+}
+
+/// A [`Buffer`] that a call can also write. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a buffer that can be written to",
+    note = "a buffer is a number, a `#[derive(Datatype)]` value, or an array, slice or `Vec` of them",
+    note = "to a struct of your own, add `#[derive(Clone, Copy, Datatype)]` and `#[repr(C)]`",
+    note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`"
+)]
+pub trait BufferMut: Buffer {
+    #[doc(hidden)]
+    fn lend_mut(&mut self) -> Lent<&mut [Self::Element], impl SpreadMut<Self::Element>>;
+}
+
+pub(crate) mod sealed {
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` cannot be made a buffer",
+        note = "lend a slice of its elements, or add `#[derive(Datatype)]` if it is one value"
+    )]
+    pub trait Sealed: Sync {}
+}
+
+/// A buffer's elements: side by side in logical order, or spread out.
+pub enum Lent<A, B> {
+    Slice(A),
+    Spread(B),
+}
+
+/// Elements that must be packed before they can travel.
+pub trait Spread<T> {
+    fn count(&self) -> usize;
+    /// Copies the elements from logical index `start` on into `out`.
+    fn pack(&self, start: usize, out: &mut [T]);
+}
+
+/// Elements that must be unpacked when they arrive.
+pub trait SpreadMut<T>: Spread<T> {
+    /// Copies `values` to the elements from logical index `start` on.
+    fn unpack(&mut self, start: usize, values: &[T]);
+}
+
+/// For buffers that are never spread out.
+impl<T> Spread<T> for Infallible {
+    fn count(&self) -> usize {
+        match *self {}
+    }
+    fn pack(&self, _: usize, _: &mut [T]) {}
+}
+
+impl<T> SpreadMut<T> for Infallible {
+    fn unpack(&mut self, _: usize, _: &[T]) {}
+}
+
+/// The number of elements.
+#[inline(always)]
+pub(crate) fn len<B: Buffer + ?Sized>(buf: &B) -> usize {
+    match buf.lend() {
+        Lent::Slice(values) => values.len(),
+        Lent::Spread(spread) => spread.count(),
+    }
+}
+
+/// Whether an output has the input's shape, where both have several axes.
+#[inline(always)]
+pub(crate) fn same_shape(
+    input: &(impl Buffer + ?Sized),
+    output: &(impl Buffer + ?Sized),
+) -> Result<()> {
+    let (input, output) = (input.axis_lengths(), output.axis_lengths());
+    let fits = input.is_empty() || output.is_empty() || input == output;
+    require!(fits, "the output has the shape {output:?}, but the input has {input:?}")
+}
+
+/// Lends the elements in `range`, packed if need be.
+#[inline(always)]
+pub(crate) fn values<B: Buffer + ?Sized, R>(
+    buf: &B,
+    range: Range<usize>,
+    work: impl FnOnce(&[B::Element]) -> R,
+) -> R {
+    match buf.lend() {
+        Lent::Slice(values) => work(&values[range]),
+        Lent::Spread(spread) => Scratch::with(range.len(), |packed| {
+            spread.pack(range.start, packed);
+            work(packed)
+        }),
+    }
+}
+
+/// Lends the bytes of the elements in `range`.
+#[inline(always)]
+pub(crate) fn read<B: Buffer + ?Sized, R>(
+    buf: &B,
+    range: Range<usize>,
+    work: impl FnOnce(&[Byte]) -> R,
+) -> R {
+    values(buf, range, |values| work(bytes::of(values)))
+}
+
+/// Lends the bytes of all elements.
+#[inline(always)]
+pub(crate) fn read_all<B: Buffer + ?Sized, R>(buf: &B, work: impl FnOnce(&[Byte]) -> R) -> R {
+    read(buf, 0..len(buf), work)
+}
+
+/// Lets `work` read and change the bytes of the elements in `range`.
+#[inline(always)]
+pub(crate) fn update<B: BufferMut + ?Sized, R>(
+    buf: &mut B,
+    range: Range<usize>,
+    work: impl FnOnce(&mut [Byte]) -> Result<R>,
+) -> Result<R> {
+    change::<true, true, _, _>(buf, range, work)
+}
+
+/// Lets `work` set all bytes of the elements in `range`.
+#[inline(always)]
+pub(crate) fn fill<B: BufferMut + ?Sized, R>(
+    buf: &mut B,
+    range: Range<usize>,
+    work: impl FnOnce(&mut [Byte]) -> Result<R>,
+) -> Result<R> {
+    change::<false, true, _, _>(buf, range, work)
+}
+
+/// Lets `work` set all bytes of all elements.
+#[inline(always)]
+pub(crate) fn fill_all<B: BufferMut + ?Sized, R>(
+    buf: &mut B,
+    work: impl FnOnce(&mut [Byte]) -> Result<R>,
+) -> Result<R> {
+    fill(buf, 0..len(buf), work)
+}
+
+/// As [`update`], for `work` that takes mutable bytes but leaves them as they are.
+#[inline(always)]
+pub(crate) fn lend_copy<B: BufferMut + ?Sized, R>(
+    buf: &mut B,
+    range: Range<usize>,
+    work: impl FnOnce(&mut [Byte]) -> Result<R>,
+) -> Result<R> {
+    change::<true, false, _, _>(buf, range, work)
+}
+
+#[inline(always)]
+fn change<const PACK: bool, const UNPACK: bool, B: BufferMut + ?Sized, R>(
+    buf: &mut B,
+    range: Range<usize>,
+    work: impl FnOnce(&mut [Byte]) -> Result<R>,
+) -> Result<R> {
+    match buf.lend_mut() {
+        Lent::Slice(values) => bytes::overwrite(&mut values[range], work),
+        Lent::Spread(mut spread) => Scratch::with(range.len(), |packed| {
+            if PACK {
+                spread.pack(range.start, packed);
+            }
+            let outcome = bytes::overwrite(packed, work)?;
+            if UNPACK {
+                spread.unpack(range.start, packed);
+            }
+            Ok(outcome)
+        }),
+    }
+}
+
+macro_rules! slices {
+    ($([$($generics:tt)*] $ty:ty, $view:path $(, $view_mut:path)?;)*) => {$(
+        impl<$($generics)*> sealed::Sealed for $ty {}
+        impl<$($generics)*> Buffer for $ty {
+            type Element = T;
+            #[inline(always)]
+            fn lend(&self) -> Lent<&[T], impl Spread<T>> {
+                Lent::<_, Infallible>::Slice($view(self))
+            }
+        }
+        slices!(@mut [$($generics)*] $ty $(, $view_mut)?);
+    )*};
+    (@mut [$($generics:tt)*] $ty:ty) => {};
+    (@mut [$($generics:tt)*] $ty:ty, $view:path) => {
+        impl<$($generics)*> BufferMut for $ty {
+            #[inline(always)]
+            fn lend_mut(&mut self) -> Lent<&mut [T], impl SpreadMut<T>> {
+                Lent::<_, Infallible>::Slice($view(self))
+            }
+        }
+    };
+}
+
+slices! {
+    [T: Single] T, slice::from_ref, slice::from_mut;
+    [T: Datatype] [T], AsRef::as_ref, AsMut::as_mut;
+    [T: Datatype] &[T], AsRef::as_ref;
+    [T: Datatype] &mut [T], AsRef::as_ref, AsMut::as_mut;
+    [T: Datatype, const N: usize] [T; N], AsRef::as_ref, AsMut::as_mut;
+    [T: Datatype] Vec<T>, AsRef::as_ref, AsMut::as_mut;
+    [T: Datatype] &Vec<T>, AsRef::as_ref;
+    [T: Datatype] &mut Vec<T>, AsRef::as_ref, AsMut::as_mut;
+    [T: Datatype] Box<[T]>, AsRef::as_ref, AsMut::as_mut;
+}

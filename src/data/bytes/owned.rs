@@ -1,0 +1,79 @@
+//! A `Vec` whose element type is erased.
+
+use std::any::TypeId;
+use std::mem::ManuallyDrop;
+use std::slice;
+
+use super::byte::Byte;
+use super::tags::{invalid, mend};
+use crate::base::error::Result;
+use crate::data::datatype::Datatype;
+
+/// A `Vec` of any datatype, seen as bytes. Its memory stays where it is when it moves.
+pub(crate) struct Owned {
+    start: *mut Byte,
+    len: usize,
+    capacity: usize,
+    size: usize,
+    element: TypeId,
+    free: unsafe fn(&mut Self),
+}
+
+impl Owned {
+    #[inline]
+    pub(crate) fn new<T: Datatype>(values: Vec<T>) -> Self {
+        let mut values = ManuallyDrop::new(values);
+        Self {
+            start: values.as_mut_ptr().cast(),
+            len: values.len(),
+            capacity: values.capacity(),
+            size: size_of_val(values.as_slice()),
+            element: TypeId::of::<T>(),
+            free: |own| {
+                // SAFETY: only `drop` calls this, with the parts of this `Vec`. No element is read.
+
+                drop(unsafe { Vec::<T>::from_raw_parts(own.start.cast(), 0, own.capacity) })
+            },
+        }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&mut self) -> &mut [Byte] {
+        // SAFETY: these are the `Vec`'s elements, which `self` owns.
+        unsafe { slice::from_raw_parts_mut(self.start, self.size) }
+    }
+
+    /// The start and the size, without a borrow of memory that MPI may be using.
+    #[inline]
+    pub(crate) fn span(&self) -> (*mut Byte, usize) {
+        (self.start, self.size)
+    }
+
+    /// The `Vec` again, and an error beside it if invalid tags had to be replaced.
+    #[inline]
+    pub(crate) fn into_vec<T: Datatype>(mut self) -> (Vec<T>, Result<()>) {
+        assert_eq!(self.element, TypeId::of::<T>());
+        let valid = !T::LAYOUT.restricted || mend(T::LAYOUT, self.bytes());
+        let own = ManuallyDrop::new(self);
+        // SAFETY: these are the parts of a `Vec<T>`, and its elements are valid.
+        let values = unsafe { Vec::from_raw_parts(own.start.cast(), own.len, own.capacity) };
+        (values, if valid { Ok(()) } else { Err(invalid::<T>()) })
+    }
+}
+
+impl Default for Owned {
+    #[inline]
+    fn default() -> Self {
+        Self::new(Vec::<u8>::new())
+    }
+}
+
+impl Drop for Owned {
+    #[inline]
+    fn drop(&mut self) {
+        if self.capacity > 0 {
+            // SAFETY: `free` was made for this `Vec`, which is not used again.
+            unsafe { (self.free)(self) }
+        }
+    }
+}

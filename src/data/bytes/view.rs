@@ -1,0 +1,121 @@
+//! Makes values of bytes that a call has written.
+
+use std::any::type_name;
+use std::mem::MaybeUninit;
+use std::{alloc, ptr, slice};
+
+use super::byte::Byte;
+use super::tags::{invalid, is_valid, mend};
+use crate::base::error::{Result, error};
+use crate::data::datatype::Datatype;
+use crate::data::datatype::layout::Layout;
+
+/// Lets `write` overwrite `values`. Invalid tags are then replaced, and reported as an error.
+#[inline(always)]
+pub(crate) fn overwrite<T: Datatype, R>(
+    values: &mut [T],
+    write: impl FnOnce(&mut [Byte]) -> Result<R>,
+) -> Result<R> {
+    struct Mend<'a>(&'a mut [Byte], &'static Layout);
+    impl Drop for Mend<'_> {
+        #[inline(always)]
+        fn drop(&mut self) {
+            if self.1.restricted && std::thread::panicking() {
+                mend(self.1, self.0);
+            }
+        }
+    }
+    // SAFETY: the same memory, borrowed uniquely. It holds valid values again before the borrow
+    // ends, also when `write` unwinds.
+    let bytes =
+        unsafe { slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) };
+    let guard = Mend(bytes, T::LAYOUT);
+    let outcome = write(guard.0);
+    if T::LAYOUT.restricted && !mend(T::LAYOUT, guard.0) {
+        return outcome.and(Err(invalid::<T>()));
+    }
+    outcome
+}
+
+/// The values in `bytes`, which must be aligned. Invalid tags are replaced without a report.
+#[inline]
+pub(crate) fn as_values<T: Datatype>(bytes: &mut [Byte], len: usize) -> &mut [T] {
+    let start = bytes.as_ptr().cast::<T>();
+    assert!(start.is_aligned() && Some(bytes.len()) == len.checked_mul(size_of::<T>()));
+    if T::LAYOUT.restricted {
+        mend(T::LAYOUT, bytes);
+    }
+    // SAFETY: the alignment, the length and the tags were just checked.
+    unsafe { slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), len) }
+}
+
+/// `len` values whose bytes are zero, or the first variant where zero is none.
+pub(crate) fn zeroed<T: Datatype>(len: usize) -> Result<Vec<T>> {
+    let too_large = || error!(Argument, "no memory for {len} elements of {}", type_name::<T>());
+    let layout = alloc::Layout::array::<T>(len).map_err(|_| too_large())?;
+    // SAFETY: the allocator is asked only for a size above zero, and with the layout that a `Vec`
+    // of this capacity has. Zeroed bytes are values once they are mended.
+    unsafe {
+        let start = match layout.size() {
+            0 => ptr::dangling_mut::<T>(),
+            _ => alloc::alloc_zeroed(layout).cast(),
+        };
+        if start.is_null() {
+            return Err(too_large());
+        }
+        mend(T::LAYOUT, slice::from_raw_parts_mut(start.cast(), layout.size()));
+        Ok(Vec::from_raw_parts(start, len, len))
+    }
+}
+
+/// Gives `values` the length `len`, for a call that is about to overwrite them all.
+pub(crate) fn resize<T: Datatype>(values: &mut Vec<T>, len: usize) -> Result<()> {
+    match values.first() {
+        _ if len > values.capacity() => *values = zeroed(len)?,
+        Some(&any) => values.resize(len, any),
+        None if len > 0 => values.resize(len, blank()),
+        None => {}
+    }
+    Ok(())
+}
+
+/// Replaces `values` by `len` new ones. `write` must set every byte of them, or fail.
+#[inline(always)]
+pub(crate) fn refill<T: Datatype>(
+    values: &mut Vec<T>,
+    len: usize,
+    write: impl FnOnce(&mut [Byte]) -> Result<()>,
+) -> Result<()> {
+    values.clear();
+    values.reserve_exact(len);
+    // SAFETY: the capacity holds `len` elements. They count only once they are written and valid.
+    unsafe {
+        let bytes = slice::from_raw_parts_mut(values.as_mut_ptr().cast(), len * size_of::<T>());
+        write(bytes)?;
+        if !is_valid::<T>(bytes) {
+            return Err(invalid::<T>());
+        }
+        values.set_len(len);
+    }
+    Ok(())
+}
+
+/// One value as in [`zeroed`].
+pub(crate) fn blank<T: Datatype>() -> T {
+    let mut value = MaybeUninit::<T>::zeroed();
+    // SAFETY: these are the value's own bytes, and zeroed bytes are a value once they are mended.
+    unsafe {
+        mend(T::LAYOUT, slice::from_raw_parts_mut(value.as_mut_ptr().cast(), size_of::<T>()));
+        value.assume_init()
+    }
+}
+
+/// The value in `bytes`, which need not be aligned.
+#[inline(always)]
+pub(crate) fn read<T: Datatype>(bytes: &[Byte]) -> Result<T> {
+    if bytes.len() != size_of::<T>() || !is_valid::<T>(bytes) {
+        return Err(invalid::<T>());
+    }
+    // SAFETY: the length and the tags were just checked.
+    Ok(unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
+}

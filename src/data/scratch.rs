@@ -1,0 +1,78 @@
+//! Working memory that is reused, so that a repeated call allocates nothing.
+
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut, Range};
+
+use crate::data::bytes::{self, Byte};
+use crate::data::datatype::Datatype;
+
+/// No piece of a chunked call is larger.
+pub(crate) const PIECE: usize = 2 << 20;
+/// Larger blocks go back to the system. Only a view that is packed whole needs more than a piece.
+const KEPT: usize = 32 << 20;
+const LINE: usize = 64;
+
+thread_local! {
+    /// A stack, so that a call which is repeated gets the same blocks in the same order.
+    static SPARE: RefCell<Vec<Vec<Byte>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Bytes of unspecified content, aligned to a cache line at least.
+pub(crate) struct Scratch {
+    block: Vec<Byte>,
+    used: Range<usize>,
+}
+
+impl Scratch {
+    #[inline]
+    pub(crate) fn new(len: usize) -> Self {
+        Self::aligned(len, LINE)
+    }
+
+    /// Lends `len` values of unspecified content.
+    pub(crate) fn with<T: Datatype, R>(len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
+        let mut scratch = Self::aligned(len * size_of::<T>(), align_of::<T>().max(LINE));
+        if T::LAYOUT.restricted {
+            // An earlier use may have left padding where this type has a tag.
+            scratch.fill(Byte::ZERO);
+        }
+        work(bytes::as_values(&mut scratch, len))
+    }
+
+    #[inline]
+    fn aligned(len: usize, align: usize) -> Self {
+        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
+        let mut block = spare.ok().flatten().unwrap_or_default();
+        if block.len() < len + align {
+            block = vec![Byte::ZERO; len + align];
+        }
+        let start = block.as_ptr().addr().wrapping_neg() % align;
+        Self { block, used: start..start + len }
+    }
+}
+
+impl Drop for Scratch {
+    #[inline]
+    fn drop(&mut self) {
+        if self.block.len() <= KEPT {
+            let block = std::mem::take(&mut self.block);
+            // This fails only while the thread ends, and the block is then freed.
+            let _ = SPARE.try_with(|spare| spare.borrow_mut().push(block));
+        }
+    }
+}
+
+impl Deref for Scratch {
+    type Target = [Byte];
+    #[inline]
+    fn deref(&self) -> &[Byte] {
+        &self.block[self.used.clone()]
+    }
+}
+
+impl DerefMut for Scratch {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [Byte] {
+        &mut self.block[self.used.clone()]
+    }
+}

@@ -1,0 +1,118 @@
+//! Copies between a whole array and the blocks of it that are dealt to one rank in turn.
+
+use crate::base::simd::copy;
+use crate::data::bytes::Byte;
+
+/// `len` items dealt to `ranks` ranks, `block` at a time. The last block may be short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Cyclic {
+    pub(crate) len: usize,
+    pub(crate) block: usize,
+    pub(crate) ranks: usize,
+}
+
+impl Cyclic {
+    /// The same over the bytes of items of `size` bytes.
+    pub(crate) fn in_bytes(self, size: usize) -> Self {
+        Self { len: self.len * size, block: (self.block.min(self.len) * size).max(1), ..self }
+    }
+
+    /// The number of items that `rank` gets. Rank 0 gets the most.
+    #[inline]
+    pub(crate) fn local_len(&self, rank: usize) -> usize {
+        let (blocks, rest) = (self.len / self.block, self.len % self.block);
+        let (rounds, last) = (blocks / self.ranks, blocks % self.ranks);
+        rounds * self.block
+            + if rank < last { self.block } else { usize::from(rank == last) * rest }
+    }
+
+    /// The index in the whole of the item that `rank` has at `local`.
+    #[inline]
+    pub(crate) fn global(&self, rank: usize, local: usize) -> usize {
+        (local / self.block * self.ranks + rank) * self.block + local % self.block
+    }
+
+    /// Fills `packed` with `rank`'s bytes of `all`, from its byte `start` on.
+    pub(crate) fn pack(&self, rank: usize, start: usize, all: &[Byte], packed: &mut [Byte]) {
+        self.runs(rank, start, packed.len(), |global, local, block, count| {
+            copy_blocks(
+                &mut packed[local..],
+                block,
+                &all[global..],
+                block * self.ranks,
+                block,
+                count,
+            );
+        });
+    }
+
+    /// The reverse of [`Self::pack`].
+    pub(crate) fn unpack(&self, rank: usize, start: usize, packed: &[Byte], all: &mut [Byte]) {
+        self.runs(rank, start, packed.len(), |global, local, block, count| {
+            copy_blocks(
+                &mut all[global..],
+                block * self.ranks,
+                &packed[local..],
+                block,
+                block,
+                count,
+            );
+        });
+    }
+
+    /// Cuts `len` local bytes into the rest of a block, whole blocks, and the start of a block.
+    /// `visit` gets each one's global place, its place from `start`, a length and a count.
+    pub(crate) fn runs(
+        &self,
+        rank: usize,
+        start: usize,
+        len: usize,
+        mut visit: impl FnMut(usize, usize, usize, usize),
+    ) {
+        let head = ((self.block - start % self.block) % self.block).min(len);
+        let (whole, tail) = ((len - head) / self.block, (len - head) % self.block);
+        for (at, block, count) in [(0, head, 1), (head, self.block, whole), (len - tail, tail, 1)] {
+            if block * count > 0 {
+                visit(self.global(rank, start + at), at, block, count);
+            }
+        }
+    }
+}
+
+/// Copies `count` blocks of `block` bytes, which lie `to_stride` and `from_stride` bytes apart.
+pub(crate) fn copy_blocks(
+    to: &mut [Byte],
+    to_stride: usize,
+    from: &[Byte],
+    from_stride: usize,
+    block: usize,
+    count: usize,
+) {
+    let Some(last) = count.checked_sub(1) else { return };
+    macro_rules! fixed {
+        ($block:expr) => {{
+            let (to, to_last) = to.split_at_mut(last * to_stride);
+            let (from, from_last) = from.split_at(last * from_stride);
+            to_last[..$block].copy_from_slice(&from_last[..$block]);
+            if last > 0 {
+                assert!($block <= to_stride && $block <= from_stride);
+                for (to, from) in to.chunks_exact_mut(to_stride).zip(from.chunks_exact(from_stride))
+                {
+                    to[..$block].copy_from_slice(&from[..$block]);
+                }
+            }
+        }};
+    }
+    // A length that the compiler knows is one move, and no call.
+    match block {
+        1 => fixed!(1),
+        2 => fixed!(2),
+        4 => fixed!(4),
+        8 => fixed!(8),
+        16 => fixed!(16),
+        24 => fixed!(24),
+        _ => (0..count).for_each(|at| {
+            copy(&mut to[at * to_stride..][..block], &from[at * from_stride..][..block])
+        }),
+    }
+}

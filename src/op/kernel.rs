@@ -1,0 +1,164 @@
+//! An op with its element type erased, as the paths see it.
+
+use crate::base::simd::vectorised;
+use crate::data::bytes::{self, Byte, Inputs};
+use crate::data::datatype::layout::Scalar;
+
+/// Combines spans of elements.
+pub(crate) trait Kernel: Sync {
+    /// The bytes in one element.
+    fn size(&self) -> usize;
+    fn hints(&self) -> Hints;
+    /// Sets each element of `out` to the left operand combined with the right one.
+    fn combine(&self, out: &mut [Byte], inputs: Inputs<'_>);
+
+    /// Leaves the result in both operands.
+    fn combine_both(&self, left: &mut [Byte], right: &mut [Byte]) {
+        self.combine(left, Inputs::Right(right));
+        right.copy_from_slice(left);
+    }
+}
+
+/// What a path may assume of an op.
+#[derive(Clone, Copy)]
+pub struct Hints {
+    pub(crate) commutes: bool,
+    /// An op of MPI's own that gives the same results on every MPI.
+    pub(crate) builtin: Option<Builtin>,
+    pub(crate) wire: Wire,
+}
+
+impl Hints {
+    pub(crate) const ORDERED: Self = Self { commutes: false, builtin: None, wire: Wire::Dense };
+    pub(crate) const COMMUTES: Self = Self { commutes: true, ..Self::ORDERED };
+
+    #[inline(always)]
+    pub(crate) fn adds_floats(&self) -> bool {
+        self.builtin.is_some_and(|builtin| builtin.scalar == Scalar::Float)
+    }
+
+    /// After MPI's own sum, ranks may hold different NaNs. This makes them all the same one.
+    ///
+    /// That happens only to short buffers, where each rank does all additions itself. Of a long one
+    /// MPI computes each element once, and a second pass over it would cost a quarter of the time.
+    #[inline(always)]
+    pub(crate) fn unify_nans(&self, data: &mut [Byte]) {
+        macro_rules! unify {
+            ($float:ident) => {{
+                let values = bytes::as_values::<$float>(data, data.len() / size_of::<$float>());
+                let has_nan = || values.iter().fold(false, |any, value| any | value.is_nan());
+                if if values.len() < 16 { has_nan() } else { vectorised(has_nan) } {
+                    values
+                        .iter_mut()
+                        .filter(|value| value.is_nan())
+                        .for_each(|nan| *nan = $float::NAN);
+                }
+            }};
+        }
+        match self.builtin.filter(|_| self.adds_floats() && data.len() <= 16 << 10) {
+            Some(Builtin { size: 4, .. }) => unify!(f32),
+            Some(_) => unify!(f64),
+            None => {}
+        }
+    }
+}
+
+impl Kernel for &dyn Kernel {
+    fn size(&self) -> usize {
+        (**self).size()
+    }
+
+    fn hints(&self) -> Hints {
+        (**self).hints()
+    }
+
+    fn combine(&self, out: &mut [Byte], inputs: Inputs<'_>) {
+        (**self).combine(out, inputs);
+    }
+}
+
+/// One of MPI's own ops, over scalars of `size` bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Builtin {
+    pub(crate) op: BuiltinOp,
+    pub(crate) scalar: Scalar,
+    pub(crate) size: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum BuiltinOp {
+    Sum,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+}
+
+/// How elements cross the network.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wire {
+    Dense,
+    /// Elements whose bytes are all zero stay at home. The element type has no padding.
+    Sparse,
+    /// The elements are `f64`, and travel as `f32`.
+    Single,
+}
+
+/// One rank's side of a reduction.
+pub(crate) enum Operands<'a> {
+    /// The result replaces the input.
+    InPlace(&'a mut [Byte]),
+    /// The input, and an output of the same length.
+    Into(&'a [Byte], &'a mut [Byte]),
+    /// The result goes elsewhere.
+    Give(&'a [Byte]),
+}
+
+impl Operands<'_> {
+    #[inline(always)]
+    pub(crate) fn input(&self) -> &[Byte] {
+        match self {
+            Self::InPlace(data) => data,
+            Self::Into(input, _) | Self::Give(input) => input,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn output(&mut self) -> Option<&mut [Byte]> {
+        match self {
+            Self::InPlace(output) | Self::Into(_, output) => Some(output),
+            Self::Give(_) => None,
+        }
+    }
+
+    /// The operands for a range of the bytes.
+    #[inline(always)]
+    pub(crate) fn part(&mut self, range: std::ops::Range<usize>) -> Operands<'_> {
+        match self {
+            Self::InPlace(data) => Operands::InPlace(&mut data[range]),
+            Self::Into(input, output) => Operands::Into(&input[range.clone()], &mut output[range]),
+            Self::Give(input) => Operands::Give(&input[range]),
+        }
+    }
+
+    /// Sets the output, if there is one, to the input combined with `other`.
+    #[inline(always)]
+    pub(crate) fn absorb<K: Kernel + ?Sized>(&mut self, kernel: &K, other: &[Byte], first: bool) {
+        match (self, first) {
+            (Self::InPlace(data), true) => kernel.combine(data, Inputs::Left(other)),
+            (Self::InPlace(data), false) => kernel.combine(data, Inputs::Right(other)),
+            (Self::Into(own, out), true) => kernel.combine(out, Inputs::Both(other, own)),
+            (Self::Into(own, out), false) => kernel.combine(out, Inputs::Both(own, other)),
+            (Self::Give(_), _) => {}
+        }
+    }
+
+    /// Makes the input the result.
+    #[inline]
+    pub(crate) fn pass_through(&mut self) {
+        if let Self::Into(input, output) = self {
+            output.copy_from_slice(input);
+        }
+    }
+}

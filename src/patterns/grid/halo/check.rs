@@ -1,0 +1,74 @@
+//! Every rank sees every rank's arguments, so all reach the same verdict on a plan.
+
+use std::any::type_name;
+
+use rankwise_derive::Datatype;
+
+use super::options::Halo;
+use crate::base::error::{Result, error, require};
+use crate::data::bytes;
+use crate::data::datatype::Datatype;
+use crate::data::text::Text;
+use crate::runtime::call::Call;
+
+/// One rank's arguments.
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+struct Offer<const N: usize> {
+    element: u64,
+    name: Text<48>,
+    shape: [usize; N],
+    widths: [usize; N],
+    periodic: [bool; N],
+    corners: bool,
+}
+
+impl<const N: usize> Offer<N> {
+    fn halo(&self) -> Halo<N> {
+        Halo { widths: self.widths, periodic: self.periodic, corners: self.corners }
+    }
+}
+
+/// Whether the arrays of all ranks of a `grid` go together.
+pub(super) fn all_fit<T: Datatype, const N: usize>(
+    call: &Call<'_>,
+    grid: [usize; N],
+    shape: [usize; N],
+    Halo { widths, periodic, corners }: Halo<N>,
+) -> Result<()> {
+    let (element, name) = (T::LAYOUT.fingerprint, Text::new(type_name::<T>()));
+    let own = Offer { element, name, shape, widths, periodic, corners };
+    let mut offers = vec![own; call.channel.raw.size];
+    bytes::overwrite(&mut offers, |all| call.gather(None, bytes::of_one(&own), all))?;
+    let (site, first) = (call.signature.site, &offers[0]);
+
+    let differs = |offer: &Offer<N>| offer.element != first.element || offer.halo() != first.halo();
+    if let Some(rank) = offers.iter().position(differs) {
+        let [ours, theirs] =
+            [first, &offers[rank]].map(|offer| format!("{} with {}", offer.name, offer.halo()));
+        return Err(error!(Mismatch, "{site}: rank 0 has {ours}, but rank {rank} has {theirs}"));
+    }
+    for (rank, &Offer { shape, .. }) in offers.iter().enumerate() {
+        for (axis, (len, width)) in shape.into_iter().zip(widths).enumerate() {
+            let block = len.saturating_sub(width.saturating_mul(2));
+            require!(
+                width <= block,
+                "a halo of width {width} is wider than the block of rank {rank}, which has the length \
+                 {block} along axis {axis} (its array of {shape:?} includes the halo at both ends)"
+            )?;
+            let stride: usize = grid[axis + 1..].iter().product();
+            if (rank / stride).is_multiple_of(grid[axis]) {
+                continue;
+            }
+            let (before, theirs) = (rank - stride, offers[rank - stride].shape);
+            if (0..N).any(|across| across != axis && shape[across] != theirs[across]) {
+                return Err(error!(
+                    Mismatch,
+                    "{site}: ranks {before} and {rank} are neighbours along axis {axis}, but their \
+                     arrays of {theirs:?} and {shape:?} differ along another axis"
+                ));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! The grid, and its communicators along each axis.
+
+use std::ops::Range;
+
+use super::shape;
+use crate::api::comm::Comm;
+use crate::base::error::{Result, require};
+use crate::base::hash::{mix, name};
+use crate::check::signature::Signature;
+use crate::distribution::Blocks;
+
+/// The ranks of a communicator as a grid of `N` axes, in row-major order: the last coordinate
+/// changes fastest. Make one with [`Comm::grid`] or [`Comm::balanced_grid`].
+#[derive(Clone, Debug)]
+pub struct Grid<const N: usize> {
+    comm: Comm,
+    shape: [usize; N],
+    along: Vec<Comm>,
+}
+
+impl Comm {
+    /// Arranges the ranks in a grid. The lengths of the axes must multiply to `size()`.
+    ///
+    /// Collective: the shape must match.
+    ///
+    /// ```no_run
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| { let (mut a, mut b) = ([0.0; 40], [0.0; 40]);
+    /// let grid = world.grid([2, 2])?;
+    /// grid.row().all_reduce(&mut a, Sum)?;
+    /// grid.column().all_reduce(&mut b, Sum)?;
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    pub fn grid<const N: usize>(&self, shape: [usize; N]) -> Result<Grid<N>> {
+        const { assert!(N > 0, "a grid needs at least one axis") };
+        let (size, ranks) =
+            (self.size(), shape.iter().fold(1_usize, |all, &len| all.saturating_mul(len)));
+        let valid = require!(
+            ranks == size,
+            "a grid of {shape:?} needs {ranks} ranks, but there are {size}"
+        );
+        let shown = format!("shape {shape:?}");
+        let fingerprint = shape.iter().fold(0, |hash, &len| mix(hash, !(len as u64)));
+        let signature = Signature::new(name!("grid")).detail(fingerprint, &shown);
+        let mut grid = Grid { comm: self.clone(), shape, along: Vec::new() };
+        for axis in 0..N {
+            // Each line along the axis takes its first rank as its colour.
+            let first = valid.as_ref().ok().and_then(|()| {
+                let mut coordinates = grid.coordinates();
+                coordinates[axis] = 0;
+                grid.rank_at(coordinates)
+            });
+            grid.along.push(self.split_as(signature, valid.clone(), first.unwrap_or(0))?);
+        }
+        Ok(grid)
+    }
+
+    /// A [`grid`](Self::grid) whose axes are as equal as `size()` allows, the longest first. Collective.
+    #[track_caller]
+    pub fn balanced_grid<const N: usize>(&self) -> Result<Grid<N>> {
+        self.grid(shape::balanced(self.size()).expect("one axis can hold any size"))
+    }
+}
+
+impl<const N: usize> Grid<N> {
+    /// The communicator of all ranks in the grid. Not collective.
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
+    /// The number of ranks along each axis. Not collective.
+    pub fn shape(&self) -> [usize; N] {
+        self.shape
+    }
+
+    /// This rank's place along each axis. Not collective.
+    pub fn coordinates(&self) -> [usize; N] {
+        let stride = |axis: usize| self.shape[axis + 1..].iter().product::<usize>();
+        std::array::from_fn(|axis| self.comm.rank() / stride(axis) % self.shape[axis])
+    }
+
+    /// The rank at `coordinates`, or `None` if they lie outside the grid. Not collective.
+    pub fn rank_at(&self, coordinates: [usize; N]) -> Option<usize> {
+        coordinates
+            .iter()
+            .zip(self.shape)
+            .try_fold(0, |rank, (&at, len)| (at < len).then(|| rank * len + at))
+    }
+
+    /// This rank's indices along each axis, when an array of the shape `whole` is cut into one
+    /// block for each rank as by [`Distribution::block`](crate::Distribution::block). Not collective.
+    pub fn block(&self, whole: [usize; N]) -> [Range<usize>; N] {
+        let at = self.coordinates();
+        std::array::from_fn(|axis| {
+            Blocks { len: whole[axis], ranks: self.shape[axis] }.span(at[axis])
+        })
+    }
+
+    /// The ranks that differ from this one only along `axis`. Their ranks there are their
+    /// coordinates. Not collective.
+    pub fn along(&self, axis: usize) -> Result<&Comm> {
+        require!(axis < N, "axis {axis} is out of range for a grid of {:?}", self.shape)?;
+        Ok(&self.along[axis])
+    }
+}
+
+impl Grid<2> {
+    /// The ranks in this rank's row. Their ranks there are their columns. Not collective.
+    #[inline]
+    pub fn row(&self) -> &Comm {
+        &self.along[1]
+    }
+
+    /// The ranks in this rank's column. Their ranks there are their rows. Not collective.
+    #[inline]
+    pub fn column(&self) -> &Comm {
+        &self.along[0]
+    }
+}

@@ -1,0 +1,3 @@
+//! What is built on the public calls.
+
+pub(crate) mod grid;

@@ -1,0 +1,79 @@
+//! What rankwise keeps for the one thread that may call MPI.
+
+use std::cell::{Cell, OnceCell, RefCell};
+
+use super::context::Context;
+use super::flights::Flights;
+use super::roll_call::Doing;
+use crate::base::error::{Error, Result, error};
+use crate::check::signature::Site;
+use crate::data::text::Text;
+use crate::sys::life;
+
+#[derive(Default)]
+pub(crate) struct Runtime {
+    /// Whether a call is under way. An op that reached a `Comm` must not start another.
+    busy: Cell<bool>,
+    /// Whether another process took this core when it was last offered. A wait then yields at once.
+    pub(crate) crowded: Cell<bool>,
+    pub(crate) flights: RefCell<Flights>,
+    /// They live until MPI ends. Communicators among their ranks reuse them.
+    pub(crate) contexts: RefCell<Vec<&'static Context>>,
+    /// The highest number given to a communicator that came from outside.
+    pub(crate) adoptions: Cell<u64>,
+    /// Whether the user's program is over on this rank.
+    pub(crate) returned: Cell<bool>,
+}
+
+/// Marks a call as under way until it is dropped.
+pub(crate) struct Busy<'a>(&'a Cell<bool>);
+
+impl Drop for Busy<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.set(false);
+    }
+}
+
+impl Runtime {
+    pub(crate) fn get() -> &'static Self {
+        thread_local!(static RUNTIME: OnceCell<&'static Runtime> = const { OnceCell::new() });
+        RUNTIME.with(|runtime| *runtime.get_or_init(|| Box::leak(Box::default())))
+    }
+
+    /// Every use of MPI goes through this.
+    #[inline(always)]
+    pub(crate) fn enter(&self) -> Result<Busy<'_>> {
+        if !life::running() || self.busy.replace(true) {
+            return Err(unusable());
+        }
+        Ok(Busy(&self.busy))
+    }
+
+    /// Drives MPI, moves nonblocking calls on, and answers the roll call. `waits_in` is the
+    /// communicator and the number of the collective that `site` waits in, if it is one.
+    pub(crate) fn progress(&self, site: Option<Site>, waits_in: [u64; 2]) {
+        self.flights.borrow_mut().advance();
+        let doing = || {
+            let (sending, receiving) = self.flights.borrow_mut().messages();
+            let site = site.map_or(Text::EMPTY, Text::new);
+            Doing { returned: self.returned.get(), sending, receiving, waits_in, site }
+        };
+        for context in self.contexts.borrow().iter() {
+            context.roll_call.serve(doing).unwrap_or_else(|error| life::fail(error));
+        }
+    }
+}
+
+#[cold]
+fn unusable() -> Error {
+    match life::running() {
+        true => error!(State, "an op cannot make rankwise calls"),
+        false => {
+            error!(
+                State,
+                "MPI has been finalized: a Comm is of no use after that, which `run` does when it returns"
+            )
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Model checks. Loom tries the interleavings, and the stale values that a weak processor such as
+//! an Arm may read, and fails on any access to the window that is not ordered with the one before.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::{self, Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use loom::cell::UnsafeCell;
+use loom::sync::atomic::AtomicU64;
+
+use super::{digits, reduce};
+use crate::data::bytes::{self, Byte};
+use crate::distribution::stride::Cyclic;
+use crate::shm::geometry::LINE;
+use crate::shm::memory::Memory;
+use crate::shm::{Discord, Geometry, Group, Idle, Node};
+
+struct Shared {
+    words: BTreeMap<usize, AtomicU64>,
+    /// Loom watches these in the place of the lines' bytes. It sees no order in locks of `std`.
+    lines: BTreeMap<usize, Mutex<UnsafeCell<()>>>,
+    bytes: Mutex<Vec<Byte>>,
+    /// Makes every store relaxed, to show that the check notices.
+    weakened: bool,
+}
+
+struct Model(Arc<Shared>);
+
+impl Model {
+    fn lines(&self, at: usize, len: usize) -> impl Iterator<Item = MutexGuard<'_, UnsafeCell<()>>> {
+        (at / LINE..(at + len).div_ceil(LINE))
+            .filter(move |_| len > 0)
+            .map(|line| self.0.lines[&line].lock().unwrap())
+    }
+}
+
+impl Memory for Model {
+    fn load(&self, at: usize, order: Ordering) -> u64 {
+        self.0.words[&at].load(order)
+    }
+
+    fn store(&self, at: usize, value: u64, order: Ordering) {
+        self.0.words[&at].store(value, if self.0.weakened { Relaxed } else { order });
+    }
+
+    fn read(&self, at: usize, len: usize, work: impl FnOnce(&[Byte])) {
+        self.lines(at, len).for_each(|line| line.with(|_| ()));
+        let copy = self.0.bytes.lock().unwrap()[at..at + len].to_vec();
+        work(&copy);
+    }
+
+    fn write(&self, at: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
+        self.lines(at, len).for_each(|line| line.with_mut(|_| ()));
+        let mut copy = self.0.bytes.lock().unwrap()[at..at + len].to_vec();
+        work(&mut copy);
+        self.0.bytes.lock().unwrap()[at..at + len].copy_from_slice(&copy);
+    }
+}
+
+struct Yield;
+
+impl Idle for Yield {
+    fn until(&self, _: usize, mut ready: impl FnMut() -> Option<u64>) -> u64 {
+        loop {
+            match ready() {
+                Some(value) => return value,
+                None => loom::thread::yield_now(),
+            }
+        }
+    }
+}
+
+/// Runs `rank` on `ranks` threads, with a mailbox and a slice of one line each.
+fn check(ranks: usize, preemptions: usize, weakened: bool, rank: fn(&Node<Model>, usize)) {
+    let geometry = Geometry { ranks, payload: LINE, stage: ranks * LINE, slice: LINE };
+    let mut builder = loom::model::Builder::new();
+    (builder.preemption_bound, builder.max_branches) = (Some(preemptions), 100_000);
+    builder.check(move || {
+        let pairs = (0..ranks).flat_map(|from| (0..ranks).map(move |to| (from, to)));
+        let mailboxes = pairs.map(|(owner, peer)| geometry.mailbox(owner, peer));
+        let lines = (0..ranks).flat_map(|rank| {
+            rank * geometry.share() / LINE..(geometry.stage(rank, 1) + geometry.stage) / LINE
+        });
+
+        let shared = Arc::new(Shared {
+            words: mailboxes
+                .flat_map(|at| [at, at + 8])
+                .map(|at| (at, AtomicU64::new(0)))
+                .collect(),
+            lines: lines.map(|line| (line, Mutex::new(UnsafeCell::new(())))).collect(),
+            bytes: Mutex::new(bytes::of(&vec![0_u8; ranks * geometry.share()]).to_vec()),
+            weakened,
+        });
+        for me in 0..ranks {
+            let node = Node::new(Model(shared.clone()), geometry);
+            let work = loom::thread::Builder::new().stack_size(1 << 15);
+            work.spawn(move || rank(&node, me)).unwrap();
+        }
+    });
+}
+
+fn everyone(node: &Node<Model>, me: usize) -> Group {
+    Group::new(&node.geometry, (0..node.geometry.ranks).collect(), me)
+}
+
+/// Reduces `len` elements, and checks that they spell the members in order.
+fn spell(node: &Node<Model>, group: &Group, len: usize, root: Option<usize>) {
+    let own = group.members[group.index] as u64 + 1;
+    let mut values = vec![own; len];
+    reduce(&node.party(group, 0, 7, &Yield), &mut values, &digits(), root).unwrap();
+    let all = group.members.iter().fold(0, |all, &member| all << 4 | (member as u64 + 1));
+    assert_eq!(
+        values,
+        vec![if root.is_none_or(|root| root == group.index) { all } else { own }; len]
+    );
+}
+
+fn three_short_calls(node: &Node<Model>, me: usize) {
+    for len in [1, 8, 2] {
+        spell(node, &everyone(node, me), len, None);
+    }
+}
+
+#[test]
+fn mailboxes_are_reused_safely() {
+    check(2, 4, false, three_short_calls);
+}
+
+#[test]
+#[should_panic(expected = "Causality violation")]
+fn a_relaxed_flag_is_noticed() {
+    check(2, 1, true, |node, me| {
+        // A stale signature would be a discord, which is not what this test is after.
+        let _ = reduce(&node.party(&everyone(node, me), 0, 0, &Yield), &mut [1], &digits(), None);
+    });
+}
+
+#[test]
+fn stages_are_reused_safely() {
+    check(2, 2, false, |node, me| {
+        spell(node, &everyone(node, me), 40, None);
+        spell(node, &everyone(node, me), 20, Some(1));
+    });
+}
+
+#[test]
+fn broadcasts_and_gathers_follow_each_other() {
+    check(2, 2, false, |node, me| {
+        let group = everyone(node, me);
+        let party = node.party(&group, 0, 7, &Yield);
+        let mut values: [u64; 20] =
+            std::array::from_fn(|i| if i % 2 == me { i as u64 } else { 99 });
+        let cyclic = Cyclic { len: 160, block: 8, ranks: 2 };
+        bytes::overwrite(&mut values, |all| Ok(party.gather_cyclic(cyclic, all))).unwrap().unwrap();
+        assert!(values.into_iter().eq(0..20));
+        values.fill(me as u64);
+        bytes::overwrite(&mut values, |data| Ok(party.broadcast(1, data))).unwrap().unwrap();
+        assert_eq!(values, [1; 20]);
+    });
+}
+
+#[test]
+fn communicators_overlap() {
+    check(3, 0, false, |node, me| {
+        for (members, len) in [(vec![0, 1], 9), (vec![1, 2], 9), (vec![0, 1, 2], 1)] {
+            if let Some(index) = members.iter().position(|&member| member == me) {
+                spell(node, &Group::new(&node.geometry, members, index), len, None);
+            }
+        }
+    });
+}
+
+#[test]
+fn all_learn_of_a_mismatch_and_go_on() {
+    check(3, 0, false, |node, me| {
+        let (group, mut values) = (everyone(node, me), vec![1; if me == 0 { 30 } else { 1 }]);
+        let party = node.party(&group, 0, values.len() as u64, &Yield);
+        assert_eq!(reduce(&party, &mut values, &digits(), None), Err(Discord::Calls));
+        assert!(values.iter().all(|&value| value == 1));
+        spell(node, &group, 1, None);
+    });
+}

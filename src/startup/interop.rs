@@ -1,0 +1,113 @@
+//! Working beside other MPI code: rsmpi, C, Fortran, Python.
+#![allow(unsafe_code)]
+
+use mpi_sys::{MPI_Comm, MPI_Datatype};
+
+use crate::api::comm::Comm;
+use crate::base::error::{Result, require};
+use crate::data::datatype::Datatype;
+use crate::runtime::Runtime;
+use crate::settings::Settings;
+use crate::startup::adopt;
+use crate::sys::{Foreign, types};
+
+fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
+    let runtime = Runtime::get();
+    runtime.enter().map(|_busy| runtime.flights.borrow_mut().turn_eager())?;
+    adopt::adopt(foreign, Settings::new())
+}
+
+/// Handles have the types of the crate `mpi-sys`, which are those of the C header.
+impl Comm {
+    /// A `Comm` of the same ranks as a C communicator, in a program that other code started and will
+    /// finalize. It works on a duplicate, so the handle stays the caller's.
+    ///
+    /// Collective. It is an error if MPI is not running, if this is not the thread that started it,
+    /// or if the handle is null or an intercommunicator.
+    ///
+    /// # Safety
+    ///
+    /// `handle` must be `MPI_COMM_NULL` or a live communicator of the MPI that this was built for.
+    /// Other threads may call MPI during rankwise's calls only under `MPI_THREAD_MULTIPLE`.
+    pub unsafe fn from_raw(handle: MPI_Comm) -> Result<Self> {
+        // SAFETY: the caller vouches for the handle.
+        adopt(unsafe { Foreign::new(handle)? })
+    }
+
+    /// As [`from_raw`](Self::from_raw), from a Fortran handle, which mpi4py gives as `comm.py2f()`.
+    /// Collective.
+    ///
+    /// # Safety
+    ///
+    /// As for [`from_raw`](Self::from_raw).
+    pub unsafe fn from_fortran(handle: i32) -> Result<Self> {
+        // SAFETY: the caller vouches for the handle.
+        adopt(unsafe { Foreign::from_fortran(handle)? })
+    }
+
+    /// As [`from_raw`](Self::from_raw), from a communicator of rsmpi. Collective.
+    ///
+    /// ```no_run
+    /// let universe = mpi::initialize().unwrap();
+    /// let world = rankwise::Comm::from_rsmpi(&universe.world())?;
+    /// let ranks = world.all_reduce_value(1, rankwise::op::Sum)?;
+    /// # Ok::<(), rankwise::Error>(())
+    /// ```
+    #[cfg(feature = "rsmpi")]
+    pub fn from_rsmpi(comm: &impl mpi::topology::Communicator) -> Result<Self> {
+        // SAFETY: `AsRaw` is an unsafe trait that promises a live handle, and `comm` is borrowed.
+        unsafe { Self::from_raw(comm.as_raw()) }
+    }
+
+    /// A communicator of the same ranks for rsmpi. As with any of rsmpi's, drop it before MPI ends, or
+    /// MPI aborts the program. Collective.
+    #[cfg(feature = "rsmpi")]
+    #[track_caller]
+    pub fn to_rsmpi(&self) -> Result<mpi::topology::SimpleCommunicator> {
+        self.collective(
+            crate::check::signature::Signature::new(crate::base::hash::name!("to_rsmpi")),
+            Ok(()),
+            |call| {
+                call.arrive()?;
+                self.runtime.flights.borrow_mut().turn_eager();
+                self.channel.raw.export()
+            },
+        )
+    }
+
+    /// Lends the communicator to a C library, for as long as this `Comm` lives. Not collective.
+    ///
+    /// Its error handler is `MPI_ERRORS_RETURN`, and its three highest tags are taken. A message
+    /// that rankwise sends must be received by rankwise, and the other way round.
+    pub fn as_raw(&self) -> Result<MPI_Comm> {
+        let _busy = self.runtime.enter()?;
+        self.runtime.flights.borrow_mut().turn_eager();
+        Ok(self.channel.raw.handle())
+    }
+
+    /// The committed MPI datatype of `T`: a struct type of its fields, with the extent
+    /// `size_of::<T>()`. It lives until MPI ends, and must not be freed. Not collective.
+    pub fn raw_datatype<T: Datatype>(&self) -> Result<MPI_Datatype> {
+        let _busy = self.runtime.enter()?;
+        types::lend::<T>(None)
+    }
+
+    /// The committed MPI datatype of `count` blocks of `block` elements of `T`, whose starts are
+    /// `stride` elements apart. Its extent is one block, so that the next one starts beside it, as
+    /// the next column of a matrix does. It lives until MPI ends, and must not be freed. Not collective.
+    pub fn raw_strided_datatype<T: Datatype>(
+        &self,
+        count: usize,
+        block: usize,
+        stride: usize,
+    ) -> Result<MPI_Datatype> {
+        let _busy = self.runtime.enter()?;
+        let vector = [count, block, stride];
+        require!(
+            block <= stride && vector.iter().all(|&number| i32::try_from(number).is_ok()),
+            "{count} blocks of {block} that are {stride} apart make no datatype: blocks must not \
+             overlap, and each number must be below 2³¹"
+        )?;
+        types::lend::<T>(Some(vector))
+    }
+}

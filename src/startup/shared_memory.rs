@@ -1,0 +1,90 @@
+//! Keeps MPI itself working where `/dev/shm` is small or full.
+//!
+//! Ranks look at different moments, and early ones may have taken their share by then. So a cure
+//! that all ranks must apply alike depends on the size, or on a library that takes nothing before
+//! all ranks have started.
+
+use std::env;
+
+use super::variable;
+use crate::base::error::{Result, error};
+use crate::sys::library::{self, Vendor};
+use crate::sys::os::{self, Room};
+
+const KIB: u64 = 1 << 10;
+const MIB: u64 = 1 << 20;
+
+/// What UCX's `posix` transport takes for each rank.
+const POSIX: u64 = 4300 * KIB;
+/// What MPICH 5 takes for each rank's queue: by default, and with four cells.
+const QUEUE: [u64; 2] = [1100 * KIB, 100 * KIB];
+
+fn ranks_on_this_host() -> u64 {
+    let read = |name| env::var(name).ok()?.trim().parse().ok();
+    ["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"].into_iter().find_map(read).unwrap_or(1)
+}
+
+/// Whether MPI's own segments may not fit, with a margin for those that grow with use.
+pub(super) fn is_tight() -> bool {
+    os::shared_memory().is_some_and(|room| room.free < ranks_on_this_host().max(3) * 8 * MIB)
+}
+
+/// Applies the cures before MPI starts. It is an error if MPI would still crash.
+pub(super) fn prepare() -> Result<()> {
+    let Some(room) = os::shared_memory().filter(|_| is_tight()) else { return Ok(()) };
+    let library = library::loaded();
+    match library.vendor {
+        // Without the cure it warns, and looks for another transport. Each rank tells its peers where its own file is.
+        Vendor::OpenMpi => {
+            let names =
+                ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"];
+            let names = if library.version[0] < 5 { &names[..1] } else { &[names[1], names[0]] };
+            variable::offer(names, &env::temp_dir().to_string_lossy());
+            Ok(())
+        }
+        Vendor::Mpich if library::banner().contains("ch4:ucx") => mpich(room, library.version[0]),
+        _ => Ok(()),
+    }
+}
+
+fn mpich(room: Room, version: u32) -> Result<()> {
+    let ranks = ranks_on_this_host();
+    let refuse = |cure: &str| {
+        Err(error!(
+            State,
+            "/dev/shm has {} KiB free of {} KiB, too little for {} with {ranks} ranks on this host: \
+             clear it or enlarge it (in Docker, with --shm-size){cure}",
+            room.free / KIB,
+            room.size / KIB,
+            library::loaded()
+        ))
+    };
+    let mut missing = String::new();
+    let mut offer = |names: &[&str], value: &str| {
+        let settled = variable::offer(names, value);
+        if !settled {
+            missing += &format!(" {}={value}", names[0]);
+        }
+        settled
+    };
+
+    // Every rank keeps `sysv`, so those with and without `posix` still reach each other.
+    let keeps_posix = !offer(&["UCX_TLS"], "^posix");
+    let (mut each, mut fits) = (if keeps_posix { POSIX } else { 0 }, true);
+    if version < 5 {
+        if room.free < 256 * KIB && ranks > 1 {
+            fits = offer(&["MPIR_CVAR_NOLOCAL", "MPIR_CVAR_NO_LOCAL"], "1");
+        }
+    } else if ranks > 1 {
+        let small = room.size < ranks * 3 * MIB;
+        if room.free < ranks * QUEUE[usize::from(small)] {
+            return refuse("");
+        }
+        let shrunk = small && offer(&["MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS"], "4");
+        each += QUEUE[usize::from(shrunk)];
+    }
+    if fits && room.size >= ranks * each && room.free >= each {
+        return Ok(());
+    }
+    refuse(&format!(", call `run` before other threads start, or set{missing}"))
+}

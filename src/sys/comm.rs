@@ -1,0 +1,180 @@
+//! An owned MPI communicator.
+
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+
+use super::ffi::{self, MPI_Comm, int, mpi};
+use super::life;
+use crate::base::error::{Result, error, require};
+
+/// A communicator that returns errors, and that nothing but rankwise uses.
+pub(crate) struct Comm {
+    pub(super) handle: MPI_Comm,
+    pub(crate) rank: usize,
+    pub(crate) size: usize,
+    same_thread: PhantomData<*const ()>,
+}
+
+/// A live communicator that belongs to other code.
+#[derive(Clone, Copy)]
+pub(crate) struct Foreign<'a>(MPI_Comm, PhantomData<&'a *const ()>);
+
+impl Foreign<'_> {
+    pub(crate) fn world() -> Result<Self> {
+        // SAFETY: the world lives as long as MPI runs.
+        unsafe { Self::new(ffi::RSMPI_COMM_WORLD) }
+    }
+
+    /// # Safety
+    ///
+    /// If MPI is running, `handle` must be `MPI_COMM_NULL` or stay live while the result is used.
+    pub(crate) unsafe fn new(handle: MPI_Comm) -> Result<Self> {
+        life::attach()?;
+        let mut inter = 0;
+        // SAFETY: MPI is running, and the handle is live unless it is null.
+        unsafe {
+            require!(handle != ffi::RSMPI_COMM_NULL, "the communicator is MPI_COMM_NULL")?;
+            mpi!(MPI_Comm_test_inter(handle, &mut inter))?;
+        }
+        require!(inter == 0, "the communicator is an intercommunicator: merge it first")?;
+        Ok(Self(handle, PhantomData))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::new`].
+    pub(crate) unsafe fn from_fortran(handle: i32) -> Result<Self> {
+        life::attach()?;
+        // SAFETY: MPI is running, and the caller vouches for the handle.
+        unsafe { Self::new(ffi::RSMPI_Comm_f2c(handle)) }
+    }
+
+    /// A private communicator of the same ranks. Collective.
+    pub(crate) fn duplicate(self) -> Result<Comm> {
+        // SAFETY: the handle is live.
+        Comm::create(|new| unsafe { mpi!(MPI_Comm_dup(self.0, new)) })
+    }
+}
+
+impl Comm {
+    fn create(make: impl FnOnce(&mut MPI_Comm) -> Result<()>) -> Result<Self> {
+        let (mut rank, mut size) = (0, 0);
+        // SAFETY: `make` succeeded before the handle is used, so it is live.
+        let handle = unsafe {
+            let mut handle = ffi::RSMPI_COMM_NULL;
+            make(&mut handle)?;
+            mpi!(MPI_Comm_set_errhandler(handle, ffi::RSMPI_ERRORS_RETURN))?;
+            mpi!(MPI_Comm_rank(handle, &mut rank))?;
+            mpi!(MPI_Comm_size(handle, &mut size))?;
+            handle
+        };
+        Ok(Self { handle, rank: rank as usize, size: size as usize, same_thread: PhantomData })
+    }
+
+    pub(crate) fn handle(&self) -> MPI_Comm {
+        self.handle
+    }
+
+    /// Collective.
+    pub(crate) fn duplicate(&self) -> Result<Self> {
+        Foreign(self.handle, PhantomData).duplicate()
+    }
+
+    /// A duplicate for other code to own, on which errors end the job as they usually do. Collective.
+    #[cfg(feature = "rsmpi")]
+    pub(crate) fn export(&self) -> Result<mpi::topology::SimpleCommunicator> {
+        let copy = std::mem::ManuallyDrop::new(self.duplicate()?);
+        // SAFETY: the handle is a live intracommunicator, and nothing else will use or free it.
+        unsafe {
+            mpi!(MPI_Comm_set_errhandler(copy.handle, ffi::RSMPI_ERRORS_ARE_FATAL))?;
+            Ok(mpi::raw::FromRaw::from_raw(copy.handle))
+        }
+    }
+
+    /// The ranks of the same colour, in their order. Collective.
+    pub(crate) fn split(&self, color: usize) -> Result<Self> {
+        // SAFETY: the handle is live, and a colour that is not negative gives a communicator.
+        Self::create(|new| unsafe { mpi!(MPI_Comm_split(self.handle, int(color), 0, new)) })
+    }
+
+    /// The ranks that share memory with this one, in their order. Collective.
+    pub(crate) fn split_by_host(&self) -> Result<Self> {
+        // SAFETY: the handle is live.
+        Self::create(|new| unsafe {
+            let (kind, info) = (ffi::RSMPI_COMM_TYPE_SHARED, ffi::RSMPI_INFO_NULL);
+            mpi!(MPI_Comm_split_type(self.handle, kind, 0, info, new))
+        })
+    }
+
+    /// The rank in `other` of each rank here, if `other` has them all.
+    pub(crate) fn ranks_in(&self, other: &Self) -> Result<Option<Vec<usize>>> {
+        let here: Vec<c_int> = (0..int(self.size)).collect();
+        let mut there = vec![0; self.size];
+        // SAFETY: the handles are live, both lists have `size` ranks, and the groups are freed.
+        unsafe {
+            let (mut ours, mut theirs) = (ffi::RSMPI_GROUP_NULL, ffi::RSMPI_GROUP_NULL);
+            mpi!(MPI_Comm_group(self.handle, &mut ours))?;
+            mpi!(MPI_Comm_group(other.handle, &mut theirs))?;
+            let (count, out) = (int(self.size), there.as_mut_ptr());
+            mpi!(MPI_Group_translate_ranks(ours, count, here.as_ptr(), theirs, out))?;
+            mpi!(MPI_Group_free(&mut ours))?;
+            mpi!(MPI_Group_free(&mut theirs))?;
+        }
+        // `MPI_UNDEFINED` is negative.
+        Ok(there.into_iter().map(|rank| usize::try_from(rank).ok()).collect())
+    }
+
+    /// The largest tag that this MPI takes.
+    pub(crate) fn largest_tag(&self) -> Result<usize> {
+        let (mut value, mut found) = (null_mut::<c_int>(), 0);
+        // SAFETY: MPI stores a pointer to an int that it keeps, if it finds the attribute.
+        unsafe {
+            let (world, key) = (ffi::RSMPI_COMM_WORLD, ffi::RANKWISE_TAG_UB);
+            mpi!(MPI_Comm_get_attr(world, key, (&raw mut value).cast(), &mut found))?;
+            value.as_ref().map(|&tag| tag as usize).ok_or_else(|| error!(Mpi, "no MPI_TAG_UB"))
+        }
+    }
+
+    /// The sender and the size in bytes of a waiting message. This also drives MPI's progress.
+    #[inline]
+    pub(crate) fn probe(
+        &self,
+        source: Option<usize>,
+        tag: usize,
+    ) -> Result<Option<(usize, usize)>> {
+        let (mut status, mut found) = (MaybeUninit::zeroed(), 0);
+        // SAFETY: the handle is live, and a status is plain integers.
+        unsafe {
+            let source = source.map_or(ffi::RSMPI_ANY_SOURCE, int);
+            mpi!(MPI_Iprobe(source, int(tag), self.handle, &mut found, status.as_mut_ptr()))?;
+            let status = status.assume_init_ref();
+            Ok((found != 0).then(|| (status.MPI_SOURCE as usize, message_size(status))))
+        }
+    }
+}
+
+/// The bytes in the message that `status` describes.
+#[inline]
+pub(super) fn message_size(status: &ffi::MPI_Status) -> usize {
+    let (mut small, mut large) = (0, 0);
+    // SAFETY: both only read the status.
+    unsafe {
+        ffi::MPI_Get_count(status, ffi::RANKWISE_BYTE, &mut small);
+        usize::try_from(small).unwrap_or_else(|_| {
+            ffi::MPI_Get_elements_x(status, ffi::RANKWISE_BYTE, &mut large);
+            large as usize
+        })
+    }
+}
+
+impl Drop for Comm {
+    fn drop(&mut self) {
+        if life::running() && !life::IN_OP.get() {
+            // SAFETY: the handle is live and ours. MPI keeps it for requests that are under way,
+            // and waits for no other rank.
+            unsafe { ffi::MPI_Comm_free(&mut self.handle) };
+        }
+    }
+}

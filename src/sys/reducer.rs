@@ -1,0 +1,177 @@
+//! A kernel as an MPI datatype and op.
+//!
+//! MPI passes a user op no context but the datatype. So each reduction under way borrows a datatype
+//! of its own, plain bytes of one element's size, and the callback finds the kernel by that handle.
+//! Plain bytes also spare us Open MPI's scratch without tail padding (open-mpi/ompi#1462).
+
+use std::ffi::{c_int, c_void};
+use std::marker::PhantomData;
+use std::slice;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::ffi::{self, MPI_Datatype, MPI_Op, mpi};
+use super::life;
+use super::types::{self, Derived};
+use crate::base::error::Result;
+use crate::data::bytes::{Byte, Inputs};
+use crate::op::kernel::{Builtin, BuiltinOp, Kernel};
+
+/// With more datatypes than this, an idle one makes way for each new one.
+const KEPT: usize = 32;
+
+struct Slot {
+    datatype: Derived,
+    size: usize,
+    kernel: Option<*const (dyn Kernel + 'static)>,
+}
+
+struct Registry {
+    slots: Vec<Slot>,
+    /// The user op that keeps order, and the one that commutes.
+    ops: Option<[MPI_Op; 2]>,
+}
+
+// SAFETY: only MPI's own thread makes and frees handles. A progress thread merely compares them,
+// and calls kernels, which are `Sync`.
+unsafe impl Send for Registry {}
+
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry { slots: Vec::new(), ops: None });
+
+fn registry() -> MutexGuard<'static, Registry> {
+    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What MPI needs to apply a kernel.
+pub(crate) struct Reducer<'a> {
+    pub(super) datatype: MPI_Datatype,
+    pub(super) op: MPI_Op,
+    /// The bytes in one `datatype`.
+    pub(super) unit: usize,
+    slot: Option<usize>,
+    kernel: PhantomData<(&'a dyn Kernel, *const ())>,
+}
+
+impl<'a> Reducer<'a> {
+    /// A leaked reducer is harmless: its slot is found only through its own datatype.
+    #[inline(always)]
+    pub(crate) fn new(kernel: &'a (impl Kernel + 'a)) -> Result<Self> {
+        match kernel.hints().builtin {
+            Some(builtin) => Ok(Self::builtin(builtin)),
+            None => Self::user(kernel),
+        }
+    }
+
+    #[inline(always)]
+    fn builtin(Builtin { op, scalar, size }: Builtin) -> Self {
+        // SAFETY: these are constants.
+        let op = unsafe {
+            match op {
+                BuiltinOp::Sum => ffi::RSMPI_SUM,
+                BuiltinOp::Min => ffi::RSMPI_MIN,
+                BuiltinOp::Max => ffi::RSMPI_MAX,
+                BuiltinOp::And => ffi::RSMPI_BAND,
+                BuiltinOp::Or => ffi::RSMPI_BOR,
+                BuiltinOp::Xor => ffi::RSMPI_BXOR,
+            }
+        };
+        let datatype = types::predefined(scalar, size).expect("a scalar that MPI knows");
+        Self { datatype, op, unit: size, slot: None, kernel: PhantomData }
+    }
+
+    fn user(kernel: &'a dyn Kernel) -> Result<Self> {
+        let (size, commutes) = (kernel.size().max(1), kernel.hints().commutes);
+        let mut registry = registry();
+        let op = registry.ops()?[usize::from(commutes)];
+        let at = registry.idle_slot(size)?;
+        let slot = &mut registry.slots[at];
+        // SAFETY: only the lifetime changes. The pointer is used just while MPI works with this
+        // reducer, which borrows the kernel.
+        slot.kernel =
+            Some(unsafe { std::mem::transmute::<&dyn Kernel, &'static dyn Kernel>(kernel) });
+        Ok(Self { datatype: slot.datatype.0, op, unit: size, slot: Some(at), kernel: PhantomData })
+    }
+
+    #[inline(always)]
+    pub(super) fn count(&self, bytes: usize) -> c_int {
+        ffi::int(if self.unit.is_power_of_two() {
+            bytes >> self.unit.trailing_zeros()
+        } else {
+            bytes / self.unit
+        })
+    }
+}
+
+impl Drop for Reducer<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(at) = self.slot
+            && let Some(slot) = registry().slots.get_mut(at)
+        {
+            slot.kernel = None;
+        }
+    }
+}
+
+impl Registry {
+    fn ops(&mut self) -> Result<[MPI_Op; 2]> {
+        if let Some(ops) = self.ops {
+            return Ok(ops);
+        }
+        // SAFETY: the callback has MPI's signature, and the ops are freed once, when nothing uses them.
+        unsafe {
+            let mut ops = [ffi::RSMPI_SUM; 2];
+            for (commutes, op) in (0..).zip(&mut ops) {
+                mpi!(MPI_Op_create(Some(apply), commutes, op))?;
+            }
+            life::free_at_finalize(move || {
+                // A slot in use belongs to a request that was never finished, and stays.
+                let mut registry = registry();
+                if registry.slots.iter().all(|slot| slot.kernel.is_none()) {
+                    registry.slots.clear();
+                    ops.iter_mut().for_each(|op| _ = ffi::MPI_Op_free(op));
+                }
+            });
+            Ok(*self.ops.insert(ops))
+        }
+    }
+
+    fn idle_slot(&mut self, size: usize) -> Result<usize> {
+        let idle = |slot: &Slot| slot.kernel.is_none();
+        if let Some(at) = self.slots.iter().position(|slot| idle(slot) && slot.size == size) {
+            return Ok(at);
+        }
+        let slot = Slot { datatype: Derived::bytes(size)?, size, kernel: None };
+        match self.slots.iter().rposition(idle).filter(|_| self.slots.len() >= KEPT) {
+            Some(at) => {
+                self.slots[at] = slot;
+                Ok(at)
+            }
+            None => {
+                self.slots.push(slot);
+                Ok(self.slots.len() - 1)
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn apply(
+    left: *mut c_void,
+    right: *mut c_void,
+    count: *mut c_int,
+    datatype: *mut MPI_Datatype,
+) {
+    // SAFETY: MPI passes `count` elements of `datatype` in two separate buffers. The kernel is
+    // alive, as the reduction that uses its reducer is under way.
+    life::shield(|| unsafe {
+        let find = |slot: &Slot| slot.kernel.filter(|_| slot.datatype.0 == *datatype);
+        let kernel = registry().slots.iter().find_map(find);
+        let kernel = &*kernel.expect("MPI passes the datatype that it was given");
+        let len = *count as usize * kernel.size();
+        if len > 0 {
+            let left = slice::from_raw_parts(left.cast::<Byte>(), len);
+            life::IN_OP.set(true);
+            kernel.combine(slice::from_raw_parts_mut(right.cast(), len), Inputs::Left(left));
+            life::IN_OP.set(false);
+        }
+    });
+}

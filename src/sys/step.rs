@@ -1,0 +1,262 @@
+//! One MPI communication call over slices, in its blocking and its nonblocking form.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicU8;
+
+use super::comm::Comm;
+use super::ffi::{self, MPI_Datatype, MPI_Request, int, mpi};
+use super::library;
+use super::reducer::Reducer;
+use super::types::{Derived, byte, folded};
+use crate::base::error::Result;
+use crate::data::bytes::Byte;
+use crate::op::kernel::Operands;
+
+/// Which ranks get which result of a reduction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    All,
+    Root(usize),
+    /// Each rank gets the result up to and with itself.
+    Prefix,
+    /// Each rank but the first gets the result of the ranks before it.
+    Before,
+}
+
+impl Reach {
+    /// How many ranks' inputs, from the first on, make the result that `rank` of `size` gets.
+    pub(crate) fn inputs(self, rank: usize, size: usize) -> usize {
+        match self {
+            Self::Root(root) if root != rank => 0,
+            Self::All | Self::Root(_) => size,
+            Self::Prefix => rank + 1,
+            Self::Before => rank,
+        }
+    }
+}
+
+/// Lengths are checked against each other here. A buffer that this rank does not use may be empty.
+pub(crate) enum Step<'a> {
+    Barrier,
+    Broadcast {
+        root: usize,
+        data: &'a mut [Byte],
+    },
+    Reduce {
+        reach: Reach,
+        operands: Operands<'a>,
+        reducer: &'a Reducer<'a>,
+    },
+    /// Each rank gets an equal part.
+    ReduceScatter {
+        all: &'a [Byte],
+        part: &'a mut [Byte],
+        reducer: &'a Reducer<'a>,
+    },
+    /// To all ranks if there is no root.
+    Gather {
+        root: Option<usize>,
+        part: &'a [Byte],
+        all: &'a mut [Byte],
+    },
+    Scatter {
+        root: usize,
+        all: &'a [Byte],
+        part: &'a mut [Byte],
+    },
+    AllToAll {
+        input: &'a [Byte],
+        output: &'a mut [Byte],
+    },
+    /// In place. The parts follow each other.
+    GatherRagged {
+        all: &'a mut [Byte],
+        counts: &'a [c_int],
+        offsets: &'a [c_int],
+    },
+    /// In place. `all` is whole rounds of one `block` from each rank.
+    GatherStrided {
+        all: &'a mut [Byte],
+        block: usize,
+    },
+    /// A `synchronous` send ends only once it is being received.
+    Send {
+        dest: usize,
+        tag: usize,
+        data: &'a [Byte],
+        synchronous: bool,
+    },
+    /// Of a message that is known to be as long as `data`, from a probe or from the protocol.
+    Receive {
+        source: usize,
+        tag: usize,
+        data: &'a mut [Byte],
+    },
+    /// Of a message that may have any length.
+    ReceiveUnseen {
+        source: usize,
+        tag: usize,
+        data: &'a mut [Byte],
+    },
+}
+
+/// An empty slice of bytes may have the address 1, which is Open MPI's `MPI_IN_PLACE`, and MPICH
+/// refuses two buffers at one address. So empty inputs and outputs each get an address of their own.
+static NOTHING: [u64; 2] = [0; 2];
+
+#[inline(always)]
+fn source(data: &[Byte]) -> *const c_void {
+    if data.is_empty() { (&raw const NOTHING[0]).cast() } else { data.as_ptr().cast() }
+}
+
+#[inline(always)]
+fn target(data: &mut [Byte]) -> *mut c_void {
+    if data.is_empty() {
+        (&raw const NOTHING[1]).cast_mut().cast()
+    } else {
+        data.as_mut_ptr().cast()
+    }
+}
+
+/// Calls `post` with a count and a datatype that make `len` bytes.
+#[inline(always)]
+fn sized(len: usize, post: impl FnOnce(c_int, MPI_Datatype) -> Result<()>) -> Result<()> {
+    match c_int::try_from(len) {
+        Ok(count) => post(count, byte()),
+        Err(_) => post(1, Derived::bytes(len)?.0),
+    }
+}
+
+impl Comm {
+    /// Runs a collective step to its end inside MPI. It matches no nonblocking step on other ranks.
+    #[inline(always)]
+    pub(crate) fn run(&self, step: Step<'_>) -> Result<()> {
+        // SAFETY: the call is over when it returns.
+        unsafe { self.post(step, None) }
+    }
+
+    /// Makes the blocking call, or starts the nonblocking one if there is a `request`.
+    ///
+    /// # Safety
+    ///
+    /// All that `step` borrows must stay alive and otherwise unused until the request is complete.
+    #[inline(always)]
+    pub(super) unsafe fn post(
+        &self,
+        step: Step<'_>,
+        request: Option<&mut MPI_Request>,
+    ) -> Result<()> {
+        macro_rules! either {
+            ($blocking:ident | $nonblocking:ident ($($argument:expr),*)) => {
+                // SAFETY: each arm has checked that the buffers hold what the counts say. The
+                // caller keeps them alive.
+                unsafe {
+                    match request {
+                        None => mpi!($blocking($($argument,)* self.handle)),
+                        Some(request) => mpi!($nonblocking($($argument,)* self.handle, request)),
+                    }
+                }
+            };
+        }
+        // SAFETY: this is a constant.
+        let (in_place, byte) = (unsafe { ffi::RANKWISE_IN_PLACE }.cast_const(), byte());
+        let holds_all = |all: &[Byte], part: &[Byte]| all.len() == part.len() * self.size;
+        match step {
+            Step::Barrier => either!(MPI_Barrier | MPI_Ibarrier()),
+            Step::Broadcast { root, data } => {
+                let (count, data) = (int(data.len()), target(data));
+                either!(MPI_Bcast | MPI_Ibcast(data, count, byte, int(root)))
+            }
+            Step::Reduce { reach, mut operands, reducer } => {
+                let len = operands.input().len();
+                let receives = !matches!(reach, Reach::Root(root) if root != self.rank);
+                assert_eq!(operands.output().map(|out| out.len()), receives.then_some(len));
+                let (from, to) = match operands {
+                    Operands::InPlace(data) => (in_place, target(data)),
+                    Operands::Into(input, output) => (source(input), target(output)),
+                    Operands::Give(input) => (source(input), target(&mut [])),
+                };
+                let (count, ty, op) = (reducer.count(len), reducer.datatype, reducer.op);
+                match reach {
+                    Reach::All => either!(MPI_Allreduce | MPI_Iallreduce(from, to, count, ty, op)),
+                    Reach::Root(root) => {
+                        either!(MPI_Reduce | MPI_Ireduce(from, to, count, ty, op, int(root)))
+                    }
+                    Reach::Prefix => either!(MPI_Scan | MPI_Iscan(from, to, count, ty, op)),
+                    Reach::Before => either!(MPI_Exscan | MPI_Iexscan(from, to, count, ty, op)),
+                }
+            }
+            Step::ReduceScatter { all, part, reducer } => {
+                assert!(holds_all(all, part));
+                let (count, ty, op) = (reducer.count(part.len()), reducer.datatype, reducer.op);
+                let (from, to) = (source(all), target(part));
+                either!(
+                    MPI_Reduce_scatter_block | MPI_Ireduce_scatter_block(from, to, count, ty, op)
+                )
+            }
+            Step::Gather { root, part, all } => {
+                assert!(root.is_some_and(|root| root != self.rank) || holds_all(all, part));
+                let (from, n, to) = (source(part), int(part.len()), target(all));
+                match root.map(int) {
+                    None => either!(MPI_Allgather | MPI_Iallgather(from, n, byte, to, n, byte)),
+                    Some(root) => {
+                        either!(MPI_Gather | MPI_Igather(from, n, byte, to, n, byte, root))
+                    }
+                }
+            }
+            Step::Scatter { root, all, part } => {
+                assert!(root != self.rank || holds_all(all, part));
+                let (from, n, to) = (source(all), int(part.len()), target(part));
+                either!(MPI_Scatter | MPI_Iscatter(from, n, byte, to, n, byte, int(root)))
+            }
+            Step::AllToAll { input, output } => {
+                assert_eq!(input.len(), output.len());
+                let (from, n, to) = (source(input), int(input.len() / self.size), target(output));
+                either!(MPI_Alltoall | MPI_Ialltoall(from, n, byte, to, n, byte))
+            }
+            Step::GatherRagged { all, counts, offsets } => {
+                let follow = |end: c_int, (&count, &offset): (&c_int, &c_int)| {
+                    end.checked_add(count).filter(|_| offset == end && count >= 0)
+                };
+                assert!(counts.len() == self.size && offsets.len() == self.size);
+                assert_eq!(counts.iter().zip(offsets).try_fold(0, follow), Some(int(all.len())));
+                let (to, counts, offsets) = (target(all), counts.as_ptr(), offsets.as_ptr());
+                either!(
+                    MPI_Allgatherv | MPI_Iallgatherv(in_place, 0, byte, to, counts, offsets, byte)
+                )
+            }
+            Step::GatherStrided { all, block } => {
+                let round = block * self.size;
+                let column = Derived::strided([all.len() / round, block, round], byte, block)?;
+                let (to, ty) = (target(all), column.0);
+                either!(MPI_Allgather | MPI_Iallgather(in_place, 0, byte, to, 1, ty))
+            }
+            Step::Send { dest, tag, data, synchronous } => sized(data.len(), |count, ty| {
+                let (from, dest, tag) = (source(data), int(dest), int(tag));
+                match synchronous {
+                    false => either!(MPI_Send | MPI_Isend(from, count, ty, dest, tag)),
+                    true => either!(MPI_Ssend | MPI_Issend(from, count, ty, dest, tag)),
+                }
+            }),
+            Step::ReceiveUnseen { source, tag, data }
+                if library::built().overruns_short_receives() =>
+            {
+                static SINK: AtomicU8 = AtomicU8::new(0);
+                let request = request.expect("a receive is polled, which checks its length");
+                let to = if data.is_empty() { SINK.as_ptr().cast() } else { target(data) };
+                let (ty, source, tag) = (folded(data.len().max(1))?, int(source), int(tag));
+                // SAFETY: the type reaches no further than the buffer, which the caller keeps alive,
+                // or than the sink, which nothing reads.
+                unsafe { mpi!(MPI_Irecv(to, 2, ty, source, tag, self.handle, request)) }
+            }
+            Step::Receive { source, tag, data } | Step::ReceiveUnseen { source, tag, data } => {
+                sized(data.len(), |count, ty| {
+                    let request = request.expect("a receive is polled, which checks its length");
+                    let (to, source, tag) = (target(data), int(source), int(tag));
+                    // SAFETY: the count and the type make the buffer's length. The caller keeps it alive.
+                    unsafe { mpi!(MPI_Irecv(to, count, ty, source, tag, self.handle, request)) }
+                })
+            }
+        }
+    }
+}

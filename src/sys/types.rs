@@ -1,0 +1,179 @@
+//! MPI derived datatypes.
+
+use std::any::TypeId;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+
+use super::ffi::{self, MPI_Aint, MPI_Datatype, int, mpi};
+use super::life;
+use crate::base::error::Result;
+use crate::data::datatype::Datatype;
+use crate::data::datatype::layout::{Layout, Scalar, Shape};
+
+/// A committed datatype that is freed on drop. MPI keeps it for requests that are under way.
+pub(super) struct Derived(pub(super) MPI_Datatype, PhantomData<*const ()>);
+
+/// MPI's own type for a scalar, if there is one.
+#[inline]
+pub(super) fn predefined(scalar: Scalar, size: usize) -> Option<MPI_Datatype> {
+    // SAFETY: these are constants.
+    unsafe {
+        Some(match (scalar, size) {
+            (Scalar::Float, 8) => ffi::RSMPI_DOUBLE,
+            (Scalar::Float, 4) => ffi::RSMPI_FLOAT,
+            (Scalar::Signed, 8) => ffi::RSMPI_INT64_T,
+            (Scalar::Signed, 4) => ffi::RSMPI_INT32_T,
+            (Scalar::Signed, 2) => ffi::RSMPI_INT16_T,
+            (Scalar::Signed, 1) => ffi::RSMPI_INT8_T,
+            (Scalar::Unsigned, 8) => ffi::RSMPI_UINT64_T,
+            (Scalar::Unsigned, 4) => ffi::RSMPI_UINT32_T,
+            (Scalar::Unsigned, 2) => ffi::RSMPI_UINT16_T,
+            (Scalar::Unsigned, 1) => ffi::RSMPI_UINT8_T,
+            (Scalar::Bool, _) => ffi::RSMPI_C_BOOL,
+            _ => return None,
+        })
+    }
+}
+
+#[inline(always)]
+pub(super) fn byte() -> MPI_Datatype {
+    // SAFETY: this is a constant.
+    unsafe { ffi::RANKWISE_BYTE }
+}
+
+impl Derived {
+    fn create(make: impl FnOnce(&mut MPI_Datatype) -> Result<()>) -> Result<Self> {
+        let mut handle = byte();
+        make(&mut handle)?;
+        // SAFETY: `make` succeeded, so the handle is a new datatype.
+        unsafe { mpi!(MPI_Type_commit(&mut handle))? };
+        Ok(Self(handle, PhantomData))
+    }
+
+    fn repeated(count: usize, item: MPI_Datatype) -> Result<Self> {
+        // SAFETY: callers pass a live `item`.
+        Self::create(|new| unsafe { mpi!(MPI_Type_contiguous(int(count), item, new)) })
+    }
+
+    fn joined(parts: &[(usize, Self)]) -> Result<Self> {
+        let ones = vec![1; parts.len()];
+        let offsets: Vec<_> = parts.iter().map(|(offset, _)| *offset as MPI_Aint).collect();
+        let types: Vec<_> = parts.iter().map(|(_, part)| part.0).collect();
+        let (count, ones, offsets) = (int(parts.len()), ones.as_ptr(), offsets.as_ptr());
+        // SAFETY: the three lists have `count` entries, and the types are live.
+        Self::create(|new| unsafe {
+            mpi!(MPI_Type_create_struct(count, ones, offsets, types.as_ptr(), new))
+        })
+    }
+
+    /// Without this, the extent of a packed or over-aligned struct differs from Rust's stride.
+    fn resized(&self, extent: usize) -> Result<Self> {
+        // SAFETY: the type is live.
+        Self::create(|new| unsafe {
+            mpi!(MPI_Type_create_resized(self.0, 0, extent as MPI_Aint, new))
+        })
+    }
+
+    /// `len` bytes in a row, which may be more than a C int counts.
+    pub(super) fn bytes(len: usize) -> Result<Self> {
+        const BLOCK: usize = 1 << 30;
+        let rest = Self::repeated(len % BLOCK, byte())?;
+        if len < BLOCK {
+            return Ok(rest);
+        }
+        let blocks = Self::repeated(len / BLOCK, Self::repeated(BLOCK, byte())?.0)?;
+        Self::joined(&[(0, blocks), (len - len % BLOCK, rest)])
+    }
+
+    /// `count` blocks of `block` items, `stride` items apart, with an extent of `extent` bytes.
+    pub(super) fn strided(
+        [count, block, stride]: [usize; 3],
+        item: MPI_Datatype,
+        extent: usize,
+    ) -> Result<Self> {
+        // SAFETY: callers pass a live `item`.
+        Self::create(|new| unsafe {
+            mpi!(MPI_Type_vector(int(count), int(block), int(stride), item, new))
+        })?
+        .resized(extent)
+    }
+
+    fn of(layout: &Layout) -> Result<Self> {
+        let scalar = |scalar| match predefined(scalar, layout.size) {
+            Some(handle) => Self::repeated(1, handle),
+            None => Self::bytes(layout.size),
+        };
+        match layout.shape {
+            _ if layout.size == 0 => Self::bytes(0),
+            Shape::Scalar(kind) => scalar(kind),
+            Shape::Enum(_) => scalar(Scalar::Signed),
+            Shape::Array(item, len) => Self::repeated(len, Self::of(item)?.0),
+            Shape::Struct(fields) => {
+                let fields = fields.iter().filter(|field| field.layout.size > 0);
+                let parts = fields.map(|field| Ok((field.offset, Self::of(field.layout)?)));
+                Self::joined(&parts.collect::<Result<Vec<_>>>()?)?.resized(layout.size)
+            }
+        }
+    }
+}
+
+impl Drop for Derived {
+    fn drop(&mut self) {
+        if life::running() {
+            // SAFETY: the handle is live and ours.
+            unsafe { ffi::MPI_Type_free(&mut self.0) };
+        }
+    }
+}
+
+thread_local! {
+    /// The types of [`folded`], by length. The most recently made comes last.
+    static FOLDED: ManuallyDrop<RefCell<Vec<(usize, Derived)>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
+
+/// `len` bytes with an extent of zero, so that any number of them lie on each other. A receive of
+/// two of these is not contiguous, and cannot reach past `len` bytes. Use it at once.
+pub(super) fn folded(len: usize) -> Result<MPI_Datatype> {
+    const KEPT: usize = 64;
+    FOLDED.with(|folded| {
+        let mut folded = folded.borrow_mut();
+        if let Some((_, known)) = folded.iter().rfind(|(known, _)| *known == len) {
+            return Ok(known.0);
+        }
+        let made = Derived::bytes(len)?.resized(0)?;
+        match folded.len() {
+            0 => life::free_at_finalize(|| FOLDED.with(|folded| folded.borrow_mut().clear())),
+            KEPT => drop(folded.remove(0)),
+            _ => {}
+        }
+        let handle = made.0;
+        folded.push((len, made));
+        Ok(handle)
+    })
+}
+
+type Lent = BTreeMap<(TypeId, Option<[usize; 3]>), Derived>;
+
+thread_local! {
+    static LENT: ManuallyDrop<RefCell<Lent>> = const { ManuallyDrop::new(RefCell::new(Lent::new())) };
+}
+
+/// The datatype of `T`, or of `[count, block, stride]` of them. It lives until MPI ends.
+pub(crate) fn lend<T: Datatype>(vector: Option<[usize; 3]>) -> Result<MPI_Datatype> {
+    LENT.with(|lent| {
+        let (mut lent, key) = (lent.borrow_mut(), (TypeId::of::<T>(), vector));
+        if let Some(known) = lent.get(&key) {
+            return Ok(known.0);
+        }
+        let mut made = Derived::of(T::LAYOUT)?;
+        if let Some(vector) = vector {
+            made = Derived::strided(vector, made.0, vector[1] * size_of::<T>())?;
+        }
+        if lent.is_empty() {
+            life::free_at_finalize(|| LENT.with(|lent| lent.borrow_mut().clear()));
+        }
+        Ok(lent.entry(key).or_insert(made).0)
+    })
+}
