@@ -8,30 +8,33 @@ use crate::distribution::stride::Cyclic;
 use crate::runtime::Route;
 use crate::runtime::call::Call;
 use crate::settings::Interleaving;
-use crate::sys::{self, Step, library};
+use crate::sys::{self, MpiCall, library};
 
 impl Call<'_> {
     /// Fills in the blocks of `all` that `cyclic` deals to the other ranks.
     pub(crate) fn all_gather_cyclic(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
-        let (channel, comm) = (self.channel, &self.channel.raw);
-        let strided = match (channel.settings.interleaving, &channel.route) {
+        let (state, comm) = (self.comm, &self.comm.raw);
+        let strided = match (state.settings.interleaving, &state.route) {
             (_, Route::Alone) => return Ok(()),
             (Interleaving::Strided, _) if !library::built().gathers_strided_wrongly() => true,
             (_, Route::Node(group)) if !group.is_short(cyclic.local_len(0) * comm.size) => {
                 return self.on_node(group, |party| party.gather_cyclic(cyclic, all));
             }
-            (Interleaving::Auto, Route::Flat | Route::Tiers(_)) => {
+            (Interleaving::Auto, Route::Flat | Route::TwoLevel(_)) => {
                 library::built().gathers_strided_quickly() && all.len() >= 64 << 10
             }
             _ => false,
         };
         // The datatype takes whole rounds of blocks. What is left is packed.
         let round = cyclic.block.saturating_mul(comm.size);
-        let whole = if strided && round <= channel.cap { all.len() / round * round } else { 0 };
+        let whole = if strided && round <= state.cap { all.len() / round * round } else { 0 };
         if whole > 0 {
             self.agree()?;
-            for range in pieces(whole, channel.cap / round * round) {
-                self.mpi(comm, Step::GatherStrided { all: &mut all[range], block: cyclic.block })?;
+            for range in pieces(whole, state.cap / round * round) {
+                self.mpi(
+                    comm,
+                    MpiCall::GatherStrided { all: &mut all[range], block: cyclic.block },
+                )?;
             }
         }
         if whole > 0 && whole == all.len() {
@@ -41,7 +44,7 @@ impl Call<'_> {
     }
 
     fn all_gather_packed(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
-        let sys::Comm { rank: me, size, .. } = self.channel.raw;
+        let sys::Comm { rank: me, size, .. } = self.comm.raw;
         let step = ((256 << 10) / size).max(PIECE / 512).min(PIECE / size).next_multiple_of(64);
         for (number, longest) in pieces(cyclic.local_len(0), step).enumerate() {
             let (mut own, mut parts) =

@@ -11,7 +11,7 @@ use crate::data::pieces::nth;
 use crate::profile::Path;
 use crate::runtime::Awaited;
 use crate::runtime::call::Call;
-use crate::sys::{self, Step};
+use crate::sys::{self, MpiCall};
 
 /// The most messages to one peer that are under way at once.
 pub(super) const BURST: usize = 256;
@@ -26,8 +26,8 @@ impl Call<'_> {
         receives: impl Iterator<Item = (usize, Range<usize>)> + Clone,
     ) -> Result<()> {
         self.agree()?;
-        let (comm, cap) = (&self.channel.raw, self.channel.cap);
-        let (tag, burst) = (self.channel.reserved_tag(0), cap.saturating_mul(BURST));
+        let (comm, cap) = (&self.comm.raw, self.comm.cap);
+        let (tag, burst) = (self.comm.reserved_tag(0), cap.saturating_mul(BURST));
         let own =
             sends.clone().find(|(peer, _)| *peer == comm.rank).map_or(&[][..], |(_, data)| data);
         let lengths = sends.clone().map(|(_, data)| data.len());
@@ -44,14 +44,15 @@ impl Call<'_> {
                     mem::take(&mut rest)[start - passed..].split_at_mut(end - start);
                 (rest, passed) = (behind, end);
                 let data = if source == comm.rank { own_place.replace(data) } else { data };
-                data.chunks_mut(cap).map(move |data| (comm, Step::Receive { source, tag, data }))
+                data.chunks_mut(cap).map(move |data| (comm, MpiCall::Receive { source, tag, data }))
             });
             // Each rank starts with the one after it, so that not all send to rank 0 at once.
             let later = sends.clone().filter(|(dest, _)| *dest > comm.rank);
             let in_turn = later.chain(sends.clone().filter(|(dest, _)| *dest < comm.rank));
             let outgoing = in_turn.flat_map(|(dest, data)| {
                 let chunks = data[nth(round, burst, data.len())].chunks(cap);
-                chunks.map(move |data| (comm, Step::Send { dest, tag, data, synchronous: false }))
+                chunks
+                    .map(move |data| (comm, MpiCall::Send { dest, tag, data, synchronous: false }))
             });
             let mut wait = self.wait();
             sys::run_all(

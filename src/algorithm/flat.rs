@@ -6,7 +6,7 @@ use crate::data::pieces::pieces;
 use crate::data::scratch::Scratch;
 use crate::op::kernel::{Kernel, Operands};
 use crate::runtime::call::Call;
-use crate::sys::{self, Reach, Reducer, Step, library};
+use crate::sys::{self, MpiCall, ReduceKind, Reducer, library};
 
 const CACHED: usize = 256 << 10;
 /// Up to this many bytes from all ranks together, gathering them is cheaper than a user op.
@@ -19,27 +19,29 @@ impl Call<'_> {
         comm: &sys::Comm,
         mut operands: Operands<'_>,
         kernel: &impl Kernel,
-        reach: Reach,
+        reach: ReduceKind,
     ) -> Result<()> {
-        let (channel, hints) = (self.channel, kernel.hints());
+        let (state, hints) = (self.comm, kernel.hints());
         let unit = hints.builtin.map_or(kernel.size(), |builtin| builtin.size).max(1);
         let len = operands.input().len();
-        if unit > channel.cap {
+        if unit > state.cap {
             return self.reduce_by_broadcasts(comm, operands, kernel, reach);
         }
-        if hints.builtin.is_none() && reach == Reach::All && len * comm.size <= FEW.min(channel.cap)
+        if hints.builtin.is_none()
+            && reach == ReduceKind::All
+            && len * comm.size <= FEW.min(state.cap)
         {
             return self.all_reduce_by_gather(comm, operands, kernel);
         }
         let cached = library::built().reduces_short_chunks_quickly()
-            && channel.hosts.count() == 1
+            && state.hosts.count() == 1
             && len > 4 * CACHED;
-        let most = if cached { channel.cap.min(CACHED) } else { channel.cap };
+        let most = if cached { state.cap.min(CACHED) } else { state.cap };
         let reducer = &Reducer::new(kernel)?;
         for range in pieces(len, if len <= most { most } else { most.max(unit) / unit * unit }) {
             let mut copy;
             let part = match (operands.part(range.clone()), reach) {
-                (Operands::InPlace(data), Reach::Root(1..))
+                (Operands::InPlace(data), ReduceKind::Root(1..))
                     if library::built().crashes_reducing_in_place() =>
                 {
                     copy = Scratch::new(data.len());
@@ -48,8 +50,8 @@ impl Call<'_> {
                 }
                 (part, _) => part,
             };
-            self.mpi(comm, Step::Reduce { reach, operands: part, reducer })?;
-            if let (Reach::All, Some(output)) = (reach, operands.output()) {
+            self.mpi(comm, MpiCall::Reduce { reach, operands: part, reducer })?;
+            if let (ReduceKind::All, Some(output)) = (reach, operands.output()) {
                 hints.unify_nans(&mut output[range]);
             }
         }
@@ -65,7 +67,7 @@ impl Call<'_> {
     ) -> Result<()> {
         let (part, mut all) = (operands.input(), [Byte::ZERO; FEW]);
         let len = part.len();
-        self.mpi(comm, Step::Gather { root: None, part, all: &mut all[..len * comm.size] })?;
+        self.mpi(comm, MpiCall::Gather { root: None, part, all: &mut all[..len * comm.size] })?;
         let output = operands.output().expect("all ranks get it");
         kernel.combine(output, Inputs::Both(&all[..len], &all[len..2 * len]));
         (2..comm.size)
@@ -80,7 +82,7 @@ impl Call<'_> {
         comm: &sys::Comm,
         mut operands: Operands<'_>,
         kernel: &dyn Kernel,
-        reach: Reach,
+        reach: ReduceKind,
     ) -> Result<()> {
         let len = operands.input().len();
         let (mut total, mut next) = (Scratch::new(len), Scratch::new(len));

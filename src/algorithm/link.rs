@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::data::bytes::{self, Byte};
 use crate::op::kernel::Operands;
 use crate::op::{Sum, Typed};
-use crate::runtime::Channel;
+use crate::runtime::CommState;
 use crate::runtime::call::Call;
 use crate::settings::Link;
 
@@ -14,9 +14,9 @@ use crate::settings::Link;
 const SLOW_BELOW: f64 = 300e6;
 const PROBE: usize = 512 << 10;
 
-pub(crate) fn is_slow(channel: &Channel) -> bool {
-    match channel.settings.link {
-        Link::Auto => channel.context.link_rate.get().is_some_and(|rate| rate < SLOW_BELOW),
+pub(crate) fn is_slow(state: &CommState) -> bool {
+    match state.settings.link {
+        Link::Auto => state.job.link_rate.get().is_some_and(|rate| rate < SLOW_BELOW),
         link => link == Link::Slow,
     }
 }
@@ -25,8 +25,8 @@ impl Call<'_> {
     /// Bytes a second from a host to the next, as the geometric mean over all hosts. Each takes the
     /// best of three tries, since noise only ever slows a try down.
     pub(crate) fn measure_link(&self) -> Result<f64> {
-        let leaders = &self.channel.hosts.first_ranks;
-        let host = leaders.binary_search(&self.channel.raw.rank).ok();
+        let leaders = &self.comm.hosts.first_ranks;
+        let host = leaders.binary_search(&self.comm.raw.rank).ok();
         let (outgoing, mut incoming) = (vec![Byte::ZERO; PROBE], vec![Byte::ZERO; PROBE]);
         let mut best = f64::INFINITY;
         for _ in 0..3 {

@@ -16,7 +16,7 @@ use crate::data::scratch::Scratch;
 use crate::profile::Path;
 use crate::runtime::Awaited;
 use crate::runtime::call::Call;
-use crate::sys::{self, Peer, Step, library};
+use crate::sys::{self, MpiCall, Peer, library};
 
 /// Below this many bytes, a receive that is safe for any message costs less than a probe does.
 const SHORT: usize = 4000;
@@ -52,17 +52,17 @@ impl Arrival {
 
 impl Call<'_> {
     #[inline(always)]
-    fn step(&self, step: Step<'_>) -> Result<()> {
+    fn step(&self, step: MpiCall<'_>) -> Result<()> {
         let mut wait = self.wait();
-        sys::run_one(&self.channel.raw, step, |peer| wait.idle(Awaited::Step(peer)))
+        sys::run_one(&self.comm.raw, step, |peer| wait.idle(Awaited::Step(peer)))
     }
 
     fn steps<'s, R>(
         &'s self,
-        steps: impl Iterator<Item = Step<'s>>,
+        steps: impl Iterator<Item = MpiCall<'s>>,
         meanwhile: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
-        let (mut wait, steps) = (self.wait(), steps.map(|step| (&self.channel.raw, step)));
+        let (mut wait, steps) = (self.wait(), steps.map(|step| (&self.comm.raw, step)));
         sys::run_all(steps, meanwhile, |peer| wait.idle(Awaited::Step(peer)))
     }
 
@@ -70,12 +70,12 @@ impl Call<'_> {
     pub(crate) fn send<T: Datatype>(&self, dest: usize, tag: usize, values: &[T]) -> Result<()> {
         self.path.set(Path::Mpi);
         let (data, send) =
-            (bytes::of(values), |data| Step::Send { dest, tag, data, synchronous: false });
-        if !self.channel.framed {
+            (bytes::of(values), |data| MpiCall::Send { dest, tag, data, synchronous: false });
+        if !self.comm.framed {
             return self.step(send(data));
         }
-        let (header, frame) = (Header::new::<T>(values.len()), self.channel.frame());
-        self.step(Step::Send { dest, tag, data: bytes::of_one(&header), synchronous: false })?;
+        let (header, frame) = (Header::new::<T>(values.len()), self.comm.frame());
+        self.step(MpiCall::Send { dest, tag, data: bytes::of_one(&header), synchronous: false })?;
         pieces(data.len(), frame.saturating_mul(BURST)).try_for_each(|burst| {
             let data = &data[burst];
             self.steps(pieces(data.len(), frame).map(|piece| send(&data[piece])), || Ok(()))
@@ -91,12 +91,12 @@ impl Call<'_> {
         values: &[T],
         meanwhile: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
-        let header = self.channel.framed.then(|| Header::new::<T>(values.len()));
+        let header = self.comm.framed.then(|| Header::new::<T>(values.len()));
         let data = bytes::of(values);
-        let pieces = pieces(data.len(), self.channel.frame()).map(|piece| &data[piece]);
+        let pieces = pieces(data.len(), self.comm.frame()).map(|piece| &data[piece]);
         let messages = header.iter().map(bytes::of_one).chain(pieces);
         self.steps(
-            messages.map(|data| Step::Send { dest, tag, data, synchronous: false }),
+            messages.map(|data| MpiCall::Send { dest, tag, data, synchronous: false }),
             meanwhile,
         )
     }
@@ -105,25 +105,25 @@ impl Call<'_> {
     #[inline]
     pub(crate) fn try_probe(&self, source: Option<usize>, tag: usize) -> Result<Option<Arrival>> {
         self.path.set(Path::Mpi);
-        let channel = self.channel;
-        if !channel.framed {
-            self.runtime.flights.borrow_mut().make_way_for_receive(channel, source, tag);
-            let found = channel.raw.probe(source, tag)?;
+        let state = self.comm;
+        if !state.framed {
+            self.runtime.requests.borrow_mut().make_way_for_receive(state, source, tag);
+            let found = state.raw.probe(source, tag)?;
             return Ok(found.map(|(source, bytes)| Arrival { source, bytes, header: None }));
         }
         let arrival =
             |source, header: Header| Arrival { source, bytes: header.bytes, header: Some(header) };
         let wanted =
             |entry: &&(usize, usize, Header)| source.is_none_or(|s| s == entry.0) && entry.1 == tag;
-        if let Some(&(source, _, header)) = channel.opened.borrow().iter().find(wanted) {
+        if let Some(&(source, _, header)) = state.opened.borrow().iter().find(wanted) {
             return Ok(Some(arrival(source, header)));
         }
-        let Some((source, _)) = channel.raw.probe(source, tag)? else { return Ok(None) };
+        let Some((source, _)) = state.raw.probe(source, tag)? else { return Ok(None) };
         let mut header: Header = bytes::blank();
         bytes::overwrite(slice::from_mut(&mut header), |data| {
-            self.step(Step::ReceiveUnseen { source, tag, data })
+            self.step(MpiCall::ReceiveGuarded { source, tag, data })
         })?;
-        channel.opened.borrow_mut().push((source, tag, header.genuine(source)?));
+        state.opened.borrow_mut().push((source, tag, header.genuine(source)?));
         Ok(Some(arrival(source, header)))
     }
 
@@ -131,7 +131,7 @@ impl Call<'_> {
     pub(crate) fn probe(&self, source: Option<usize>, tag: usize) -> Result<Arrival> {
         let awaited =
             source.map_or(Awaited::AnySource, |source| Awaited::Step(Peer::Source(source)));
-        let (mut wait, start) = (self.wait(), self.channel.settings.profile.then(Instant::now));
+        let (mut wait, start) = (self.wait(), self.comm.settings.profile.then(Instant::now));
         loop {
             if let Some(arrival) = self.try_probe(source, tag)? {
                 if let Some(start) = start {
@@ -152,8 +152,8 @@ impl Call<'_> {
         values: &mut Vec<T>,
     ) -> Result<usize> {
         let arrival = self.probe(source, tag)?;
-        if self.channel.settings.profile {
-            self.channel.context.recorder.received.set(arrival.bytes);
+        if self.comm.settings.profile {
+            self.comm.job.recorder.received.set(arrival.bytes);
         }
         match arrival.len::<T>() {
             // Each step checks that it got all of its bytes.
@@ -172,11 +172,11 @@ impl Call<'_> {
         len: usize,
         data: &mut [Byte],
     ) -> Result<()> {
-        let channel = self.channel;
+        let state = self.comm;
         let blind = !library::built().should_probe(data.len(), SHORT);
-        if blind && !channel.framed && !channel.settings.profile {
-            self.runtime.flights.borrow_mut().make_way_for_receive(channel, Some(source), tag);
-            return self.step(Step::ReceiveUnseen { source, tag, data });
+        if blind && !state.framed && !state.settings.profile {
+            self.runtime.requests.borrow_mut().make_way_for_receive(state, Some(source), tag);
+            return self.step(MpiCall::ReceiveGuarded { source, tag, data });
         }
         let arrival = self.probe(Some(source), tag)?;
         let fits = match arrival.header {
@@ -197,16 +197,16 @@ impl Call<'_> {
 
     #[inline]
     fn take(&self, arrival: &Arrival, tag: usize, data: &mut [Byte]) -> Result<()> {
-        let (source, frame) = (arrival.source, self.channel.frame());
+        let (source, frame) = (arrival.source, self.comm.frame());
         if arrival.header.is_some() {
-            self.channel.take_opened(source, tag);
+            self.comm.take_opened(source, tag);
         }
         if data.len() <= frame {
-            return self.step(Step::Receive { source, tag, data });
+            return self.step(MpiCall::Receive { source, tag, data });
         }
         data.chunks_mut(frame.saturating_mul(BURST)).try_for_each(|burst| {
             self.steps(
-                burst.chunks_mut(frame).map(|data| Step::Receive { source, tag, data }),
+                burst.chunks_mut(frame).map(|data| MpiCall::Receive { source, tag, data }),
                 || Ok(()),
             )
         })

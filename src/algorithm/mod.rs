@@ -2,6 +2,7 @@
 //!
 //! Every choice here depends only on values that all ranks of the call share.
 
+mod compressed;
 mod cyclic;
 mod exchange;
 mod flat;
@@ -12,4 +13,3 @@ mod prefix;
 mod reduce;
 mod ring;
 mod sparse;
-mod wire;

@@ -14,14 +14,14 @@ use crate::data::scratch::{PIECE, Scratch};
 use crate::distribution::stride::Cyclic;
 use crate::runtime::Route;
 use crate::runtime::call::Call;
-use crate::sys::{self, Step};
+use crate::sys::{self, MpiCall};
 
 impl Call<'_> {
     #[inline]
     pub(crate) fn barrier(&self) -> Result<()> {
-        match self.channel.route {
+        match self.comm.route {
             Route::Alone | Route::Node(_) => self.agree(),
-            _ => self.mpi(&self.channel.raw, Step::Barrier),
+            _ => self.mpi(&self.comm.raw, MpiCall::Barrier),
         }
     }
 
@@ -34,7 +34,7 @@ impl Call<'_> {
         own: Range<usize>,
         fill: impl FnOnce(&mut [Byte]),
     ) -> Result<Option<Scratch>> {
-        let group = match &self.channel.route {
+        let group = match &self.comm.route {
             Route::Alone => None,
             Route::Node(group) if group.is_short(len) => Some(group),
             _ => return self.agree().map(|()| None),
@@ -52,16 +52,16 @@ impl Call<'_> {
         len: usize,
         fill: impl FnOnce(&mut [Byte]),
     ) -> Result<Option<Scratch>> {
-        let sys::Comm { rank, size, .. } = self.channel.raw;
+        let sys::Comm { rank, size, .. } = self.comm.raw;
         self.share(len * size, rank * len..(rank + 1) * len, fill)
     }
 
     #[inline]
     pub(crate) fn broadcast(&self, root: usize, data: &mut [Byte]) -> Result<()> {
-        match &self.channel.route {
+        match &self.comm.route {
             Route::Alone => Ok(()),
             Route::Node(group) => self.on_node(group, |party| party.broadcast(root, data)),
-            _ => self.broadcast_flat(&self.channel.raw, root, data),
+            _ => self.broadcast_flat(&self.comm.raw, root, data),
         }
     }
 
@@ -72,13 +72,14 @@ impl Call<'_> {
         root: usize,
         data: &mut [Byte],
     ) -> Result<()> {
-        pieces(data.len(), self.channel.cap)
-            .try_for_each(|range| self.mpi(comm, Step::Broadcast { root, data: &mut data[range] }))
+        pieces(data.len(), self.comm.cap).try_for_each(|range| {
+            self.mpi(comm, MpiCall::Broadcast { root, data: &mut data[range] })
+        })
     }
 
     /// Whether MPI's tree, which may hold all `len` bytes on its way, stays within our limits.
     fn suits_tree(&self, len: usize) -> bool {
-        len <= self.channel.cap.min(2 * PIECE)
+        len <= self.comm.cap.min(2 * PIECE)
     }
 
     /// Gathers equal parts to `root` or to all. `all` is empty on ranks that get nothing.
@@ -89,7 +90,7 @@ impl Call<'_> {
         part: &[Byte],
         all: &mut [Byte],
     ) -> Result<()> {
-        let (comm, len) = (&self.channel.raw, part.len());
+        let (comm, len) = (&self.comm.raw, part.len());
         let span = |rank: usize| rank * len..(rank + 1) * len;
         if let Some(shared) = self.share_parts(len, |own| own.copy_from_slice(part))? {
             all.copy_from_slice(&shared[..all.len()]);
@@ -102,14 +103,14 @@ impl Call<'_> {
             None if !self.suits_tree(len * comm.size) => {
                 copy(&mut all[span(comm.rank)], part);
                 let cyclic = Cyclic { len: all.len(), block: len, ranks: comm.size };
-                match &self.channel.route {
+                match &self.comm.route {
                     Route::Node(group) => {
                         self.on_node(group, |party| party.gather_cyclic(cyclic, all))
                     }
                     _ => self.all_gather_ragged_flat(comm, all, span),
                 }
             }
-            _ => self.mpi(comm, Step::Gather { root, part, all }),
+            _ => self.mpi(comm, MpiCall::Gather { root, part, all }),
         }
     }
 
@@ -121,7 +122,7 @@ impl Call<'_> {
         all: &mut [Byte],
         span: impl Fn(usize) -> Range<usize> + Copy,
     ) -> Result<()> {
-        let comm = &self.channel.raw;
+        let comm = &self.comm.raw;
         let senders = 0..if comm.rank == root { comm.size } else { 0 };
         self.exchange([(root, part)].into_iter(), all, senders.map(move |rank| (rank, span(rank))))
     }
@@ -132,10 +133,10 @@ impl Call<'_> {
         all: &mut [Byte],
         span: impl Fn(usize) -> Range<usize>,
     ) -> Result<()> {
-        let own = span(self.channel.raw.rank);
+        let own = span(self.comm.raw.rank);
         match self.share(all.len(), own.clone(), |room| room.copy_from_slice(&all[own]))? {
             Some(shared) => all.copy_from_slice(&shared),
-            None => self.all_gather_ragged_flat(&self.channel.raw, all, span)?,
+            None => self.all_gather_ragged_flat(&self.comm.raw, all, span)?,
         }
         Ok(())
     }
@@ -146,7 +147,7 @@ impl Call<'_> {
         all: &mut [Byte],
         span: impl Fn(usize) -> Range<usize>,
     ) -> Result<()> {
-        if all.len() > self.channel.cap {
+        if all.len() > self.comm.cap {
             return (0..comm.size)
                 .try_for_each(|root| self.broadcast_flat(comm, root, &mut all[span(root)]));
         }
@@ -155,19 +156,21 @@ impl Call<'_> {
             for (rank, (count, offset)) in counts.iter_mut().zip(&mut *offsets).enumerate() {
                 (*count, *offset) = (span(rank).len() as c_int, span(rank).start as c_int);
             }
-            self.mpi(comm, Step::GatherRagged { all, counts, offsets })
+            self.mpi(comm, MpiCall::GatherRagged { all, counts, offsets })
         })
     }
 
     /// Scatters equal parts. `all` is empty on all ranks but the root.
     #[inline]
     pub(crate) fn scatter(&self, root: usize, all: &[Byte], part: &mut [Byte]) -> Result<()> {
-        let (comm, len) = (&self.channel.raw, part.len());
+        let (comm, len) = (&self.comm.raw, part.len());
         let (span, total) = (|rank: usize| rank * len..(rank + 1) * len, len * comm.size);
         let start = if comm.rank > root { total } else { 0 };
         match self.share(total, start..start + all.len(), |room| room.copy_from_slice(all))? {
             Some(shared) => part.copy_from_slice(&shared[span(comm.rank)]),
-            None if self.suits_tree(total) => self.mpi(comm, Step::Scatter { root, all, part })?,
+            None if self.suits_tree(total) => {
+                self.mpi(comm, MpiCall::Scatter { root, all, part })?
+            }
             None => self.scatter_ragged(root, all, span, part)?,
         }
         Ok(())
@@ -181,7 +184,7 @@ impl Call<'_> {
         span: impl Fn(usize) -> Range<usize> + Copy,
         part: &mut [Byte],
     ) -> Result<()> {
-        let (comm, whole) = (&self.channel.raw, 0..part.len());
+        let (comm, whole) = (&self.comm.raw, 0..part.len());
         let receivers = 0..if comm.rank == root { comm.size } else { 0 };
         self.exchange(
             receivers.map(move |rank| (rank, &all[span(rank)])),
@@ -192,7 +195,7 @@ impl Call<'_> {
 
     #[inline]
     pub(crate) fn all_to_all(&self, input: &[Byte], output: &mut [Byte]) -> Result<()> {
-        let comm = &self.channel.raw;
+        let comm = &self.comm.raw;
         let len = input.len() / comm.size;
         let span = |rank: usize| rank * len..(rank + 1) * len;
         if let Some(shared) = self.share_parts(input.len(), |own| own.copy_from_slice(input))? {
@@ -200,8 +203,8 @@ impl Call<'_> {
                 output[span(rank)].copy_from_slice(&shared[rank * input.len()..][span(comm.rank)]);
             }
             Ok(())
-        } else if input.len() <= self.channel.cap {
-            self.mpi(comm, Step::AllToAll { input, output })
+        } else if input.len() <= self.comm.cap {
+            self.mpi(comm, MpiCall::AllToAll { input, output })
         } else {
             let sends = (0..comm.size).map(|rank| (rank, &input[span(rank)]));
             self.exchange(sends, output, (0..comm.size).map(|rank| (rank, span(rank))))

@@ -7,13 +7,18 @@ use crate::op::kernel::Kernel;
 use crate::op::kernel::Operands::{InPlace, Into};
 use crate::runtime::Route;
 use crate::runtime::call::Call;
-use crate::sys::{Reach, Reducer, Step};
+use crate::sys::{MpiCall, ReduceKind, Reducer};
 
 impl Call<'_> {
     /// Scans one piece in place. Where `reach` gives this rank no result, `data` stays.
     #[inline]
-    pub(crate) fn scan(&self, data: &mut [Byte], kernel: &impl Kernel, reach: Reach) -> Result<()> {
-        let (comm, len) = (&self.channel.raw, data.len());
+    pub(crate) fn scan(
+        &self,
+        data: &mut [Byte],
+        kernel: &impl Kernel,
+        reach: ReduceKind,
+    ) -> Result<()> {
+        let (comm, len) = (&self.comm.raw, data.len());
         let needed = reach.inputs(comm.rank, comm.size);
         if let Some(all) = self.share_parts(len, |own| own.copy_from_slice(data))? {
             for rank in 0..needed {
@@ -36,10 +41,10 @@ impl Call<'_> {
     /// Whether MPI's own reduce-scatter suits equal parts of `len` bytes in all. With an op that
     /// does not commute, it may lose the order (open-mpi/ompi#8010).
     pub(crate) fn suits_mpi_reduce_scatter(&self, len: usize, kernel: &impl Kernel) -> bool {
-        let through_mpi = matches!(self.channel.route, Route::Flat | Route::Tiers(_));
+        let through_mpi = matches!(self.comm.route, Route::Flat | Route::TwoLevel(_));
         through_mpi
             && kernel.hints().commutes
-            && len <= self.channel.cap.min(crate::data::scratch::PIECE)
+            && len <= self.comm.cap.min(crate::data::scratch::PIECE)
     }
 
     pub(crate) fn reduce_scatter(
@@ -49,6 +54,6 @@ impl Call<'_> {
         kernel: &impl Kernel,
     ) -> Result<()> {
         let reducer = &Reducer::new(kernel)?;
-        self.mpi(&self.channel.raw, Step::ReduceScatter { all, part, reducer })
+        self.mpi(&self.comm.raw, MpiCall::ReduceScatter { all, part, reducer })
     }
 }

@@ -12,7 +12,7 @@ use crate::op::kernel::Kernel;
 use crate::profile::Path;
 use crate::runtime::Awaited;
 use crate::runtime::call::Call;
-use crate::sys::{self, Peer, Step};
+use crate::sys::{self, MpiCall, Peer};
 
 /// Under the eager limit of Open MPI's TCP transport.
 const CHUNK: usize = 32 << 10;
@@ -23,7 +23,7 @@ impl Call<'_> {
     pub(super) fn suits_ring(&self, comm: &sys::Comm, len: usize, kernel: &impl Kernel) -> bool {
         len / comm.size >= SHORTEST_SEGMENT
             && kernel.hints().commutes
-            && super::link::is_slow(self.channel)
+            && super::link::is_slow(self.comm)
     }
 
     pub(super) fn all_reduce_on_ring(
@@ -37,14 +37,14 @@ impl Call<'_> {
         let segment = (len / kernel.size()).div_ceil(hosts) * kernel.size();
         let span = |step: usize| nth((comm.rank + 2 * hosts - step) % hosts, segment, len);
         let (dest, source) = ((comm.rank + 1) % hosts, (comm.rank + hosts - 1) % hosts);
-        let (tag, chunk) = (self.channel.reserved_tag(0), CHUNK.min(self.channel.cap));
+        let (tag, chunk) = (self.comm.reserved_tag(0), CHUNK.min(self.comm.cap));
         let mut incoming = Scratch::new(segment);
         for step in 0..2 * (hosts - 1) {
             let incoming = &mut incoming[..span(step + 1).len()];
             let receives =
-                incoming.chunks_mut(chunk).map(|data| Step::Receive { source, tag, data });
+                incoming.chunks_mut(chunk).map(|data| MpiCall::Receive { source, tag, data });
             let sends = data[span(step)].chunks(chunk);
-            let sends = sends.map(|data| Step::Send { dest, tag, data, synchronous: false });
+            let sends = sends.map(|data| MpiCall::Send { dest, tag, data, synchronous: false });
             let (steps, mut wait) = (receives.chain(sends).map(|step| (comm, step)), self.wait());
             // The neighbours are ranks of `comm`, which may not be the call's communicator.
             sys::run_all(steps, || Ok(()), |_| wait.idle(Awaited::Step(Peer::All)))?;

@@ -12,7 +12,7 @@ use crate::op::{BitOr, Typed};
 use crate::profile::Path;
 use crate::runtime::Awaited;
 use crate::runtime::call::Call;
-use crate::sys::{self, Reach, Reducer, Step, life};
+use crate::sys::{self, MpiCall, ReduceKind, Reducer, life};
 
 impl Call<'_> {
     /// Announces a length to each destination, none of which may come twice. Returns the lengths
@@ -23,12 +23,12 @@ impl Call<'_> {
         failed: bool,
     ) -> Result<Option<Vec<(usize, usize)>>> {
         self.agree()?;
-        self.make_way(false);
+        self.post_deferred(false);
         self.path.set(Path::Mpi);
-        let (channel, comm) = (self.channel, &self.channel.raw);
+        let (state, comm) = (self.comm, &self.comm.raw);
         // A peer may begin the next exchange while this rank still listens, but not the one after.
-        let turn = channel.sparse_turn.replace(!channel.sparse_turn.get());
-        let tag = channel.reserved_tag(1 + usize::from(turn));
+        let turn = state.sparse_turn.replace(!state.sparse_turn.get());
+        let tag = state.reserved_tag(1 + usize::from(turn));
 
         let mut heard = Vec::from_iter(lengths.iter().copied().find(|own| own.0 == comm.rank));
         let mut wait = self.wait();
@@ -37,7 +37,7 @@ impl Call<'_> {
             None => wait.idle(Awaited::Step(peer)),
         };
         let sends = lengths.iter().filter(|(dest, _)| *dest != comm.rank).map(|(dest, len)| {
-            (comm, Step::Send { dest: *dest, tag, data: bytes::of_one(len), synchronous: true })
+            (comm, MpiCall::Send { dest: *dest, tag, data: bytes::of_one(len), synchronous: true })
         });
         sys::run_all(sends, || Ok(()), &mut listen)?;
 
@@ -46,7 +46,11 @@ impl Call<'_> {
         let reducer = &Reducer::new(&kernel)?;
         bytes::overwrite(&mut failed, |data| {
             let operands = Operands::InPlace(data);
-            sys::run_one(comm, Step::Reduce { reach: Reach::All, operands, reducer }, listen)
+            sys::run_one(
+                comm,
+                MpiCall::Reduce { reach: ReduceKind::All, operands, reducer },
+                listen,
+            )
         })?;
         heard.sort_unstable();
         Ok((failed == [0]).then_some(heard))
@@ -54,11 +58,11 @@ impl Call<'_> {
 
     /// Receives one announcement, if one has arrived.
     fn hear(&self, tag: usize) -> Result<Option<(usize, usize)>> {
-        let comm = &self.channel.raw;
+        let comm = &self.comm.raw;
         let Some((source, _)) = comm.probe(None, tag)? else { return Ok(None) };
         let (mut len, mut wait) = (0_usize, self.wait());
         bytes::overwrite(slice::from_mut(&mut len), |data| {
-            let step = Step::Receive { source, tag, data };
+            let step = MpiCall::Receive { source, tag, data };
             sys::run_one(comm, step, |peer| wait.idle(Awaited::Step(peer)))
         })?;
         Ok(Some((source, len)))

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::base::error::{Result, require};
 use crate::check::signature::Signature;
 use crate::runtime::call::{Call, Kind};
-use crate::runtime::{Channel, Runtime};
+use crate::runtime::{CommState, Runtime};
 
 /// A group of ranks that communicate: all of a job's, or some of them.
 ///
@@ -25,20 +25,20 @@ use crate::runtime::{Channel, Runtime};
 #[derive(Clone)]
 pub struct Comm {
     pub(crate) runtime: &'static Runtime,
-    pub(crate) channel: Rc<Channel>,
+    pub(crate) state: Rc<CommState>,
 }
 
 impl Comm {
     /// This rank's number, from 0 to `size() - 1`. Not collective.
     #[inline]
     pub fn rank(&self) -> usize {
-        self.channel.raw.rank
+        self.state.raw.rank
     }
 
     /// The number of ranks. Not collective.
     #[inline]
     pub fn size(&self) -> usize {
-        self.channel.raw.size
+        self.state.raw.size
     }
 
     /// Runs `body` as one blocking collective, if this rank's arguments are `valid`.
@@ -61,7 +61,7 @@ impl Comm {
         body: impl FnOnce(&Call<'a>) -> Result<R>,
     ) -> Result<R> {
         let _busy = self.runtime.enter()?;
-        Call::run(self.runtime, &self.channel, kind, signature, valid, body)
+        Call::run(self.runtime, &self.state, kind, signature, valid, body)
     }
 
     /// Whether there is such a rank. `role` is what the user calls it.

@@ -31,27 +31,27 @@ impl Comm {
 impl Report {
     /// The number of hosts that the ranks are on.
     pub fn hosts(&self) -> usize {
-        self.0.channel.hosts.count()
+        self.0.state.hosts.count()
     }
 
     /// The host of `rank`, or `None` if there is no such rank. Hosts count from 0, in the order of
     /// their first ranks.
     pub fn host_of(&self, rank: usize) -> Option<usize> {
-        self.0.channel.hosts.of_rank.get(rank).map(|&host| host as usize)
+        self.0.state.hosts.of_rank.get(rank).map(|&host| host as usize)
     }
 
     /// How long reductions cross the network. It is the same on all ranks, and never [`Link::Auto`].
     pub fn link(&self) -> Link {
-        if link::is_slow(&self.0.channel) { Link::Slow } else { Link::Fast }
+        if link::is_slow(&self.0.state) { Link::Slow } else { Link::Fast }
     }
 
     fn route(&self) -> String {
-        let channel = &self.0.channel;
-        let switched_off = (!channel.settings.node).then_some("switched off");
-        match (&channel.route, channel.context.node_off.or(switched_off)) {
+        let state = &self.0.state;
+        let switched_off = (!state.settings.node).then_some("switched off");
+        match (&state.route, state.job.node_off.or(switched_off)) {
             (Route::Alone, _) => "none is needed for one rank".into(),
             (Route::Node(_), _) => "shared memory (the node path)".into(),
-            (Route::Tiers(_), _) => "shared memory on each host, and MPI between hosts".into(),
+            (Route::TwoLevel(_), _) => "shared memory on each host, and MPI between hosts".into(),
             (Route::Flat, Some(why)) => format!("MPI alone; the node path is off: {why}"),
             (Route::Flat, None) => "MPI alone, since no two ranks share a host".into(),
         }
@@ -61,20 +61,20 @@ impl Report {
         if self.hosts() == 1 {
             return "none is used on one host".into();
         }
-        let rate = self.0.channel.context.link_rate.get().map_or("not measured".into(), |rate| {
+        let rate = self.0.state.job.link_rate.get().map_or("not measured".into(), |rate| {
             format!("{:.0} Mbit/s at the start", rate * 8e-6)
         });
         let (way, word) = match self.link() {
             Link::Slow => ("go round a ring in small chunks", "slow"),
             _ => ("use MPI's own collective", "fast"),
         };
-        let pins = if self.0.channel.settings.link == Link::Auto { "would pin" } else { "pins" };
+        let pins = if self.0.state.settings.link == Link::Auto { "would pin" } else { "pins" };
         format!("{rate}; long all-reduces {way} (RANKWISE_LINK={word} {pins} this)")
     }
 
     fn container(&self) -> String {
         let copy = if os::single_copy_denied() { "denied" } else { "allowed" };
-        let cap = self.0.channel.settings.max_message;
+        let cap = self.0.state.settings.max_message;
         let cap = cap.map_or("not capped".into(), |bytes| format!("capped at {bytes} bytes"));
         let free = os::shared_memory()
             .map_or("no known limit".into(), |room| format!("{} MiB free", room.free >> 20));
@@ -82,7 +82,7 @@ impl Report {
     }
 
     fn settings(&self) -> String {
-        let settings = &self.0.channel.settings;
+        let settings = &self.0.state.settings;
         let [check, profile, node] =
             [settings.check, settings.profile, settings.node].map(u8::from);
         let timeout = settings.timeout.unwrap_or_default().as_secs_f64();
@@ -99,7 +99,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let crowded = self.0.channel.context.crowded_anywhere;
+        let crowded = self.0.state.job.crowded_anywhere;
         let crowded = if crowded { "; on some host the ranks outnumber the cores" } else { "" };
         writeln!(f, "library:   {}", library::loaded())?;
         writeln!(f, "ranks:     {}", self.0.size())?;

@@ -13,7 +13,7 @@ use crate::op::{self, Typed};
 /// The ranks that made one call.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
-struct Camp {
+struct CallGroup {
     fingerprint: u64,
     /// Zero for a buffer of one axis, which goes with any shape.
     shape: u64,
@@ -25,23 +25,24 @@ struct Camp {
 /// Three camps are enough to tell: at most two different ones go together.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
-pub(crate) struct Census {
-    camps: [Camp; 3],
+pub(crate) struct CallComparison {
+    groups: [CallGroup; 3],
     /// The ranks in further camps.
     others: u64,
 }
 
-impl Census {
+impl CallComparison {
     pub(crate) fn new(signature: &Signature<'_>, rank: usize) -> Self {
-        let nobody = Camp { fingerprint: 0, shape: 0, count: 0, first: [0; 7], call: Text::EMPTY };
-        let own = Camp {
+        let nobody =
+            CallGroup { fingerprint: 0, shape: 0, count: 0, first: [0; 7], call: Text::EMPTY };
+        let own = CallGroup {
             fingerprint: signature.fingerprint,
             shape: signature.shape.fingerprint,
             count: 1,
             first: [rank as u32; 7],
             call: Text::new(signature),
         };
-        Self { camps: [own, nobody, nobody], others: 0 }
+        Self { groups: [own, nobody, nobody], others: 0 }
     }
 
     pub(crate) fn kernel() -> impl Kernel + 'static {
@@ -50,15 +51,16 @@ impl Census {
 
     fn merge(mut self, later: Self) -> Self {
         self.others += later.others;
-        for theirs in later.camps.iter().filter(|camp| camp.count > 0) {
-            let same =
-                |camp: &Camp| (camp.fingerprint, camp.shape) == (theirs.fingerprint, theirs.shape);
-            match self.camps.iter_mut().find(|camp| camp.count == 0 || same(camp)) {
-                Some(camp) if camp.count == 0 => *camp = *theirs,
-                Some(camp) => {
-                    let free = camp.first.iter_mut().skip(camp.count as usize);
+        for theirs in later.groups.iter().filter(|group| group.count > 0) {
+            let same = |group: &CallGroup| {
+                (group.fingerprint, group.shape) == (theirs.fingerprint, theirs.shape)
+            };
+            match self.groups.iter_mut().find(|group| group.count == 0 || same(group)) {
+                Some(group) if group.count == 0 => *group = *theirs,
+                Some(group) => {
+                    let free = group.first.iter_mut().skip(group.count as usize);
                     free.zip(theirs.first).for_each(|(place, rank)| *place = rank);
-                    camp.count += theirs.count;
+                    group.count += theirs.count;
                 }
                 None => self.others += u64::from(theirs.count),
             }
@@ -68,15 +70,15 @@ impl Census {
 
     /// The report, if the calls differ.
     pub(crate) fn verdict(&self) -> Result<()> {
-        let [a, b, c] = &self.camps;
+        let [a, b, c] = &self.groups;
         let together = a.fingerprint == b.fingerprint && (a.shape == 0 || b.shape == 0);
         if b.count == 0 || (c.count == 0 && together) {
             return Ok(());
         }
         let mut report = String::new();
-        for camp in self.camps.iter().filter(|camp| camp.count > 0) {
-            let ranks = text::ranks(camp.first.map(|rank| rank as usize), camp.count as usize);
-            let _ = write!(report, "\n  {ranks}: {}", camp.call);
+        for group in self.groups.iter().filter(|group| group.count > 0) {
+            let ranks = text::ranks(group.first.map(|rank| rank as usize), group.count as usize);
+            let _ = write!(report, "\n  {ranks}: {}", group.call);
         }
         if self.others > 0 {
             let _ = write!(report, "\n  and {} more with other calls", self.others);

@@ -25,7 +25,7 @@ pub trait Buffer: sealed::Sealed {
     type Element: Datatype;
 
     #[doc(hidden)]
-    fn lend(&self) -> Lent<&[Self::Element], impl Spread<Self::Element>>;
+    fn lend(&self) -> Elements<&[Self::Element], impl NonContiguous<Self::Element>>;
 
     /// The lengths of the axes, if there are several.
     #[doc(hidden)]
@@ -43,7 +43,7 @@ pub trait Buffer: sealed::Sealed {
 )]
 pub trait BufferMut: Buffer {
     #[doc(hidden)]
-    fn lend_mut(&mut self) -> Lent<&mut [Self::Element], impl SpreadMut<Self::Element>>;
+    fn lend_mut(&mut self) -> Elements<&mut [Self::Element], impl NonContiguousMut<Self::Element>>;
 }
 
 pub(crate) mod sealed {
@@ -55,33 +55,33 @@ pub(crate) mod sealed {
 }
 
 /// A buffer's elements: side by side in logical order, or spread out.
-pub enum Lent<A, B> {
+pub enum Elements<A, B> {
     Slice(A),
-    Spread(B),
+    NonContiguous(B),
 }
 
 /// Elements that must be packed before they can travel.
-pub trait Spread<T> {
+pub trait NonContiguous<T> {
     fn count(&self) -> usize;
     /// Copies the elements from logical index `start` on into `out`.
     fn pack(&self, start: usize, out: &mut [T]);
 }
 
 /// Elements that must be unpacked when they arrive.
-pub trait SpreadMut<T>: Spread<T> {
+pub trait NonContiguousMut<T>: NonContiguous<T> {
     /// Copies `values` to the elements from logical index `start` on.
     fn unpack(&mut self, start: usize, values: &[T]);
 }
 
 /// For buffers that are never spread out.
-impl<T> Spread<T> for Infallible {
+impl<T> NonContiguous<T> for Infallible {
     fn count(&self) -> usize {
         match *self {}
     }
     fn pack(&self, _: usize, _: &mut [T]) {}
 }
 
-impl<T> SpreadMut<T> for Infallible {
+impl<T> NonContiguousMut<T> for Infallible {
     fn unpack(&mut self, _: usize, _: &[T]) {}
 }
 
@@ -89,8 +89,8 @@ impl<T> SpreadMut<T> for Infallible {
 #[inline(always)]
 pub(crate) fn len<B: Buffer + ?Sized>(buf: &B) -> usize {
     match buf.lend() {
-        Lent::Slice(values) => values.len(),
-        Lent::Spread(spread) => spread.count(),
+        Elements::Slice(values) => values.len(),
+        Elements::NonContiguous(spread) => spread.count(),
     }
 }
 
@@ -113,8 +113,8 @@ pub(crate) fn values<B: Buffer + ?Sized, R>(
     work: impl FnOnce(&[B::Element]) -> R,
 ) -> R {
     match buf.lend() {
-        Lent::Slice(values) => work(&values[range]),
-        Lent::Spread(spread) => Scratch::with(range.len(), |packed| {
+        Elements::Slice(values) => work(&values[range]),
+        Elements::NonContiguous(spread) => Scratch::with(range.len(), |packed| {
             spread.pack(range.start, packed);
             work(packed)
         }),
@@ -183,8 +183,8 @@ fn change<const PACK: bool, const UNPACK: bool, B: BufferMut + ?Sized, R>(
     work: impl FnOnce(&mut [Byte]) -> Result<R>,
 ) -> Result<R> {
     match buf.lend_mut() {
-        Lent::Slice(values) => bytes::overwrite(&mut values[range], work),
-        Lent::Spread(mut spread) => Scratch::with(range.len(), |packed| {
+        Elements::Slice(values) => bytes::overwrite(&mut values[range], work),
+        Elements::NonContiguous(mut spread) => Scratch::with(range.len(), |packed| {
             if PACK {
                 spread.pack(range.start, packed);
             }
@@ -203,8 +203,8 @@ macro_rules! slices {
         impl<$($generics)*> Buffer for $ty {
             type Element = T;
             #[inline(always)]
-            fn lend(&self) -> Lent<&[T], impl Spread<T>> {
-                Lent::<_, Infallible>::Slice($view(self))
+            fn lend(&self) -> Elements<&[T], impl NonContiguous<T>> {
+                Elements::<_, Infallible>::Slice($view(self))
             }
         }
         slices!(@mut [$($generics)*] $ty $(, $view_mut)?);
@@ -213,8 +213,8 @@ macro_rules! slices {
     (@mut [$($generics:tt)*] $ty:ty, $view:path) => {
         impl<$($generics)*> BufferMut for $ty {
             #[inline(always)]
-            fn lend_mut(&mut self) -> Lent<&mut [T], impl SpreadMut<T>> {
-                Lent::<_, Infallible>::Slice($view(self))
+            fn lend_mut(&mut self) -> Elements<&mut [T], impl NonContiguousMut<T>> {
+                Elements::<_, Infallible>::Slice($view(self))
             }
         }
     };

@@ -26,10 +26,10 @@ mod tests;
 /// # Ok::<(), rankwise::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Distribution(pub(crate) Dealt);
+pub struct Distribution(pub(crate) Scheme);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Dealt {
+pub(crate) enum Scheme {
     Block(Blocks),
     Cyclic(Cyclic),
 }
@@ -61,7 +61,7 @@ impl Distribution {
     /// One run of consecutive indices for each rank. The first `len % ranks` ranks get one more.
     pub fn block(len: usize, ranks: usize) -> Result<Self> {
         require!(ranks > 0, "{len} elements cannot be dealt to 0 ranks")?;
-        Ok(Self(Dealt::Block(Blocks { len, ranks })))
+        Ok(Self(Scheme::Block(Blocks { len, ranks })))
     }
 
     /// Round-robin: rank r gets r, r + `ranks`, and so on.
@@ -75,18 +75,18 @@ impl Distribution {
             ranks > 0 && block > 0,
             "{len} elements cannot be dealt to {ranks} ranks in blocks of {block}"
         )?;
-        Ok(Self(Dealt::Cyclic(Cyclic { len, block, ranks })))
+        Ok(Self(Scheme::Cyclic(Cyclic { len, block, ranks })))
     }
 
     /// The number of elements on all ranks together.
     pub fn global_len(&self) -> usize {
-        let (Dealt::Block(Blocks { len, .. }) | Dealt::Cyclic(Cyclic { len, .. })) = self.0;
+        let (Scheme::Block(Blocks { len, .. }) | Scheme::Cyclic(Cyclic { len, .. })) = self.0;
         len
     }
 
     /// The number of ranks.
     pub fn ranks(&self) -> usize {
-        let (Dealt::Block(Blocks { ranks, .. }) | Dealt::Cyclic(Cyclic { ranks, .. })) = self.0;
+        let (Scheme::Block(Blocks { ranks, .. }) | Scheme::Cyclic(Cyclic { ranks, .. })) = self.0;
         ranks
     }
 
@@ -94,8 +94,8 @@ impl Distribution {
     pub fn local_len(&self, rank: usize) -> usize {
         match self.0 {
             _ if rank >= self.ranks() => 0,
-            Dealt::Block(blocks) => blocks.span(rank).len(),
-            Dealt::Cyclic(cyclic) => cyclic.local_len(rank),
+            Scheme::Block(blocks) => blocks.span(rank).len(),
+            Scheme::Cyclic(cyclic) => cyclic.local_len(rank),
         }
     }
 
@@ -107,11 +107,11 @@ impl Distribution {
     /// The rank that owns `index` and the place that it has there, or `None` if it is out of range.
     pub fn locate(&self, index: usize) -> Option<(usize, usize)> {
         (index < self.global_len()).then(|| match self.0 {
-            Dealt::Block(blocks) => {
+            Scheme::Block(blocks) => {
                 let rank = blocks.owner(index);
                 (rank, index - blocks.span(rank).start)
             }
-            Dealt::Cyclic(Cyclic { block, ranks, .. }) => {
+            Scheme::Cyclic(Cyclic { block, ranks, .. }) => {
                 (index / block % ranks, index / block / ranks * block + index % block)
             }
         })
@@ -151,14 +151,14 @@ impl Distribution {
     #[inline]
     fn index(&self, rank: usize, local: usize) -> usize {
         match self.0 {
-            Dealt::Block(blocks) => blocks.span(rank).start + local,
-            Dealt::Cyclic(Cyclic { block: 1, ranks, .. }) => local * ranks + rank,
-            Dealt::Cyclic(cyclic) => cyclic.global(rank, local),
+            Scheme::Block(blocks) => blocks.span(rank).start + local,
+            Scheme::Cyclic(Cyclic { block: 1, ranks, .. }) => local * ranks + rank,
+            Scheme::Cyclic(cyclic) => cyclic.global(rank, local),
         }
     }
 
     pub(crate) fn fingerprint(&self) -> u64 {
-        let block = if let Dealt::Cyclic(cyclic) = self.0 { cyclic.block } else { 0 };
+        let block = if let Scheme::Cyclic(cyclic) = self.0 { cyclic.block } else { 0 };
         mix(mix(self.global_len() as u64, self.ranks() as u64), block as u64)
     }
 
@@ -175,9 +175,9 @@ impl fmt::Display for Distribution {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} over {} ranks", self.global_len(), self.ranks())?;
         match self.0 {
-            Dealt::Block(_) => write!(f, " in one block each"),
-            Dealt::Cyclic(Cyclic { block: 1, .. }) => write!(f, ", interleaved"),
-            Dealt::Cyclic(Cyclic { block, .. }) => write!(f, " in turn, {block} at a time"),
+            Scheme::Block(_) => write!(f, " in one block each"),
+            Scheme::Cyclic(Cyclic { block: 1, .. }) => write!(f, ", interleaved"),
+            Scheme::Cyclic(Cyclic { block, .. }) => write!(f, " in turn, {block} at a time"),
         }
     }
 }

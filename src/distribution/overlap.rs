@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::distribution::stride::Cyclic;
-use crate::distribution::{Blocks, Dealt, Distribution};
+use crate::distribution::{Blocks, Distribution, Scheme};
 
 /// Who holds which elements of an array.
 #[derive(Clone, Copy)]
@@ -25,8 +25,8 @@ impl Owners {
     /// Deals items of `unit` elements as `distribution` says.
     pub(crate) fn new(distribution: &Distribution, unit: usize) -> Self {
         match distribution.0 {
-            Dealt::Block(blocks) => Self::Blocks { blocks, unit },
-            Dealt::Cyclic(cyclic) => Self::Cyclic(cyclic.in_bytes(unit)),
+            Scheme::Block(blocks) => Self::Blocks { blocks, unit },
+            Scheme::Cyclic(cyclic) => Self::Cyclic(cyclic.in_bytes(unit)),
         }
     }
 
@@ -81,14 +81,14 @@ impl Share {
 
 /// `count` blocks of `block` local elements, which start at `start` and lie `stride` apart.
 #[derive(Clone, Copy)]
-pub(crate) struct Comb {
+pub(crate) struct StridedRun {
     pub(crate) start: usize,
     pub(crate) block: usize,
     pub(crate) stride: usize,
     pub(crate) count: usize,
 }
 
-impl Comb {
+impl StridedRun {
     fn solid(start: usize, len: usize) -> Self {
         Self { start, block: len, stride: len, count: 1 }
     }
@@ -138,7 +138,7 @@ impl Overlap {
     }
 
     /// Visits the next `most` common elements, or all that are left, at their places on this rank.
-    pub(crate) fn take(&mut self, mut most: usize, mut visit: impl FnMut(Comb)) {
+    pub(crate) fn take(&mut self, mut most: usize, mut visit: impl FnMut(StridedRun)) {
         while let Some((run, local)) = self.coarse.run(self.run).filter(|_| most > 0) {
             let first = self.fine.below(run.start) + self.taken;
             let left = self.fine.below(run.end) - first;
@@ -148,10 +148,15 @@ impl Overlap {
                 Share::Turns(cyclic, rank) if !self.own_is_fine => {
                     cyclic.runs(rank, first, len, |index, _, block, count| {
                         let stride = if count > 1 { block * cyclic.ranks } else { block };
-                        visit(Comb { start: local + index - run.start, block, stride, count });
+                        visit(StridedRun {
+                            start: local + index - run.start,
+                            block,
+                            stride,
+                            count,
+                        });
                     });
                 }
-                _ => visit(Comb::solid(first, len)),
+                _ => visit(StridedRun::solid(first, len)),
             }
             most -= len;
             (self.run, self.taken) =
@@ -182,7 +187,7 @@ mod tests {
                 Overlap::new(Owners::new(&ours, 1).share(own), Owners::new(&theirs, 1).share(peer));
             for expected in model.chunks(most).chain([&[][..]]) {
                 let mut places = Vec::new();
-                overlap.take(most, |Comb { start, block, stride, count }| {
+                overlap.take(most, |StridedRun { start, block, stride, count }| {
                     places
                         .extend((0..count * block).map(|i| start + i / block * stride + i % block));
                 });

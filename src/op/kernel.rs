@@ -25,11 +25,12 @@ pub struct Hints {
     pub(crate) commutes: bool,
     /// An op of MPI's own that gives the same results on every MPI.
     pub(crate) builtin: Option<Builtin>,
-    pub(crate) wire: Wire,
+    pub(crate) compression: Compression,
 }
 
 impl Hints {
-    pub(crate) const ORDERED: Self = Self { commutes: false, builtin: None, wire: Wire::Dense };
+    pub(crate) const ORDERED: Self =
+        Self { commutes: false, builtin: None, compression: Compression::Dense };
     pub(crate) const COMMUTES: Self = Self { commutes: true, ..Self::ORDERED };
 
     #[inline(always)]
@@ -97,7 +98,7 @@ pub(crate) enum BuiltinOp {
 
 /// How elements cross the network.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Wire {
+pub(crate) enum Compression {
     Dense,
     /// Elements whose bytes are all zero stay at home. The element type has no padding.
     Sparse,
@@ -112,7 +113,7 @@ pub(crate) enum Operands<'a> {
     /// The input, and an output of the same length.
     Into(&'a [Byte], &'a mut [Byte]),
     /// The result goes elsewhere.
-    Give(&'a [Byte]),
+    SendOnly(&'a [Byte]),
 }
 
 impl Operands<'_> {
@@ -120,7 +121,7 @@ impl Operands<'_> {
     pub(crate) fn input(&self) -> &[Byte] {
         match self {
             Self::InPlace(data) => data,
-            Self::Into(input, _) | Self::Give(input) => input,
+            Self::Into(input, _) | Self::SendOnly(input) => input,
         }
     }
 
@@ -128,7 +129,7 @@ impl Operands<'_> {
     pub(crate) fn output(&mut self) -> Option<&mut [Byte]> {
         match self {
             Self::InPlace(output) | Self::Into(_, output) => Some(output),
-            Self::Give(_) => None,
+            Self::SendOnly(_) => None,
         }
     }
 
@@ -138,7 +139,7 @@ impl Operands<'_> {
         match self {
             Self::InPlace(data) => Operands::InPlace(&mut data[range]),
             Self::Into(input, output) => Operands::Into(&input[range.clone()], &mut output[range]),
-            Self::Give(input) => Operands::Give(&input[range]),
+            Self::SendOnly(input) => Operands::SendOnly(&input[range]),
         }
     }
 
@@ -150,7 +151,7 @@ impl Operands<'_> {
             (Self::InPlace(data), false) => kernel.combine(data, Inputs::Right(other)),
             (Self::Into(own, out), true) => kernel.combine(out, Inputs::Both(other, own)),
             (Self::Into(own, out), false) => kernel.combine(out, Inputs::Both(own, other)),
-            (Self::Give(_), _) => {}
+            (Self::SendOnly(_), _) => {}
         }
     }
 

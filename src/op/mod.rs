@@ -18,15 +18,15 @@
 
 mod builtin;
 mod closure;
+mod compressed;
 mod contract;
 pub(crate) mod exact;
 pub(crate) mod kernel;
 mod located;
-mod wire;
 
 pub use builtin::{BitAnd, BitOr, BitXor, Max, Min, Product, Sum};
 pub use closure::{FromFn, MaxByKey, MinByKey, from_fn, max_by_key, min_by_key};
+pub use compressed::{SparseSum, SumAsF32};
 pub use contract::Op;
 pub(crate) use contract::Typed;
 pub use located::{MaxLoc, MinLoc, WithRank};
-pub use wire::{SparseSum, SumAsF32};

@@ -10,7 +10,7 @@ pub(crate) enum Path {
     Local,
     Node,
     Mpi,
-    Tiers,
+    TwoLevel,
     Ring,
     Sparse,
 }

@@ -9,15 +9,23 @@ use crate::data::text::Text;
 use crate::op::kernel::Operands;
 use crate::op::{self, Op, Typed};
 use crate::profile::TraceFile;
-use crate::settings::{Agreed, Ballot, Settings};
-use crate::sys::{self, Reach, Reducer, Step, life};
+use crate::settings::{Choices, CommSettings, Settings};
+use crate::sys::{self, MpiCall, ReduceKind, Reducer, life};
 
 /// An all-reduce of one value.
-pub(crate) fn settle<T: Datatype>(comm: &sys::Comm, mut value: T, op: impl Op<T>) -> Result<T> {
+pub(crate) fn all_reduce_one<T: Datatype>(
+    comm: &sys::Comm,
+    mut value: T,
+    op: impl Op<T>,
+) -> Result<T> {
     let kernel = Typed::new(op);
     let reducer = &Reducer::new(&kernel)?;
     bytes::overwrite(slice::from_mut(&mut value), |data| {
-        comm.run(Step::Reduce { reach: Reach::All, operands: Operands::InPlace(data), reducer })
+        comm.run(MpiCall::Reduce {
+            reach: ReduceKind::All,
+            operands: Operands::InPlace(data),
+            reducer,
+        })
     })?;
     Ok(value)
 }
@@ -30,7 +38,7 @@ fn all_fine<T>(comm: &sys::Comm, own: Result<T>) -> Result<T> {
 
     let text = |error| Text::new(format_args!("{error} (on rank {})", life::world_rank()));
     let complaint = Complaint(own.is_err(), own.as_ref().err().map_or(Text::EMPTY, text));
-    match settle(comm, complaint, op::max_by_key(|complaint: &Complaint| complaint.0))? {
+    match all_reduce_one(comm, complaint, op::max_by_key(|complaint: &Complaint| complaint.0))? {
         Complaint(true, text) => Err(Error::new(ErrorKind::Setting, format_args!("{text}"))),
         Complaint(false, _) => own,
     }
@@ -40,12 +48,14 @@ fn all_fine<T>(comm: &sys::Comm, own: Result<T>) -> Result<T> {
 pub(crate) fn agree_on(
     comm: &sys::Comm,
     own: Result<Settings>,
-    base: Agreed,
-) -> Result<(Agreed, Option<TraceFile>)> {
+    base: CommSettings,
+) -> Result<(CommSettings, Option<TraceFile>)> {
     let own = all_fine(comm, own)?;
-    let tracer = settle(comm, own.trace_path().map_or(usize::MAX, |_| comm.rank), op::Min)?;
-    let ballot = settle(comm, Ballot::new(&own, life::world_rank()), op::from_fn(Ballot::merge))?;
-    let agreed = ballot.count(Agreed { trace: base.trace || tracer != usize::MAX, ..base })?;
+    let tracer = all_reduce_one(comm, own.trace_path().map_or(usize::MAX, |_| comm.rank), op::Min)?;
+    let ballot =
+        all_reduce_one(comm, Choices::new(&own, life::world_rank()), op::from_fn(Choices::merge))?;
+    let agreed =
+        ballot.count(CommSettings { trace: base.trace || tracer != usize::MAX, ..base })?;
     if tracer == usize::MAX {
         return Ok((agreed, None));
     }

@@ -3,20 +3,20 @@
 
 mod agreement;
 pub(crate) mod call;
-mod channel;
-mod context;
-mod flight;
-mod flights;
-mod roll_call;
+mod comm_state;
+mod hang_detector;
+mod job;
+mod operation;
+mod request_table;
 mod route;
 mod runtime;
 mod wait;
 
-pub(crate) use agreement::{agree_on, settle};
-pub(crate) use channel::Channel;
-pub(crate) use context::Context;
-pub(crate) use flight::Order;
-pub(crate) use flights::Flights;
-pub(crate) use route::{Route, Tiers};
+pub(crate) use agreement::{agree_on, all_reduce_one};
+pub(crate) use comm_state::CommState;
+pub(crate) use job::Job;
+pub(crate) use operation::Order;
+pub(crate) use request_table::RequestTable;
+pub(crate) use route::{Route, TwoLevel};
 pub(crate) use runtime::Runtime;
 pub(crate) use wait::{Awaited, Wait};

@@ -2,25 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use super::context::Context;
+use super::job::Job;
 use crate::base::error::Result;
-use crate::shm::{Geometry, Group};
+use crate::shm::{Geometry, HostRanks};
 use crate::sys;
 
 pub(crate) enum Route {
     /// One rank.
     Alone,
     /// One host, through the window.
-    Node(Group),
+    Node(HostRanks),
     /// Several hosts: through the window on each, and through MPI between their first ranks.
-    Tiers(Tiers),
+    TwoLevel(TwoLevel),
     /// Through MPI alone.
     Flat,
 }
 
-pub(crate) struct Tiers {
+pub(crate) struct TwoLevel {
     /// The ranks on this host, unless this rank is alone on it.
-    pub(crate) group: Option<Group>,
+    pub(crate) group: Option<HostRanks>,
     /// The first rank of each host, on those ranks.
     pub(crate) leaders: Option<sys::Comm>,
     /// Whether each host's ranks follow each other, so that two levels keep rank order.
@@ -36,10 +36,10 @@ pub(crate) struct Hosts {
 }
 
 impl Hosts {
-    pub(super) fn new(context: &Context, members: &[usize]) -> Self {
+    pub(super) fn new(job: &Job, members: &[usize]) -> Self {
         let (mut seen, mut first_ranks) = (BTreeMap::new(), Vec::new());
         let number = |(rank, &member): (usize, &usize)| {
-            let (number, count) = seen.entry(context.addresses[member].host).or_insert_with(|| {
+            let (number, count) = seen.entry(job.addresses[member].host).or_insert_with(|| {
                 first_ranks.push(rank);
                 (first_ranks.len() as u32 - 1, 0)
             });
@@ -60,7 +60,7 @@ impl Hosts {
 impl Route {
     /// Collective over `comm`, whose ranks are `members` of the context.
     pub(super) fn new(
-        context: &Context,
+        job: &Job,
         comm: &sys::Comm,
         members: &[usize],
         hosts: &Hosts,
@@ -69,17 +69,17 @@ impl Route {
         if comm.size == 1 {
             return Ok(Self::Alone);
         }
-        if !node || context.node_off.is_some() || hosts.count() == comm.size {
+        if !node || job.node_off.is_some() || hosts.count() == comm.size {
             return Ok(Self::Flat);
         }
         let here = (0..comm.size).filter(|&rank| hosts.of_rank[rank] == hosts.of_rank[comm.rank]);
         let index = here.clone().take_while(|&rank| rank < comm.rank).count();
         let here: Vec<_> =
-            here.map(|rank| context.addresses[members[rank]].rank_on_host as usize).collect();
-        let node = context.node.as_ref().filter(|_| here.len() > 1);
-        Ok(match node.map(|node| Group::new(&node.geometry, here, index)) {
+            here.map(|rank| job.addresses[members[rank]].rank_on_host as usize).collect();
+        let node = job.node.as_ref().filter(|_| here.len() > 1);
+        Ok(match node.map(|node| HostRanks::new(&node.geometry, here, index)) {
             Some(group) if hosts.count() == 1 => Self::Node(group),
-            group => Self::Tiers(Tiers {
+            group => Self::TwoLevel(TwoLevel {
                 group,
                 leaders: Some(comm.split(index.min(1))?).filter(|_| index == 0),
                 consecutive: hosts.of_rank.is_sorted(),

@@ -2,9 +2,9 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use super::context::Context;
-use super::flights::Flights;
-use super::roll_call::Doing;
+use super::hang_detector::RankStatus;
+use super::job::Job;
+use super::request_table::RequestTable;
 use crate::base::error::{Error, Result, error};
 use crate::check::signature::Site;
 use crate::data::text::Text;
@@ -16,9 +16,9 @@ pub(crate) struct Runtime {
     busy: Cell<bool>,
     /// Whether another process took this core when it was last offered. A wait then yields at once.
     pub(crate) crowded: Cell<bool>,
-    pub(crate) flights: RefCell<Flights>,
+    pub(crate) requests: RefCell<RequestTable>,
     /// They live until MPI ends. Communicators among their ranks reuse them.
-    pub(crate) contexts: RefCell<Vec<&'static Context>>,
+    pub(crate) jobs: RefCell<Vec<&'static Job>>,
     /// The highest number given to a communicator that came from outside.
     pub(crate) adoptions: Cell<u64>,
     /// Whether the user's program is over on this rank.
@@ -53,14 +53,14 @@ impl Runtime {
     /// Drives MPI, moves nonblocking calls on, and answers the roll call. `waits_in` is the
     /// communicator and the number of the collective that `site` waits in, if it is one.
     pub(crate) fn progress(&self, site: Option<Site>, waits_in: [u64; 2]) {
-        self.flights.borrow_mut().advance();
+        self.requests.borrow_mut().advance();
         let doing = || {
-            let (sending, receiving) = self.flights.borrow_mut().messages();
+            let (sending, receiving) = self.requests.borrow_mut().messages();
             let site = site.map_or(Text::EMPTY, Text::new);
-            Doing { returned: self.returned.get(), sending, receiving, waits_in, site }
+            RankStatus { returned: self.returned.get(), sending, receiving, waits_in, site }
         };
-        for context in self.contexts.borrow().iter() {
-            context.roll_call.serve(doing).unwrap_or_else(|error| life::fail(error));
+        for job in self.jobs.borrow().iter() {
+            job.hang_detector.serve(doing).unwrap_or_else(|error| life::fail(error));
         }
     }
 }

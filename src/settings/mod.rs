@@ -1,12 +1,12 @@
 //! The settings, from code and from the environment.
 
+mod merge;
 mod parse;
-mod vote;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub(crate) use vote::{Agreed, Ballot};
+pub(crate) use merge::{Choices, CommSettings};
 
 /// Settings made in code. Each has a twin in the environment, which it overrides.
 ///

@@ -15,7 +15,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::geometry::Geometry;
-use super::group::{Group, Meeting, Role};
+use super::host_ranks::{Exchange, HostRanks, Role};
 use super::memory::Memory;
 use crate::base::simd::{claim_start, copy};
 use crate::data::bytes::Byte;
@@ -35,7 +35,7 @@ pub(crate) struct Node<M> {
 
 /// Why a walk failed. No buffer has been changed.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Discord {
+pub(crate) enum Mismatch {
     /// The members' calls differ. All of them know it, and can go on.
     Calls,
     /// This rank of the host is in a call on another communicator. Nothing can go on.
@@ -49,7 +49,7 @@ pub(crate) trait Idle {
 }
 
 /// What travels along with a walk.
-pub(super) trait Cargo {
+pub(super) trait Payload {
     /// What this rank has gathered so far.
     fn outgoing(&self) -> &[Byte];
     /// Takes in a peer's cargo. `complete` says that all signatures are now known to agree.
@@ -58,7 +58,7 @@ pub(super) trait Cargo {
     fn replace(&mut self, result: &[Byte]);
 }
 
-impl Cargo for () {
+impl Payload for () {
     fn outgoing(&self) -> &[Byte] {
         &[]
     }
@@ -75,35 +75,35 @@ impl<M: Memory> Node<M> {
     #[inline(always)]
     pub(crate) fn party<'a, I: Idle>(
         &'a self,
-        group: &'a Group,
+        group: &'a HostRanks,
         communicator: u64,
         call: u64,
         idle: &'a I,
-    ) -> Party<'a, M, I> {
+    ) -> ShmCall<'a, M, I> {
         let signature = (communicator & COMMUNICATOR) | (call & !COMMUNICATOR);
-        Party { node: self, group, signature, idle }
+        ShmCall { node: self, group, signature, idle }
     }
 }
 
-pub(crate) struct Party<'a, M, I> {
+pub(crate) struct ShmCall<'a, M, I> {
     pub(super) node: &'a Node<M>,
-    pub(crate) group: &'a Group,
+    pub(crate) group: &'a HostRanks,
     signature: u64,
     idle: &'a I,
 }
 
-impl<M: Memory, I: Idle> Party<'_, M, I> {
+impl<M: Memory, I: Idle> ShmCall<'_, M, I> {
     /// Waits for all members, and compares their calls.
     #[inline]
-    pub(crate) fn barrier(&self) -> Result<(), Discord> {
+    pub(crate) fn barrier(&self) -> Result<(), Mismatch> {
         self.walk(&mut ())
     }
 
     #[inline(always)]
-    pub(super) fn walk(&self, cargo: &mut impl Cargo) -> Result<(), Discord> {
+    pub(super) fn walk(&self, cargo: &mut impl Payload) -> Result<(), Mismatch> {
         let Node { memory, counts, .. } = self.node;
         let mut agreed = true;
-        for meeting @ &Meeting { peer, role, .. } in &self.group.meetings {
+        for meeting @ &Exchange { peer, role, .. } in &self.group.meetings {
             let count = counts[peer].get().wrapping_add(u32::from(role != Role::Answer));
             counts[peer].set(count);
             let turn = count as usize % 2;
@@ -120,7 +120,7 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
             });
             let difference = memory.load(inbox + 8, Relaxed) ^ self.signature;
             if difference & COMMUNICATOR != 0 {
-                return Err(Discord::Communicators(peer));
+                return Err(Mismatch::Communicators(peer));
             }
             agreed &= difference == 0 && flag & DISCORD == 0;
             if agreed {
@@ -134,7 +134,7 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
                 });
             }
         }
-        if agreed { Ok(()) } else { Err(Discord::Calls) }
+        if agreed { Ok(()) } else { Err(Mismatch::Calls) }
     }
 
     #[inline(always)]

@@ -8,22 +8,22 @@
 //! A barrier ends every round, the last one too, so no stage is in use between calls.
 //! The first barrier compares the calls, and round 0 reads nothing, so a mismatch changes no buffer.
 
-use super::meet::{Discord, Idle, Party};
+use super::meet::{Idle, Mismatch, ShmCall};
 use super::memory::Memory;
 use crate::data::bytes::Byte;
 
 /// A rank's access to the stages during one round.
 pub(super) struct Round<'a, M, I> {
-    party: &'a Party<'a, M, I>,
+    party: &'a ShmCall<'a, M, I>,
     pub(super) number: usize,
 }
 
-impl<M: Memory, I: Idle> Party<'_, M, I> {
+impl<M: Memory, I: Idle> ShmCall<'_, M, I> {
     pub(super) fn rounds(
         &self,
         count: usize,
         mut work: impl FnMut(&Round<'_, M, I>),
-    ) -> Result<(), Discord> {
+    ) -> Result<(), Mismatch> {
         for number in 0..count {
             work(&Round { party: self, number });
             self.barrier()?;

@@ -6,24 +6,24 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::memory::Memory;
 use crate::data::bytes::Byte;
-use crate::sys::Window;
+use crate::sys::SharedSegment;
 
 #[inline(always)]
-fn locate(window: &Window, at: usize, len: usize) -> *mut Byte {
+fn locate(window: &SharedSegment, at: usize, len: usize) -> *mut Byte {
     let (start, size) = window.span();
     assert!(at <= size && len <= size - at);
     start.wrapping_add(at).cast()
 }
 
 #[inline(always)]
-fn word(window: &Window, at: usize) -> &AtomicU64 {
+fn word(window: &SharedSegment, at: usize) -> &AtomicU64 {
     assert!(at.is_multiple_of(8));
     // SAFETY: the word is aligned, lies in the window, and is only ever used atomically. No call
     // gets this far once MPI has ended and unmapped it.
     unsafe { AtomicU64::from_ptr(locate(window, at, 8).cast()) }
 }
 
-impl Memory for Window {
+impl Memory for SharedSegment {
     #[inline(always)]
     fn load(&self, at: usize, order: Ordering) -> u64 {
         word(self, at).load(order)

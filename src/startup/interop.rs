@@ -13,7 +13,7 @@ use crate::sys::{Foreign, types};
 
 fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
     let runtime = Runtime::get();
-    runtime.enter().map(|_busy| runtime.flights.borrow_mut().turn_eager())?;
+    runtime.enter().map(|_busy| runtime.requests.borrow_mut().turn_eager())?;
     adopt::adopt(foreign, Settings::new())
 }
 
@@ -69,8 +69,8 @@ impl Comm {
             Ok(()),
             |call| {
                 call.arrive()?;
-                self.runtime.flights.borrow_mut().turn_eager();
-                self.channel.raw.export()
+                self.runtime.requests.borrow_mut().turn_eager();
+                self.state.raw.export()
             },
         )
     }
@@ -81,8 +81,8 @@ impl Comm {
     /// that rankwise sends must be received by rankwise, and the other way round.
     pub fn as_raw(&self) -> Result<MPI_Comm> {
         let _busy = self.runtime.enter()?;
-        self.runtime.flights.borrow_mut().turn_eager();
-        Ok(self.channel.raw.handle())
+        self.runtime.requests.borrow_mut().turn_eager();
+        Ok(self.state.raw.handle())
     }
 
     /// The committed MPI datatype of `T`: a struct type of its fields, with the extent

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use super::comm::{Comm, message_size};
 use super::ffi::{self, MPI_Request};
 use super::life;
-use super::step::Step;
+use super::mpi_call::MpiCall;
 use crate::base::error::{Error, Result, error};
 
 /// Whom a step waits for.
@@ -33,12 +33,11 @@ impl Active {
     ///
     /// All that `step` borrows must stay alive and otherwise unused until `test` gives an outcome.
     #[inline(always)]
-    pub(super) unsafe fn start(comm: &Comm, step: Step<'_>) -> Self {
+    pub(super) unsafe fn start(comm: &Comm, step: MpiCall<'_>) -> Self {
         let (peer, expected) = match &step {
-            Step::Send { dest, .. } => (Peer::Dest(*dest), 0),
-            Step::Receive { source, data, .. } | Step::ReceiveUnseen { source, data, .. } => {
-                (Peer::Source(*source), data.len())
-            }
+            MpiCall::Send { dest, .. } => (Peer::Dest(*dest), 0),
+            MpiCall::Receive { source, data, .. }
+            | MpiCall::ReceiveGuarded { source, data, .. } => (Peer::Source(*source), data.len()),
             _ => (Peer::All, 0),
         };
         // SAFETY: the caller keeps the buffers.
@@ -103,7 +102,7 @@ impl Active {
 
 /// Runs one step to its end, and calls `idle` between polls.
 #[inline(always)]
-pub(crate) fn run_one(comm: &Comm, step: Step<'_>, mut idle: impl FnMut(Peer)) -> Result<()> {
+pub(crate) fn run_one(comm: &Comm, step: MpiCall<'_>, mut idle: impl FnMut(Peer)) -> Result<()> {
     // SAFETY: the step is complete before this returns, and a panic ends the process.
     life::shield(|| unsafe { Active::start(comm, step) }.wait(&mut idle))
 }
@@ -115,7 +114,7 @@ thread_local! {
 /// Starts all steps in order, runs `meanwhile`, and polls the steps to their ends.
 #[inline]
 pub(crate) fn run_all<'a, R>(
-    steps: impl IntoIterator<Item = (&'a Comm, Step<'a>)>,
+    steps: impl IntoIterator<Item = (&'a Comm, MpiCall<'a>)>,
     meanwhile: impl FnOnce() -> Result<R>,
     mut idle: impl FnMut(Peer),
 ) -> Result<R> {

@@ -11,8 +11,8 @@ use super::active::{Active, Peer};
 use super::comm::Comm;
 use super::ffi::{self, MPI_Request, mpi};
 use super::life;
+use super::mpi_call::{MpiCall, ReduceKind};
 use super::reducer::Reducer;
-use super::step::{Reach, Step};
 use crate::base::error::{Error, Result};
 use crate::data::bytes::{Byte, Owned};
 use crate::op::kernel::{Kernel, Operands};
@@ -25,7 +25,7 @@ pub(crate) enum Action {
         root: usize,
     },
     /// In place, with the kernel that was set.
-    Reduce(Reach),
+    Reduce(ReduceKind),
     Send {
         dest: usize,
         tag: usize,
@@ -147,18 +147,24 @@ impl Pending {
         // SAFETY: the range lies in the buffer, and no other step uses it.
         let data = unsafe { slice::from_raw_parts_mut(start.add(range.start), range.len()) };
         let step = match action {
-            Action::Barrier => Step::Barrier,
-            Action::Broadcast { root } => Step::Broadcast { root, data },
+            Action::Barrier => MpiCall::Barrier,
+            Action::Broadcast { root } => MpiCall::Broadcast { root, data },
             Action::Reduce(reach) => {
                 let operands = match reach {
-                    Reach::Root(root) if root != comm.rank => Operands::Give(data),
+                    ReduceKind::Root(root) if root != comm.rank => Operands::SendOnly(data),
                     _ => Operands::InPlace(data),
                 };
-                Step::Reduce { reach, operands, reducer: self.reducer.as_ref().expect("a kernel") }
+                MpiCall::Reduce {
+                    reach,
+                    operands,
+                    reducer: self.reducer.as_ref().expect("a kernel"),
+                }
             }
-            Action::Send { dest, tag, synchronous } => Step::Send { dest, tag, data, synchronous },
-            Action::Receive { source, tag, seen: true } => Step::Receive { source, tag, data },
-            Action::Receive { source, tag, .. } => Step::ReceiveUnseen { source, tag, data },
+            Action::Send { dest, tag, synchronous } => {
+                MpiCall::Send { dest, tag, data, synchronous }
+            }
+            Action::Receive { source, tag, seen: true } => MpiCall::Receive { source, tag, data },
+            Action::Receive { source, tag, .. } => MpiCall::ReceiveGuarded { source, tag, data },
         };
         // SAFETY: the buffer and the reducer are neither lent nor freed while a request is active.
         self.active.push_back(unsafe { Active::start(comm, step) });

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::data::bytes::Byte;
 use crate::data::scratch::Scratch;
 use crate::op::kernel::{Kernel, Operands};
-use crate::sys::{self, Step};
+use crate::sys::{self, MpiCall};
 
 /// One rank's part in one all-reduce.
 pub(crate) struct Doubling<'a> {
@@ -48,11 +48,16 @@ impl<'a> Doubling<'a> {
         (other, other)
     }
 
-    fn steps(&mut self, round: usize, tag: usize) -> impl Iterator<Item = (&sys::Comm, Step<'_>)> {
+    fn steps(
+        &mut self,
+        round: usize,
+        tag: usize,
+    ) -> impl Iterator<Item = (&sys::Comm, MpiCall<'_>)> {
         let ((dest, source), comm) = (self.peers(round), self.comm);
         let receive =
-            source.map(|source| Step::ReceiveUnseen { source, tag, data: &mut self.incoming });
-        let send = dest.map(|dest| Step::Send { dest, tag, data: self.data, synchronous: false });
+            source.map(|source| MpiCall::ReceiveGuarded { source, tag, data: &mut self.incoming });
+        let send =
+            dest.map(|dest| MpiCall::Send { dest, tag, data: self.data, synchronous: false });
         receive.into_iter().chain(send).map(move |step| (comm, step))
     }
 

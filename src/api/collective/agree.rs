@@ -38,7 +38,7 @@ impl Comm {
 /// An error of `kind` on all ranks if any has a `message`.
 pub(crate) fn all_fine(call: &Call<'_>, kind: ErrorKind, message: Option<String>) -> Result<()> {
     let mut tally: [Tally; 1] =
-        [[message.is_some().into(), call.channel.raw.rank, life::world_rank()]];
+        [[message.is_some().into(), call.comm.raw.rank, life::world_rank()]];
     let merge = |a: Tally, b: Tally| if a[0] > 0 { [a[0] + b[0], a[1], a[2]] } else { b };
     reduce_buffer(call, &mut tally, &Typed::new(op::from_fn(merge)), None)?;
     let [[count, first, world_rank]] = tally;

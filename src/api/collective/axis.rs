@@ -6,7 +6,7 @@
 use ndarray::{Array, ArrayBase, ArrayRef, Axis, Dimension, RawData};
 
 use super::broadcast::broadcast_value;
-use super::redeal::redeal;
+use super::redistribute::redistribute;
 use crate::api::comm::Comm;
 use crate::base::error::{Result, error, require};
 use crate::base::hash::name;
@@ -62,12 +62,16 @@ impl Comm {
             )?;
             has_axis(&shape, axis).map(|()| shape)
         })?;
-        self.collective_dealt(signature, deal, shape[axis.0], |call, distribution| {
+        self.collective_on_axis(signature, deal, shape[axis.0], |call, distribution| {
             let mut part = blank::<T, D>(&shape, axis, distribution.local_len(self.rank()))?;
             let from = Owners::Whole { len: shape.iter().product(), root: Some(root) };
             let to = Owners::new(distribution, slab(&shape, axis));
             let whole = whole.map(|whole| in_front(whole.view(), axis));
-            redeal(call, (from, whole.as_ref()), (to, Some(&mut in_front(part.view_mut(), axis))))?;
+            redistribute(
+                call,
+                (from, whole.as_ref()),
+                (to, Some(&mut in_front(part.view_mut(), axis))),
+            )?;
             Ok(part)
         })
     }
@@ -118,7 +122,7 @@ impl Comm {
         let lengths =
             self.collective(signature, valid, |call| lengths(call, local.shape(), axis))?;
         let len = lengths.iter().fold(0_usize, |sum, &len| sum.saturating_add(len));
-        self.collective_dealt(signature, deal, len, |call, distribution| {
+        self.collective_on_axis(signature, deal, len, |call, distribution| {
             call.agree()?;
             for (rank, &has) in lengths.iter().enumerate() {
                 let owns = distribution.local_len(rank);
@@ -129,13 +133,13 @@ impl Comm {
             let unit = slab(shape, axis);
             let (from, to) = (Owners::new(distribution, unit), Owners::Whole { len: len * unit, root });
             let mut output = whole.as_mut().map(|whole| in_front(whole.view_mut(), axis));
-            redeal(call, (from, Some(&in_front(local.view(), axis))), (to, output.as_mut()))?;
+            redistribute(call, (from, Some(&in_front(local.view(), axis))), (to, output.as_mut()))?;
             Ok(whole)
         })
     }
 
     /// Runs `body` as a collective on the distribution that `deal` makes of `len` slabs.
-    fn collective_dealt<R>(
+    fn collective_on_axis<R>(
         &self,
         signature: Signature<'_>,
         deal: impl FnOnce(usize, usize) -> Result<Distribution>,
@@ -158,7 +162,7 @@ impl Comm {
 /// All ranks' lengths along `axis`, if their shapes are otherwise equal.
 fn lengths(call: &Call<'_>, own: &[usize], axis: Axis) -> Result<Vec<usize>> {
     let gather = |own: &[usize]| {
-        let mut all = vec![0_usize; own.len() * call.channel.raw.size];
+        let mut all = vec![0_usize; own.len() * call.comm.raw.size];
         bytes::overwrite(&mut all, |all| call.gather(None, bytes::of(own), all)).map(|()| all)
     };
     let axes = gather(&[own.len()])?;

@@ -43,7 +43,7 @@ fn broadcast_buffer<B: BufferMut + ?Sized>(
     buf: &mut B,
 ) -> Result<()> {
     pieces_of::<B::Element>(buffer::len(buf)).try_for_each(|range| {
-        match root == call.channel.raw.rank {
+        match root == call.comm.raw.rank {
             true => buffer::lend_copy(buf, range, |data| call.broadcast(root, data)),
             false => buffer::fill(buf, range, |data| call.broadcast(root, data)),
         }

@@ -1,6 +1,6 @@
 //! Gathers, scatters and redistributes arrays of which each rank holds only its own elements.
 
-use super::redeal::redeal;
+use super::redistribute::redistribute;
 use crate::api::comm::Comm;
 use crate::base::error::{Result, require};
 use crate::base::hash::{mix, name};
@@ -62,7 +62,7 @@ impl Comm {
             .and_then(|()| self.is_share("buffer", len, from))
             .and_then(|()| self.is_share("output", buffer::len(out), to));
         self.collective(signature, valid, |call| {
-            redeal(call, (Owners::new(from, 1), Some(local)), (Owners::new(to, 1), Some(out)))
+            redistribute(call, (Owners::new(from, 1), Some(local)), (Owners::new(to, 1), Some(out)))
         })
     }
 
@@ -107,7 +107,7 @@ impl Comm {
         let whole = self.has_whole(root, out.as_deref(), distribution);
         let valid = self.is_share("buffer", len, distribution).and(whole);
         self.collective(signature, valid, |call| {
-            redeal(
+            redistribute(
                 call,
                 (Owners::new(distribution, 1), Some(local)),
                 (on_root(root, distribution), out),
@@ -155,7 +155,7 @@ impl Comm {
         let whole = self.has_whole(root, input, distribution);
         let valid = whole.and_then(|()| self.is_share("output", len, distribution));
         self.collective(signature, valid, |call| {
-            redeal(
+            redistribute(
                 call,
                 (on_root(root, distribution), input),
                 (Owners::new(distribution, 1), Some(out)),

@@ -104,7 +104,7 @@ fn add_words(call: &Call<'_>, words: &mut [i64]) -> Result<()> {
 fn sum_each(call: &Call<'_>, values: &mut [f64]) -> Result<()> {
     let mut span: Span = Narrow::span(values);
     reduce_buffer(call, &mut span, &Typed::<i32, _>::new(Max), None)?;
-    let format = Narrow::new(span, call.channel.raw.size);
+    let format = Narrow::new(span, call.comm.raw.size);
     let width = format.words_per_element();
     values.chunks_mut(fitting::<i64>(PIECE) / width).try_for_each(|values| {
         Scratch::with(values.len() * width, |words| {

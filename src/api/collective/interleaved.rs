@@ -7,7 +7,7 @@ use crate::check::signature::Signature;
 use crate::data::buffer::{self, BufferMut};
 use crate::data::pieces::in_bytes;
 use crate::distribution::stride::Cyclic;
-use crate::distribution::{Dealt, Distribution};
+use crate::distribution::{Distribution, Scheme};
 
 impl Comm {
     /// The indices below `len` that this rank owns: `rank`, `rank + size`, and so on. Not collective.
@@ -31,7 +31,7 @@ impl Comm {
     #[track_caller]
     pub fn all_gather_interleaved<B: BufferMut + ?Sized>(&self, buf: &mut B) -> Result<()> {
         let cyclic = Cyclic { len: buffer::len(buf), block: 1, ranks: self.size() };
-        self.all_gather_distributed(&Distribution(Dealt::Cyclic(cyclic)), buf)
+        self.all_gather_distributed(&Distribution(Scheme::Cyclic(cyclic)), buf)
     }
 
     /// Fills in the elements of the whole array `buf` that `distribution` deals to other ranks.
@@ -46,7 +46,7 @@ impl Comm {
     ) -> Result<()> {
         let len = buffer::len(buf);
         let name = match distribution.0 {
-            Dealt::Cyclic(Cyclic { block: 1, .. }) => name!("all_gather_interleaved"),
+            Scheme::Cyclic(Cyclic { block: 1, .. }) => name!("all_gather_interleaved"),
             _ => name!("all_gather_distributed"),
         };
         let signature =
@@ -59,10 +59,10 @@ impl Comm {
         });
         self.collective(signature, valid, |call| {
             buffer::update(buf, 0..len, |all| match distribution.0 {
-                Dealt::Cyclic(cyclic) => {
+                Scheme::Cyclic(cyclic) => {
                     call.all_gather_cyclic(cyclic.in_bytes(size_of::<B::Element>()), all)
                 }
-                Dealt::Block(blocks) => {
+                Scheme::Block(blocks) => {
                     call.all_gather_ragged(all, |rank| in_bytes::<B::Element>(blocks.span(rank)))
                 }
             })

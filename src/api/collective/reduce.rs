@@ -115,7 +115,7 @@ pub(crate) fn reduce_buffer<B: BufferMut + ?Sized>(
     root: Option<usize>,
 ) -> Result<()> {
     for range in pieces_of::<B::Element>(buffer::len(buf)) {
-        if root.is_none_or(|root| root == call.channel.raw.rank) {
+        if root.is_none_or(|root| root == call.comm.raw.rank) {
             buffer::update(
                 buf,
                 range,
@@ -123,7 +123,7 @@ pub(crate) fn reduce_buffer<B: BufferMut + ?Sized>(
                 |data| call.reduce(Operands::InPlace(data), kernel, root),
             )?;
         } else {
-            buffer::read(buf, range, |data| call.reduce(Operands::Give(data), kernel, root))?;
+            buffer::read(buf, range, |data| call.reduce(Operands::SendOnly(data), kernel, root))?;
         }
     }
     Ok(())

@@ -13,7 +13,7 @@ use crate::distribution::Blocks;
 use crate::op::kernel::{Kernel, Operands};
 use crate::op::{Op, Typed};
 use crate::runtime::call::Call;
-use crate::sys::Reach;
+use crate::sys::ReduceKind;
 
 /// From this many bytes in a part, a reduction to each owner beats one to all.
 const LONG_PART: usize = 8 << 10;
@@ -25,7 +25,7 @@ impl Comm {
     #[inline]
     #[track_caller]
     pub fn scan<B: BufferMut + ?Sized>(&self, buf: &mut B, op: impl Op<B::Element>) -> Result<()> {
-        self.prefix(Signature::new(name!("scan")), buf, op, Reach::Prefix)
+        self.prefix(Signature::new(name!("scan")), buf, op, ReduceKind::Prefix)
     }
 
     /// Gives rank r the reduction of the buffers of ranks 0 to r − 1, in place. Rank 0's buffer
@@ -39,7 +39,7 @@ impl Comm {
         buf: &mut B,
         op: impl Op<B::Element>,
     ) -> Result<()> {
-        self.prefix(Signature::new(name!("exclusive_scan")), buf, op, Reach::Before)
+        self.prefix(Signature::new(name!("exclusive_scan")), buf, op, ReduceKind::Before)
     }
 
     /// [`scan`](Self::scan) of one value.
@@ -74,7 +74,7 @@ impl Comm {
         signature: Signature<'_>,
         buf: &mut B,
         op: impl Op<B::Element>,
-        reach: Reach,
+        reach: ReduceKind,
     ) -> Result<()> {
         self.collective(signature.buffer(buf).op(&op), Ok(()), |call| {
             let kernel = Typed::new(op);
@@ -152,8 +152,8 @@ where
     let block = blocks.span(owner);
     pieces_of::<B::Element>(block.len()).try_for_each(|piece| {
         buffer::read(buf, block.start + piece.start..block.start + piece.end, |input| {
-            if owner != call.channel.raw.rank {
-                return call.reduce(Operands::Give(input), kernel, Some(owner));
+            if owner != call.comm.raw.rank {
+                return call.reduce(Operands::SendOnly(input), kernel, Some(owner));
             }
             buffer::fill(out, piece, |output| {
                 call.reduce(Operands::Into(input, output), kernel, Some(owner))
@@ -174,7 +174,7 @@ where
     B: Buffer + ?Sized,
     O: BufferMut + ?Sized,
 {
-    let own = blocks.span(call.channel.raw.rank);
+    let own = blocks.span(call.comm.raw.rank);
     pieces_of::<B::Element>(blocks.len).try_for_each(|piece| {
         let mut total = Scratch::new(piece.len() * kernel.size());
         buffer::read(buf, piece.clone(), |input| {

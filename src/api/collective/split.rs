@@ -8,8 +8,8 @@ use crate::base::hash::{mix, name};
 use crate::check::signature::Signature;
 use crate::data::bytes;
 use crate::runtime::call::Call;
-use crate::runtime::{Channel, agree_on};
-use crate::settings::{Agreed, Settings};
+use crate::runtime::{CommState, agree_on};
+use crate::settings::{CommSettings, Settings};
 use crate::sys;
 
 impl Comm {
@@ -31,9 +31,9 @@ impl Comm {
             let ranks: Vec<_> = (0..self.size()).filter(|&rank| colors[rank] == color).collect();
             call.arrive()?;
             // MPI's colours are C ints, so the lowest rank stands in for the user's.
-            let raw = self.channel.raw.split(ranks[0])?;
-            let members = ranks.iter().map(|&rank| self.channel.members[rank]).collect();
-            self.child(call, raw, members, self.channel.settings)
+            let raw = self.state.raw.split(ranks[0])?;
+            let members = ranks.iter().map(|&rank| self.state.members[rank]).collect();
+            self.child(call, raw, members, self.state.settings)
         })
     }
 
@@ -44,9 +44,9 @@ impl Comm {
             call.arrive()?;
             self.child(
                 call,
-                self.channel.raw.duplicate()?,
-                self.channel.members.clone(),
-                self.channel.settings,
+                self.state.raw.duplicate()?,
+                self.state.members.clone(),
+                self.state.settings,
             )
         })
     }
@@ -57,10 +57,10 @@ impl Comm {
     pub fn with_settings(&self, settings: Settings) -> Result<Comm> {
         self.collective(Signature::new(name!("with_settings")), Ok(()), |call| {
             call.arrive()?;
-            let raw = self.channel.raw.duplicate()?;
-            let (settings, trace) = agree_on(&raw, Ok(settings), self.channel.settings)?;
-            self.channel.context.recorder.adopt_file(trace);
-            self.child(call, raw, self.channel.members.clone(), settings)
+            let raw = self.state.raw.duplicate()?;
+            let (settings, trace) = agree_on(&raw, Ok(settings), self.state.settings)?;
+            self.state.job.recorder.adopt_file(trace);
+            self.child(call, raw, self.state.members.clone(), settings)
         })
     }
 
@@ -69,10 +69,10 @@ impl Comm {
         call: &Call<'_>,
         raw: sys::Comm,
         members: Vec<usize>,
-        settings: Agreed,
+        settings: CommSettings,
     ) -> Result<Comm> {
-        let id = mix(mix(self.channel.id, call.number), members[0] as u64);
-        let channel = Channel::new(self.channel.context, raw, id, members, settings)?;
-        Ok(Comm { runtime: self.runtime, channel: Rc::new(channel) })
+        let id = mix(mix(self.state.id, call.number), members[0] as u64);
+        let state = CommState::new(self.state.job, raw, id, members, settings)?;
+        Ok(Comm { runtime: self.runtime, state: Rc::new(state) })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::request::Ticket;
+use super::request::Handle;
 use crate::api::comm::Comm;
 use crate::base::error::{Result, error};
 use crate::base::hash::name;
@@ -12,7 +12,7 @@ use crate::data::datatype::Datatype;
 use crate::op::kernel::Hints;
 use crate::op::{Op, Typed};
 use crate::runtime::call::Kind;
-use crate::sys::{Action, Reach};
+use crate::sys::{Action, ReduceKind};
 
 /// A nonblocking all-reduce with its own buffer, to be repeated. Make one with
 /// [`Comm::plan_all_reduce`].
@@ -32,7 +32,7 @@ use crate::sys::{Action, Reach};
 /// ```
 pub struct Plan<T> {
     comm: Comm,
-    ticket: Ticket,
+    handle: Handle,
     signature: Signature<'static>,
     hints: Hints,
     /// `None` while the flight has them.
@@ -53,20 +53,20 @@ impl Comm {
             (Signature::new(name!("plan_all_reduce")).buffer(&values).op(&op), op.hints());
         let (index, values) = self.collective(signature, Ok(()), |call| {
             call.arrive()?;
-            let mut flights = self.runtime.flights.borrow_mut();
-            let index = flights.reserve();
-            let body = &mut flights.get(index).body;
+            let mut requests = self.runtime.requests.borrow_mut();
+            let index = requests.reserve();
+            let body = &mut requests.get(index).body;
             body.set_kernel(Typed::new(op))?;
             body.swap(Owned::new(values));
             if signature.bytes <= self.reduction_piece::<T>(hints) {
-                body.persist(&self.channel.raw)?;
+                body.persist(&self.state.raw)?;
             }
             Ok((index, body.swap(Owned::default()).into_vec().0))
         })?;
         // Starts of different plans must not match, even where their arguments do.
-        let signature = signature.with(self.channel.count.get());
-        let ticket = Ticket { runtime: self.runtime, index };
-        Ok(Plan { comm: self.clone(), ticket, signature, hints, values: Some(values) })
+        let signature = signature.with(self.state.count.get());
+        let handle = Handle { runtime: self.runtime, index };
+        Ok(Plan { comm: self.clone(), handle, signature, hints, values: Some(values) })
     }
 }
 
@@ -82,19 +82,25 @@ impl<T: Datatype> Plan<T> {
     /// Collective: all ranks must start the same plan.
     #[track_caller]
     pub fn start(&mut self) -> Result<()> {
-        let Self { comm, ticket, signature, hints, values } = self;
+        let Self { comm, handle, signature, hints, values } = self;
         let signature = signature.at(Signature::new(name!("Plan::start")).site);
         let idle = values.as_ref().map(drop).ok_or_else(under_way);
         comm.call(Kind::Start, signature, idle, |call| {
             let values = values.take().expect("the plan is idle");
-            comm.take_off(call, ticket.index, Action::Reduce(Reach::All), values, *hints)
+            comm.start_operation(
+                call,
+                handle.index,
+                Action::Reduce(ReduceKind::All),
+                values,
+                *hints,
+            )
         })
     }
 
     /// Moves the all-reduce on, and says whether [`wait`](Self::wait) would return at once.
     /// Not collective.
     pub fn test(&mut self) -> Result<bool> {
-        if self.values.is_some() { Ok(true) } else { self.ticket.test() }
+        if self.values.is_some() { Ok(true) } else { self.handle.test() }
     }
 
     /// Waits until the all-reduce is over, if one was started, and returns the buffer. Not collective.
@@ -102,7 +108,7 @@ impl<T: Datatype> Plan<T> {
     pub fn wait(&mut self) -> Result<&mut [T]> {
         let site: Site = Signature::new(name!("Plan::wait")).site;
         if self.values.is_none() {
-            let (values, outcome) = self.ticket.land(site)?;
+            let (values, outcome) = self.handle.complete(site)?;
             self.values = Some(values);
             outcome?;
         }

@@ -9,35 +9,36 @@ use crate::check::signature::{Signature, Site};
 use crate::data::bytes::Owned;
 use crate::data::datatype::Datatype;
 use crate::profile::{Path, Sample};
-use crate::runtime::{Awaited, Flights, Order, Runtime, Wait};
+use crate::runtime::{Awaited, Order, RequestTable, Runtime, Wait};
 use crate::sys::Peer;
 
 /// A flight in the runtime's table, which is given back on drop.
-pub(super) struct Ticket {
+pub(super) struct Handle {
     pub(super) runtime: &'static Runtime,
     pub(super) index: usize,
 }
 
-impl Ticket {
+impl Handle {
     #[inline]
     pub(super) fn test(&self) -> Result<bool> {
         let _busy = self.runtime.enter()?;
-        let mut flights = self.runtime.flights.borrow_mut();
-        flights.advance();
-        Ok(flights.is_over(self.index))
+        let mut requests = self.runtime.requests.borrow_mut();
+        requests.advance();
+        Ok(requests.is_over(self.index))
     }
 
     /// Waits for the call, and hands back its buffer and how it ended.
     #[inline]
-    pub(super) fn land<T: Datatype>(&self, site: Site) -> Result<(Vec<T>, Result<()>)> {
+    pub(super) fn complete<T: Datatype>(&self, site: Site) -> Result<(Vec<T>, Result<()>)> {
         wait_for_one(site, 1, |_| self)?;
-        let mut flights = self.runtime.flights.borrow_mut();
-        let flight = flights.get(self.index);
-        let (outcome, order) = (flight.outcome(), flight.order.take().expect("a flight under way"));
+        let mut requests = self.runtime.requests.borrow_mut();
+        let operation = requests.get(self.index);
+        let (outcome, order) =
+            (operation.outcome(), operation.order.take().expect("a flight under way"));
         if outcome.is_ok() {
-            order.hints.unify_nans(flight.body.bytes());
+            order.hints.unify_nans(operation.body.bytes());
         }
-        let (values, valid) = flight.body.swap(Owned::default()).into_vec();
+        let (values, valid) = operation.body.swap(Owned::default()).into_vec();
         Ok((values, outcome.and(valid).map_err(|error| locate(order.site, error))))
     }
 }
@@ -50,12 +51,12 @@ fn locate(site: Site, error: Error) -> Error {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for Handle {
     #[inline]
     fn drop(&mut self) {
         // After MPI has ended, or inside an op, the flight just stays in the table.
         if let Ok(_busy) = self.runtime.enter() {
-            self.runtime.flights.borrow_mut().release(self.index);
+            self.runtime.requests.borrow_mut().release(self.index);
         }
     }
 }
@@ -65,41 +66,41 @@ impl Drop for Ticket {
 fn wait_for_one<'a>(
     site: Site,
     count: usize,
-    ticket: impl Fn(usize) -> &'a Ticket,
+    handle: impl Fn(usize) -> &'a Handle,
 ) -> Result<usize> {
-    let runtime = ticket(0).runtime;
+    let runtime = handle(0).runtime;
     let _busy = runtime.enter()?;
     let poll = || {
-        let mut flights = runtime.flights.borrow_mut();
-        flights.advance();
-        (0..count).find(|&at| flights.is_over(ticket(at).index))
+        let mut requests = runtime.requests.borrow_mut();
+        requests.advance();
+        (0..count).find(|&at| requests.is_over(handle(at).index))
     };
-    let first = |flights: &mut Flights| flights.get(ticket(0).index).peer();
-    let (channel, number) = {
-        let mut flights = runtime.flights.borrow_mut();
-        let Order { channel, number, .. } =
-            flights.get(ticket(0).index).order.as_ref().expect("an order");
-        (channel.clone(), *number)
+    let first = |requests: &mut RequestTable| requests.get(handle(0).index).peer();
+    let (state, number) = {
+        let mut requests = runtime.requests.borrow_mut();
+        let Order { state, number, .. } =
+            requests.get(handle(0).index).order.as_ref().expect("an order");
+        (state.clone(), *number)
     };
-    let start = channel.settings.profile.then(Instant::now);
-    let (mut wait, mut peer) = (Wait::new(runtime, &channel, site, number), Peer::All);
+    let start = state.settings.profile.then(Instant::now);
+    let (mut wait, mut peer) = (Wait::new(runtime, &state, site, number), Peer::All);
     let done = loop {
         if let Some(done) = poll() {
             break done;
         }
-        peer = first(&mut runtime.flights.borrow_mut());
+        peer = first(&mut runtime.requests.borrow_mut());
         wait.idle(if count == 1 { Awaited::Step(peer) } else { Awaited::OneOfSeveral });
     };
     if let Some(start) = start {
         let blamed = match peer {
             Peer::Source(rank) | Peer::Dest(rank) if done == 0 => {
-                Some(channel.context.world_rank(channel.members[rank]))
+                Some(state.job.world_rank(state.members[rank]))
             }
             _ => None,
         };
         let (waited, collective) = (start.elapsed(), number > 0);
         let sample = Sample { site, bytes: 0, path: Path::Mpi, start, waited, blamed, collective };
-        channel.context.recorder.record(sample, channel.settings.trace);
+        state.job.recorder.record(sample, state.settings.trace);
     }
     Ok(done)
 }
@@ -119,25 +120,25 @@ fn wait_for_one<'a>(
 /// ```
 #[must_use = "a request hands back its buffer and its errors only through `wait`"]
 pub struct Request<R> {
-    ticket: Ticket,
-    land: fn(&Ticket, Site) -> Result<R>,
+    handle: Handle,
+    complete: fn(&Handle, Site) -> Result<R>,
 }
 
 impl<T: Datatype> Request<Vec<T>> {
     #[inline]
-    pub(super) fn of_values(ticket: Ticket) -> Self {
+    pub(super) fn of_values(handle: Handle) -> Self {
         Self {
-            ticket,
-            land: |ticket, site| {
-                ticket.land(site).and_then(|(values, outcome)| outcome.map(|()| values))
+            handle,
+            complete: |handle, site| {
+                handle.complete(site).and_then(|(values, outcome)| outcome.map(|()| values))
             },
         }
     }
 }
 
 impl Request<()> {
-    pub(super) fn of_nothing(ticket: Ticket) -> Self {
-        Self { ticket, land: |ticket, site| ticket.land::<u8>(site)?.1 }
+    pub(super) fn of_nothing(handle: Handle) -> Self {
+        Self { handle, complete: |handle, site| handle.complete::<u8>(site)?.1 }
     }
 }
 
@@ -146,13 +147,13 @@ impl<R> Request<R> {
     #[inline]
     #[track_caller]
     pub fn wait(self) -> Result<R> {
-        (self.land)(&self.ticket, Signature::new(name!("wait")).site)
+        (self.complete)(&self.handle, Signature::new(name!("wait")).site)
     }
 
     /// Moves the call on, and says whether [`wait`](Self::wait) would return at once. Not collective.
     #[inline]
     pub fn test(&mut self) -> Result<bool> {
-        self.ticket.test()
+        self.handle.test()
     }
 }
 
@@ -169,7 +170,7 @@ pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec
     // A lazy iterator may still have calls to start, which the first ones can depend on.
     let (requests, site) = (Vec::from_iter(requests), Signature::new(name!("wait_all")).site);
     let outcomes: Vec<_> =
-        requests.into_iter().map(|request| (request.land)(&request.ticket, site)).collect();
+        requests.into_iter().map(|request| (request.complete)(&request.handle, site)).collect();
     outcomes.into_iter().collect()
 }
 
@@ -179,7 +180,7 @@ pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec
 pub fn wait_any<R>(requests: &mut Vec<Request<R>>) -> Result<(usize, R)> {
     let site = Signature::new(name!("wait_any")).site;
     require!(!requests.is_empty(), "{site}: there is no request to wait for")?;
-    let at = wait_for_one(site, requests.len(), |at| &requests[at].ticket)?;
+    let at = wait_for_one(site, requests.len(), |at| &requests[at].handle)?;
     let request = requests.remove(at);
-    Ok((at, (request.land)(&request.ticket, site)?))
+    Ok((at, (request.complete)(&request.handle, site)?))
 }

@@ -1,11 +1,11 @@
 //! Starts nonblocking calls.
 
-use super::request::{Request, Ticket};
+use super::request::{Handle, Request};
 use crate::api::comm::Comm;
 use crate::api::p2p::Tag;
 use crate::base::error::Result;
 use crate::base::hash::name;
-use crate::check::comparison::Census;
+use crate::check::comparison::CallComparison;
 use crate::check::message_header::Header;
 use crate::check::signature::Signature;
 use crate::data::bytes::Owned;
@@ -17,7 +17,7 @@ use crate::op::{Op, Typed};
 use crate::profile::Path;
 use crate::runtime::Order;
 use crate::runtime::call::{Call, Kind};
-use crate::sys::{Action, Pending, Reach, life};
+use crate::sys::{Action, Pending, ReduceKind, life};
 
 impl Comm {
     /// Starts to send `values` to `dest`. Not collective.
@@ -63,28 +63,28 @@ impl Comm {
     ) -> Result<Request<Vec<T>>> {
         let len = values.len();
         let index = self.call(Kind::Message, signature.elements::<T>(len), valid, |call| {
-            let mut flights = self.runtime.flights.borrow_mut();
+            let mut requests = self.runtime.requests.borrow_mut();
             if let Action::Receive { source, tag, .. } = action {
-                flights.make_way_for_receive(&self.channel, Some(source), tag);
+                requests.make_way_for_receive(&self.state, Some(source), tag);
             }
-            let index = flights.reserve();
-            let flight = flights.get(index);
-            flight.body.swap(Owned::new(values));
-            flight.begin(self.order(call, action, self.channel.frame(), Hints::ORDERED));
-            if self.channel.framed {
-                flight.frame(Header::new::<T>(len));
+            let index = requests.reserve();
+            let operation = requests.get(index);
+            operation.body.swap(Owned::new(values));
+            operation.begin(self.order(call, action, self.state.frame(), Hints::ORDERED));
+            if self.state.framed {
+                operation.frame(Header::new::<T>(len));
             }
-            flights.dispatch(index);
+            requests.dispatch(index);
             Ok(index)
         })?;
-        Ok(Request::of_values(Ticket { runtime: self.runtime, index }))
+        Ok(Request::of_values(Handle { runtime: self.runtime, index }))
     }
 
     /// Starts a barrier, which is over once all ranks have started it. Collective.
     #[track_caller]
     pub fn start_barrier(&self) -> Result<Request<()>> {
         let signature = Signature::new(name!("start_barrier"));
-        let ticket = self.start(
+        let handle = self.start(
             signature,
             Ok(()),
             Action::Barrier,
@@ -92,7 +92,7 @@ impl Comm {
             Hints::ORDERED,
             |_| Ok(()),
         )?;
-        Ok(Request::of_nothing(ticket))
+        Ok(Request::of_nothing(handle))
     }
 
     /// Starts a [`broadcast`](Self::broadcast).
@@ -135,7 +135,7 @@ impl Comm {
     ) -> Result<Request<Vec<T>>> {
         let (signature, hints) =
             (Signature::new(name!("start_all_reduce")).buffer(&values).op(&op), op.hints());
-        self.start(signature, Ok(()), Action::Reduce(Reach::All), values, hints, |body| {
+        self.start(signature, Ok(()), Action::Reduce(ReduceKind::All), values, hints, |body| {
             body.set_kernel(Typed::new(op))
         })
         .map(Request::of_values)
@@ -152,7 +152,7 @@ impl Comm {
         op: impl Op<T> + Send + 'static,
     ) -> Result<Request<Vec<T>>> {
         let signature = Signature::new(name!("start_reduce")).buffer(&values).op(&op).root(root);
-        let (valid, action) = (self.has("root", root), Action::Reduce(Reach::Root(root)));
+        let (valid, action) = (self.has("root", root), Action::Reduce(ReduceKind::Root(root)));
         self.start(signature, valid, action, values, Hints::ORDERED, |body| {
             body.set_kernel(Typed::new(op))
         })
@@ -168,18 +168,18 @@ impl Comm {
         values: Vec<T>,
         hints: Hints,
         equip: impl FnOnce(&mut Pending) -> Result<()>,
-    ) -> Result<Ticket> {
+    ) -> Result<Handle> {
         let index = self.call(Kind::Start, signature, valid, |call| {
-            let index = self.runtime.flights.borrow_mut().reserve();
-            equip(&mut self.runtime.flights.borrow_mut().get(index).body)?;
-            self.take_off(call, index, action, values, hints).map(|()| index)
+            let index = self.runtime.requests.borrow_mut().reserve();
+            equip(&mut self.runtime.requests.borrow_mut().get(index).body)?;
+            self.start_operation(call, index, action, values, hints).map(|()| index)
         })?;
-        Ok(Ticket { runtime: self.runtime, index })
+        Ok(Handle { runtime: self.runtime, index })
     }
 
     /// Starts a collective on the idle flight `index`.
     #[inline(always)]
-    pub(super) fn take_off<T: Datatype>(
+    pub(super) fn start_operation<T: Datatype>(
         &self,
         call: &Call<'_>,
         index: usize,
@@ -187,26 +187,26 @@ impl Comm {
         values: Vec<T>,
         hints: Hints,
     ) -> Result<()> {
-        let mut flights = self.runtime.flights.borrow_mut();
-        let flight = flights.get(index);
-        flight.body.swap(Owned::new(values));
+        let mut requests = self.runtime.requests.borrow_mut();
+        let operation = requests.get(index);
+        operation.body.swap(Owned::new(values));
         let piece = if let Action::Reduce(_) = action {
             self.reduction_piece::<T>(hints)
         } else {
-            self.channel.cap
+            self.state.cap
         };
-        flight.begin(self.order(call, action, piece, hints));
-        if self.channel.checks.is_some() {
-            flight.check(&Census::new(&call.signature, life::world_rank()))?;
+        operation.begin(self.order(call, action, piece, hints));
+        if self.state.checks.is_some() {
+            operation.check(&CallComparison::new(&call.signature, life::world_rank()))?;
         }
-        flights.enqueue(index);
+        requests.enqueue(index);
         Ok(())
     }
 
     /// The bytes in one piece of a nonblocking reduction. Only MPI's own ops can split an element.
     #[inline(always)]
     pub(super) fn reduction_piece<T>(&self, hints: Hints) -> usize {
-        let most = self.channel.cap.min(PIECE);
+        let most = self.state.cap.min(PIECE);
         match hints.builtin {
             Some(builtin) => (most / builtin.size).max(1) * builtin.size,
             None => fitting::<T>(most).saturating_mul(size_of::<T>()).max(1),
@@ -216,7 +216,7 @@ impl Comm {
     #[inline(always)]
     fn order(&self, call: &Call<'_>, action: Action, piece: usize, hints: Hints) -> Order {
         call.path.set(Path::Mpi);
-        let (channel, Signature { site, bytes: len, .. }) = (self.channel.clone(), call.signature);
-        Order { channel, site, number: call.number, action, len, piece, hints }
+        let (state, Signature { site, bytes: len, .. }) = (self.state.clone(), call.signature);
+        Order { state, site, number: call.number, action, len, piece, hints }
     }
 }

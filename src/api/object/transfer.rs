@@ -57,7 +57,7 @@ fn lengths(
     pattern: Pattern,
     outgoing: Result<&Ragged<u8>, &Error>,
 ) -> Result<Vec<usize>> {
-    let size = call.channel.raw.size;
+    let size = call.comm.raw.size;
     let (sent, senders) = match pattern {
         Broadcast(_) => (1, 1),
         Gather(_) | AllGather => (1, size),
@@ -85,7 +85,7 @@ fn contents(
     outgoing: Ragged<u8>,
     lengths: &[usize],
 ) -> Result<Ragged<u8>> {
-    let (rank, mut incoming) = (call.channel.raw.rank, Ragged::new());
+    let (rank, mut incoming) = (call.comm.raw.rank, Ragged::new());
     let (outgoing, lengths) = match pattern {
         Broadcast(root) if rank == root => {
             incoming = outgoing;

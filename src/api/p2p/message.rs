@@ -178,7 +178,7 @@ impl Comm {
         let source = source.into();
         let (tag, valid) = self.address("source", source, tag);
         self.call(Kind::Message, Signature::new(name!("try_probe")), valid, |call| {
-            self.runtime.flights.borrow_mut().advance();
+            self.runtime.requests.borrow_mut().advance();
             let Some(arrival) = call.try_probe(source, tag)? else { return Ok(None) };
             Ok(Some(Envelope { source: arrival.source, len: arrival.len::<T>()? }))
         })

@@ -36,7 +36,7 @@ impl Comm {
         peer: Option<usize>,
         tag: impl Tag,
     ) -> (usize, Result<()>) {
-        let (tag, largest) = (tag.widen(), self.channel.largest_tag());
+        let (tag, largest) = (tag.widen(), self.state.largest_tag());
         let valid = peer.map_or(Ok(()), |peer| self.has(role, peer)).and_then(|()| {
             require!(
                 (0..=largest as i128).contains(&tag),

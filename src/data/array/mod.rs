@@ -1,13 +1,15 @@
 //! The arrays and views of `ndarray` as buffers.
 
+mod non_contiguous;
 pub(crate) mod plane;
-mod spread;
 
 use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dimension};
 
-use crate::data::buffer::{Buffer, BufferMut, Lent, Spread, SpreadMut, sealed::Sealed};
+use crate::data::buffer::{
+    Buffer, BufferMut, Elements, NonContiguous, NonContiguousMut, sealed::Sealed,
+};
 use crate::data::datatype::Datatype;
-use spread::Strided;
+use non_contiguous::Strided;
 
 impl<T: Datatype, D: Dimension> Sealed for ArrayRef<T, D> {}
 
@@ -15,8 +17,8 @@ impl<T: Datatype, D: Dimension> Buffer for ArrayRef<T, D> {
     type Element = T;
 
     #[inline]
-    fn lend(&self) -> Lent<&[T], impl Spread<T>> {
-        self.as_slice().map_or(Lent::Spread(Strided(self)), Lent::Slice)
+    fn lend(&self) -> Elements<&[T], impl NonContiguous<T>> {
+        self.as_slice().map_or(Elements::NonContiguous(Strided(self)), Elements::Slice)
     }
 
     #[inline]
@@ -27,10 +29,10 @@ impl<T: Datatype, D: Dimension> Buffer for ArrayRef<T, D> {
 
 impl<T: Datatype, D: Dimension> BufferMut for ArrayRef<T, D> {
     #[inline]
-    fn lend_mut(&mut self) -> Lent<&mut [T], impl SpreadMut<T>> {
+    fn lend_mut(&mut self) -> Elements<&mut [T], impl NonContiguousMut<T>> {
         match self.is_standard_layout() {
-            true => Lent::Slice(self.as_slice_mut().expect("the standard layout is a slice")),
-            false => Lent::Spread(Strided(self)),
+            true => Elements::Slice(self.as_slice_mut().expect("the standard layout is a slice")),
+            false => Elements::NonContiguous(Strided(self)),
         }
     }
 }
@@ -41,7 +43,7 @@ impl<T: Datatype, S: Data<Elem = T> + Sync, D: Dimension> Buffer for ArrayBase<S
     type Element = T;
 
     #[inline]
-    fn lend(&self) -> Lent<&[T], impl Spread<T>> {
+    fn lend(&self) -> Elements<&[T], impl NonContiguous<T>> {
         ArrayRef::lend(self)
     }
 
@@ -54,7 +56,7 @@ impl<T: Datatype, S: Data<Elem = T> + Sync, D: Dimension> Buffer for ArrayBase<S
 impl<T: Datatype, S: DataMut<Elem = T> + Sync, D: Dimension> BufferMut for ArrayBase<S, D, T> {
     /// The dereference unshares the data, which may change its layout. That is looked at afterwards.
     #[inline]
-    fn lend_mut(&mut self) -> Lent<&mut [T], impl SpreadMut<T>> {
+    fn lend_mut(&mut self) -> Elements<&mut [T], impl NonContiguousMut<T>> {
         ArrayRef::lend_mut(self)
     }
 }

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::slice;
 
 use super::byte::Byte;
-use super::tags::{invalid, mend};
+use super::tags::{invalid, repair};
 use crate::base::error::Result;
 use crate::data::datatype::Datatype;
 
@@ -53,7 +53,7 @@ impl Owned {
     #[inline]
     pub(crate) fn into_vec<T: Datatype>(mut self) -> (Vec<T>, Result<()>) {
         assert_eq!(self.element, TypeId::of::<T>());
-        let valid = !T::LAYOUT.restricted || mend(T::LAYOUT, self.bytes());
+        let valid = !T::LAYOUT.restricted || repair(T::LAYOUT, self.bytes());
         let own = ManuallyDrop::new(self);
         // SAFETY: these are the parts of a `Vec<T>`, and its elements are valid.
         let values = unsafe { Vec::from_raw_parts(own.start.cast(), own.len, own.capacity) };

@@ -25,7 +25,7 @@ fn all_valid(layout: &Layout, bytes: &[Byte]) -> bool {
 }
 
 /// Replaces each invalid tag by a valid one. Returns whether all were valid.
-pub(super) fn mend(layout: &Layout, bytes: &mut [Byte]) -> bool {
+pub(super) fn repair(layout: &Layout, bytes: &mut [Byte]) -> bool {
     if !layout.restricted || all_valid(layout, bytes) {
         return true;
     }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::{alloc, ptr, slice};
 
 use super::byte::Byte;
-use super::tags::{invalid, is_valid, mend};
+use super::tags::{invalid, is_valid, repair};
 use crate::base::error::{Result, error};
 use crate::data::datatype::Datatype;
 use crate::data::datatype::layout::Layout;
@@ -16,12 +16,12 @@ pub(crate) fn overwrite<T: Datatype, R>(
     values: &mut [T],
     write: impl FnOnce(&mut [Byte]) -> Result<R>,
 ) -> Result<R> {
-    struct Mend<'a>(&'a mut [Byte], &'static Layout);
-    impl Drop for Mend<'_> {
+    struct Repair<'a>(&'a mut [Byte], &'static Layout);
+    impl Drop for Repair<'_> {
         #[inline(always)]
         fn drop(&mut self) {
             if self.1.restricted && std::thread::panicking() {
-                mend(self.1, self.0);
+                repair(self.1, self.0);
             }
         }
     }
@@ -29,9 +29,9 @@ pub(crate) fn overwrite<T: Datatype, R>(
     // ends, also when `write` unwinds.
     let bytes =
         unsafe { slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) };
-    let guard = Mend(bytes, T::LAYOUT);
+    let guard = Repair(bytes, T::LAYOUT);
     let outcome = write(guard.0);
-    if T::LAYOUT.restricted && !mend(T::LAYOUT, guard.0) {
+    if T::LAYOUT.restricted && !repair(T::LAYOUT, guard.0) {
         return outcome.and(Err(invalid::<T>()));
     }
     outcome
@@ -43,7 +43,7 @@ pub(crate) fn as_values<T: Datatype>(bytes: &mut [Byte], len: usize) -> &mut [T]
     let start = bytes.as_ptr().cast::<T>();
     assert!(start.is_aligned() && Some(bytes.len()) == len.checked_mul(size_of::<T>()));
     if T::LAYOUT.restricted {
-        mend(T::LAYOUT, bytes);
+        repair(T::LAYOUT, bytes);
     }
     // SAFETY: the alignment, the length and the tags were just checked.
     unsafe { slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), len) }
@@ -63,7 +63,7 @@ pub(crate) fn zeroed<T: Datatype>(len: usize) -> Result<Vec<T>> {
         if start.is_null() {
             return Err(too_large());
         }
-        mend(T::LAYOUT, slice::from_raw_parts_mut(start.cast(), layout.size()));
+        repair(T::LAYOUT, slice::from_raw_parts_mut(start.cast(), layout.size()));
         Ok(Vec::from_raw_parts(start, len, len))
     }
 }
@@ -105,7 +105,7 @@ pub(crate) fn blank<T: Datatype>() -> T {
     let mut value = MaybeUninit::<T>::zeroed();
     // SAFETY: these are the value's own bytes, and zeroed bytes are a value once they are mended.
     unsafe {
-        mend(T::LAYOUT, slice::from_raw_parts_mut(value.as_mut_ptr().cast(), size_of::<T>()));
+        repair(T::LAYOUT, slice::from_raw_parts_mut(value.as_mut_ptr().cast(), size_of::<T>()));
         value.assume_init()
     }
 }

@@ -39,7 +39,7 @@ impl Grid<2> {
             .buffer(column)
             .op::<C::Element, _>(&op);
         let kernels = (Typed::<R::Element, _>::new(&op), Typed::<C::Element, _>::new(&op));
-        let (runtime, down) = (self.comm().runtime, &self.column().channel);
+        let (runtime, down) = (self.comm().runtime, &self.column().state);
         self.row().collective(of_row, Ok(()), |across| {
             Call::run(runtime, down, Kind::Collective, of_column, Ok(()), |down| {
                 // Every rank does the row's part of each stage first, so no two wait for each other.

@@ -4,18 +4,18 @@ use std::slice;
 
 use super::{Call, Kind};
 use crate::base::error::{Error, Result, error};
-use crate::check::comparison::Census;
+use crate::check::comparison::CallComparison;
 use crate::data::bytes;
 use crate::op::kernel::Operands;
 use crate::op::{BitOr, Typed};
-use crate::runtime::{Awaited, Channel, Route};
-use crate::shm::{Discord, Group};
-use crate::sys::{self, Reach, Reducer, Step, life};
+use crate::runtime::{Awaited, CommState, Route};
+use crate::shm::{HostRanks, Mismatch};
+use crate::sys::{self, MpiCall, ReduceKind, Reducer, life};
 use crate::transport::doubling::Doubling;
 
 impl Call<'_> {
     pub(super) fn compare(&self) -> Result<()> {
-        match (&self.channel.checks, &self.channel.route) {
+        match (&self.comm.checks, &self.comm.route) {
             (Some(checks), _) => self.take_census(checks),
             (None, Route::Alone | Route::Node(_)) => self.agree(),
             (None, _) => {
@@ -23,14 +23,14 @@ impl Call<'_> {
                 let mut bits = [own, !own];
                 bytes::overwrite(&mut bits, |data| {
                     self.all_reduce_together([
-                        Some(Doubling::new(&self.channel.raw, data, &kernel)),
+                        Some(Doubling::new(&self.comm.raw, data, &kernel)),
                         None,
                     ])
                 })?;
                 // A bit that is set on one rank and clear on another is now set in both words.
                 if bits[0] & bits[1] != 0 {
-                    self.make_way(false);
-                    return self.take_census(&self.channel.raw);
+                    self.post_deferred(false);
+                    return self.take_census(&self.comm.raw);
                 }
                 self.agreed.set(true);
                 Ok(())
@@ -39,10 +39,10 @@ impl Call<'_> {
     }
 
     fn take_census(&self, checks: &sys::Comm) -> Result<()> {
-        let (kernel, mut wait) = (Census::kernel(), self.wait());
+        let (kernel, mut wait) = (CallComparison::kernel(), self.wait());
         let reducer = &Reducer::new(&kernel)?;
         self.census(|operands| {
-            let step = Step::Reduce { reach: Reach::All, operands, reducer };
+            let step = MpiCall::Reduce { reach: ReduceKind::All, operands, reducer };
             sys::run_one(checks, step, |peer| wait.idle(Awaited::Step(peer)))
         })?;
         self.agreed.set(true);
@@ -50,7 +50,7 @@ impl Call<'_> {
     }
 
     fn census(&self, reduce: impl FnOnce(Operands<'_>) -> Result<()>) -> Result<()> {
-        let mut census = Census::new(&self.signature, life::world_rank());
+        let mut census = CallComparison::new(&self.signature, life::world_rank());
         bytes::overwrite(slice::from_mut(&mut census), |data| reduce(Operands::InPlace(data)))?;
         census.verdict()
     }
@@ -59,7 +59,7 @@ impl Call<'_> {
     #[cold]
     pub(super) fn refuse(self, kind: Kind, why: Error) -> Error {
         let call = Call { signature: self.signature.refused(&why), ..self };
-        let Channel { settings, route, count, .. } = call.channel;
+        let CommState { settings, route, count, .. } = call.comm;
         let compares = settings.check
             || settings.profile
             || call.signature.is_heavy
@@ -74,10 +74,10 @@ impl Call<'_> {
     }
 
     #[cold]
-    pub(super) fn explain(&self, group: &Group, discord: Discord) -> Error {
-        let context = self.channel.context;
-        if let Discord::Communicators(peer) = discord {
-            let peer = context.world_rank(context.neighbours[peer]);
+    pub(super) fn explain(&self, group: &HostRanks, discord: Mismatch) -> Error {
+        let job = self.comm.job;
+        if let Mismatch::Communicators(peer) = discord {
+            let peer = job.world_rank(job.neighbours[peer]);
             life::fail(format_args!(
                 "{} met rank {peer} in a collective on another communicator: two ranks must make \
                  the collectives that they share in the same order",
@@ -85,13 +85,13 @@ impl Call<'_> {
             ));
         }
         let vague = || error!(Mismatch, "{} does not match the other ranks' calls", self.signature);
-        let fits = size_of::<Census>() <= self.channel.hosts.largest_element;
+        let fits = size_of::<CallComparison>() <= self.comm.hosts.largest_element;
         let party = self.party(group, 0);
         let reduce = |operands: Operands<'_>| {
-            party.reduce(operands, &Census::kernel(), None).map_err(|_| vague())
+            party.reduce(operands, &CallComparison::kernel(), None).map_err(|_| vague())
         };
         let error = fits.then(|| self.census(reduce).err()).flatten().unwrap_or_else(vague);
-        match self.channel.route {
+        match self.comm.route {
             Route::Node(_) => error,
             // The other hosts know nothing of it, and would wait.
             _ => life::fail(error),

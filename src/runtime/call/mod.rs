@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::check::signature::Signature;
 use crate::profile::{Path, Sample};
-use crate::runtime::{Awaited, Channel, Route, Runtime, Wait};
-use crate::shm::{Discord, Group, Idle, Party};
-use crate::sys::{self, Peer, Step, Window, life};
+use crate::runtime::{Awaited, CommState, Route, Runtime, Wait};
+use crate::shm::{HostRanks, Idle, Mismatch, ShmCall};
+use crate::sys::{self, MpiCall, Peer, SharedSegment, life};
 use crate::transport::doubling::{self, Doubling};
 
 /// Polls of a flag before anything else is done, where each rank has a core. Some tens of µs.
@@ -27,7 +27,7 @@ pub(crate) enum Kind {
 
 pub(crate) struct Call<'a> {
     pub(crate) runtime: &'a Runtime,
-    pub(crate) channel: &'a Channel,
+    pub(crate) comm: &'a CommState,
     pub(crate) signature: Signature<'a>,
     /// The collective's number on its communicator, or 0 for a message.
     pub(crate) number: u64,
@@ -45,22 +45,22 @@ impl<'a> Call<'a> {
     #[inline(always)]
     pub(crate) fn run<R>(
         runtime: &'a Runtime,
-        channel: &'a Channel,
+        comm: &'a CommState,
         kind: Kind,
         signature: Signature<'a>,
         valid: Result<()>,
         body: impl FnOnce(&Self) -> Result<R>,
     ) -> Result<R> {
-        let number = if kind == Kind::Message { 0 } else { channel.count.get() + 1 };
+        let number = if kind == Kind::Message { 0 } else { comm.count.get() + 1 };
         let (agreed, path, waited) = (Cell::new(false), Cell::new(Path::Local), Cell::default());
-        let call = Self { runtime, channel, signature, number, agreed, path, waited };
+        let call = Self { runtime, comm, signature, number, agreed, path, waited };
         if let Err(why) = valid {
             return Err(call.refuse(kind, why));
         }
         if number > 0 {
-            channel.count.set(number);
+            comm.count.set(number);
         }
-        let watched = channel.settings.check | channel.settings.profile | signature.is_heavy;
+        let watched = comm.settings.check | comm.settings.profile | signature.is_heavy;
         let start = if watched { call.prelude(kind)? } else { None };
         let outcome = life::shield(
             #[inline(always)]
@@ -75,7 +75,7 @@ impl<'a> Call<'a> {
     /// Compares the calls first, which is also the profile's barrier. Returns the start, for a profile.
     #[cold]
     fn prelude(&self, kind: Kind) -> Result<Option<Instant>> {
-        let start = self.channel.settings.profile.then(Instant::now);
+        let start = self.comm.settings.profile.then(Instant::now);
         if kind == Kind::Collective {
             self.compare()?;
             self.waited.set((start.map_or(Duration::ZERO, |start| start.elapsed()), None));
@@ -95,85 +95,89 @@ impl<'a> Call<'a> {
     #[cold]
     fn record(&self, start: Instant) {
         let (Signature { site, bytes, .. }, (waited, blamed)) = (self.signature, self.waited.get());
-        let Channel { context, members, settings, .. } = self.channel;
-        let blamed = blamed.map(|rank| context.world_rank(members[rank]));
+        let CommState { job, members, settings, .. } = self.comm;
+        let blamed = blamed.map(|rank| job.world_rank(members[rank]));
         let (path, collective) = (self.path.get(), self.number > 0);
         let sample = Sample { site, bytes, path, start, waited, blamed, collective };
-        context.recorder.record(sample, settings.trace);
+        job.recorder.record(sample, settings.trace);
     }
 
     #[inline(always)]
     pub(crate) fn wait(&self) -> Wait<'a> {
-        Wait::new(self.runtime, self.channel, self.signature.site, self.number)
+        Wait::new(self.runtime, self.comm, self.signature.site, self.number)
     }
 
     /// Runs `work` among the ranks of `group`, and explains a discord.
     #[inline(always)]
     pub(crate) fn on_node(
         &self,
-        group: &Group,
-        work: impl FnOnce(&Party<'_, Window, Self>) -> Result<(), Discord>,
+        group: &HostRanks,
+        work: impl FnOnce(&ShmCall<'_, SharedSegment, Self>) -> Result<(), Mismatch>,
     ) -> Result<()> {
         self.path.set(Path::Node);
         work(&self.party(group, self.signature.fingerprint))
             .map_err(|discord| self.explain(group, discord))?;
-        self.agreed.set(self.agreed.get() | matches!(self.channel.route, Route::Node(_)));
+        self.agreed.set(self.agreed.get() | matches!(self.comm.route, Route::Node(_)));
         Ok(())
     }
 
     #[inline(always)]
-    fn party<'p>(&'p self, group: &'p Group, fingerprint: u64) -> Party<'p, Window, Self> {
-        let node = self.channel.context.node.as_ref().expect("a group has a window");
-        node.party(group, self.channel.id, fingerprint, self)
+    fn party<'p>(
+        &'p self,
+        group: &'p HostRanks,
+        fingerprint: u64,
+    ) -> ShmCall<'p, SharedSegment, Self> {
+        let node = self.comm.job.node.as_ref().expect("a group has a window");
+        node.party(group, self.comm.id, fingerprint, self)
     }
 
     /// On one host, compares the calls in the window, unless that has been done.
     #[inline(always)]
     pub(crate) fn agree(&self) -> Result<()> {
-        match &self.channel.route {
+        match &self.comm.route {
             Route::Node(group) if !self.agreed.get() => self.meet(group),
             _ => Ok(()),
         }
     }
 
-    fn meet(&self, group: &Group) -> Result<()> {
+    fn meet(&self, group: &HostRanks) -> Result<()> {
         self.on_node(group, |party| party.barrier())
     }
 
     /// Prepares for a call of MPI's that can only block. Where we do the waiting, that is done first.
     pub(crate) fn arrive(&self) -> Result<()> {
         self.agree()?;
-        if self.channel.polled && !self.agreed.get() {
-            self.mpi(&self.channel.raw, Step::Barrier)?;
+        if self.comm.polled && !self.agreed.get() {
+            self.mpi(&self.comm.raw, MpiCall::Barrier)?;
         }
-        self.make_way(true);
+        self.post_deferred(true);
         Ok(())
     }
 
     pub(crate) fn all_reduce_together(&self, all: [Option<Doubling<'_>>; 2]) -> Result<()> {
         let mut wait = self.wait();
-        doubling::run_together(all, self.channel.reserved_tag(0), || {
+        doubling::run_together(all, self.comm.reserved_tag(0), || {
             wait.idle(Awaited::Step(Peer::All))
         })
     }
 
     /// Runs a collective step on MPI.
     #[inline(always)]
-    pub(crate) fn mpi(&self, comm: &sys::Comm, step: Step<'_>) -> Result<()> {
+    pub(crate) fn mpi(&self, comm: &sys::Comm, step: MpiCall<'_>) -> Result<()> {
         self.path.set(self.path.get().max(Path::Mpi));
-        self.make_way(!self.channel.polled);
-        if self.channel.polled { self.poll(comm, step) } else { comm.run(step) }
+        self.post_deferred(!self.comm.polled);
+        if self.comm.polled { self.poll(comm, step) } else { comm.run(step) }
     }
 
-    fn poll(&self, comm: &sys::Comm, step: Step<'_>) -> Result<()> {
+    fn poll(&self, comm: &sys::Comm, step: MpiCall<'_>) -> Result<()> {
         let mut wait = self.wait();
         sys::run_one(comm, step, |peer| wait.idle(Awaited::Step(peer)))
     }
 
     /// Gets nonblocking collectives that were held back out of the way of one of MPI's collectives.
     #[inline(always)]
-    pub(crate) fn make_way(&self, blocking: bool) {
-        if self.runtime.flights.borrow().holds_back_any() {
+    pub(crate) fn post_deferred(&self, blocking: bool) {
+        if self.runtime.requests.borrow().holds_back_any() {
             self.post_held_back(blocking);
         }
     }
@@ -182,12 +186,12 @@ impl<'a> Call<'a> {
     fn post_held_back(&self, blocking: bool) {
         // Those on this communicator come first on every rank.
         let mut wait = self.wait();
-        while self.runtime.flights.borrow().holds_back(self.channel) {
+        while self.runtime.requests.borrow().holds_back(self.comm) {
             wait.pause(Awaited::Step(Peer::All));
         }
         // A rank that has not arrived may be waiting for one on another communicator.
         if blocking && !self.agreed.get() {
-            self.runtime.flights.borrow_mut().flush();
+            self.runtime.requests.borrow_mut().flush();
         }
     }
 }
@@ -195,7 +199,7 @@ impl<'a> Call<'a> {
 impl Idle for Call<'_> {
     #[inline(always)]
     fn until(&self, peer: usize, mut ready: impl FnMut() -> Option<u64>) -> u64 {
-        let context = self.channel.context;
+        let job = self.comm.job;
         let (mut spins, mut wait) = (if self.runtime.crowded.get() { 1 } else { SPINS }, None);
         loop {
             for _ in 0..spins {
@@ -204,8 +208,7 @@ impl Idle for Call<'_> {
                 }
                 std::hint::spin_loop();
             }
-            wait.get_or_insert_with(|| self.wait())
-                .pause(Awaited::Neighbour(context.neighbours[peer]));
+            wait.get_or_insert_with(|| self.wait()).pause(Awaited::Neighbour(job.neighbours[peer]));
             spins = if self.runtime.crowded.get() { 1 } else { SPINS / 16 };
         }
     }

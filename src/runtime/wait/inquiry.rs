@@ -4,18 +4,18 @@ use std::thread;
 use std::time::Instant;
 
 use super::{Awaited, Inquiry, PATIENCE, Wait};
-use crate::runtime::channel::Channel;
-use crate::runtime::roll_call::Note;
+use crate::runtime::comm_state::CommState;
+use crate::runtime::hang_detector::StatusMessage;
 use crate::sys::{Peer, life};
 
 impl Wait<'_> {
     pub(super) fn inquire(&self, inquiry: &mut Inquiry, awaited: Awaited, now: Instant) {
-        let Channel { context, members, raw, id, .. } = self.channel;
+        let CommState { job, members, raw, id, .. } = self.state;
         if thread::panicking() && now - inquiry.since > 2 * PATIENCE {
             life::fail(format_args!("{} waits for other ranks during a panic", self.site));
         }
-        while let Some((rank, note)) = context.roll_call.take_answer() {
-            let peer = context.world_rank(rank);
+        while let Some((rank, note)) = job.hang_detector.take_answer() {
+            let peer = job.world_rank(rank);
             if let Some(cause) = self.certain_cause(&note) {
                 life::fail(format_args!("{} waits for rank {peer}, which {cause}", self.site));
             }
@@ -45,14 +45,14 @@ impl Wait<'_> {
         if now >= inquiry.next_question {
             inquiry.next_question = now + PATIENCE;
             let next = members[(raw.rank + inquiry.turn) % raw.size];
-            context.roll_call.ask(self.sole_peer(awaited).unwrap_or(next), *id, false);
+            job.hang_detector.ask(self.sole_peer(awaited).unwrap_or(next), *id, false);
         }
     }
 
     /// Why the rank that gave this answer will never join the collective, if that is certain.
-    fn certain_cause(&self, note: &Note) -> Option<String> {
+    fn certain_cause(&self, note: &StatusMessage) -> Option<String> {
         let [other, number] = note.doing.waits_in;
-        let needs_us = self.channel.context.roll_call.count(other).is_some_and(|own| own < number);
+        let needs_us = self.state.job.hang_detector.count(other).is_some_and(|own| own < number);
         match note.count < self.number {
             true if note.doing.returned => Some("has returned from run".into()),
             true if note.dropped => Some("has dropped the communicator".into()),

@@ -6,7 +6,7 @@ mod watchdog;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::channel::Channel;
+use super::comm_state::CommState;
 use super::runtime::Runtime;
 use crate::check::signature::Site;
 use crate::sys::Peer;
@@ -38,7 +38,7 @@ pub(crate) enum Awaited {
 /// One wait of one call.
 pub(crate) struct Wait<'a> {
     runtime: &'a Runtime,
-    channel: &'a Channel,
+    state: &'a CommState,
     site: Site,
     /// The collective's number on its communicator, or 0 for a message.
     number: u64,
@@ -60,14 +60,14 @@ struct Inquiry {
 
 impl<'a> Wait<'a> {
     #[inline(always)]
-    pub(crate) fn new(runtime: &'a Runtime, channel: &'a Channel, site: Site, number: u64) -> Self {
-        Self { runtime, channel, site, number, polls: 0, inquiry: None }
+    pub(crate) fn new(runtime: &'a Runtime, state: &'a CommState, site: Site, number: u64) -> Self {
+        Self { runtime, state, site, number, polls: 0, inquiry: None }
     }
 
     /// Call between two polls of MPI. It ends the job if the wait cannot end.
     #[inline(always)]
     pub(crate) fn idle(&mut self, awaited: Awaited) {
-        self.runtime.flights.borrow_mut().listen();
+        self.runtime.requests.borrow_mut().listen();
         self.polls = self.polls.wrapping_add(1);
         if self.runtime.crowded.get()
             || (self.polls >= EAGER_POLLS && self.polls.is_multiple_of(16))
@@ -85,7 +85,7 @@ impl<'a> Wait<'a> {
         self.runtime.crowded.set(now - before > LONE_YIELD);
         self.progress();
         let mut inquiry = self.inquiry.unwrap_or_else(|| {
-            self.channel.context.roll_call.start_over();
+            self.state.job.hang_detector.start_over();
             Inquiry { since: now, next_question: now + PATIENCE, turn: 1, gone: None }
         });
         let waited = now - inquiry.since;
@@ -97,11 +97,11 @@ impl<'a> Wait<'a> {
             self.inquire(&mut inquiry, awaited, now);
         }
         self.inquiry = Some(inquiry);
-        if let Some(limit) = self.channel.settings.timeout.filter(|&limit| waited > limit) {
+        if let Some(limit) = self.state.settings.timeout.filter(|&limit| waited > limit) {
             // Lower ranks report first, and a rank that hears of a report leaves it time to end the
             // job. So thousands of ranks do not all ask each other.
-            let delay = Duration::from_millis(30) * (self.channel.raw.rank + 1).ilog2();
-            let forestalled = self.channel.context.roll_call.forestalled.get();
+            let delay = Duration::from_millis(30) * (self.state.raw.rank + 1).ilog2();
+            let forestalled = self.state.job.hang_detector.forestalled.get();
             if waited - limit > delay && forestalled.is_none_or(|at| now > at + 4 * HEARING) {
                 self.report(awaited, limit);
             }
@@ -109,16 +109,14 @@ impl<'a> Wait<'a> {
     }
 
     fn progress(&self) {
-        self.runtime.progress(Some(self.site), [self.channel.id, self.number]);
+        self.runtime.progress(Some(self.site), [self.state.id, self.number]);
     }
 
     /// The rank of the context that the wait depends on, if it is just one.
     fn sole_peer(&self, awaited: Awaited) -> Option<usize> {
         match awaited {
             Awaited::Neighbour(rank) => Some(rank),
-            Awaited::Step(Peer::Source(rank) | Peer::Dest(rank)) => {
-                Some(self.channel.members[rank])
-            }
+            Awaited::Step(Peer::Source(rank) | Peer::Dest(rank)) => Some(self.state.members[rank]),
             Awaited::Step(Peer::All) | Awaited::AnySource | Awaited::OneOfSeveral => None,
         }
     }

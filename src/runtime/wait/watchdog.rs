@@ -6,23 +6,23 @@ use std::time::{Duration, Instant};
 
 use super::{Awaited, HEARING, Wait};
 use crate::data::text;
-use crate::runtime::channel::Channel;
+use crate::runtime::comm_state::CommState;
 use crate::sys::life;
 
 impl Wait<'_> {
     /// The watchdog: asks every rank concerned where it is, reports, and ends the job.
     pub(super) fn report(&self, awaited: Awaited, limit: Duration) -> ! {
-        let Channel { context, members, raw, id, .. } = self.channel;
+        let CommState { job, members, raw, id, .. } = self.state;
         let mut silent: BTreeSet<_> = match self.sole_peer(awaited).filter(|_| self.number == 0) {
             Some(peer) => [peer].into(),
             None => members.iter().copied().filter(|&rank| rank != members[raw.rank]).collect(),
         };
-        context.roll_call.start_over();
-        silent.iter().for_each(|&rank| context.roll_call.ask(rank, *id, true));
+        job.hang_detector.start_over();
+        silent.iter().for_each(|&rank| job.hang_detector.ask(rank, *id, true));
         let (mut deadline, mut found) = (Instant::now() + HEARING, Vec::new());
         while !silent.is_empty() && Instant::now() < deadline {
             self.progress();
-            while let Some((rank, note)) = context.roll_call.take_answer() {
+            while let Some((rank, note)) = job.hang_detector.take_answer() {
                 silent.remove(&rank);
                 deadline = Instant::now() + HEARING;
                 match note.doing {
@@ -37,7 +37,7 @@ impl Wait<'_> {
         found.extend(silent.into_iter().map(|rank| (rank, unheard.to_owned())));
         found.sort();
         let list = |group: &[(usize, String)]| {
-            text::ranks(group.iter().map(|(rank, _)| context.world_rank(*rank)), group.len())
+            text::ranks(group.iter().map(|(rank, _)| job.world_rank(*rank)), group.len())
         };
         let mut report = match (self.number, found.len()) {
             (0, _) => format!("it waits for {}", list(&found)),

@@ -7,7 +7,7 @@ use crate::data::bytes;
 use crate::op::kernel::{Kernel, Operands};
 use crate::op::{self, Typed};
 use crate::shm::memory::Memory;
-use crate::shm::{Discord, Idle, Party};
+use crate::shm::{Idle, Mismatch, ShmCall};
 
 /// Joins hexadecimal digits, so that the result spells the order of the operands.
 fn digits() -> impl Kernel {
@@ -15,14 +15,14 @@ fn digits() -> impl Kernel {
 }
 
 fn reduce<M: Memory, I: Idle>(
-    party: &Party<'_, M, I>,
+    party: &ShmCall<'_, M, I>,
     values: &mut [u64],
     kernel: &impl Kernel,
     root: Option<usize>,
-) -> Result<(), Discord> {
+) -> Result<(), Mismatch> {
     let receives = root.is_none_or(|root| root == party.group.index);
     let run = |data: &mut [_]| {
-        let operands = if receives { Operands::InPlace(data) } else { Operands::Give(data) };
+        let operands = if receives { Operands::InPlace(data) } else { Operands::SendOnly(data) };
         Ok(party.reduce(operands, kernel, root))
     };
     bytes::overwrite(values, run).expect("any bits are numbers")

@@ -13,7 +13,7 @@ use crate::data::bytes::{self, Byte};
 use crate::distribution::stride::Cyclic;
 use crate::shm::geometry::LINE;
 use crate::shm::memory::Memory;
-use crate::shm::{Discord, Geometry, Group, Idle, Node};
+use crate::shm::{Geometry, HostRanks, Idle, Mismatch, Node};
 
 struct Shared {
     words: BTreeMap<usize, AtomicU64>,
@@ -99,12 +99,12 @@ fn check(ranks: usize, preemptions: usize, weakened: bool, rank: fn(&Node<Model>
     });
 }
 
-fn everyone(node: &Node<Model>, me: usize) -> Group {
-    Group::new(&node.geometry, (0..node.geometry.ranks).collect(), me)
+fn everyone(node: &Node<Model>, me: usize) -> HostRanks {
+    HostRanks::new(&node.geometry, (0..node.geometry.ranks).collect(), me)
 }
 
 /// Reduces `len` elements, and checks that they spell the members in order.
-fn spell(node: &Node<Model>, group: &Group, len: usize, root: Option<usize>) {
+fn spell(node: &Node<Model>, group: &HostRanks, len: usize, root: Option<usize>) {
     let own = group.members[group.index] as u64 + 1;
     let mut values = vec![own; len];
     reduce(&node.party(group, 0, 7, &Yield), &mut values, &digits(), root).unwrap();
@@ -164,7 +164,7 @@ fn communicators_overlap() {
     check(3, 0, false, |node, me| {
         for (members, len) in [(vec![0, 1], 9), (vec![1, 2], 9), (vec![0, 1, 2], 1)] {
             if let Some(index) = members.iter().position(|&member| member == me) {
-                spell(node, &Group::new(&node.geometry, members, index), len, None);
+                spell(node, &HostRanks::new(&node.geometry, members, index), len, None);
             }
         }
     });
@@ -175,7 +175,7 @@ fn all_learn_of_a_mismatch_and_go_on() {
     check(3, 0, false, |node, me| {
         let (group, mut values) = (everyone(node, me), vec![1; if me == 0 { 30 } else { 1 }]);
         let party = node.party(&group, 0, values.len() as u64, &Yield);
-        assert_eq!(reduce(&party, &mut values, &digits(), None), Err(Discord::Calls));
+        assert_eq!(reduce(&party, &mut values, &digits(), None), Err(Mismatch::Calls));
         assert!(values.iter().all(|&value| value == 1));
         spell(node, &group, 1, None);
     });

@@ -1,6 +1,6 @@
 //! Counts the bytes that a rank moves and the flags that it waits for, as ranks grow in number.
 //!
-//! `cargo test --lib node::tests::work -- --nocapture` prints the table.
+//! `cargo test --lib shm::tests::work -- --nocapture` prints the table.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,7 +11,7 @@ use super::reduce;
 use crate::data::bytes::{self, Byte};
 use crate::op::{Sum, Typed};
 use crate::shm::memory::Memory;
-use crate::shm::{Geometry, Group, Idle, Node};
+use crate::shm::{Geometry, HostRanks, Idle, Node};
 
 struct Share {
     words: Vec<AtomicU64>,
@@ -79,7 +79,7 @@ fn work(ranks: usize, len: usize) -> (usize, usize) {
     let shares: Vec<_> = (0..ranks).map(new).collect();
     let rank = |me: usize| {
         let node = Node::new(Counting { shares: &shares, share, moved: Cell::new(0) }, geometry);
-        let (group, flags) = (Group::new(&geometry, (0..ranks).collect(), me), Cell::new(0));
+        let (group, flags) = (HostRanks::new(&geometry, (0..ranks).collect(), me), Cell::new(0));
         let mut values = vec![1; len];
         reduce(&node.party(&group, 0, 0, &flags), &mut values, &Typed::<u64, _>::new(Sum), None)
             .unwrap();

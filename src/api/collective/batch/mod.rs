@@ -101,8 +101,8 @@ impl<'a> Batch<'a> {
         valid: Result<()>,
         root: Option<usize>,
     ) -> Result<()> {
-        let channel = &self.comm.channel;
-        let limit = RECORD.min(channel.cap).min(channel.hosts.largest_element);
+        let state = &self.comm.state;
+        let limit = RECORD.min(state.cap).min(state.hosts.largest_element);
         let bytes = self.entries.iter().map(|entry| entry.bytes).sum();
         // The list is shown only while no part of it is being reduced.
         let entries = Listing(std::cell::RefCell::new(&mut self.entries[..]));

@@ -19,7 +19,7 @@ impl Listing<'_, '_> {
     #[inline]
     pub(super) fn reduce(&self, call: &Call<'_>, limit: usize, root: Option<usize>) -> Result<()> {
         let (small, count) = (SMALL.min(limit), self.0.borrow().len());
-        let receives = root.is_none_or(|root| root == call.channel.raw.rank);
+        let receives = root.is_none_or(|root| root == call.comm.raw.rank);
         let mut start = 0;
         // The first record goes even if it is empty, since the calls are compared with it.
         loop {
@@ -28,7 +28,7 @@ impl Listing<'_, '_> {
             let (end, mut packed) = (start + record.entries.len(), Scratch::new(record.size));
             record.parts().for_each(|(part, range)| part.pack(&mut packed[range]));
             let operands =
-                if receives { Operands::InPlace(&mut packed) } else { Operands::Give(&packed) };
+                if receives { Operands::InPlace(&mut packed) } else { Operands::SendOnly(&packed) };
             match record.size {
                 0 => call.agree()?,
                 _ => call.reduce(operands, &record.kernel(), root)?,

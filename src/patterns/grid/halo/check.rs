@@ -38,7 +38,7 @@ pub(super) fn all_fit<T: Datatype, const N: usize>(
 ) -> Result<()> {
     let (element, name) = (T::LAYOUT.fingerprint, Text::new(type_name::<T>()));
     let own = Offer { element, name, shape, widths, periodic, corners };
-    let mut offers = vec![own; call.channel.raw.size];
+    let mut offers = vec![own; call.comm.raw.size];
     bytes::overwrite(&mut offers, |all| call.gather(None, bytes::of_one(&own), all))?;
     let (site, first) = (call.signature.site, &offers[0]);
 

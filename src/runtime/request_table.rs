@@ -3,8 +3,8 @@
 //! The table owns their buffers, and a request is only an index into it. So forgetting or dropping
 //! a request frees nothing that MPI still uses, and waits for nobody.
 
-use super::channel::Channel;
-use super::flight::{Flight, Order};
+use super::comm_state::CommState;
+use super::operation::{Operation, Order};
 use crate::data::bytes::Owned;
 use crate::sys::{Action, Peer, library};
 
@@ -12,8 +12,8 @@ use crate::sys::{Action, Peer, library};
 const LONG_RECEIVE: usize = 16 << 10;
 
 #[derive(Default)]
-pub(crate) struct Flights {
-    slots: Vec<Flight>,
+pub(crate) struct RequestTable {
+    slots: Vec<Operation>,
     free: Vec<usize>,
     /// Collectives that have pieces left to post, oldest first. Each communicator keeps that order.
     queue: Vec<usize>,
@@ -27,9 +27,9 @@ pub(crate) struct Flights {
     eager: bool,
 }
 
-impl Flights {
+impl RequestTable {
     #[inline]
-    pub(crate) fn get(&mut self, index: usize) -> &mut Flight {
+    pub(crate) fn get(&mut self, index: usize) -> &mut Operation {
         &mut self.slots[index]
     }
 
@@ -40,7 +40,7 @@ impl Flights {
             self.bury();
         }
         self.free.pop().unwrap_or_else(|| {
-            self.slots.push(Flight::default());
+            self.slots.push(Operation::default());
             self.slots.len() - 1
         })
     }
@@ -59,10 +59,9 @@ impl Flights {
     /// Starts a message.
     #[inline]
     pub(crate) fn dispatch(&mut self, index: usize) {
-        let Order { channel, action, len, .. } =
-            self.slots[index].order.as_ref().expect("an order");
+        let Order { state, action, len, .. } = self.slots[index].order.as_ref().expect("an order");
         let listens =
-            library::built().should_probe(*len, LONG_RECEIVE) && !channel.framed && !self.eager;
+            library::built().should_probe(*len, LONG_RECEIVE) && !state.framed && !self.eager;
         match action {
             Action::Receive { .. } if listens => self.listeners.push(index),
             _ => _ = self.slots[index].launch(true),
@@ -73,7 +72,7 @@ impl Flights {
     #[inline(always)]
     pub(crate) fn make_way_for_receive(
         &mut self,
-        channel: &Channel,
+        state: &CommState,
         source: Option<usize>,
         tag: usize,
     ) {
@@ -81,7 +80,7 @@ impl Flights {
         listeners.retain(|&index| {
             let order = slots[index].order.as_ref().expect("an order");
             let Action::Receive { source: from, tag: with, .. } = order.action else { return true };
-            let competes = order.channel.id == channel.id
+            let competes = order.state.id == state.id
                 && with == tag
                 && source.is_none_or(|source| source == from);
             !(competes && (slots[index].listen() || slots[index].launch(true)))
@@ -100,15 +99,15 @@ impl Flights {
     #[inline]
     pub(crate) fn release(&mut self, index: usize) {
         let over = self.slots[index].order.is_none() || self.is_over(index);
-        let flight = &mut self.slots[index];
+        let operation = &mut self.slots[index];
         if over {
-            let _ = flight.outcome();
-            flight.body.clear_kernel();
-            flight.body.swap(Owned::default());
-            flight.order = None;
+            let _ = operation.outcome();
+            operation.body.clear_kernel();
+            operation.body.swap(Owned::default());
+            operation.order = None;
             self.free.push(index);
         } else {
-            flight.cancel();
+            operation.cancel();
             self.listeners.retain(|&listener| listener != index);
             self.orphans.push(index);
         }
@@ -143,50 +142,52 @@ impl Flights {
         !self.queue.is_empty() || !self.listeners.is_empty()
     }
 
-    pub(crate) fn holds_back(&self, channel: &Channel) -> bool {
+    pub(crate) fn holds_back(&self, state: &CommState) -> bool {
         let mut orders = self.queue.iter().filter_map(|&index| self.slots[index].order.as_ref());
-        orders.any(|order| order.channel.id == channel.id)
+        orders.any(|order| order.state.id == state.id)
     }
 
     /// Whether a send and whether a receive is under way.
     pub(super) fn messages(&mut self) -> (bool, bool) {
-        self.under_way().fold((false, false), |(sending, receiving), flight| match flight.peer() {
-            Peer::Dest(_) => (true, receiving),
-            Peer::Source(_) => (sending, true),
-            Peer::All => (sending, receiving),
+        self.under_way().fold((false, false), |(sending, receiving), operation| {
+            match operation.peer() {
+                Peer::Dest(_) => (true, receiving),
+                Peer::Source(_) => (sending, true),
+                Peer::All => (sending, receiving),
+            }
         })
     }
 
     /// Withdraws the receives that nobody can wait for any more.
     pub(crate) fn cancel_all(&mut self) {
         self.listeners.clear();
-        self.under_way().for_each(Flight::cancel);
+        self.under_way().for_each(Operation::cancel);
     }
 
     /// Frees what MPI holds for calls that are over, and for plans. MPI is about to end.
     pub(crate) fn close(&mut self) {
-        for flight in &mut self.slots {
-            if flight.order.is_none() || flight.poll() {
-                flight.body.clear_kernel();
+        for operation in &mut self.slots {
+            if operation.order.is_none() || operation.poll() {
+                operation.body.clear_kernel();
             }
         }
     }
 
-    pub(crate) fn under_way(&mut self) -> impl Iterator<Item = &mut Flight> {
-        let started = self.slots.iter_mut().filter(|flight| flight.order.is_some());
-        started.filter_map(|flight| (!flight.poll()).then_some(flight))
+    pub(crate) fn under_way(&mut self) -> impl Iterator<Item = &mut Operation> {
+        let started = self.slots.iter_mut().filter(|operation| operation.order.is_some());
+        started.filter_map(|operation| (!operation.poll()).then_some(operation))
     }
 
     fn sweep(&mut self, eager: bool) {
         self.sweep += 1;
         let Self { queue, slots, sweep, .. } = self;
         queue.retain(|&index| {
-            let flight = &mut slots[index];
+            let operation = &mut slots[index];
             let blocked_in =
-                |flight: &Flight| flight.order.as_ref().map(|o| o.channel.blocked_in.get());
-            let waits = blocked_in(flight) == Some(*sweep) || !flight.launch(eager);
-            if let Some(order) = flight.order.as_ref().filter(|_| waits) {
-                order.channel.blocked_in.set(*sweep);
+                |operation: &Operation| operation.order.as_ref().map(|o| o.state.blocked_in.get());
+            let waits = blocked_in(operation) == Some(*sweep) || !operation.launch(eager);
+            if let Some(order) = operation.order.as_ref().filter(|_| waits) {
+                order.state.blocked_in.set(*sweep);
             }
             waits
         });

@@ -2,22 +2,22 @@
 
 use std::rc::Rc;
 
-use super::channel::Channel;
+use super::comm_state::CommState;
 use crate::base::error::{Error, Result, error};
-use crate::check::comparison::Census;
+use crate::check::comparison::CallComparison;
 use crate::check::message_header::Header;
 use crate::check::signature::Site;
 use crate::data::bytes::{self, Byte, Owned};
 use crate::data::pieces::{nth, pieces};
 use crate::op::kernel::Hints;
-use crate::sys::{Action, Peer, Pending, Reach, life};
+use crate::sys::{Action, Peer, Pending, ReduceKind, life};
 
 /// The pieces of a collective that are in MPI's hands at once. Each may cost as much scratch there.
 const WINDOW: usize = 2;
 
 /// What a flight is to do.
 pub(crate) struct Order {
-    pub(crate) channel: Rc<Channel>,
+    pub(crate) state: Rc<CommState>,
     pub(crate) site: Site,
     /// The collective's number on its communicator, or 0 for a message.
     pub(crate) number: u64,
@@ -35,7 +35,7 @@ enum Gate {
     #[default]
     Open,
     /// No data moves until this is counted.
-    Census,
+    CallComparison,
     /// Something that only has to get through: a header on its way out, or a surplus.
     Sent,
     /// A header on its way in, which must fit this one.
@@ -43,7 +43,7 @@ enum Gate {
 }
 
 #[derive(Default)]
-pub(crate) struct Flight {
+pub(crate) struct Operation {
     pub(crate) order: Option<Order>,
     pub(crate) body: Pending,
     envelope: Pending,
@@ -56,7 +56,7 @@ pub(crate) struct Flight {
     error: Option<Error>,
 }
 
-impl Flight {
+impl Operation {
     /// Readies the flight for `order`. The body holds the buffer, and the kernel if one is needed.
     #[inline]
     pub(crate) fn begin(&mut self, order: Order) {
@@ -66,25 +66,24 @@ impl Flight {
     }
 
     /// Starts the census of a collective.
-    pub(crate) fn check(&mut self, census: &Census) -> Result<()> {
-        self.envelope.set_kernel(Census::kernel())?;
-        self.seal(Gate::Census, Action::Reduce(Reach::All), bytes::of_one(census));
+    pub(crate) fn check(&mut self, census: &CallComparison) -> Result<()> {
+        self.envelope.set_kernel(CallComparison::kernel())?;
+        self.seal(Gate::CallComparison, Action::Reduce(ReduceKind::All), bytes::of_one(census));
         Ok(())
     }
 
     /// Sends `header`, or makes sure that the message to be received has one like it.
     pub(crate) fn frame(&mut self, header: Header) {
-        let Order { channel, action, .. } = self.order.as_ref().expect("an order");
+        let Order { state, action, .. } = self.order.as_ref().expect("an order");
         let Action::Receive { source, tag, .. } = *action else {
             return self.seal(Gate::Sent, *action, bytes::of_one(&header));
         };
-        match channel.take_opened(source, tag) {
+        match state.take_opened(source, tag) {
             None => self.seal(Gate::Expected(header), *action, bytes::of_one(&header)),
             Some(sent) => {
                 self.error = sent.fits(&header, source).err();
-                self.surplus =
-                    sent.bytes.saturating_sub(self.pieces.saturating_mul(channel.frame()));
-                self.pieces = self.pieces.min(sent.bytes.div_ceil(channel.frame()).max(1));
+                self.surplus = sent.bytes.saturating_sub(self.pieces.saturating_mul(state.frame()));
+                self.pieces = self.pieces.min(sent.bytes.div_ceil(state.frame()).max(1));
             }
         }
     }
@@ -94,9 +93,9 @@ impl Flight {
             self.envelope.swap(Owned::new(vec![0_u8; content.len()]));
         }
         self.envelope.bytes()[..content.len()].copy_from_slice(content);
-        let channel = &self.order.as_ref().expect("an order").channel;
+        let state = &self.order.as_ref().expect("an order").state;
         let comm =
-            if let Gate::Census = gate { channel.checks.as_ref() } else { Some(&channel.raw) };
+            if let Gate::CallComparison = gate { state.checks.as_ref() } else { Some(&state.raw) };
         self.envelope.post(comm.expect("checked mode"), action, 0..content.len());
         self.gate = gate;
     }
@@ -107,7 +106,7 @@ impl Flight {
         if !eager && !self.open_gate() {
             return false;
         }
-        let Order { channel, action, len, piece, .. } = self.order.as_ref().expect("an order");
+        let Order { state, action, len, piece, .. } = self.order.as_ref().expect("an order");
         while self.posted < self.pieces {
             if !eager
                 && self.body.active() >= WINDOW
@@ -116,7 +115,7 @@ impl Flight {
             {
                 return false;
             }
-            self.body.post(&channel.raw, *action, nth(self.posted, *piece, *len));
+            self.body.post(&state.raw, *action, nth(self.posted, *piece, *len));
             self.posted += 1;
         }
         true
@@ -124,12 +123,11 @@ impl Flight {
 
     /// Starts a receive if its message has arrived. Returns whether it has.
     pub(super) fn listen(&mut self) -> bool {
-        let Order { channel, action, len, .. } = self.order.as_mut().expect("an order");
+        let Order { state, action, len, .. } = self.order.as_mut().expect("an order");
         let Action::Receive { source, tag, seen } = action else {
             unreachable!("only a receive listens")
         };
-        let found =
-            channel.raw.probe(Some(*source), *tag).unwrap_or_else(|error| life::fail(error));
+        let found = state.raw.probe(Some(*source), *tag).unwrap_or_else(|error| life::fail(error));
         *seen = found == Some((*source, *len));
         if let Some((_, got)) = found.filter(|_| !*seen) {
             self.error = Some(error!(
@@ -152,10 +150,10 @@ impl Flight {
     /// Takes in the rest of a message that is too long, so that it is not read as the next one.
     #[cold]
     fn discard(&mut self) -> bool {
-        let Order { channel, action, piece, .. } = self.order.as_ref().expect("an order");
+        let Order { state, action, piece, .. } = self.order.as_ref().expect("an order");
         let len = std::mem::take(&mut self.surplus);
         self.envelope.swap(Owned::new(vec![0_u8; len]));
-        pieces(len, *piece).for_each(|range| self.envelope.post(&channel.raw, *action, range));
+        pieces(len, *piece).for_each(|range| self.envelope.post(&state.raw, *action, range));
         self.gate = Gate::Sent;
         self.open_gate()
     }
@@ -170,8 +168,9 @@ impl Flight {
         let content = self.envelope.bytes();
         let verdict =
             match (std::mem::take(&mut self.gate), self.order.as_ref().map(|order| order.action)) {
-                (Gate::Census, _) => {
-                    let verdict = bytes::read::<Census>(&content[..size_of::<Census>()]);
+                (Gate::CallComparison, _) => {
+                    let verdict =
+                        bytes::read::<CallComparison>(&content[..size_of::<CallComparison>()]);
                     self.envelope.clear_kernel();
                     verdict.and_then(|census| census.verdict()).inspect_err(|error| {
                         match self.posted {
@@ -201,7 +200,7 @@ impl Flight {
     /// Withdraws a receive that no message has matched.
     pub(crate) fn cancel(&mut self) {
         // A header that has arrived has matched the whole message.
-        if self.order.as_ref().is_some_and(|order| order.channel.framed) && self.open_gate() {
+        if self.order.as_ref().is_some_and(|order| order.state.framed) && self.open_gate() {
             return;
         }
         if let Some(Order { action: Action::Receive { .. }, .. }) = self.order {

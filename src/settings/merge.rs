@@ -9,7 +9,7 @@ use crate::base::error::{Result, error};
 
 /// Settings that are the same on all ranks of a communicator.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Agreed {
+pub(crate) struct CommSettings {
     pub(crate) check: bool,
     pub(crate) timeout: Option<Duration>,
     pub(crate) profile: bool,
@@ -20,7 +20,7 @@ pub(crate) struct Agreed {
     pub(crate) link: Link,
 }
 
-impl Agreed {
+impl CommSettings {
     pub(crate) const DEFAULT: Self = Self {
         check: false,
         timeout: None,
@@ -35,7 +35,7 @@ impl Agreed {
 
 #[derive(Clone, Copy, Default, Datatype)]
 #[repr(C)]
-struct Vote {
+struct Choice {
     cast: bool,
     value: u64,
     rank: usize,
@@ -44,12 +44,12 @@ struct Vote {
 /// The settings of some ranks: for each key the first vote, and the first that differs from it.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
-pub(crate) struct Ballot([[Vote; 2]; KEYS.len()]);
+pub(crate) struct Choices([[Choice; 2]; KEYS.len()]);
 
-impl Ballot {
+impl Choices {
     pub(crate) fn new(settings: &Settings, rank: usize) -> Self {
         Self(settings.values.map(|value| {
-            [Vote { cast: value.is_some(), value: value.unwrap_or(0), rank }, Vote::default()]
+            [Choice { cast: value.is_some(), value: value.unwrap_or(0), rank }, Choice::default()]
         }))
     }
 
@@ -62,7 +62,7 @@ impl Ballot {
     }
 
     /// `base`, with every setting replaced that some rank has.
-    pub(crate) fn count(self, base: Agreed) -> Result<Agreed> {
+    pub(crate) fn count(self, base: CommSettings) -> Result<CommSettings> {
         for ([a, b], (variable, form)) in self.0.into_iter().zip(KEYS) {
             if b.cast {
                 let (first, second) = (form.show(a.value), form.show(b.value));
@@ -79,7 +79,7 @@ impl Ballot {
             |key: Key| Some(self.0[key as usize][0]).filter(|vote| vote.cast).map(|v| v.value);
         let switch = |key, base| get(key).map_or(base, |value| value != 0);
         let forms = [Interleaving::Auto, Interleaving::Packed, Interleaving::Strided];
-        Ok(Agreed {
+        Ok(CommSettings {
             check: switch(Key::Check, base.check),
             timeout: get(Key::Timeout)
                 .map_or(base.timeout, |micros| (micros > 0).then(|| Duration::from_micros(micros))),

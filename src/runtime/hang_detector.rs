@@ -14,7 +14,7 @@ use rankwise_derive::Datatype;
 use crate::base::error::Result;
 use crate::data::bytes::{self, Owned};
 use crate::data::text::Text;
-use crate::sys::{self, Action, Pending, Step};
+use crate::sys::{self, Action, MpiCall, Pending};
 
 const TAG: usize = 0;
 /// How many dropped communicators a rank can still answer for.
@@ -23,7 +23,7 @@ const REMEMBERED: usize = 256;
 /// What a rank is doing.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
-pub(super) struct Doing {
+pub(super) struct RankStatus {
     pub(super) returned: bool,
     /// Whether nonblocking sends and receives of its own are still under way.
     pub(super) sending: bool,
@@ -36,7 +36,7 @@ pub(super) struct Doing {
 /// A question, or with `doing` filled in, its answer.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
-pub(super) struct Note {
+pub(super) struct StatusMessage {
     is_answer: bool,
     /// The asker's time is up, and it is about to report.
     last: bool,
@@ -46,10 +46,10 @@ pub(super) struct Note {
     /// The collectives begun on that communicator. `u64::MAX` if that is not known.
     pub(super) count: u64,
     pub(super) dropped: bool,
-    pub(super) doing: Doing,
+    pub(super) doing: RankStatus,
 }
 
-pub(crate) struct RollCall {
+pub(crate) struct HangDetector {
     pub(crate) comm: sys::Comm,
     counts: RefCell<BTreeMap<u64, Rc<Cell<u64>>>>,
     dropped: RefCell<VecDeque<(u64, u64)>>,
@@ -58,13 +58,13 @@ pub(crate) struct RollCall {
     /// The questions that each rank has yet to answer.
     owed: RefCell<BTreeMap<usize, usize>>,
     /// The answers to the latest serial number.
-    answers: RefCell<Vec<(usize, Note)>>,
+    answers: RefCell<Vec<(usize, StatusMessage)>>,
     outgoing: RefCell<Vec<Pending>>,
     /// When another rank first said that it is about to report.
     pub(super) forestalled: Cell<Option<Instant>>,
 }
 
-impl RollCall {
+impl HangDetector {
     pub(super) fn new(comm: sys::Comm) -> Self {
         Self {
             comm,
@@ -111,12 +111,12 @@ impl RollCall {
             *owed.entry(rank).or_default() += 1;
             self.send(
                 rank,
-                Note { last, serial: self.serial.get(), communicator, ..bytes::blank() },
+                StatusMessage { last, serial: self.serial.get(), communicator, ..bytes::blank() },
             );
         }
     }
 
-    pub(super) fn take_answer(&self) -> Option<(usize, Note)> {
+    pub(super) fn take_answer(&self) -> Option<(usize, StatusMessage)> {
         self.answers.borrow_mut().pop()
     }
 
@@ -131,14 +131,14 @@ impl RollCall {
     }
 
     /// Takes in what has arrived, and answers questions. This also drives MPI's progress.
-    pub(super) fn serve(&self, doing: impl Fn() -> Doing) -> Result<()> {
+    pub(super) fn serve(&self, doing: impl Fn() -> RankStatus) -> Result<()> {
         self.outgoing.borrow_mut().retain_mut(|pending| !pending.test());
         while !self.closed.get()
             && let Some((source, _)) = self.comm.probe(None, TAG)?
         {
-            let mut note: Note = bytes::blank();
+            let mut note: StatusMessage = bytes::blank();
             bytes::overwrite(slice::from_mut(&mut note), |data| {
-                sys::run_one(&self.comm, Step::Receive { source, tag: TAG, data }, |_| {})
+                sys::run_one(&self.comm, MpiCall::Receive { source, tag: TAG, data }, |_| {})
             })?;
             if note.is_answer {
                 let mut owed = self.owed.borrow_mut();
@@ -158,16 +158,19 @@ impl RollCall {
                 self.dropped.borrow().iter().find(|(id, _)| *id == note.communicator).copied();
             let count = self.count(note.communicator).or(past.map(|(_, count)| count));
             let (count, dropped) = (count.unwrap_or(u64::MAX), past.is_some());
-            self.send(source, Note { is_answer: true, count, dropped, doing: doing(), ..note });
+            self.send(
+                source,
+                StatusMessage { is_answer: true, count, dropped, doing: doing(), ..note },
+            );
         }
         Ok(())
     }
 
-    fn send(&self, dest: usize, note: Note) {
+    fn send(&self, dest: usize, note: StatusMessage) {
         let mut pending = Pending::default();
         pending.swap(Owned::new(vec![note]));
         let action = Action::Send { dest, tag: TAG, synchronous: false };
-        pending.post(&self.comm, action, 0..size_of::<Note>());
+        pending.post(&self.comm, action, 0..size_of::<StatusMessage>());
         self.outgoing.borrow_mut().push(pending);
     }
 }

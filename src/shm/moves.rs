@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::geometry::LINE;
-use super::meet::{Cargo, Discord, Idle, Party};
+use super::meet::{Idle, Mismatch, Payload, ShmCall};
 use super::memory::Memory;
 use crate::base::simd::copy;
 use crate::data::bytes::Byte;
@@ -11,17 +11,17 @@ use crate::data::pieces::nth;
 use crate::data::scratch::Scratch;
 use crate::distribution::stride::Cyclic;
 
-impl<M: Memory, I: Idle> Party<'_, M, I> {
+impl<M: Memory, I: Idle> ShmCall<'_, M, I> {
     /// Joins the members' short parts in their order. This rank's is `all[own]`, and may be empty.
     /// After a discord `all` holds nothing of use.
     #[inline]
-    pub(crate) fn join(&self, all: &mut [Byte], own: Range<usize>) -> Result<(), Discord> {
+    pub(crate) fn join(&self, all: &mut [Byte], own: Range<usize>) -> Result<(), Mismatch> {
         self.walk(&mut Joined { all, known: own })
     }
 
     /// Copies the member `root`'s data to all the others.
     #[inline]
-    pub(crate) fn broadcast(&self, root: usize, data: &mut [Byte]) -> Result<(), Discord> {
+    pub(crate) fn broadcast(&self, root: usize, data: &mut [Byte]) -> Result<(), Mismatch> {
         let (len, sends) = (data.len(), root == self.group.index);
         if self.group.is_short(len) && self.group.size() == 2 {
             return self.join(data, if sends { 0..len } else { nothing(root == 0, len) });
@@ -50,7 +50,7 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
     }
 
     /// Fills in the blocks of `all` that `cyclic` deals to the other members.
-    pub(crate) fn gather_cyclic(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<(), Discord> {
+    pub(crate) fn gather_cyclic(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<(), Mismatch> {
         let (members, me, slice) = (self.group.size(), self.group.index, self.node.geometry.slice);
         // What one round writes of `all` stays in the cache, however many members there are.
         let step = (2 * slice / members).max(slice / 16).next_multiple_of(LINE);
@@ -91,7 +91,7 @@ struct Joined<'a> {
     known: Range<usize>,
 }
 
-impl Cargo for Joined<'_> {
+impl Payload for Joined<'_> {
     #[inline(always)]
     fn outgoing(&self) -> &[Byte] {
         &self.all[self.known.clone()]

@@ -12,13 +12,13 @@ use crate::base::error::Result;
 const PAGE: usize = 4096;
 
 /// One share of memory for each rank, side by side. It is mapped until MPI ends.
-pub(crate) struct Window {
+pub(crate) struct SharedSegment {
     start: *mut u8,
     share: usize,
     ranks: usize,
 }
 
-impl Window {
+impl SharedSegment {
     /// Collective over ranks of one host. They must have agreed that there is room: when there is
     /// none, Open MPI fails on one rank and leaves the others waiting.
     pub(crate) fn allocate(host: &Comm, share: usize) -> Result<Self> {

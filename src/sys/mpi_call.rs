@@ -14,7 +14,7 @@ use crate::op::kernel::Operands;
 
 /// Which ranks get which result of a reduction.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reach {
+pub(crate) enum ReduceKind {
     All,
     Root(usize),
     /// Each rank gets the result up to and with itself.
@@ -23,7 +23,7 @@ pub(crate) enum Reach {
     Before,
 }
 
-impl Reach {
+impl ReduceKind {
     /// How many ranks' inputs, from the first on, make the result that `rank` of `size` gets.
     pub(crate) fn inputs(self, rank: usize, size: usize) -> usize {
         match self {
@@ -36,14 +36,14 @@ impl Reach {
 }
 
 /// Lengths are checked against each other here. A buffer that this rank does not use may be empty.
-pub(crate) enum Step<'a> {
+pub(crate) enum MpiCall<'a> {
     Barrier,
     Broadcast {
         root: usize,
         data: &'a mut [Byte],
     },
     Reduce {
-        reach: Reach,
+        reach: ReduceKind,
         operands: Operands<'a>,
         reducer: &'a Reducer<'a>,
     },
@@ -93,7 +93,7 @@ pub(crate) enum Step<'a> {
         data: &'a mut [Byte],
     },
     /// Of a message that may have any length.
-    ReceiveUnseen {
+    ReceiveGuarded {
         source: usize,
         tag: usize,
         data: &'a mut [Byte],
@@ -130,7 +130,7 @@ fn sized(len: usize, post: impl FnOnce(c_int, MPI_Datatype) -> Result<()>) -> Re
 impl Comm {
     /// Runs a collective step to its end inside MPI. It matches no nonblocking step on other ranks.
     #[inline(always)]
-    pub(crate) fn run(&self, step: Step<'_>) -> Result<()> {
+    pub(crate) fn run(&self, step: MpiCall<'_>) -> Result<()> {
         // SAFETY: the call is over when it returns.
         unsafe { self.post(step, None) }
     }
@@ -143,7 +143,7 @@ impl Comm {
     #[inline(always)]
     pub(super) unsafe fn post(
         &self,
-        step: Step<'_>,
+        step: MpiCall<'_>,
         request: Option<&mut MPI_Request>,
     ) -> Result<()> {
         macro_rules! either {
@@ -162,31 +162,35 @@ impl Comm {
         let (in_place, byte) = (unsafe { ffi::RANKWISE_IN_PLACE }.cast_const(), byte());
         let holds_all = |all: &[Byte], part: &[Byte]| all.len() == part.len() * self.size;
         match step {
-            Step::Barrier => either!(MPI_Barrier | MPI_Ibarrier()),
-            Step::Broadcast { root, data } => {
+            MpiCall::Barrier => either!(MPI_Barrier | MPI_Ibarrier()),
+            MpiCall::Broadcast { root, data } => {
                 let (count, data) = (int(data.len()), target(data));
                 either!(MPI_Bcast | MPI_Ibcast(data, count, byte, int(root)))
             }
-            Step::Reduce { reach, mut operands, reducer } => {
+            MpiCall::Reduce { reach, mut operands, reducer } => {
                 let len = operands.input().len();
-                let receives = !matches!(reach, Reach::Root(root) if root != self.rank);
+                let receives = !matches!(reach, ReduceKind::Root(root) if root != self.rank);
                 assert_eq!(operands.output().map(|out| out.len()), receives.then_some(len));
                 let (from, to) = match operands {
                     Operands::InPlace(data) => (in_place, target(data)),
                     Operands::Into(input, output) => (source(input), target(output)),
-                    Operands::Give(input) => (source(input), target(&mut [])),
+                    Operands::SendOnly(input) => (source(input), target(&mut [])),
                 };
                 let (count, ty, op) = (reducer.count(len), reducer.datatype, reducer.op);
                 match reach {
-                    Reach::All => either!(MPI_Allreduce | MPI_Iallreduce(from, to, count, ty, op)),
-                    Reach::Root(root) => {
+                    ReduceKind::All => {
+                        either!(MPI_Allreduce | MPI_Iallreduce(from, to, count, ty, op))
+                    }
+                    ReduceKind::Root(root) => {
                         either!(MPI_Reduce | MPI_Ireduce(from, to, count, ty, op, int(root)))
                     }
-                    Reach::Prefix => either!(MPI_Scan | MPI_Iscan(from, to, count, ty, op)),
-                    Reach::Before => either!(MPI_Exscan | MPI_Iexscan(from, to, count, ty, op)),
+                    ReduceKind::Prefix => either!(MPI_Scan | MPI_Iscan(from, to, count, ty, op)),
+                    ReduceKind::Before => {
+                        either!(MPI_Exscan | MPI_Iexscan(from, to, count, ty, op))
+                    }
                 }
             }
-            Step::ReduceScatter { all, part, reducer } => {
+            MpiCall::ReduceScatter { all, part, reducer } => {
                 assert!(holds_all(all, part));
                 let (count, ty, op) = (reducer.count(part.len()), reducer.datatype, reducer.op);
                 let (from, to) = (source(all), target(part));
@@ -194,7 +198,7 @@ impl Comm {
                     MPI_Reduce_scatter_block | MPI_Ireduce_scatter_block(from, to, count, ty, op)
                 )
             }
-            Step::Gather { root, part, all } => {
+            MpiCall::Gather { root, part, all } => {
                 assert!(root.is_some_and(|root| root != self.rank) || holds_all(all, part));
                 let (from, n, to) = (source(part), int(part.len()), target(all));
                 match root.map(int) {
@@ -204,17 +208,17 @@ impl Comm {
                     }
                 }
             }
-            Step::Scatter { root, all, part } => {
+            MpiCall::Scatter { root, all, part } => {
                 assert!(root != self.rank || holds_all(all, part));
                 let (from, n, to) = (source(all), int(part.len()), target(part));
                 either!(MPI_Scatter | MPI_Iscatter(from, n, byte, to, n, byte, int(root)))
             }
-            Step::AllToAll { input, output } => {
+            MpiCall::AllToAll { input, output } => {
                 assert_eq!(input.len(), output.len());
                 let (from, n, to) = (source(input), int(input.len() / self.size), target(output));
                 either!(MPI_Alltoall | MPI_Ialltoall(from, n, byte, to, n, byte))
             }
-            Step::GatherRagged { all, counts, offsets } => {
+            MpiCall::GatherRagged { all, counts, offsets } => {
                 let follow = |end: c_int, (&count, &offset): (&c_int, &c_int)| {
                     end.checked_add(count).filter(|_| offset == end && count >= 0)
                 };
@@ -225,20 +229,20 @@ impl Comm {
                     MPI_Allgatherv | MPI_Iallgatherv(in_place, 0, byte, to, counts, offsets, byte)
                 )
             }
-            Step::GatherStrided { all, block } => {
+            MpiCall::GatherStrided { all, block } => {
                 let round = block * self.size;
                 let column = Derived::strided([all.len() / round, block, round], byte, block)?;
                 let (to, ty) = (target(all), column.0);
                 either!(MPI_Allgather | MPI_Iallgather(in_place, 0, byte, to, 1, ty))
             }
-            Step::Send { dest, tag, data, synchronous } => sized(data.len(), |count, ty| {
+            MpiCall::Send { dest, tag, data, synchronous } => sized(data.len(), |count, ty| {
                 let (from, dest, tag) = (source(data), int(dest), int(tag));
                 match synchronous {
                     false => either!(MPI_Send | MPI_Isend(from, count, ty, dest, tag)),
                     true => either!(MPI_Ssend | MPI_Issend(from, count, ty, dest, tag)),
                 }
             }),
-            Step::ReceiveUnseen { source, tag, data }
+            MpiCall::ReceiveGuarded { source, tag, data }
                 if library::built().overruns_short_receives() =>
             {
                 static SINK: AtomicU8 = AtomicU8::new(0);
@@ -249,7 +253,8 @@ impl Comm {
                 // or than the sink, which nothing reads.
                 unsafe { mpi!(MPI_Irecv(to, 2, ty, source, tag, self.handle, request)) }
             }
-            Step::Receive { source, tag, data } | Step::ReceiveUnseen { source, tag, data } => {
+            MpiCall::Receive { source, tag, data }
+            | MpiCall::ReceiveGuarded { source, tag, data } => {
                 sized(data.len(), |count, ty| {
                     let request = request.expect("a receive is polled, which checks its length");
                     let (to, source, tag) = (target(data), int(source), int(tag));

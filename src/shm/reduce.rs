@@ -1,7 +1,7 @@
 //! Reductions on one host.
 
 use super::geometry::LINE;
-use super::meet::{Cargo, Discord, Idle, Party};
+use super::meet::{Idle, Mismatch, Payload, ShmCall};
 use super::memory::Memory;
 use super::rounds::Round;
 use crate::base::simd::copy;
@@ -10,7 +10,7 @@ use crate::data::pieces::nth;
 use crate::data::scratch::Scratch;
 use crate::op::kernel::{Kernel, Operands};
 
-impl<M: Memory, I: Idle> Party<'_, M, I> {
+impl<M: Memory, I: Idle> ShmCall<'_, M, I> {
     /// Reduces in the members' order, to the member `root` or to all. There must be two at least,
     /// and an element must be no larger than `Geometry::largest_element` allows.
     #[inline(always)]
@@ -19,7 +19,7 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
         operands: Operands<'_>,
         kernel: &impl Kernel,
         root: Option<usize>,
-    ) -> Result<(), Discord> {
+    ) -> Result<(), Mismatch> {
         if self.group.size() == 2 && self.group.is_short(operands.input().len()) {
             self.walk(&mut Pair { operands, kernel, silent: root == Some(self.group.index) })
         } else {
@@ -32,7 +32,7 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
         operands: Operands<'_>,
         kernel: &dyn Kernel,
         root: Option<usize>,
-    ) -> Result<(), Discord> {
+    ) -> Result<(), Mismatch> {
         let len = operands.input().len();
         if self.group.is_short(len) {
             let partial = &mut Scratch::new(len);
@@ -49,7 +49,7 @@ impl<M: Memory, I: Idle> Party<'_, M, I> {
         mut operands: Operands<'_>,
         kernel: &dyn Kernel,
         root: Option<usize>,
-    ) -> Result<(), Discord> {
+    ) -> Result<(), Mismatch> {
         let (len, size, me) = (operands.input().len(), kernel.size(), self.group.index);
         let (members, geometry) = (self.group.size(), &self.node.geometry);
         // Of two ranks, the root folds as fast as the other stages, and nothing has to come back.
@@ -134,7 +134,7 @@ struct Pair<'a, K> {
     silent: bool,
 }
 
-impl<K: Kernel> Cargo for Pair<'_, K> {
+impl<K: Kernel> Payload for Pair<'_, K> {
     #[inline(always)]
     fn outgoing(&self) -> &[Byte] {
         if self.silent { &[] } else { self.operands.input() }
@@ -158,7 +158,7 @@ struct Partial<'a> {
     merged: bool,
 }
 
-impl Cargo for Partial<'_> {
+impl Payload for Partial<'_> {
     fn outgoing(&self) -> &[Byte] {
         if self.merged { self.partial } else { self.operands.input() }
     }

@@ -9,7 +9,7 @@ use crate::op::kernel::{Kernel, Operands};
 use crate::op::{Sum, Typed};
 use crate::profile::Path;
 use crate::runtime::call::Call;
-use crate::sys::{self, Step};
+use crate::sys::{self, MpiCall};
 
 /// An element that is not zero, as its bits.
 #[derive(Clone, Copy, rankwise_derive::Datatype)]
@@ -62,7 +62,7 @@ impl Call<'_> {
         );
         Scratch::with(comm.size + 1, |ends: &mut [u32]| {
             bytes::overwrite(&mut ends[1..], |all| {
-                self.mpi(comm, Step::Gather { root: None, part: bytes::of_one(&own), all })
+                self.mpi(comm, MpiCall::Gather { root: None, part: bytes::of_one(&own), all })
             })?;
             let total: usize = ends[1..].iter().map(|&count| count as usize).sum();
             if total * size_of::<Entry<W>>() > size_of_val(words) {

@@ -3,7 +3,7 @@
 use super::builtin::Sum;
 use super::contract::{Op, Sealed};
 use crate::base::hash::{Name, name};
-use crate::op::kernel::{Hints, Wire};
+use crate::op::kernel::{Compression, Hints};
 
 /// [`Sum`] for arrays that are mostly zero: between hosts only the other elements travel.
 ///
@@ -22,11 +22,11 @@ pub struct SparseSum;
 pub struct SumAsF32;
 
 macro_rules! sums {
-    ($op:ident, $wire:ident, $($ty:ty),*) => {$(
+    ($op:ident, $compression:ident, $($ty:ty),*) => {$(
         impl Sealed<$ty> for $op {
             const NAME: &'static Name = name!(stringify!($op));
             fn hints(&self) -> Hints {
-                Hints { wire: Wire::$wire, ..Sealed::<$ty>::hints(&Sum) }
+                Hints { compression: Compression::$compression, ..Sealed::<$ty>::hints(&Sum) }
             }
         }
 

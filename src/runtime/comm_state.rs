@@ -3,11 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::context::Context;
+use super::job::Job;
 use super::route::{Hosts, Route};
 use crate::base::error::Result;
 use crate::check::message_header::Header;
-use crate::settings::Agreed;
+use crate::settings::CommSettings;
 use crate::sys::{self, library};
 
 /// No message of a collective is larger, so that every count and displacement fits a C int.
@@ -15,8 +15,8 @@ const LARGEST_MESSAGE: usize = 1 << 30;
 /// The tags at the top of MPI's range that carry the messages of collectives.
 const RESERVED_TAGS: usize = 3;
 
-pub(crate) struct Channel {
-    pub(crate) context: &'static Context,
+pub(crate) struct CommState {
+    pub(crate) job: &'static Job,
     pub(crate) raw: sys::Comm,
     /// In checked mode, carries the censuses. They may overtake calls that are still under way.
     pub(crate) checks: Option<sys::Comm>,
@@ -28,7 +28,7 @@ pub(crate) struct Channel {
     pub(crate) members: Vec<usize>,
     pub(crate) hosts: Hosts,
     pub(crate) route: Route,
-    pub(crate) settings: Agreed,
+    pub(crate) settings: CommSettings,
     /// The most bytes in one message of a collective.
     pub(crate) cap: usize,
     /// Whether a point-to-point message is a header and pieces.
@@ -43,28 +43,28 @@ pub(crate) struct Channel {
     pub(super) blocked_in: Cell<u64>,
 }
 
-impl Channel {
+impl CommState {
     /// Collective over `raw`.
     pub(crate) fn new(
-        context: &'static Context,
+        job: &'static Job,
         raw: sys::Comm,
         id: u64,
         members: Vec<usize>,
-        settings: Agreed,
+        settings: CommSettings,
     ) -> Result<Self> {
-        let hosts = Hosts::new(context, &members);
-        let spins = context.crowded_anywhere && library::built().spins_when_crowded();
+        let hosts = Hosts::new(job, &members);
+        let spins = job.crowded_anywhere && library::built().spins_when_crowded();
         Ok(Self {
-            route: Route::new(context, &raw, &members, &hosts, settings.node)?,
+            route: Route::new(job, &raw, &members, &hosts, settings.node)?,
             checks: (settings.check && raw.size > 1).then(|| raw.duplicate()).transpose()?,
-            count: context.roll_call.enrol(id),
+            count: job.hang_detector.enrol(id),
             cap: settings.max_message.map_or(LARGEST_MESSAGE, |cap| cap.min(LARGEST_MESSAGE)),
             framed: settings.check || settings.max_message.is_some(),
             polled: settings.timeout.is_some() || spins,
             opened: RefCell::default(),
             sparse_turn: Cell::new(false),
             blocked_in: Cell::new(0),
-            context,
+            job,
             raw,
             id,
             members,
@@ -76,14 +76,14 @@ impl Channel {
     /// The largest tag for users.
     #[inline(always)]
     pub(crate) fn largest_tag(&self) -> usize {
-        self.context.largest_tag - RESERVED_TAGS
+        self.job.largest_tag - RESERVED_TAGS
     }
 
     /// One of the tags that are kept for collectives.
     #[inline(always)]
     pub(crate) fn reserved_tag(&self, index: usize) -> usize {
         assert!(index < RESERVED_TAGS);
-        self.context.largest_tag - index
+        self.job.largest_tag - index
     }
 
     /// The bytes in each piece of a framed message.
@@ -99,8 +99,8 @@ impl Channel {
     }
 }
 
-impl Drop for Channel {
+impl Drop for CommState {
     fn drop(&mut self) {
-        self.context.roll_call.leave(self.id);
+        self.job.hang_detector.leave(self.id);
     }
 }

@@ -5,12 +5,12 @@ use std::ops::{Deref, DerefMut, Range};
 use ndarray::{ArrayBase, ArrayRef, Axis, Dimension, RawData};
 
 use super::plane::{self, Rectangle};
-use crate::data::buffer::{Spread, SpreadMut};
+use crate::data::buffer::{NonContiguous, NonContiguousMut};
 
 /// A reference to an array that has at least one axis and one element.
 pub(super) struct Strided<R>(pub(super) R);
 
-impl<T: Copy, D: Dimension, R: Deref<Target = ArrayRef<T, D>>> Spread<T> for Strided<R> {
+impl<T: Copy, D: Dimension, R: Deref<Target = ArrayRef<T, D>>> NonContiguous<T> for Strided<R> {
     #[inline]
     fn count(&self) -> usize {
         self.0.len()
@@ -24,7 +24,9 @@ impl<T: Copy, D: Dimension, R: Deref<Target = ArrayRef<T, D>>> Spread<T> for Str
     }
 }
 
-impl<T: Copy, D: Dimension, R: DerefMut<Target = ArrayRef<T, D>>> SpreadMut<T> for Strided<R> {
+impl<T: Copy, D: Dimension, R: DerefMut<Target = ArrayRef<T, D>>> NonContiguousMut<T>
+    for Strided<R>
+{
     fn unpack(&mut self, start: usize, values: &[T]) {
         let mut view = merged(self.0.view_mut());
         rectangles(plane_shape(view.shape()), start, values.len(), |index, area, place| {

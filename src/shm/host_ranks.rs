@@ -6,16 +6,16 @@
 
 use super::geometry::Geometry;
 
-pub(crate) struct Group {
+pub(crate) struct HostRanks {
     /// Each member's rank on the host, in the communicator's order.
     pub(super) members: Vec<usize>,
     /// This rank's place in `members`.
     pub(crate) index: usize,
-    pub(super) meetings: Vec<Meeting>,
+    pub(super) meetings: Vec<Exchange>,
     short: usize,
 }
 
-pub(super) struct Meeting {
+pub(super) struct Exchange {
     /// The other rank, by its rank on the host.
     pub(super) peer: usize,
     pub(super) role: Role,
@@ -39,9 +39,9 @@ pub(super) enum Role {
     Answer,
 }
 
-impl Group {
+impl HostRanks {
     pub(crate) fn new(geometry: &Geometry, members: Vec<usize>, index: usize) -> Self {
-        let meeting = |other: usize, role, completes| Meeting {
+        let meeting = |other: usize, role, completes| Exchange {
             peer: members[other],
             role,
             peer_first: other < index,

@@ -7,7 +7,7 @@ mod side;
 
 use super::reduce::reduce_buffer;
 use crate::base::error::Result;
-use crate::data::buffer::{self, Buffer, BufferMut, Lent};
+use crate::data::buffer::{self, Buffer, BufferMut, Elements};
 use crate::data::bytes::Byte;
 use crate::data::datatype::Datatype;
 use crate::data::pieces::fitting;
@@ -18,7 +18,7 @@ use crate::runtime::call::Call;
 use side::Side;
 
 /// Fills `output`, this rank's share of `to`, from all ranks' `input`, their shares of `from`.
-pub(super) fn redeal<B, O>(
+pub(super) fn redistribute<B, O>(
     call: &Call<'_>,
     (from, input): (Owners, Option<&B>),
     (to, mut output): (Owners, Option<&mut O>),
@@ -27,17 +27,18 @@ where
     B: Buffer + ?Sized,
     O: BufferMut<Element = B::Element> + ?Sized,
 {
-    let (rank, size) = (call.channel.raw.rank, call.channel.raw.size);
+    let (rank, size) = (call.comm.raw.rank, call.comm.raw.size);
     if size_of::<B::Element>() == 0 {
         return call.agree();
     }
     let side = |own: Owners, peers: Owners, is_slice: bool| {
         Side::new((0..size).map(|peer| Overlap::new(own.share(rank), peers.share(peer))), is_slice)
     };
-    let mut sends = side(from, to, input.is_none_or(|buf| matches!(buf.lend(), Lent::Slice(_))));
+    let mut sends =
+        side(from, to, input.is_none_or(|buf| matches!(buf.lend(), Elements::Slice(_))));
     // Types with tags are checked where they arrive, and a direct round may span the whole buffer.
     let is_slice = !B::Element::LAYOUT.restricted
-        && output.as_mut().is_none_or(|buf| matches!(buf.lend_mut(), Lent::Slice(_)));
+        && output.as_mut().is_none_or(|buf| matches!(buf.lend_mut(), Elements::Slice(_)));
     let mut receives = side(to, from, is_slice);
     let mut sharers = sends.scratch_sharers().max(receives.scratch_sharers()).max(1);
     reduce_buffer(call, &mut sharers, &Typed::<usize, _>::new(Max), None)?;

@@ -7,7 +7,7 @@ use crate::data::buffer::{self, Buffer, BufferMut};
 use crate::data::bytes::Byte;
 use crate::data::pieces::in_bytes;
 use crate::data::scratch::Scratch;
-use crate::distribution::overlap::{Comb, Overlap};
+use crate::distribution::overlap::{Overlap, StridedRun};
 use crate::distribution::stride::copy_blocks;
 
 /// What this rank sends, or what it receives.
@@ -75,7 +75,7 @@ impl Side {
     }
 
     /// Visits this round's elements, with their bytes' places in scratch.
-    fn combs<T>(&self, mut visit: impl FnMut(Comb, Range<usize>)) {
+    fn combs<T>(&self, mut visit: impl FnMut(StridedRun, Range<usize>)) {
         for Pair { now, part, .. } in &self.pairs {
             let mut at = part.start;
             { *now }.take(self.step, |comb| {
@@ -93,7 +93,7 @@ impl Side {
     pub(super) fn pack<B: Buffer + ?Sized>(&self, buf: &B) -> Scratch {
         let size = size_of::<B::Element>();
         let mut packed = Scratch::new(self.len * size);
-        let mut copy = |comb: Comb, place: Range<usize>, from: &[Byte]| {
+        let mut copy = |comb: StridedRun, place: Range<usize>, from: &[Byte]| {
             let block = comb.block * size;
             copy_blocks(&mut packed[place], block, from, comb.stride * size, block, comb.count);
         };
@@ -113,7 +113,7 @@ impl Side {
 
     pub(super) fn unpack<B: BufferMut + ?Sized>(&self, packed: &[Byte], buf: &mut B) -> Result<()> {
         let size = size_of::<B::Element>();
-        let copy = |comb: Comb, place: Range<usize>, to: &mut [Byte]| {
+        let copy = |comb: StridedRun, place: Range<usize>, to: &mut [Byte]| {
             let block = comb.block * size;
             copy_blocks(to, comb.stride * size, &packed[place], block, block, comb.count);
         };
