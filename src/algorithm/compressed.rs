@@ -8,7 +8,7 @@ use crate::data::scratch::Scratch;
 use crate::op::kernel::{Kernel, Operands};
 use crate::op::{Sum, Typed};
 use crate::profile::Path;
-use crate::runtime::call::Call;
+use crate::runtime::call::Agreed;
 use crate::sys::{self, MpiCall};
 
 /// An element that is not zero, as its bits.
@@ -19,8 +19,9 @@ struct Entry<W: Copy> {
     bits: W,
 }
 
-impl Call<'_> {
+impl Agreed<'_> {
     pub(super) fn all_reduce_as_f32(&self, comm: &sys::Comm, data: &mut [Byte]) -> Result<()> {
+        self.took(Path::Single);
         let wide: &mut [f64] = bytes::as_values(data, data.len() / size_of::<f64>());
         Scratch::with(wide.len(), |narrow: &mut [f32]| {
             narrow.iter_mut().zip(&*wide).for_each(|(narrow, wide)| *narrow = *wide as f32);
@@ -36,7 +37,7 @@ impl Call<'_> {
         &self,
         comm: &sys::Comm,
         data: &mut [Byte],
-        kernel: &impl Kernel,
+        kernel: &dyn Kernel,
     ) -> Result<()> {
         let len = data.len() / kernel.size();
         let done = match kernel.size() {
@@ -53,7 +54,7 @@ impl Call<'_> {
         comm: &sys::Comm,
         words: &mut [W],
         minus_zero: W,
-        kernel: &impl Kernel,
+        kernel: &dyn Kernel,
     ) -> Result<bool> {
         let zero = W::default();
         let own = vectorised(
@@ -79,7 +80,7 @@ impl Call<'_> {
                 let size = size_of::<Entry<W>>();
                 let span = |rank: usize| part(rank).start * size..part(rank).end * size;
                 bytes::overwrite(entries, |all| self.all_gather_ragged_flat(comm, all, span))?;
-                self.path.set(Path::Sparse);
+                self.took(Path::Sparse);
 
                 for &Entry { index, bits } in &*entries {
                     bytes::overwrite(&mut words[index as usize..][..1], |sum| {

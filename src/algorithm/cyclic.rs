@@ -1,4 +1,4 @@
-//! The interleaved gather: through the window, packed, or with a strided datatype.
+//! The interleaved gather: through shared memory, packed, or with a strided datatype.
 
 use crate::base::error::Result;
 use crate::data::bytes::Byte;
@@ -11,14 +11,14 @@ use crate::settings::Interleaving;
 use crate::sys::{self, MpiCall, library};
 
 impl Call<'_> {
-    /// Fills in the blocks of `all` that `cyclic` deals to the other ranks.
+    /// Fills in the blocks of `all` that `cyclic` gives to the other ranks.
     pub(crate) fn all_gather_cyclic(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
         let (state, comm) = (self.comm, &self.comm.raw);
         let strided = match (state.settings.interleaving, &state.route) {
-            (_, Route::Alone) => return Ok(()),
+            (_, Route::Alone) => return self.barrier(),
             (Interleaving::Strided, _) if !library::built().gathers_strided_wrongly() => true,
-            (_, Route::Node(group)) if !group.is_short(cyclic.local_len(0) * comm.size) => {
-                return self.on_node(group, |party| party.gather_cyclic(cyclic, all));
+            (_, Route::Node(_)) if !self.is_short(cyclic.local_len(0) * comm.size) => {
+                return self.on_stages(cyclic.block, |stages| stages.gather_cyclic(cyclic, all));
             }
             (Interleaving::Auto, Route::Flat | Route::TwoLevel(_)) => {
                 library::built().gathers_strided_quickly() && all.len() >= 64 << 10
@@ -29,9 +29,9 @@ impl Call<'_> {
         let round = cyclic.block.saturating_mul(comm.size);
         let whole = if strided && round <= state.cap { all.len() / round * round } else { 0 };
         if whole > 0 {
-            self.agree()?;
+            let agreed = self.agree(cyclic.block)?;
             for range in pieces(whole, state.cap / round * round) {
-                self.mpi(
+                agreed.mpi(
                     comm,
                     MpiCall::GatherStrided { all: &mut all[range], block: cyclic.block },
                 )?;

@@ -1,78 +1,54 @@
-//! Reductions through MPI's own collectives, in chunks.
+//! Reductions and broadcasts through MPI's own collectives, in chunks.
 
 use crate::base::error::Result;
-use crate::data::bytes::{Byte, Inputs};
+use crate::data::bytes::Byte;
 use crate::data::pieces::pieces;
 use crate::data::scratch::Scratch;
 use crate::op::kernel::{Kernel, Operands};
-use crate::runtime::call::Call;
+use crate::runtime::call::Agreed;
 use crate::sys::{self, MpiCall, ReduceKind, Reducer, library};
 
+/// A chunk of this size stays in the cache.
 const CACHED: usize = 256 << 10;
-/// Up to this many bytes from all ranks together, gathering them is cheaper than a user op.
-const FEW: usize = 256;
 
-impl Call<'_> {
-    #[inline(always)]
+impl Agreed<'_> {
     pub(super) fn reduce_flat(
         &self,
         comm: &sys::Comm,
         mut operands: Operands<'_>,
-        kernel: &impl Kernel,
-        reach: ReduceKind,
+        kernel: &dyn Kernel,
+        kind: ReduceKind,
     ) -> Result<()> {
-        let (state, hints) = (self.comm, kernel.hints());
-        let unit = hints.builtin.map_or(kernel.size(), |builtin| builtin.size).max(1);
-        let len = operands.input().len();
-        if unit > state.cap {
-            return self.reduce_by_broadcasts(comm, operands, kernel, reach);
-        }
-        if hints.builtin.is_none()
-            && reach == ReduceKind::All
-            && len * comm.size <= FEW.min(state.cap)
-        {
-            return self.all_reduce_by_gather(comm, operands, kernel);
+        let (cap, unit, len) = (self.comm.cap, kernel.unit(), operands.input().len());
+        if unit > cap {
+            return self.reduce_by_broadcasts(comm, operands, kernel, kind);
         }
         let cached = library::built().reduces_short_chunks_quickly()
-            && state.hosts.count() == 1
+            && self.comm.hosts.count() == 1
             && len > 4 * CACHED;
-        let most = if cached { state.cap.min(CACHED) } else { state.cap };
-        let reducer = &Reducer::new(kernel)?;
-        for range in pieces(len, if len <= most { most } else { most.max(unit) / unit * unit }) {
-            let mut copy;
-            let part = match (operands.part(range.clone()), reach) {
-                (Operands::InPlace(data), ReduceKind::Root(1..))
-                    if library::built().crashes_reducing_in_place() =>
-                {
-                    copy = Scratch::new(data.len());
-                    copy.copy_from_slice(data);
-                    Operands::Into(&copy, data)
-                }
-                (part, _) => part,
-            };
-            self.mpi(comm, MpiCall::Reduce { reach, operands: part, reducer })?;
-            if let (ReduceKind::All, Some(output)) = (reach, operands.output()) {
-                hints.unify_nans(&mut output[range]);
+        let most = if cached { cap.min(CACHED).max(unit) } else { cap };
+        let reducer = &Reducer::new(kernel).map_err(|error| self.break_off(error))?;
+        for range in pieces(len, most / unit * unit) {
+            // Without a root MPI needs `MPI_IN_PLACE` on all ranks or on none.
+            let part = operands.part(range.clone());
+            let part = if let ReduceKind::Root(_) = kind { part } else { part.into_place() };
+            self.mpi(comm, MpiCall::Reduce { kind, operands: part, reducer })?;
+            if let (ReduceKind::All, Some(output)) = (kind, operands.output()) {
+                kernel.hints().unify_nans(&mut output[range]);
             }
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn all_reduce_by_gather(
+    pub(super) fn broadcast_flat(
         &self,
         comm: &sys::Comm,
-        mut operands: Operands<'_>,
-        kernel: &impl Kernel,
+        root: usize,
+        data: &mut [Byte],
     ) -> Result<()> {
-        let (part, mut all) = (operands.input(), [Byte::ZERO; FEW]);
-        let len = part.len();
-        self.mpi(comm, MpiCall::Gather { root: None, part, all: &mut all[..len * comm.size] })?;
-        let output = operands.output().expect("all ranks get it");
-        kernel.combine(output, Inputs::Both(&all[..len], &all[len..2 * len]));
-        (2..comm.size)
-            .for_each(|rank| kernel.combine(output, Inputs::Right(&all[rank * len..][..len])));
-        Ok(())
+        pieces(data.len(), self.comm.cap).try_for_each(|range| {
+            self.mpi(comm, MpiCall::Broadcast { root, data: &mut data[range] })
+        })
     }
 
     /// For elements that are larger than a message may be: every rank sees all inputs in turn.
@@ -82,11 +58,11 @@ impl Call<'_> {
         comm: &sys::Comm,
         mut operands: Operands<'_>,
         kernel: &dyn Kernel,
-        reach: ReduceKind,
+        kind: ReduceKind,
     ) -> Result<()> {
         let len = operands.input().len();
         let (mut total, mut next) = (Scratch::new(len), Scratch::new(len));
-        let needed = reach.inputs(comm.rank, comm.size);
+        let needed = kind.inputs(comm.rank, comm.size);
         for root in 0..comm.size {
             if root == comm.rank {
                 next.copy_from_slice(operands.input());

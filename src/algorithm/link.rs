@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use crate::base::error::Result;
-use crate::data::bytes::{self, Byte};
-use crate::op::kernel::Operands;
-use crate::op::{Sum, Typed};
+use crate::data::bytes::Byte;
+
+use crate::op::Sum;
 use crate::runtime::CommState;
 use crate::runtime::call::Call;
 use crate::settings::Link;
@@ -30,19 +30,16 @@ impl Call<'_> {
         let (outgoing, mut incoming) = (vec![Byte::ZERO; PROBE], vec![Byte::ZERO; PROBE]);
         let mut best = f64::INFINITY;
         for _ in 0..3 {
-            self.barrier()?;
+            let agreed = self.agree(0)?;
             let Some(host) = host else { continue };
             let neighbour = |by: usize| leaders[(host + by) % leaders.len()];
             let (sends, receives) =
                 ([(neighbour(1), &outgoing[..])], [(neighbour(leaders.len() - 1), 0..PROBE)]);
             let start = Instant::now();
-            self.exchange(sends.into_iter(), &mut incoming, receives.into_iter())?;
+            agreed.transfer(sends.into_iter(), &mut incoming, receives.into_iter());
             best = best.min(start.elapsed().as_secs_f64());
         }
-        let mut total = [host.map_or(0.0, |_| (PROBE as f64 / best).ln())];
-        bytes::overwrite(&mut total, |data| {
-            self.reduce(Operands::InPlace(data), &Typed::<f64, _>::new(Sum), None)
-        })?;
-        Ok((total[0] / leaders.len() as f64).exp())
+        let own = host.map_or(0.0, |_| (PROBE as f64 / best).ln());
+        Ok((self.all_reduce_few(own, Sum)? / leaders.len() as f64).exp())
     }
 }

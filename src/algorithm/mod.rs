@@ -1,14 +1,15 @@
-//! The one place that picks how bytes move. All of it works on erased bytes, inside a `Call`.
+//! The one place that picks how the bytes of a blocking collective move.
 //!
-//! Every choice here depends only on values that all ranks of the call share.
+//! Short data travels in the exchange that compares the calls. Long data goes through the stages of
+//! a host, or once the ranks have agreed, through MPI. Every choice here, the form of an MPI call
+//! included, depends only on values that all ranks share.
 
 mod compressed;
 mod cyclic;
-mod exchange;
 mod flat;
 pub(crate) mod link;
-mod message;
 mod moves;
+mod pairs;
 mod prefix;
 mod reduce;
 mod ring;

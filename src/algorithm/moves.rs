@@ -1,7 +1,6 @@
 //! Collectives that move bytes without combining them.
 //!
-//! On one host, short ones travel with the comparison of the calls. Long ones go to MPI, and those
-//! that pass a limit become messages between pairs, for which no count is too large.
+//! Long ones that pass a limit become messages between pairs, for which no count is too large.
 
 use std::ffi::c_int;
 use std::ops::Range;
@@ -9,72 +8,57 @@ use std::ops::Range;
 use crate::base::error::Result;
 use crate::base::simd::copy;
 use crate::data::bytes::Byte;
-use crate::data::pieces::pieces;
 use crate::data::scratch::{PIECE, Scratch};
 use crate::distribution::stride::Cyclic;
+use crate::op::kernel::Operands;
 use crate::runtime::Route;
-use crate::runtime::call::Call;
+use crate::runtime::call::{Agreed, Call};
 use crate::sys::{self, MpiCall};
+use crate::transport::Payload;
+
+/// An exchange gives every rank all parts. Where it needs only some, that pays up to so many bytes.
+const SPARED: usize = 4096;
+
+/// The place of `rank`'s part among equal ones of `len` bytes.
+pub(super) fn part_of(len: usize) -> impl Fn(usize) -> Range<usize> + Copy {
+    move |rank| rank * len..(rank + 1) * len
+}
 
 impl Call<'_> {
     #[inline]
     pub(crate) fn barrier(&self) -> Result<()> {
-        match self.comm.route {
-            Route::Alone | Route::Node(_) => self.agree(),
-            _ => self.mpi(&self.comm.raw, MpiCall::Barrier),
+        match self.skips_comparison() {
+            true => self.agree(0)?.mpi(&self.comm.raw, MpiCall::Barrier),
+            false => self.exchange_short(0, Payload::NONE),
         }
     }
 
-    /// All ranks' parts, joined in rank order, if that is cheap. `fill` writes this rank's, which
-    /// is `own` of the `len` bytes. Otherwise this only compares the calls, where it can.
+    /// Whether all ranks may as well get all `total` bytes of a call, although they need only some.
     #[inline]
-    fn share(
-        &self,
-        len: usize,
-        own: Range<usize>,
-        fill: impl FnOnce(&mut [Byte]),
-    ) -> Result<Option<Scratch>> {
-        let group = match &self.comm.route {
-            Route::Alone => None,
-            Route::Node(group) if group.is_short(len) => Some(group),
-            _ => return self.agree().map(|()| None),
-        };
-        let mut all = Scratch::new(len);
-        fill(&mut all[own.clone()]);
-        group.map_or(Ok(()), |group| self.on_node(group, |party| party.join(&mut all, own)))?;
-        Ok(Some(all))
+    fn can_share(&self, total: usize) -> bool {
+        self.is_short(total) && (total <= SPARED || self.comm.raw.size <= 2)
     }
 
-    /// [`Self::share`] for equal parts of `len` bytes.
+    /// All ranks' parts, joined in rank order to `total` bytes, if that is cheap.
     #[inline]
-    pub(super) fn share_parts(
-        &self,
-        len: usize,
-        fill: impl FnOnce(&mut [Byte]),
-    ) -> Result<Option<Scratch>> {
-        let sys::Comm { rank, size, .. } = self.comm.raw;
-        self.share(len * size, rank * len..(rank + 1) * len, fill)
+    pub(super) fn share(&self, total: usize, own: &[Byte]) -> Result<Option<Scratch>> {
+        let Some(mut all) = self.can_share(total).then(|| Scratch::new(total)) else {
+            return Ok(None);
+        };
+        self.exchange_short(total, Payload::join(Operands::Into(own, &mut all)))?;
+        Ok(Some(all))
     }
 
     #[inline]
     pub(crate) fn broadcast(&self, root: usize, data: &mut [Byte]) -> Result<()> {
-        match &self.comm.route {
-            Route::Alone => Ok(()),
-            Route::Node(group) => self.on_node(group, |party| party.broadcast(root, data)),
-            _ => self.broadcast_flat(&self.comm.raw, root, data),
+        let (comm, len) = (&self.comm.raw, data.len());
+        match self.comm.route {
+            _ if self.is_short(len) => {
+                self.exchange_short(len, Payload::broadcast(root == comm.rank, data))
+            }
+            Route::Node(_) => self.on_stages(len, |stages| stages.broadcast(root, data)),
+            _ => self.agree(len)?.broadcast_flat(comm, root, data),
         }
-    }
-
-    #[inline]
-    pub(super) fn broadcast_flat(
-        &self,
-        comm: &sys::Comm,
-        root: usize,
-        data: &mut [Byte],
-    ) -> Result<()> {
-        pieces(data.len(), self.comm.cap).try_for_each(|range| {
-            self.mpi(comm, MpiCall::Broadcast { root, data: &mut data[range] })
-        })
     }
 
     /// Whether MPI's tree, which may hold all `len` bytes on its way, stays within our limits.
@@ -90,41 +74,27 @@ impl Call<'_> {
         part: &[Byte],
         all: &mut [Byte],
     ) -> Result<()> {
-        let (comm, len) = (&self.comm.raw, part.len());
-        let span = |rank: usize| rank * len..(rank + 1) * len;
-        if let Some(shared) = self.share_parts(len, |own| own.copy_from_slice(part))? {
-            all.copy_from_slice(&shared[..all.len()]);
+        let (comm, span) = (&self.comm.raw, part_of(part.len()));
+        let total = part.len() * comm.size;
+        if self.can_share(total) || (root.is_none() && self.is_short(total)) {
+            let operands =
+                if all.is_empty() { Operands::SendOnly(part) } else { Operands::Into(part, all) };
+            return self.exchange_short(total, Payload::join(operands));
+        }
+        if self.suits_tree(total) {
+            return self.agree(total)?.mpi(comm, MpiCall::Gather { root, part, all });
+        }
+        let agreed = self.agree(total)?;
+        if let Some(root) = root {
+            agreed.gather_ragged(root, part, all, span);
             return Ok(());
         }
-        match root {
-            Some(root) if !self.suits_tree(len * comm.size) => {
-                self.gather_ragged(root, part, all, span)
-            }
-            None if !self.suits_tree(len * comm.size) => {
-                copy(&mut all[span(comm.rank)], part);
-                let cyclic = Cyclic { len: all.len(), block: len, ranks: comm.size };
-                match &self.comm.route {
-                    Route::Node(group) => {
-                        self.on_node(group, |party| party.gather_cyclic(cyclic, all))
-                    }
-                    _ => self.all_gather_ragged_flat(comm, all, span),
-                }
-            }
-            _ => self.mpi(comm, MpiCall::Gather { root, part, all }),
+        copy(&mut all[span(comm.rank)], part);
+        let cyclic = Cyclic { len: total, block: part.len(), ranks: comm.size };
+        match self.comm.route {
+            Route::Node(_) => self.on_stages(total, |stages| stages.gather_cyclic(cyclic, all)),
+            _ => agreed.all_gather_ragged_flat(comm, all, span),
         }
-    }
-
-    /// `span` gives each rank's place in `all`. Only the root uses the two.
-    pub(crate) fn gather_ragged(
-        &self,
-        root: usize,
-        part: &[Byte],
-        all: &mut [Byte],
-        span: impl Fn(usize) -> Range<usize> + Copy,
-    ) -> Result<()> {
-        let comm = &self.comm.raw;
-        let senders = 0..if comm.rank == root { comm.size } else { 0 };
-        self.exchange([(root, part)].into_iter(), all, senders.map(move |rank| (rank, span(rank))))
     }
 
     /// Fills in the other ranks' parts of `all`, which follow each other as `span` says.
@@ -133,12 +103,77 @@ impl Call<'_> {
         all: &mut [Byte],
         span: impl Fn(usize) -> Range<usize>,
     ) -> Result<()> {
-        let own = span(self.comm.raw.rank);
-        match self.share(all.len(), own.clone(), |room| room.copy_from_slice(&all[own]))? {
-            Some(shared) => all.copy_from_slice(&shared),
-            None => self.all_gather_ragged_flat(&self.comm.raw, all, span)?,
+        let (comm, total) = (&self.comm.raw, all.len());
+        if !self.is_short(total) {
+            return self.agree(total)?.all_gather_ragged_flat(comm, all, span);
+        }
+        if comm.size == 1 {
+            return self.barrier();
+        }
+        let mut own = Scratch::new(span(comm.rank).len());
+        own.copy_from_slice(&all[span(comm.rank)]);
+        self.exchange_short(total, Payload::join(Operands::Into(&own, all)))
+    }
+
+    /// Scatters equal parts. `all` is empty on all ranks but the root.
+    #[inline]
+    pub(crate) fn scatter(&self, root: usize, all: &[Byte], part: &mut [Byte]) -> Result<()> {
+        let (comm, span, total) =
+            (&self.comm.raw, part_of(part.len()), part.len() * self.comm.raw.size);
+        match self.share(total, all)? {
+            Some(shared) => part.copy_from_slice(&shared[span(comm.rank)]),
+            None if self.suits_tree(total) => {
+                self.agree(total)?.mpi(comm, MpiCall::Scatter { root, all, part })?
+            }
+            None => self.agree(total)?.scatter_ragged(root, all, span, part),
         }
         Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn all_to_all(&self, input: &[Byte], output: &mut [Byte]) -> Result<()> {
+        let (comm, len) = (&self.comm.raw, input.len());
+        let (span, ranks) = (part_of(len / comm.size), 0..comm.size);
+        match self.share(len * comm.size, input)? {
+            Some(shared) => ranks.for_each(|rank| {
+                output[span(rank)].copy_from_slice(&shared[rank * len..][span(comm.rank)]);
+            }),
+            None if len <= self.comm.cap => {
+                self.agree(len)?.mpi(comm, MpiCall::AllToAll { input, output })?
+            }
+            None => {
+                let sends = ranks.clone().map(|rank| (rank, &input[span(rank)]));
+                self.agree(len)?.transfer(sends, output, ranks.map(|rank| (rank, span(rank))));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Agreed<'_> {
+    /// `span` gives each rank's place in `all`. Only the root uses the two.
+    pub(crate) fn gather_ragged(
+        &self,
+        root: usize,
+        part: &[Byte],
+        all: &mut [Byte],
+        span: impl Fn(usize) -> Range<usize> + Copy,
+    ) {
+        let senders = 0..if self.comm.raw.rank == root { self.comm.raw.size } else { 0 };
+        self.transfer([(root, part)].into_iter(), all, senders.map(move |rank| (rank, span(rank))));
+    }
+
+    /// `span` gives each rank's place in `all`. Only the root uses the two.
+    pub(crate) fn scatter_ragged(
+        &self,
+        root: usize,
+        all: &[Byte],
+        span: impl Fn(usize) -> Range<usize> + Copy,
+        part: &mut [Byte],
+    ) {
+        let receivers = 0..if self.comm.raw.rank == root { self.comm.raw.size } else { 0 };
+        let own = [(root, 0..part.len())].into_iter();
+        self.transfer(receivers.map(move |rank| (rank, &all[span(rank)])), part, own);
     }
 
     pub(super) fn all_gather_ragged_flat(
@@ -158,56 +193,5 @@ impl Call<'_> {
             }
             self.mpi(comm, MpiCall::GatherRagged { all, counts, offsets })
         })
-    }
-
-    /// Scatters equal parts. `all` is empty on all ranks but the root.
-    #[inline]
-    pub(crate) fn scatter(&self, root: usize, all: &[Byte], part: &mut [Byte]) -> Result<()> {
-        let (comm, len) = (&self.comm.raw, part.len());
-        let (span, total) = (|rank: usize| rank * len..(rank + 1) * len, len * comm.size);
-        let start = if comm.rank > root { total } else { 0 };
-        match self.share(total, start..start + all.len(), |room| room.copy_from_slice(all))? {
-            Some(shared) => part.copy_from_slice(&shared[span(comm.rank)]),
-            None if self.suits_tree(total) => {
-                self.mpi(comm, MpiCall::Scatter { root, all, part })?
-            }
-            None => self.scatter_ragged(root, all, span, part)?,
-        }
-        Ok(())
-    }
-
-    /// `span` gives each rank's place in `all`. Only the root uses the two.
-    pub(crate) fn scatter_ragged(
-        &self,
-        root: usize,
-        all: &[Byte],
-        span: impl Fn(usize) -> Range<usize> + Copy,
-        part: &mut [Byte],
-    ) -> Result<()> {
-        let (comm, whole) = (&self.comm.raw, 0..part.len());
-        let receivers = 0..if comm.rank == root { comm.size } else { 0 };
-        self.exchange(
-            receivers.map(move |rank| (rank, &all[span(rank)])),
-            part,
-            [(root, whole)].into_iter(),
-        )
-    }
-
-    #[inline]
-    pub(crate) fn all_to_all(&self, input: &[Byte], output: &mut [Byte]) -> Result<()> {
-        let comm = &self.comm.raw;
-        let len = input.len() / comm.size;
-        let span = |rank: usize| rank * len..(rank + 1) * len;
-        if let Some(shared) = self.share_parts(input.len(), |own| own.copy_from_slice(input))? {
-            for rank in 0..comm.size {
-                output[span(rank)].copy_from_slice(&shared[rank * input.len()..][span(comm.rank)]);
-            }
-            Ok(())
-        } else if input.len() <= self.comm.cap {
-            self.mpi(comm, MpiCall::AllToAll { input, output })
-        } else {
-            let sends = (0..comm.size).map(|rank| (rank, &input[span(rank)]));
-            self.exchange(sends, output, (0..comm.size).map(|rank| (rank, span(rank))))
-        }
     }
 }

@@ -4,23 +4,22 @@
 //! more the totals go round. Each sends the least that any all-reduce can, 2(h − 1)/h of the bytes,
 //! to one neighbour, in chunks small enough to need no handshake.
 
-use crate::base::error::Result;
 use crate::data::bytes::{Byte, Inputs};
 use crate::data::pieces::nth;
 use crate::data::scratch::Scratch;
 use crate::op::kernel::Kernel;
 use crate::profile::Path;
-use crate::runtime::Awaited;
-use crate::runtime::call::Call;
-use crate::sys::{self, MpiCall, Peer};
+use crate::runtime::call::Agreed;
+use crate::sys::{self, MpiCall};
+use crate::transport::Tag;
 
 /// Under the eager limit of Open MPI's TCP transport.
 const CHUNK: usize = 32 << 10;
 /// With shorter segments the ring's many steps cost more than its bytes save.
 const SHORTEST_SEGMENT: usize = 16 << 10;
 
-impl Call<'_> {
-    pub(super) fn suits_ring(&self, comm: &sys::Comm, len: usize, kernel: &impl Kernel) -> bool {
+impl Agreed<'_> {
+    pub(super) fn suits_ring(&self, comm: &sys::Comm, len: usize, kernel: &dyn Kernel) -> bool {
         len / comm.size >= SHORTEST_SEGMENT
             && kernel.hints().commutes
             && super::link::is_slow(self.comm)
@@ -30,14 +29,14 @@ impl Call<'_> {
         &self,
         comm: &sys::Comm,
         data: &mut [Byte],
-        kernel: &impl Kernel,
-    ) -> Result<()> {
-        self.path.set(Path::Ring);
+        kernel: &dyn Kernel,
+    ) {
+        self.took(Path::Ring);
         let (hosts, len) = (comm.size, data.len());
         let segment = (len / kernel.size()).div_ceil(hosts) * kernel.size();
         let span = |step: usize| nth((comm.rank + 2 * hosts - step) % hosts, segment, len);
         let (dest, source) = ((comm.rank + 1) % hosts, (comm.rank + hosts - 1) % hosts);
-        let (tag, chunk) = (self.comm.reserved_tag(0), CHUNK.min(self.comm.cap));
+        let (tag, chunk) = (Tag::Data.on(comm), CHUNK.min(self.comm.cap));
         let mut incoming = Scratch::new(segment);
         for step in 0..2 * (hosts - 1) {
             let incoming = &mut incoming[..span(step + 1).len()];
@@ -45,9 +44,7 @@ impl Call<'_> {
                 incoming.chunks_mut(chunk).map(|data| MpiCall::Receive { source, tag, data });
             let sends = data[span(step)].chunks(chunk);
             let sends = sends.map(|data| MpiCall::Send { dest, tag, data, synchronous: false });
-            let (steps, mut wait) = (receives.chain(sends).map(|step| (comm, step)), self.wait());
-            // The neighbours are ranks of `comm`, which may not be the call's communicator.
-            sys::run_all(steps, || Ok(()), |_| wait.idle(Awaited::Step(Peer::All)))?;
+            self.messages(comm, receives.chain(sends), || {}, || {});
             let own = &mut data[span(step + 1)];
             if step < hosts - 1 {
                 kernel.combine(own, Inputs::Left(incoming))
@@ -55,6 +52,5 @@ impl Call<'_> {
                 own.copy_from_slice(incoming)
             }
         }
-        Ok(())
     }
 }

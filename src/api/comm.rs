@@ -1,10 +1,13 @@
-//! The communicator. Its calls are in `calls`, one file for each family.
+//! The communicator. Its calls are in the folders beside this file.
 
 use std::fmt;
 use std::rc::Rc;
 
 use crate::base::error::{Result, require};
+use crate::base::hash::Name;
 use crate::check::signature::Signature;
+use crate::data::bytes;
+use crate::data::datatype::Datatype;
 use crate::runtime::call::{Call, Kind};
 use crate::runtime::{CommState, Runtime};
 
@@ -62,6 +65,14 @@ impl Comm {
     ) -> Result<R> {
         let _busy = self.runtime.enter()?;
         Call::run(self.runtime, &self.state, kind, signature, valid, body)
+    }
+
+    /// The `len` elements that the collective `name` is to return. If there is no memory for them,
+    /// this rank turns the call down, which tells the others.
+    #[track_caller]
+    pub(crate) fn output<T: Datatype>(&self, name: &'static Name, len: usize) -> Result<Vec<T>> {
+        let signature = Signature::new(name);
+        bytes::zeroed(len).or_else(|why| self.collective(signature, Err(why), |_| unreachable!()))
     }
 
     /// Whether there is such a rank. `role` is what the user calls it.

@@ -104,7 +104,8 @@ impl fmt::Display for Report {
         writeln!(f, "library:   {}", library::loaded())?;
         writeln!(f, "ranks:     {}", self.0.size())?;
         writeln!(f, "hosts:     {}{crowded}", self.hosts())?;
-        writeln!(f, "route:     {}", self.route())?;
+        let skips = if self.0.state.skips_comparison { "; calls are not compared" } else { "" };
+        writeln!(f, "route:     {}{skips}", self.route())?;
         writeln!(f, "link:      {}", self.network())?;
         writeln!(f, "container: {}", self.container())?;
         write!(f, "settings:  {}", self.settings())

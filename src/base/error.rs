@@ -7,7 +7,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, with the values involved. Print it, or pass it on with `?`.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Error(Box<(ErrorKind, String)>);
+pub struct Error(Box<Cause>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Cause {
+    kind: ErrorKind,
+    message: String,
+    unshared: bool,
+}
 
 /// The broad cause of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,18 +39,38 @@ pub enum ErrorKind {
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
-        Self(Box::new((kind, message.to_string())))
+        Self(Box::new(Cause { kind, message: message.to_string(), unshared: false }))
+    }
+
+    /// Marks an error that only this rank has, while the others go on to the next exchange of a
+    /// collective. The call then tells them there.
+    pub(crate) fn unshared(mut self) -> Self {
+        self.0.unshared = true;
+        self
+    }
+
+    pub(crate) fn is_unshared(&self) -> bool {
+        self.0.unshared
+    }
+
+    /// Adds the user's call, file and line, unless the error names those of all ranks already.
+    #[cold]
+    pub(crate) fn at(self, site: impl fmt::Display) -> Self {
+        match self.kind() {
+            ErrorKind::Mismatch | ErrorKind::Failed => self,
+            kind => Self::new(kind, format_args!("{site}: {self}")),
+        }
     }
 
     /// The broad cause. The wording of the message may change between releases.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.kind
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.1)
+        f.write_str(&self.0.message)
     }
 }
 

@@ -1,11 +1,12 @@
-//! Which ranks made which call. One all-reduce of a census gives every rank the same report.
+//! Which ranks made which call. One all-reduce of this gives every rank the same report.
 
 use std::fmt::Write;
 
 use rankwise_derive::Datatype;
 
-use crate::base::error::{Result, error};
-use crate::check::signature::Signature;
+use crate::base::error::{Error, error};
+use crate::base::hash::mix;
+use crate::check::signature::{Header, Signature};
 use crate::data::text::{self, Text};
 use crate::op::kernel::Kernel;
 use crate::op::{self, Typed};
@@ -15,34 +16,32 @@ use crate::op::{self, Typed};
 #[repr(C)]
 struct CallGroup {
     fingerprint: u64,
-    /// Zero for a buffer of one axis, which goes with any shape.
-    shape: u64,
     count: u32,
     first: [u32; 7],
-    call: Text<288>,
+    call: Text<272>,
 }
 
-/// Three camps are enough to tell: at most two different ones go together.
+/// The first three groups of ranks with the same call.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
 pub(crate) struct CallComparison {
     groups: [CallGroup; 3],
-    /// The ranks in further camps.
+    /// The ranks in further groups.
     others: u64,
+    /// The most frames that any rank has handed to MPI for this call.
+    pub(crate) frames: usize,
 }
 
 impl CallComparison {
-    pub(crate) fn new(signature: &Signature<'_>, rank: usize) -> Self {
-        let nobody =
-            CallGroup { fingerprint: 0, shape: 0, count: 0, first: [0; 7], call: Text::EMPTY };
+    pub(crate) fn new(signature: &Signature<'_>, header: Header, rank: usize) -> Self {
+        let nobody = CallGroup { fingerprint: 0, count: 0, first: [0; 7], call: Text::EMPTY };
         let own = CallGroup {
-            fingerprint: signature.fingerprint,
-            shape: signature.shape.fingerprint,
+            fingerprint: header.words.into_iter().fold(signature.shape.fingerprint, mix),
             count: 1,
             first: [rank as u32; 7],
             call: Text::new(signature),
         };
-        Self { groups: [own, nobody, nobody], others: 0 }
+        Self { groups: [own, nobody, nobody], others: 0, frames: 0 }
     }
 
     pub(crate) fn kernel() -> impl Kernel + 'static {
@@ -50,11 +49,9 @@ impl CallComparison {
     }
 
     fn merge(mut self, later: Self) -> Self {
-        self.others += later.others;
+        (self.others, self.frames) = (self.others + later.others, self.frames.max(later.frames));
         for theirs in later.groups.iter().filter(|group| group.count > 0) {
-            let same = |group: &CallGroup| {
-                (group.fingerprint, group.shape) == (theirs.fingerprint, theirs.shape)
-            };
+            let same = |group: &CallGroup| group.fingerprint == theirs.fingerprint;
             match self.groups.iter_mut().find(|group| group.count == 0 || same(group)) {
                 Some(group) if group.count == 0 => *group = *theirs,
                 Some(group) => {
@@ -68,13 +65,7 @@ impl CallComparison {
         self
     }
 
-    /// The report, if the calls differ.
-    pub(crate) fn verdict(&self) -> Result<()> {
-        let [a, b, c] = &self.groups;
-        let together = a.fingerprint == b.fingerprint && (a.shape == 0 || b.shape == 0);
-        if b.count == 0 || (c.count == 0 && together) {
-            return Ok(());
-        }
+    pub(crate) fn report(&self) -> Error {
         let mut report = String::new();
         for group in self.groups.iter().filter(|group| group.count > 0) {
             let ranks = text::ranks(group.first.map(|rank| rank as usize), group.count as usize);
@@ -83,6 +74,6 @@ impl CallComparison {
         if self.others > 0 {
             let _ = write!(report, "\n  and {} more with other calls", self.others);
         }
-        Err(error!(Mismatch, "the ranks' calls do not match:{report}"))
+        error!(Mismatch, "the ranks' calls do not match:{report}")
     }
 }

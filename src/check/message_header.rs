@@ -1,4 +1,4 @@
-//! What goes before a point-to-point message in checked mode, or when messages are capped.
+//! What goes before a point-to-point message that is framed.
 
 use std::any::type_name;
 
@@ -11,10 +11,10 @@ use crate::data::text::Text;
 /// Tells a header from stray data.
 const MARK: u64 = u64::from_be_bytes(*b"rankwise");
 
-/// The pieces of the message follow with the same tag. There is always at least one.
+/// The pieces of the message follow with the same tag.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
-pub(crate) struct Header {
+pub(crate) struct MessageHeader {
     mark: u64,
     fingerprint: u64,
     pub(crate) len: usize,
@@ -22,22 +22,22 @@ pub(crate) struct Header {
     element: Text<64>,
 }
 
-impl Header {
+impl MessageHeader {
     pub(crate) fn new<T: Datatype>(len: usize) -> Self {
         let (fingerprint, bytes) = (T::LAYOUT.fingerprint, len * size_of::<T>());
         Self { mark: MARK, fingerprint, len, bytes, element: Text::new(type_name::<T>()) }
     }
 
-    pub(crate) fn genuine(self, source: usize) -> Result<Self> {
-        match self.mark {
-            MARK => Ok(self),
-            _ => Err(error!(Data, "rank {source} sent data that is not the start of a message")),
-        }
+    pub(crate) fn is_genuine(&self) -> bool {
+        self.mark == MARK
     }
 
     /// Whether the message from `source` is the one that the receiver has room for.
     pub(crate) fn fits(&self, wanted: &Self, source: usize) -> Result<()> {
-        if (self.genuine(source)?.fingerprint, self.len) == (wanted.fingerprint, wanted.len) {
+        if !self.is_genuine() {
+            return Err(error!(Data, "rank {source} sent data that is not the start of a message"));
+        }
+        if (self.fingerprint, self.len) == (wanted.fingerprint, wanted.len) {
             return Ok(());
         }
         Err(error!(

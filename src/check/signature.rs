@@ -9,8 +9,34 @@ use crate::data::buffer::{self, Buffer};
 use crate::data::datatype::Datatype;
 use crate::op::Op;
 
-/// The bytes from which a call is heavy.
-const HEAVY: usize = 512 << 10;
+/// What ranks compare in each exchange of a collective.
+#[derive(Clone, Copy, Default, PartialEq, Eq, rankwise_derive::Datatype)]
+#[repr(C)]
+pub(crate) struct Header {
+    /// The bits below, of all ranks that have been heard from.
+    pub(crate) status: u64,
+    /// The fingerprint of the call's names. Then, verbatim: its length, its element size and root,
+    /// and what sizes the data that this exchange opens.
+    pub(crate) words: [u64; 4],
+}
+
+impl Header {
+    /// Two ranks' calls differ.
+    pub(crate) const MISMATCH: u64 = 1;
+    /// A rank has an error, and may not know the last word.
+    pub(crate) const FAILED: u64 = 2;
+    /// A rank has handed the whole call to MPI, since other code may block there.
+    pub(crate) const HANDED_OVER: u64 = 4;
+
+    #[inline]
+    pub(crate) fn merge(&mut self, theirs: &Self) {
+        self.status |= theirs.status;
+        let [a, b, c, last] = std::array::from_fn(|at| self.words[at] ^ theirs.words[at]);
+        if a | b | c != 0 || (last != 0 && self.status & Self::FAILED == 0) {
+            self.status |= Self::MISMATCH;
+        }
+    }
+}
 
 /// A call, and the place in the user's program that makes it.
 #[derive(Clone, Copy)]
@@ -45,35 +71,36 @@ pub(crate) struct Shape {
     first: [usize; 4],
 }
 
-/// A call's arguments. Each is folded into the fingerprint as it is added, and kept for messages.
+/// A call's arguments. Names are folded into the fingerprint as they are added. All is kept for messages.
 #[derive(Clone, Copy)]
 pub(crate) struct Signature<'a> {
     pub(crate) site: Site,
     pub(crate) fingerprint: u64,
     /// This rank's share of the data, for the profile.
     pub(crate) bytes: usize,
-    /// Whether comparing the calls costs so little beside the data that it is done on every path.
-    pub(crate) is_heavy: bool,
     /// Compared only in checked mode, and only between buffers that have several axes.
     pub(crate) shape: Shape,
     element: Option<fn() -> &'static str>,
-    len: Option<usize>,
+    element_size: u32,
+    /// The length that all ranks have, unless the call is ragged.
+    pub(crate) len: Option<usize>,
     op: Option<(&'static Name, bool)>,
     root: Option<usize>,
     detail: Option<&'a dyn fmt::Display>,
 }
 
 impl<'a> Signature<'a> {
-    #[inline(always)]
+    #[inline]
     #[track_caller]
     pub(crate) fn new(name: &'static Name) -> Self {
         Self {
             site: Site { name, location: Location::caller() },
             fingerprint: name.id,
             bytes: 0,
-            is_heavy: false,
+
             shape: Shape::default(),
             element: None,
+            element_size: 0,
             len: None,
             op: None,
             root: None,
@@ -81,15 +108,12 @@ impl<'a> Signature<'a> {
         }
     }
 
-    /// The call has this many bytes on every rank, if the calls match.
-    #[inline(always)]
-    pub(crate) fn equal_bytes(self, bytes: usize) -> Self {
-        Self { bytes, is_heavy: bytes >= HEAVY, ..self }
-    }
-
-    /// The call has several rounds, whatever its length.
-    pub(crate) fn heavy(self) -> Self {
-        Self { is_heavy: true, ..self }
+    /// The header of an exchange that opens the transfer of `extent` bytes.
+    #[inline]
+    pub(crate) fn header(&self, extent: usize) -> Header {
+        let sizes = u64::from(self.element_size) << 32 | u64::from(self.root.unwrap_or(0) as u32);
+        let words = [self.fingerprint, self.len.unwrap_or(0) as u64, sizes, extent as u64];
+        Header { status: 0, words }
     }
 
     /// The same arguments at another call.
@@ -98,32 +122,32 @@ impl<'a> Signature<'a> {
     }
 
     /// Anything else that must match, and that is not shown.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn with(self, value: u64) -> Self {
         Self { fingerprint: mix(self.fingerprint, value), ..self }
     }
 
     /// The element type must match, and this rank has `len` elements of it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn ragged<T: Datatype>(self, len: usize) -> Self {
         let (element, bytes) = (Some(type_name::<T> as _), len.saturating_mul(size_of::<T>()));
-        Self { element, bytes, ..self }.with(T::LAYOUT.fingerprint)
+        Self { element, element_size: size_of::<T>() as u32, bytes, ..self }
+            .with(T::LAYOUT.fingerprint)
     }
 
     /// The element type and the length must match.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn elements<T: Datatype>(self, len: usize) -> Self {
-        let this = Self { len: Some(len), ..self.ragged::<T>(len) };
-        this.equal_bytes(this.bytes).with(len as u64)
+        Self { len: Some(len), ..self.ragged::<T>(len) }
     }
 
     /// The buffer's element type, length and shape must match.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn buffer<B: Buffer + ?Sized>(self, buf: &B) -> Self {
         self.elements::<B::Element>(buffer::len(buf)).shape(buf.axis_lengths())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn shape(self, lengths: &[usize]) -> Self {
         let mut shape = Shape { axes: lengths.len().min(255) as u8, ..Shape::default() };
         shape.fingerprint = lengths.iter().fold(0, |hash, &len| mix(hash, len as u64) | 1);
@@ -132,21 +156,38 @@ impl<'a> Signature<'a> {
     }
 
     /// Closures cannot be compared, so only their kind is.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn op<T: Datatype, O: Op<T>>(self, op: &O) -> Self {
         let commutes = op.hints().commutes;
         Self { op: Some((O::NAME, commutes)), ..self }.with(O::NAME.id ^ u64::from(commutes))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn root(self, root: usize) -> Self {
-        Self { root: Some(root), ..self }.with(root as u64)
+        Self { root: Some(root), ..self }
     }
 
     /// Anything else that must match: its fingerprint, and how to show it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn detail(self, fingerprint: u64, detail: &'a dyn fmt::Display) -> Self {
         Self { detail: Some(detail), ..self }.with(fingerprint)
+    }
+
+    pub(crate) fn without_detail(&self) -> Signature<'static> {
+        let Self { site, fingerprint, bytes, shape, element, element_size, len, op, root, .. } =
+            *self;
+        Signature {
+            site,
+            fingerprint,
+            bytes,
+            shape,
+            element,
+            element_size,
+            len,
+            op,
+            root,
+            detail: None,
+        }
     }
 
     /// Marks a call that this rank refuses, so that it matches no call that goes ahead.

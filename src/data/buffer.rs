@@ -54,7 +54,7 @@ pub(crate) mod sealed {
     pub trait Sealed: Sync {}
 }
 
-/// A buffer's elements: side by side in logical order, or spread out.
+/// A buffer's elements: side by side in logical order, or not.
 pub enum Elements<A, B> {
     Slice(A),
     NonContiguous(B),
@@ -73,7 +73,7 @@ pub trait NonContiguousMut<T>: NonContiguous<T> {
     fn unpack(&mut self, start: usize, values: &[T]);
 }
 
-/// For buffers that are never spread out.
+/// For buffers that are always contiguous.
 impl<T> NonContiguous<T> for Infallible {
     fn count(&self) -> usize {
         match *self {}
@@ -90,7 +90,7 @@ impl<T> NonContiguousMut<T> for Infallible {
 pub(crate) fn len<B: Buffer + ?Sized>(buf: &B) -> usize {
     match buf.lend() {
         Elements::Slice(values) => values.len(),
-        Elements::NonContiguous(spread) => spread.count(),
+        Elements::NonContiguous(elements) => elements.count(),
     }
 }
 
@@ -114,8 +114,8 @@ pub(crate) fn values<B: Buffer + ?Sized, R>(
 ) -> R {
     match buf.lend() {
         Elements::Slice(values) => work(&values[range]),
-        Elements::NonContiguous(spread) => Scratch::with(range.len(), |packed| {
-            spread.pack(range.start, packed);
+        Elements::NonContiguous(elements) => Scratch::with(range.len(), |packed| {
+            elements.pack(range.start, packed);
             work(packed)
         }),
     }
@@ -131,10 +131,25 @@ pub(crate) fn read<B: Buffer + ?Sized, R>(
     values(buf, range, |values| work(bytes::of(values)))
 }
 
+/// Lends all elements. There may be no memory to pack them in.
+#[inline(always)]
+pub(crate) fn all_values<B: Buffer + ?Sized, R>(
+    buf: &B,
+    work: impl FnOnce(&[B::Element]) -> Result<R>,
+) -> Result<R> {
+    if let Elements::NonContiguous(elements) = buf.lend() {
+        Scratch::reserve::<B::Element>(elements.count())?;
+    }
+    values(buf, 0..len(buf), work)
+}
+
 /// Lends the bytes of all elements.
 #[inline(always)]
-pub(crate) fn read_all<B: Buffer + ?Sized, R>(buf: &B, work: impl FnOnce(&[Byte]) -> R) -> R {
-    read(buf, 0..len(buf), work)
+pub(crate) fn read_all<B: Buffer + ?Sized, R>(
+    buf: &B,
+    work: impl FnOnce(&[Byte]) -> Result<R>,
+) -> Result<R> {
+    all_values(buf, |values| work(bytes::of(values)))
 }
 
 /// Lets `work` read and change the bytes of the elements in `range`.
@@ -184,16 +199,19 @@ fn change<const PACK: bool, const UNPACK: bool, B: BufferMut + ?Sized, R>(
 ) -> Result<R> {
     match buf.lend_mut() {
         Elements::Slice(values) => bytes::overwrite(&mut values[range], work),
-        Elements::NonContiguous(mut spread) => Scratch::with(range.len(), |packed| {
-            if PACK {
-                spread.pack(range.start, packed);
-            }
-            let outcome = bytes::overwrite(packed, work)?;
-            if UNPACK {
-                spread.unpack(range.start, packed);
-            }
-            Ok(outcome)
-        }),
+        Elements::NonContiguous(mut elements) => {
+            Scratch::reserve::<B::Element>(range.len())?;
+            Scratch::with(range.len(), |packed| {
+                if PACK {
+                    elements.pack(range.start, packed);
+                }
+                let outcome = bytes::overwrite(packed, work)?;
+                if UNPACK {
+                    elements.unpack(range.start, packed);
+                }
+                Ok(outcome)
+            })
+        }
     }
 }
 

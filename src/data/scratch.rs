@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut, Range};
 
+use crate::base::error::Result;
 use crate::data::bytes::{self, Byte};
 use crate::data::datatype::Datatype;
 
@@ -39,13 +40,30 @@ impl Scratch {
         work(bytes::as_values(&mut scratch, len))
     }
 
+    /// Makes sure that `with` finds memory for a whole buffer. Less than that it must always find.
+    pub(crate) fn reserve<T>(len: usize) -> Result<()> {
+        let bytes = len.saturating_mul(size_of::<T>()).saturating_add(align_of::<T>().max(LINE));
+        if bytes > 2 * PIECE {
+            let block = Self::block(bytes)?;
+            SPARE.with_borrow_mut(|spare| spare.push(block));
+        }
+        Ok(())
+    }
+
     #[inline]
-    fn aligned(len: usize, align: usize) -> Self {
+    fn block(len: usize) -> Result<Vec<Byte>> {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
         let mut block = spare.ok().flatten().unwrap_or_default();
-        if block.len() < len + align {
-            block = vec![Byte::ZERO; len + align];
+        if block.len() < len {
+            block = bytes::room(len)?;
+            block.resize(len, Byte::ZERO);
         }
+        Ok(block)
+    }
+
+    #[inline]
+    fn aligned(len: usize, align: usize) -> Self {
+        let block = Self::block(len + align).unwrap_or_else(|error| panic!("{error}"));
         let start = block.as_ptr().addr().wrapping_neg() % align;
         Self { block, used: start..start + len }
     }

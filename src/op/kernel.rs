@@ -1,5 +1,7 @@
 //! An op with its element type erased, as the paths see it.
 
+use std::ops::Deref;
+
 use crate::base::simd::vectorised;
 use crate::data::bytes::{self, Byte, Inputs};
 use crate::data::datatype::layout::Scalar;
@@ -11,6 +13,11 @@ pub(crate) trait Kernel: Sync {
     fn hints(&self) -> Hints;
     /// Sets each element of `out` to the left operand combined with the right one.
     fn combine(&self, out: &mut [Byte], inputs: Inputs<'_>);
+
+    /// The fewest bytes that MPI can reduce by themselves. Only its own ops can split an element.
+    fn unit(&self) -> usize {
+        self.hints().builtin.map_or(self.size(), |builtin| builtin.size).max(1)
+    }
 
     /// Leaves the result in both operands.
     fn combine_both(&self, left: &mut [Byte], right: &mut [Byte]) {
@@ -64,7 +71,7 @@ impl Hints {
     }
 }
 
-impl Kernel for &dyn Kernel {
+impl<P: Deref<Target: Kernel> + Sync> Kernel for P {
     fn size(&self) -> usize {
         (**self).size()
     }
@@ -100,7 +107,7 @@ pub(crate) enum BuiltinOp {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Compression {
     Dense,
-    /// Elements whose bytes are all zero stay at home. The element type has no padding.
+    /// Elements whose bytes are all zero are not sent. The element type has no padding.
     Sparse,
     /// The elements are `f64`, and travel as `f32`.
     Single,
@@ -110,13 +117,19 @@ pub(crate) enum Compression {
 pub(crate) enum Operands<'a> {
     /// The result replaces the input.
     InPlace(&'a mut [Byte]),
-    /// The input, and an output of the same length.
+    /// The input and the output.
     Into(&'a [Byte], &'a mut [Byte]),
     /// The result goes elsewhere.
     SendOnly(&'a [Byte]),
 }
 
-impl Operands<'_> {
+impl<'a> Operands<'a> {
+    /// `data` as the input, and as the output too if this rank `receives` the result.
+    #[inline]
+    pub(crate) fn in_place_if(receives: bool, data: &'a mut [Byte]) -> Self {
+        if receives { Self::InPlace(data) } else { Self::SendOnly(data) }
+    }
+
     #[inline(always)]
     pub(crate) fn input(&self) -> &[Byte] {
         match self {
@@ -153,6 +166,12 @@ impl Operands<'_> {
             (Self::Into(own, out), false) => kernel.combine(out, Inputs::Both(own, other)),
             (Self::SendOnly(_), _) => {}
         }
+    }
+
+    /// The same with the input copied to the output, if those are apart.
+    pub(crate) fn into_place(mut self) -> Self {
+        self.pass_through();
+        if let Self::Into(_, output) = self { Self::InPlace(output) } else { self }
     }
 
     /// Makes the input the result.

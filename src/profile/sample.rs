@@ -13,11 +13,13 @@ pub(crate) enum Path {
     TwoLevel,
     Ring,
     Sparse,
+    Single,
 }
 
 impl Path {
     /// In the order of the variants.
-    pub(super) const NAMES: [&str; 6] = ["local", "node", "mpi", "two-level", "ring", "sparse"];
+    pub(super) const NAMES: [&str; 7] =
+        ["local", "node", "mpi", "two-level", "ring", "sparse", "f32"];
 }
 
 /// One call.

@@ -1,106 +1,145 @@
 //! The state of one communicator.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::io::Write;
 use std::rc::Rc;
 
 use super::job::Job;
 use super::route::{Hosts, Route};
-use crate::base::error::Result;
-use crate::check::message_header::Header;
+use super::thread::Runtime;
+use crate::base::error::{Error, Result};
+use crate::check::message_header::MessageHeader;
+use crate::check::signature::Header;
 use crate::settings::CommSettings;
-use crate::sys::{self, library};
+use crate::sys::{self, library, life};
+use crate::transport::{Exchange, MessageLink, SLOT, Step, Tag};
 
 /// No message of a collective is larger, so that every count and displacement fits a C int.
 const LARGEST_MESSAGE: usize = 1 << 30;
-/// The tags at the top of MPI's range that carry the messages of collectives.
-const RESERVED_TAGS: usize = 3;
+/// An exchange sends its payload in every round. Beyond so many bytes in all, MPI's own algorithms,
+/// which send less, make up for the exchange that goes before them.
+const EXCHANGED: usize = 128 << 10;
 
 pub(crate) struct CommState {
     pub(crate) job: &'static Job,
     pub(crate) raw: sys::Comm,
-    /// In checked mode, carries the censuses. They may overtake calls that are still under way.
-    pub(crate) checks: Option<sys::Comm>,
-    /// The same on all members, and unique on each.
+    /// The same on all members, and different for any two communicators.
     pub(crate) id: u64,
     /// The collectives that this rank has begun.
-    pub(crate) count: Rc<Cell<u64>>,
-    /// The rank in the context of each rank here.
+    pub(crate) count: Cell<u64>,
+    /// The rank in the job of each rank here.
     pub(crate) members: Vec<usize>,
     pub(crate) hosts: Hosts,
     pub(crate) route: Route,
     pub(crate) settings: CommSettings,
+    pub(super) steps: Vec<Step>,
+    /// One exchange is under way at a time, since collectives keep their order.
+    pub(super) exchange: RefCell<(Exchange, MessageLink)>,
+    /// The most bytes of payload in the exchange of a blocking call, and of a nonblocking one.
+    pub(crate) short: usize,
+    pub(super) short_message: usize,
     /// The most bytes in one message of a collective.
     pub(crate) cap: usize,
-    /// Whether a point-to-point message is a header and pieces.
+    /// Whether every point-to-point message is a header and pieces.
     pub(crate) framed: bool,
-    /// Whether blocking collectives use MPI's nonblocking ones, so that we do the waiting.
-    pub(crate) polled: bool,
+    /// Whether calls of fixed lengths go to MPI without an exchange.
+    pub(crate) skips_comparison: bool,
+    /// Whether blocking collectives use MPI's nonblocking ones, so that a wait can give up its core.
+    pub(super) polled: bool,
     /// Headers that a probe has taken in, by source and tag, oldest first.
-    pub(crate) opened: RefCell<Vec<(usize, usize, Header)>>,
-    /// Which of two tags the next sparse exchange takes.
-    pub(crate) sparse_turn: Cell<bool>,
-    /// The last sweep of the flights in which one on this channel had to wait.
-    pub(super) blocked_in: Cell<u64>,
+    pub(super) probed: RefCell<Vec<(usize, usize, MessageHeader)>>,
+    /// The first nonblocking collective that is to be handed over to MPI, and the last that was.
+    pub(super) hand_over_from: Cell<u64>,
+    pub(super) handed_over: Cell<u64>,
+    /// An error that left this rank half way through a collective.
+    pub(super) broken: OnceCell<Error>,
 }
 
 impl CommState {
-    /// Collective over `raw`.
+    /// Collective over `raw`. `serial` is the largest [`Runtime::next_serial`] of its ranks.
     pub(crate) fn new(
         job: &'static Job,
         raw: sys::Comm,
-        id: u64,
+        serial: u64,
         members: Vec<usize>,
         settings: CommSettings,
-    ) -> Result<Self> {
+    ) -> Result<Rc<Self>> {
         let hosts = Hosts::new(job, &members);
-        let spins = job.crowded_anywhere && library::built().spins_when_crowded();
-        Ok(Self {
-            route: Route::new(job, &raw, &members, &hosts, settings.node)?,
-            checks: (settings.check && raw.size > 1).then(|| raw.duplicate()).transpose()?,
-            count: job.hang_detector.enrol(id),
-            cap: settings.max_message.map_or(LARGEST_MESSAGE, |cap| cap.min(LARGEST_MESSAGE)),
+        let (route, steps) = Route::new(job, &raw, &members, &hosts, settings.node)?;
+        let cap = settings.max_message.map_or(LARGEST_MESSAGE, |cap| cap.min(LARGEST_MESSAGE));
+        let short_message = match raw.size.next_power_of_two().ilog2() as usize {
+            0 => usize::MAX,
+            rounds => SLOT.min(cap).saturating_sub(size_of::<Header>()).min(EXCHANGED / rounds),
+        };
+        let watched = settings.check || settings.timeout.is_some();
+        let through_mpi = matches!(route, Route::Flat | Route::TwoLevel(_));
+        let state = Rc::new(Self {
+            // Communicators with the same first rank have different serial numbers.
+            id: serial << 24 | job.world_rank(members[0]) as u64,
+            count: Cell::new(0),
+            exchange: RefCell::default(),
+            short: match route {
+                Route::Alone | Route::Flat => short_message,
+                Route::TwoLevel(_) => short_message.min(hosts.mailbox),
+                // With more than two ranks the stages are faster early on.
+                Route::Node(_) => hosts.mailbox.min(if raw.size > 2 { 4096 } else { SLOT }),
+            },
             framed: settings.check || settings.max_message.is_some(),
-            polled: settings.timeout.is_some() || spins,
-            opened: RefCell::default(),
-            sparse_turn: Cell::new(false),
-            blocked_in: Cell::new(0),
+            skips_comparison: settings.skip_comparison && through_mpi && !watched,
+            polled: job.crowded_anywhere && library::built().spins_when_crowded(),
+            probed: RefCell::default(),
+            hand_over_from: Cell::new(u64::MAX),
+            handed_over: Cell::new(0),
+            broken: OnceCell::new(),
             job,
             raw,
-            id,
             members,
             hosts,
+            route,
             settings,
-        })
+            steps,
+            short_message,
+            cap,
+        });
+        Runtime::get().register(&state, serial);
+        Ok(state)
     }
 
     /// The largest tag for users.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn largest_tag(&self) -> usize {
-        self.job.largest_tag - RESERVED_TAGS
+        self.raw.largest_tag - Tag::COUNT
     }
 
-    /// One of the tags that are kept for collectives.
-    #[inline(always)]
-    pub(crate) fn reserved_tag(&self, index: usize) -> usize {
-        assert!(index < RESERVED_TAGS);
-        self.job.largest_tag - index
+    pub(crate) fn world_rank(&self, rank: usize) -> usize {
+        self.job.world_rank(self.members[rank])
     }
 
-    /// The bytes in each piece of a framed message.
-    pub(crate) fn frame(&self) -> usize {
-        self.settings.max_message.unwrap_or(usize::MAX)
+    /// Describes a message that has arrived and that no receive has matched, if there is one.
+    pub(super) fn unreceived(&self) -> Option<String> {
+        let taken_in = self.probed.borrow().first().map(|&(source, tag, _)| (source, tag));
+        let waiting = || self.raw.probe(None, None).map(|found| (found.source, found.tag));
+        let (source, tag) = taken_in.or_else(waiting).filter(|it| it.1 <= self.largest_tag())?;
+        Some(format!("a message from rank {} with tag {tag}", self.world_rank(source)))
     }
 
-    /// Removes the header that a probe took in from `source`.
-    pub(crate) fn take_opened(&self, source: usize, tag: usize) -> Option<Header> {
-        let mut opened = self.opened.borrow_mut();
-        let at = opened.iter().position(|entry| (entry.0, entry.1) == (source, tag))?;
-        Some(opened.remove(at).2)
+    /// In checked mode, says so if a message is left now that nothing can receive it any more.
+    pub(crate) fn warn_of_unreceived(&self) {
+        if let Some(message) = self.settings.check.then(|| self.unreceived()).flatten() {
+            let rank = life::world_rank();
+            let line = format!("rankwise: warning on rank {rank}: {message} was never received\n");
+            // Nothing is left to do if this fails.
+            let _ = std::io::stderr().write_all(line.as_bytes());
+        }
     }
 }
 
 impl Drop for CommState {
     fn drop(&mut self) {
-        self.job.hang_detector.leave(self.id);
+        let runtime = Runtime::get();
+        runtime.unregister(self);
+        if let Ok(_busy) = runtime.enter() {
+            self.warn_of_unreceived();
+        }
     }
 }

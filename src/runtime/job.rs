@@ -1,39 +1,39 @@
-//! What the communicators among one set of ranks share: hosts, the window, the roll call.
+//! What the communicators among one set of ranks share: hosts, the segment, the hang detector.
+#![allow(unsafe_code)]
 
 use std::cell::Cell;
 
-use super::agreement::all_reduce_one;
-use super::hang_detector::HangDetector;
+use super::wait::HangDetector;
 use crate::base::error::Result;
 use crate::data::bytes;
 use crate::op;
 use crate::profile::Recorder;
 use crate::shm::{Geometry, Node};
 use crate::sys::{self, MpiCall, SharedSegment, life, os};
+use crate::transport::all_reduce_one;
 
 /// Where one rank lives.
 #[derive(Clone, Copy, rankwise_derive::Datatype)]
 #[repr(C)]
-pub(crate) struct Address {
-    pub(crate) world_rank: u32,
+pub(super) struct Address {
+    world_rank: u32,
     /// The lowest rank on the same host.
-    pub(crate) host: u32,
-    pub(crate) rank_on_host: u32,
+    pub(super) host: u32,
+    pub(super) rank_on_host: u32,
 }
 
 pub(crate) struct Job {
     pub(crate) hang_detector: HangDetector,
-    /// By rank in this context.
-    pub(crate) addresses: Vec<Address>,
-    /// The ranks on this host.
-    pub(crate) neighbours: Vec<usize>,
+    /// By rank in this job.
+    pub(super) addresses: Vec<Address>,
     /// Why the node path is off on all hosts, if it is.
     pub(crate) node_off: Option<&'static str>,
     /// `None` also for a rank that is alone on its host.
-    pub(crate) node: Option<Node<SharedSegment>>,
+    pub(super) node: Option<Node<SharedSegment>>,
+    /// The bytes of payload that fit a mailbox on every host.
+    pub(super) mailbox: usize,
     /// Whether ranks outnumber cores on any host.
     pub(crate) crowded_anywhere: bool,
-    pub(crate) largest_tag: usize,
     /// Bytes a second between hosts, if that was measured. The same on all ranks.
     pub(crate) link_rate: Cell<Option<f64>>,
     pub(crate) recorder: Recorder,
@@ -45,27 +45,30 @@ impl Job {
         let host = comm.split_by_host()?;
         let own = Address {
             world_rank: life::world_rank() as u32,
-            host: all_reduce_one(&host, comm.rank as i32, op::Min)? as u32,
+            host: all_reduce_one(&host, comm.rank as u32, op::Min),
             rank_on_host: host.rank as u32,
         };
         let mut addresses = vec![own; comm.size];
-        bytes::overwrite(&mut addresses, |all| {
+        // SAFETY: `comm` is new, and all its ranks come here with one address each.
+        bytes::overwrite(&mut addresses, |all| unsafe {
             comm.run(MpiCall::Gather { root: None, part: bytes::of_one(&own), all })
         })?;
-        let cores = all_reduce_one(&host, os::allowed_processors(), op::BitOr)?;
+        let cores = all_reduce_one(&host, os::allowed_processors(), op::BitOr);
         let crowded = host.size > cores.iter().map(|word| word.count_ones() as usize).sum();
-        let (node, node_off) = match if node { open(comm, &host)? } else { Err("switched off") } {
-            Ok(node) => (node, None),
-            Err(why) => (None, Some(why)),
+        let [crowded, widest] = all_reduce_one(comm, [crowded.into(), host.size], op::Max);
+        let mailbox = Geometry::new(widest).map(|geometry| geometry.payload);
+        let opened = match mailbox {
+            _ if !node => Err("switched off"),
+            None => Err("a host has too many ranks"),
+            Some(_) => open(comm, &host).ok_or("/dev/shm has too little free space"),
         };
         Ok(Self {
             hang_detector: HangDetector::new(comm.duplicate()?),
-            neighbours: (0..comm.size).filter(|&rank| addresses[rank].host == own.host).collect(),
             addresses,
-            node_off,
-            node,
-            crowded_anywhere: all_reduce_one(comm, crowded, op::BitOr)?,
-            largest_tag: comm.largest_tag()?,
+            node_off: opened.as_ref().err().copied(),
+            node: opened.ok().flatten(),
+            mailbox: mailbox.unwrap_or(0),
+            crowded_anywhere: crowded != 0,
             link_rate: Cell::new(None),
             recorder: Recorder::new(),
         })
@@ -76,28 +79,18 @@ impl Job {
     }
 }
 
-/// Opens the window on every host, or says on every rank why not.
-fn open(
-    comm: &sys::Comm,
-    host: &sys::Comm,
-) -> Result<Result<Option<Node<SharedSegment>>, &'static str>> {
-    const NO_ROOM: &str = "/dev/shm has too little free space";
-    let everywhere = |fine: bool| all_reduce_one(comm, fine, op::BitAnd);
-    let geometry = Geometry::new(host.size);
-    let (true, Some(geometry)) = (everywhere(geometry.is_some())?, geometry) else {
-        return Ok(Err("a host has too many ranks"));
-    };
+/// Opens a segment on every host that has several ranks. `None` on all ranks if any has no room.
+fn open(comm: &sys::Comm, host: &sys::Comm) -> Option<Option<Node<SharedSegment>>> {
+    let everywhere = |fine: bool| all_reduce_one(comm, fine, op::BitAnd).then_some(());
+    let geometry = Geometry::new(host.size).expect("the widest host has one");
     // MPI's own segments are sparse files that grow with use, and need room too.
     let needed = (host.size * (geometry.share() + (4 << 20))) as u64;
-    if !everywhere(host.size == 1 || os::shared_memory().is_none_or(|room| room.free >= needed))? {
-        return Ok(Err(NO_ROOM));
-    }
-    let window =
-        (host.size > 1).then(|| SharedSegment::allocate(host, geometry.share())).transpose();
-    let claimed =
-        window.as_ref().is_ok_and(|own| own.as_ref().is_none_or(|own| own.claim(host.rank)));
-    match (everywhere(claimed)?, window) {
-        (true, Ok(window)) => Ok(Ok(window.map(|window| Node::new(window, geometry)))),
-        _ => Ok(Err(NO_ROOM)),
+    everywhere(host.size == 1 || os::shared_memory().is_none_or(|room| room.free >= needed))?;
+    let segment = (host.size > 1).then(|| SharedSegment::allocate(host, geometry.share()));
+    // SAFETY: each rank zeroes its own share, and makes its one `Node` after all have done so.
+    unsafe {
+        let claim = |own: &Result<SharedSegment>| own.as_ref().is_ok_and(|it| it.claim(host.rank));
+        everywhere(segment.as_ref().is_none_or(claim))?;
+        Some(segment.and_then(Result::ok).map(|segment| Node::new(segment, geometry, host.rank)))
     }
 }

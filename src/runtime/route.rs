@@ -6,21 +6,23 @@ use super::job::Job;
 use crate::base::error::Result;
 use crate::shm::{Geometry, HostRanks};
 use crate::sys;
+use crate::transport::{Step, recursive_doubling};
 
 pub(crate) enum Route {
     /// One rank.
     Alone,
-    /// One host, through the window.
+    /// One host, through shared memory.
     Node(HostRanks),
-    /// Several hosts: through the window on each, and through MPI between their first ranks.
+    /// Several hosts: through shared memory on each, and through MPI between their first ranks.
     TwoLevel(TwoLevel),
     /// Through MPI alone.
     Flat,
 }
 
 pub(crate) struct TwoLevel {
-    /// The ranks on this host, unless this rank is alone on it.
-    pub(crate) group: Option<HostRanks>,
+    /// The ranks on this host, and the steps of an exchange among them.
+    pub(crate) host: HostRanks,
+    pub(super) steps: Vec<Step>,
     /// The first rank of each host, on those ranks.
     pub(crate) leaders: Option<sys::Comm>,
     /// Whether each host's ranks follow each other, so that two levels keep rank order.
@@ -31,8 +33,10 @@ pub(crate) struct TwoLevel {
 pub(crate) struct Hosts {
     pub(crate) of_rank: Vec<u32>,
     pub(crate) first_ranks: Vec<usize>,
-    /// The size of the largest element that the window can reduce on every host.
+    /// The size of the largest element that the stages can reduce on every host.
     pub(crate) largest_element: usize,
+    /// The bytes of payload that fit a mailbox on every host.
+    pub(super) mailbox: usize,
 }
 
 impl Hosts {
@@ -48,42 +52,52 @@ impl Hosts {
         };
         let of_rank = members.iter().enumerate().map(number).collect();
         let widest = seen.values().map(|&(_, count)| count).max().unwrap_or(1);
-        Self { of_rank, first_ranks, largest_element: Geometry::largest_element(widest) }
+        let largest_element = Geometry::largest_element(widest);
+        Self { of_rank, first_ranks, largest_element, mailbox: job.mailbox }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn count(&self) -> usize {
         self.first_ranks.len()
     }
 }
 
 impl Route {
-    /// Collective over `comm`, whose ranks are `members` of the context.
+    /// The route, and the steps of an exchange on it. Collective over `comm`, whose ranks are
+    /// `members` of the job.
     pub(super) fn new(
         job: &Job,
         comm: &sys::Comm,
         members: &[usize],
         hosts: &Hosts,
         node: bool,
-    ) -> Result<Self> {
-        if comm.size == 1 {
-            return Ok(Self::Alone);
+    ) -> Result<(Self, Vec<Step>)> {
+        let (rank, size, of_rank) = (comm.rank, comm.size, &hosts.of_rank);
+        let doubling = |index, count| recursive_doubling(index, count, &Vec::from_iter(0..count));
+        if !node || job.node_off.is_some() || hosts.count() == size {
+            return Ok((if size == 1 { Self::Alone } else { Self::Flat }, doubling(rank, size)));
         }
-        if !node || job.node_off.is_some() || hosts.count() == comm.size {
-            return Ok(Self::Flat);
+        let on_host = |rank: usize| job.addresses[members[rank]].rank_on_host as usize;
+        let connect = |step: &mut Step, peer: usize| {
+            let node = job.node.as_ref().filter(|_| of_rank[peer] == of_rank[rank]);
+            (step.peer, step.pair) = (peer, node.map(|node| node.pair(on_host(peer))));
+        };
+        let here = Vec::from_iter((0..size).filter(|&other| of_rank[other] == of_rank[rank]));
+        let index = here.partition_point(|&other| other < rank);
+        let host = HostRanks { members: here.iter().copied().map(on_host).collect(), index };
+        let mut steps = doubling(index, here.len());
+        steps.iter_mut().for_each(|step| connect(step, here[step.peer]));
+        if hosts.count() == 1 {
+            return Ok((Self::Node(host), steps));
         }
-        let here = (0..comm.size).filter(|&rank| hosts.of_rank[rank] == hosts.of_rank[comm.rank]);
-        let index = here.clone().take_while(|&rank| rank < comm.rank).count();
-        let here: Vec<_> =
-            here.map(|rank| job.addresses[members[rank]].rank_on_host as usize).collect();
-        let node = job.node.as_ref().filter(|_| here.len() > 1);
-        Ok(match node.map(|node| HostRanks::new(&node.geometry, here, index)) {
-            Some(group) if hosts.count() == 1 => Self::Node(group),
-            group => Self::TwoLevel(TwoLevel {
-                group,
-                leaders: Some(comm.split(index.min(1))?).filter(|_| index == 0),
-                consecutive: hosts.of_rank.is_sorted(),
-            }),
-        })
+        // Only the first of each run of ranks on one host uses the network.
+        let starts = (0..size).filter(|&at| at == 0 || of_rank[at - 1] != of_rank[at]);
+        let mut all = recursive_doubling(rank, size, &Vec::from_iter(starts));
+        all.iter_mut().for_each(|step| connect(step, step.peer));
+        let leaders = Some(comm.split(index.min(1))?).filter(|_| index == 0);
+        Ok((
+            Self::TwoLevel(TwoLevel { host, steps, leaders, consecutive: of_rank.is_sorted() }),
+            all,
+        ))
     }
 }

@@ -18,6 +18,7 @@ pub(crate) struct CommSettings {
     pub(crate) max_message: Option<usize>,
     pub(crate) interleaving: Interleaving,
     pub(crate) link: Link,
+    pub(crate) skip_comparison: bool,
 }
 
 impl CommSettings {
@@ -30,18 +31,19 @@ impl CommSettings {
         max_message: None,
         interleaving: Interleaving::Auto,
         link: Link::Auto,
+        skip_comparison: false,
     };
 }
 
 #[derive(Clone, Copy, Default, Datatype)]
 #[repr(C)]
 struct Choice {
-    cast: bool,
+    is_set: bool,
     value: u64,
     rank: usize,
 }
 
-/// The settings of some ranks: for each key the first vote, and the first that differs from it.
+/// The settings of some ranks: for each key the first choice, and the first that differs from it.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
 pub(crate) struct Choices([[Choice; 2]; KEYS.len()]);
@@ -49,22 +51,23 @@ pub(crate) struct Choices([[Choice; 2]; KEYS.len()]);
 impl Choices {
     pub(crate) fn new(settings: &Settings, rank: usize) -> Self {
         Self(settings.values.map(|value| {
-            [Choice { cast: value.is_some(), value: value.unwrap_or(0), rank }, Choice::default()]
+            [Choice { is_set: value.is_some(), value: value.unwrap_or(0), rank }, Choice::default()]
         }))
     }
 
     pub(crate) fn merge(self, later: Self) -> Self {
         Self(std::array::from_fn(|key| {
-            let mut votes = self.0[key].into_iter().chain(later.0[key]).filter(|vote| vote.cast);
-            let first = votes.next().unwrap_or_default();
-            [first, votes.find(|vote| vote.value != first.value).unwrap_or_default()]
+            let mut choices =
+                self.0[key].into_iter().chain(later.0[key]).filter(|choice| choice.is_set);
+            let first = choices.next().unwrap_or_default();
+            [first, choices.find(|choice| choice.value != first.value).unwrap_or_default()]
         }))
     }
 
     /// `base`, with every setting replaced that some rank has.
-    pub(crate) fn count(self, base: CommSettings) -> Result<CommSettings> {
+    pub(crate) fn resolve(self, base: CommSettings) -> Result<CommSettings> {
         for ([a, b], (variable, form)) in self.0.into_iter().zip(KEYS) {
-            if b.cast {
+            if b.is_set {
                 let (first, second) = (form.show(a.value), form.show(b.value));
                 return Err(error!(
                     Setting,
@@ -75,8 +78,9 @@ impl Choices {
                 ));
             }
         }
-        let get =
-            |key: Key| Some(self.0[key as usize][0]).filter(|vote| vote.cast).map(|v| v.value);
+        let get = |key: Key| {
+            Some(self.0[key as usize][0]).filter(|choice| choice.is_set).map(|v| v.value)
+        };
         let switch = |key, base| get(key).map_or(base, |value| value != 0);
         let forms = [Interleaving::Auto, Interleaving::Packed, Interleaving::Strided];
         Ok(CommSettings {
@@ -84,13 +88,14 @@ impl Choices {
             timeout: get(Key::Timeout)
                 .map_or(base.timeout, |micros| (micros > 0).then(|| Duration::from_micros(micros))),
             profile: base.trace || switch(Key::Profile, base.profile),
-            trace: base.trace,
+
             node: switch(Key::Node, base.node),
             max_message: get(Key::MaxMessage)
                 .map_or(base.max_message, |bytes| (bytes > 0).then_some(bytes as usize)),
             interleaving: get(Key::Interleaved).map_or(base.interleaving, |at| forms[at as usize]),
             link: get(Key::Link)
                 .map_or(base.link, |at| [Link::Auto, Link::Fast, Link::Slow][at as usize]),
+            ..base
         })
     }
 }

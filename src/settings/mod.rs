@@ -25,6 +25,7 @@ pub struct Settings {
     /// By [`Key`].
     values: [Option<u64>; KEYS.len()],
     trace: Option<PathBuf>,
+    pub(crate) skip_comparison: bool,
 }
 
 /// How [`Comm::all_gather_interleaved`](crate::Comm::all_gather_interleaved) moves its elements.
@@ -79,7 +80,8 @@ impl Settings {
         Self::default()
     }
 
-    /// Whether every collective first compares its arguments across ranks (`RANKWISE_CHECK`).
+    /// Whether the types of messages and the shapes of arrays are compared too, and messages that
+    /// nobody receives are reported (`RANKWISE_CHECK`). Collectives are compared in any case.
     /// The default is on in debug builds, and off in release builds.
     pub fn check(self, on: bool) -> Self {
         self.set(Key::Check, on.into())
@@ -122,6 +124,20 @@ impl Settings {
     /// How long reductions cross the network (`RANKWISE_LINK`).
     pub fn link(self, link: Link) -> Self {
         self.set(Key::Link, link as u64)
+    }
+
+    /// Lets collectives of equal lengths go straight to MPI wherever they leave shared memory, for
+    /// fabrics that have them in hardware. It has no twin in the environment, and no effect in
+    /// checked mode or with a timeout. A rank that never comes is then not noticed.
+    ///
+    /// # Safety
+    ///
+    /// On a communicator with this setting, and on those made from it, the ranks' collectives must
+    /// match, and every rank's arguments must be valid. Otherwise MPI can write past a buffer. The
+    /// limits [beside other MPI code](crate::Comm#beside-other-mpi-code) apply too.
+    #[allow(unsafe_code)]
+    pub unsafe fn skip_comparison(self) -> Self {
+        Self { skip_comparison: true, ..self }
     }
 
     fn set(mut self, key: Key, value: u64) -> Self {

@@ -1,25 +1,25 @@
-//! Where things lie in the window.
+//! Where things lie in the segment.
 //!
 //! Each rank's share holds a mailbox for each peer, and then two stages.
 
-pub(super) const LINE: usize = 64;
-/// A mailbox starts with its flag and the call's signature, one word each.
-pub(super) const HEADER: usize = 16;
+pub(crate) const LINE: usize = 64;
+/// A mailbox starts with its flag, the communicator and the call's header.
+const HEADER: usize = 48;
 
 /// The bytes for all mailboxes of one rank.
 const MAILBOXES: usize = 384 << 10;
 const STAGE: usize = 256 << 10;
 
-/// The sizes in the window. They depend only on the number of ranks on the host.
+/// The sizes in the segment. They depend only on the number of ranks on the host.
 #[derive(Clone, Copy)]
 pub(crate) struct Geometry {
-    pub(super) ranks: usize,
+    pub(crate) ranks: usize,
     /// The most bytes of payload in one mailbox.
-    pub(super) payload: usize,
+    pub(crate) payload: usize,
     /// The bytes in one stage.
-    pub(super) stage: usize,
+    pub(crate) stage: usize,
     /// The most bytes that a rank reduces in one round, so that they stay in its cache.
-    pub(super) slice: usize,
+    pub(crate) slice: usize,
 }
 
 impl Geometry {
@@ -32,7 +32,7 @@ impl Geometry {
     }
 
     /// The bytes that one rank owns: whole pages, of any size in use.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn share(&self) -> usize {
         (self.mailboxes() + 2 * self.stage).next_multiple_of(64 << 10)
     }
@@ -42,25 +42,25 @@ impl Geometry {
         STAGE / members / LINE * LINE
     }
 
-    #[inline(always)]
+    #[inline]
     fn mailboxes(&self) -> usize {
         self.ranks * (LINE + self.payload)
     }
 
     /// The mailbox in `owner`'s share that it has in common with `peer`.
-    pub(super) fn mailbox(&self, owner: usize, peer: usize) -> usize {
+    pub(crate) fn mailbox(&self, owner: usize, peer: usize) -> usize {
         owner * self.share() + peer * (LINE + self.payload)
     }
 
     /// Where a payload of `len` bytes starts in its mailbox: in the flag's line if it fits there.
-    #[inline(always)]
-    pub(super) fn payload_offset(len: usize) -> usize {
+    #[inline]
+    pub(crate) fn payload_offset(len: usize) -> usize {
         if len <= LINE - HEADER { HEADER } else { LINE }
     }
 
     /// The stage that `rank` fills in round `round`.
-    #[inline(always)]
-    pub(super) fn stage(&self, rank: usize, round: usize) -> usize {
+    #[inline]
+    pub(crate) fn stage(&self, rank: usize, round: usize) -> usize {
         rank * self.share() + self.mailboxes() + round % 2 * self.stage
     }
 }

@@ -1,19 +1,15 @@
-//! Collectives among the ranks of one host, through shared memory.
-//!
-//! All communicators share one window. That works because ranks make blocking collectives one at a
-//! time, and any two of them make the calls that they have in common in the same order.
+#![doc = include_str!("README.md")]
+#![allow(unsafe_code)]
 
 mod geometry;
-mod host_ranks;
-mod meet;
+mod mailbox;
 mod memory;
 mod moves;
 mod reduce;
-mod rounds;
-#[cfg(test)]
-mod tests;
-mod window;
+mod stages;
 
 pub(crate) use geometry::Geometry;
-pub(crate) use host_ranks::HostRanks;
-pub(crate) use meet::{Idle, Mismatch, Node, ShmCall};
+pub(crate) use mailbox::{Node, Pair};
+#[cfg(test)]
+pub(crate) use memory::Memory;
+pub(crate) use stages::{HostRanks, ShmCall};

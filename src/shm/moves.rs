@@ -1,45 +1,23 @@
-//! Broadcasts and gathers on one host.
-
-use std::ops::Range;
+//! Long broadcasts and gathers on one host.
 
 use super::geometry::LINE;
-use super::meet::{Idle, Mismatch, Payload, ShmCall};
 use super::memory::Memory;
+use super::stages::ShmCall;
+use crate::base::error::Result;
 use crate::base::simd::copy;
 use crate::data::bytes::Byte;
 use crate::data::pieces::nth;
-use crate::data::scratch::Scratch;
 use crate::distribution::stride::Cyclic;
 
-impl<M: Memory, I: Idle> ShmCall<'_, M, I> {
-    /// Joins the members' short parts in their order. This rank's is `all[own]`, and may be empty.
-    /// After a discord `all` holds nothing of use.
-    #[inline]
-    pub(crate) fn join(&self, all: &mut [Byte], own: Range<usize>) -> Result<(), Mismatch> {
-        self.walk(&mut Joined { all, known: own })
-    }
-
+impl<M: Memory> ShmCall<'_, M> {
     /// Copies the member `root`'s data to all the others.
-    #[inline]
-    pub(crate) fn broadcast(&self, root: usize, data: &mut [Byte]) -> Result<(), Mismatch> {
-        let (len, sends) = (data.len(), root == self.group.index);
-        if self.group.is_short(len) && self.group.size() == 2 {
-            return self.join(data, if sends { 0..len } else { nothing(root == 0, len) });
-        }
-        if self.group.is_short(len) {
-            let shared = &mut Scratch::new(len);
-            if sends {
-                shared.copy_from_slice(data);
-            }
-            self.join(shared, if sends { 0..len } else { nothing(root < self.group.index, len) })?;
-            data.copy_from_slice(shared);
-            return Ok(());
-        }
+    pub(crate) fn broadcast(&self, root: usize, data: &mut [Byte]) -> Result<()> {
         // A few rounds even for a modest length, so that writing and reading overlap.
-        let slice = self.node.geometry.slice;
+        let (len, slice) = (data.len(), self.node.geometry.slice);
         let step = (len / 4).next_multiple_of(LINE).clamp(slice / 4, slice);
-        self.rounds(len.div_ceil(step) + 1, |round| {
-            if sends {
+        // SAFETY: a stage of the round before is only read.
+        self.rounds(len.div_ceil(step) + 1, |round| unsafe {
+            if root == self.index {
                 let part = &data[nth(round.number, step, len)];
                 round.own(0, part.len(), |room| copy(room, part));
             } else if round.number >= 1 {
@@ -49,25 +27,26 @@ impl<M: Memory, I: Idle> ShmCall<'_, M, I> {
         })
     }
 
-    /// Fills in the blocks of `all` that `cyclic` deals to the other members.
-    pub(crate) fn gather_cyclic(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<(), Mismatch> {
-        let (members, me, slice) = (self.group.size(), self.group.index, self.node.geometry.slice);
+    /// Fills in the blocks of `all` that `cyclic` gives to the other members.
+    pub(crate) fn gather_cyclic(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
+        let (members, me, slice) = (self.members.len(), self.index, self.node.geometry.slice);
         // What one round writes of `all` stays in the cache, however many members there are.
         let step = (2 * slice / members).max(slice / 16).next_multiple_of(LINE);
         let span = |round: usize, member: usize| nth(round, step, cyclic.local_len(member));
-        self.rounds(cyclic.local_len(0).div_ceil(step) + 1, |round| {
+        // SAFETY: of two ranks only the other one uses a stage of the round before. More only read.
+        self.rounds(cyclic.local_len(0).div_ceil(step) + 1, |round| unsafe {
             let own = span(round.number, me);
             if members == 2 {
-                // Two cells change hands, as the mailboxes do.
+                // A rank writes the cell that it has just read, as with the mailboxes.
                 let theirs =
                     round.number.checked_sub(1).map_or(0..0, |before| span(before, 1 - me));
-                let trade = |cell: &mut [Byte]| {
+                let swap = |cell: &mut [Byte]| {
                     cyclic.unpack(1 - me, theirs.start, &cell[..theirs.len()], all);
                     cyclic.pack(me, own.start, all, &mut cell[..own.len()]);
                 };
                 return match round.number % 2 {
-                    0 => round.own(0, step, trade),
-                    _ => round.visit(1 - me, 0, step, trade),
+                    0 => round.own(0, step, swap),
+                    _ => round.update(1 - me, 0, step, swap),
                 };
             }
             round.own(0, own.len(), |room| cyclic.pack(me, own.start, all, room));
@@ -78,33 +57,5 @@ impl<M: Memory, I: Idle> ShmCall<'_, M, I> {
                 });
             }
         })
-    }
-}
-
-/// The empty part of a rank that stands behind the root, or before it.
-fn nothing(behind: bool, len: usize) -> Range<usize> {
-    if behind { len..len } else { 0..0 }
-}
-
-struct Joined<'a> {
-    all: &'a mut [Byte],
-    known: Range<usize>,
-}
-
-impl Payload for Joined<'_> {
-    #[inline(always)]
-    fn outgoing(&self) -> &[Byte] {
-        &self.all[self.known.clone()]
-    }
-
-    #[inline(always)]
-    fn merge(&mut self, theirs: &[Byte], theirs_first: bool, _: bool) {
-        let start = if theirs_first { self.known.start - theirs.len() } else { self.known.end };
-        copy(&mut self.all[start..start + theirs.len()], theirs);
-        self.known = self.known.start.min(start)..self.known.end.max(start + theirs.len());
-    }
-
-    fn replace(&mut self, result: &[Byte]) {
-        copy(self.all, result);
     }
 }

@@ -1,16 +1,15 @@
 //! Makes a `Comm` of a communicator that came from MPI or from other code.
 
-use std::rc::Rc;
-
 use super::{container, finish};
 use crate::api::comm::Comm;
 use crate::base::error::Result;
-use crate::base::hash::{mix, name};
+use crate::base::hash::name;
 use crate::check::signature::Signature;
 use crate::op::Max;
-use crate::runtime::{CommState, Job, Runtime, agree_on, all_reduce_one};
+use crate::runtime::{CommState, Job, Runtime};
 use crate::settings::{CommSettings, Link, Settings};
 use crate::sys::{Foreign, life};
+use crate::transport::{agree_on, all_reduce_one};
 
 /// Collective over `foreign`.
 pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
@@ -18,16 +17,14 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
     let busy = runtime.enter()?;
     let raw = foreign.duplicate()?;
 
-    let own =
-        [cfg!(debug_assertions).into(), container::needs_cap().into(), runtime.adoptions.get()];
-    let [debug, capped, adoptions]: [u64; 3] = all_reduce_one(&raw, own, Max)?;
-    runtime.adoptions.set(adoptions + 1);
+    let own = [cfg!(debug_assertions).into(), container::needs_cap().into(), runtime.next_serial()];
+    let [debug, capped, serial]: [u64; 3] = all_reduce_one(&raw, own, Max);
     let max_message = (capped != 0).then_some(container::EAGER);
     let node = capped == 0 || !container::window_passes_the_cap();
     let defaults = CommSettings { check: debug != 0, node, max_message, ..CommSettings::DEFAULT };
     let (settings, trace) = agree_on(&raw, settings.or_environment(), defaults)?;
 
-    // A library may be handed a communicator on every call. All members find the same context.
+    // A library may be handed a communicator on every call. All members find the same job.
     let mut known = None;
     for &job in runtime.jobs.borrow().iter() {
         if known.is_none() {
@@ -46,10 +43,7 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
         });
     }
     job.recorder.adopt_file(trace);
-    // Disjoint communicators may be adopted at the same count, and the roll call tells them apart.
-    let id = mix(mix(1, adoptions), job.world_rank(members[0]) as u64);
-    let state = CommState::new(job, raw, id, members, settings)?;
-    let comm = Comm { runtime, state: Rc::new(state) };
+    let comm = Comm { runtime, state: CommState::new(job, raw, serial, members, settings)? };
     drop(busy);
 
     if is_new && settings.link == Link::Auto && comm.state.hosts.count() > 1 {

@@ -11,19 +11,24 @@ use crate::data::datatype::Datatype;
 use crate::data::pieces::pieces;
 use crate::op::{BitOr, Min};
 use crate::profile::{Summary, Table};
-use crate::runtime::{Awaited, Job, Runtime, Wait, all_reduce_one};
+use crate::runtime::request::Operation;
+use crate::runtime::{Job, Runtime, Wait};
 use crate::sys::library::{self, Vendor};
-use crate::sys::{self, MpiCall, Peer, life, os};
+use crate::sys::{self, life, os};
+use crate::transport::{all_reduce_one, barrier};
 
-/// Waits for the context's other ranks, and meanwhile tells those who ask that this one is done.
+/// A blocking send of more bytes waits for its receive on every MPI.
+const NEVER_BUFFERED: usize = 64 << 10;
+
+/// Waits for the job's other ranks, and meanwhile tells those who ask that this one is done.
 pub(super) fn finish(runtime: &Runtime, job: &Job) -> Result<()> {
     let _busy = runtime.enter()?;
-    runtime.returned.set(true);
     runtime.requests.borrow_mut().cancel_all();
-    land_collectives(runtime);
+    runtime.returned.set(true);
+    complete_requests(runtime);
     let start = Instant::now();
     let idle = || {
-        runtime.progress(None, [0; 2]);
+        runtime.serve();
         match start.elapsed().as_millis() {
             0..20 => thread::yield_now(),
             500.. if thread::panicking() => {
@@ -32,33 +37,48 @@ pub(super) fn finish(runtime: &Runtime, job: &Job) -> Result<()> {
             _ => thread::sleep(Duration::from_micros(200)),
         }
     };
-    let hang_detector = &job.hang_detector;
-    while !hang_detector.is_quiet() {
-        idle();
+    let detector = &job.hang_detector;
+    // An answer can lead to a question, but none does after the first barrier.
+    for _ in 0..2 {
+        while !detector.is_quiet() {
+            idle();
+        }
+        barrier(&detector.comm, idle);
     }
-    sys::run_one(&hang_detector.comm, MpiCall::Barrier, |_| idle())?;
-    while !hang_detector.is_quiet() {
-        idle();
-    }
-    hang_detector.close();
+    detector.closed.set(true);
     runtime.requests.borrow_mut().close();
+    runtime
+        .comms()
+        .iter()
+        .filter(|comm| std::ptr::eq(comm.job, job))
+        .for_each(|comm| comm.warn_of_unreceived());
     report(job)
 }
 
 /// Sees the collectives whose requests were dropped or forgotten to their ends.
-fn land_collectives(runtime: &Runtime) {
-    let next = || {
-        let mut requests = runtime.requests.borrow_mut();
-        requests.advance();
-        let mut orders = requests.under_way().filter_map(|operation| operation.order.as_ref());
-        orders
-            .find(|order| order.number > 0)
-            .map(|order| (order.state.clone(), order.site, order.number))
-    };
-    while let Some((state, site, number)) = next() {
-        let mut wait = Wait::new(runtime, &state, site, number);
-        while next().is_some_and(|first| (first.0.id, first.2) == (state.id, number)) {
-            wait.pause(Awaited::Step(Peer::All));
+fn complete_requests(runtime: &Runtime) {
+    let open = Vec::from_iter(runtime.requests.borrow_mut().under_way());
+    for index in open {
+        let requests = runtime.requests.borrow();
+        let Some((entry, len)) = requests.get(index) else { continue };
+        let (comm, site) = (entry.comm.clone(), entry.site);
+        let number = match &entry.operation {
+            Operation::Collective(collective) => collective.number,
+            Operation::Message(it)
+                if it.awaited().0 == comm.raw.rank
+                    && site.name.text == "send"
+                    && len > NEVER_BUFFERED =>
+            {
+                life::fail(format_args!(
+                    "{site} waits for this rank itself, which never received it"
+                ))
+            }
+            Operation::Message(_) => continue,
+        };
+        drop(requests);
+        let mut wait = Wait::new(runtime, site, 1, |_| Some(comm.awaited(number)));
+        while !runtime.requests.borrow_mut().is_gone(index) {
+            wait.idle();
         }
     }
 }
@@ -79,11 +99,11 @@ pub(super) fn pause(world: &Comm) -> Duration {
 fn report(job: &Job) -> Result<()> {
     let (comm, recorder) = (&job.hang_detector.comm, &job.recorder);
     let summaries = recorder.summaries();
-    if !all_reduce_one(comm, !summaries.is_empty() || recorder.file.borrow().is_some(), BitOr)? {
+    if !all_reduce_one(comm, !summaries.is_empty() || recorder.file.borrow().is_some(), BitOr) {
         return Ok(());
     }
     let mut file = recorder.file.take();
-    let writer = all_reduce_one(comm, file.as_ref().map_or(usize::MAX, |_| comm.rank), Min)?;
+    let writer = all_reduce_one(comm, file.as_ref().map_or(usize::MAX, |_| comm.rank), Min);
     let root = if writer == usize::MAX { 0 } else { writer };
     let mut table = Table::default();
     collect(comm, root, summaries, |rank, theirs: &[Summary]| {
@@ -117,26 +137,26 @@ fn collect<T: Datatype>(
     mut take: impl FnMut(usize, &[T]),
 ) -> Result<()> {
     const TAG: usize = 1;
-    let run = |step: MpiCall<'_>| sys::run_one(comm, step, |_| thread::yield_now());
     let chunks = |len: usize| pieces(len, super::container::EAGER);
     if comm.rank != root {
-        let send = |data| run(MpiCall::Send { dest: root, tag: TAG, data, synchronous: true });
+        // The root asks for each rank's values in turn, so that they do not pile up there.
+        comm.receive(root, TAG, &mut []);
+        let send = |data| comm.send(root, TAG, data, || (), thread::yield_now);
         let (len, data) = (own.len(), bytes::of(&own));
-        run(MpiCall::Send { dest: root, tag: TAG, data: bytes::of_one(&len), synchronous: true })?;
-        return chunks(data.len()).try_for_each(|chunk| send(&data[chunk]));
+        send(bytes::of_one(&len));
+        chunks(data.len()).for_each(|chunk| send(&data[chunk]));
+        return Ok(());
     }
     for source in 0..comm.size {
         if source == root {
             take(source, &own);
             continue;
         }
-        let mut len = [0_usize];
-        bytes::overwrite(&mut len, |data| run(MpiCall::Receive { source, tag: TAG, data }))?;
-        let mut theirs = bytes::zeroed(len[0])?;
+        comm.send(source, TAG, &[], || (), thread::yield_now);
+        let mut theirs = bytes::zeroed(comm.receive_one(source, TAG))?;
         bytes::overwrite(&mut theirs, |data| {
-            chunks(data.len()).try_for_each(|chunk| {
-                run(MpiCall::Receive { source, tag: TAG, data: &mut data[chunk] })
-            })
+            chunks(data.len()).for_each(|chunk| _ = comm.receive(source, TAG, &mut data[chunk]));
+            Ok(())
         })?;
         take(source, &theirs);
     }

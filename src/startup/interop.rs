@@ -13,10 +13,23 @@ use crate::sys::{Foreign, types};
 
 fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
     let runtime = Runtime::get();
-    runtime.enter().map(|_busy| runtime.requests.borrow_mut().turn_eager())?;
-    adopt::adopt(foreign, Settings::new())
+    runtime.enter().map(|_busy| runtime.turn_eager())?;
+    adopt::adopt(foreign, Settings::new()).inspect(|comm| comm.state.hand_over_on_all_ranks())
 }
 
+/// # Beside other MPI code
+///
+/// Other code may block in MPI, where rankwise cannot move its requests on. So once one of these
+/// methods has given or taken a communicator, a request goes to MPI whole when it starts:
+///
+/// - A nonblocking collective travels in frames of a fixed size, which is slower but still compared.
+///   **One of more than 4 MB (less under a cap), or with elements of more than 3,900 bytes, is
+///   compared only while MPI has its data.** If it does not match, the job ends, and Open MPI may
+///   have written past a buffer by then.
+/// - The first such method waits up to 2 s for collectives that have been started before it. One
+///   that takes longer moves on only in rankwise's calls.
+/// - A capped message that does not fit its `start_receive` ends the job.
+///
 /// Handles have the types of the crate `mpi-sys`, which are those of the C header.
 impl Comm {
     /// A `Comm` of the same ranks as a C communicator, in a program that other code started and will
@@ -68,8 +81,9 @@ impl Comm {
             crate::check::signature::Signature::new(crate::base::hash::name!("to_rsmpi")),
             Ok(()),
             |call| {
-                call.arrive()?;
-                self.runtime.requests.borrow_mut().turn_eager();
+                call.barrier()?;
+                self.runtime.turn_eager();
+                self.state.hand_over_on_all_ranks();
                 self.state.raw.export()
             },
         )
@@ -81,7 +95,7 @@ impl Comm {
     /// that rankwise sends must be received by rankwise, and the other way round.
     pub fn as_raw(&self) -> Result<MPI_Comm> {
         let _busy = self.runtime.enter()?;
-        self.runtime.requests.borrow_mut().turn_eager();
+        self.runtime.turn_eager();
         Ok(self.state.raw.handle())
     }
 

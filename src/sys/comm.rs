@@ -14,6 +14,8 @@ pub(crate) struct Comm {
     pub(super) handle: MPI_Comm,
     pub(crate) rank: usize,
     pub(crate) size: usize,
+    /// The largest tag that this MPI takes.
+    pub(crate) largest_tag: usize,
     same_thread: PhantomData<*const ()>,
 }
 
@@ -60,17 +62,21 @@ impl Foreign<'_> {
 
 impl Comm {
     fn create(make: impl FnOnce(&mut MPI_Comm) -> Result<()>) -> Result<Self> {
-        let (mut rank, mut size) = (0, 0);
-        // SAFETY: `make` succeeded before the handle is used, so it is live.
-        let handle = unsafe {
+        let (mut rank, mut size, mut bound) = (0, 0, null_mut::<c_int>());
+        // SAFETY: `make` succeeded before the handle is used, so it is live. MPI stores a pointer
+        // to an int that it keeps, if it finds the attribute.
+        let (handle, bound) = unsafe {
             let mut handle = ffi::RSMPI_COMM_NULL;
             make(&mut handle)?;
             mpi!(MPI_Comm_set_errhandler(handle, ffi::RSMPI_ERRORS_RETURN))?;
             mpi!(MPI_Comm_rank(handle, &mut rank))?;
             mpi!(MPI_Comm_size(handle, &mut size))?;
-            handle
+            let (world, key) = (ffi::RSMPI_COMM_WORLD, ffi::RANKWISE_TAG_UB);
+            mpi!(MPI_Comm_get_attr(world, key, (&raw mut bound).cast(), &mut 0))?;
+            (handle, *bound.as_ref().ok_or_else(|| error!(Mpi, "no MPI_TAG_UB"))?)
         };
-        Ok(Self { handle, rank: rank as usize, size: size as usize, same_thread: PhantomData })
+        let [rank, size, largest_tag] = [rank, size, bound].map(|number| number as usize);
+        Ok(Self { handle, rank, size, largest_tag, same_thread: PhantomData })
     }
 
     pub(crate) fn handle(&self) -> MPI_Comm {
@@ -126,33 +132,30 @@ impl Comm {
         Ok(there.into_iter().map(|rank| usize::try_from(rank).ok()).collect())
     }
 
-    /// The largest tag that this MPI takes.
-    pub(crate) fn largest_tag(&self) -> Result<usize> {
-        let (mut value, mut found) = (null_mut::<c_int>(), 0);
-        // SAFETY: MPI stores a pointer to an int that it keeps, if it finds the attribute.
-        unsafe {
-            let (world, key) = (ffi::RSMPI_COMM_WORLD, ffi::RANKWISE_TAG_UB);
-            mpi!(MPI_Comm_get_attr(world, key, (&raw mut value).cast(), &mut found))?;
-            value.as_ref().map(|&tag| tag as usize).ok_or_else(|| error!(Mpi, "no MPI_TAG_UB"))
-        }
-    }
-
-    /// The sender and the size in bytes of a waiting message. This also drives MPI's progress.
+    /// The first waiting message from `source` with `tag`, where `None` stands for any. This also
+    /// drives MPI's progress.
     #[inline]
-    pub(crate) fn probe(
-        &self,
-        source: Option<usize>,
-        tag: usize,
-    ) -> Result<Option<(usize, usize)>> {
+    pub(crate) fn probe(&self, source: Option<usize>, tag: Option<usize>) -> Option<Probed> {
         let (mut status, mut found) = (MaybeUninit::zeroed(), 0);
         // SAFETY: the handle is live, and a status is plain integers.
         unsafe {
             let source = source.map_or(ffi::RSMPI_ANY_SOURCE, int);
-            mpi!(MPI_Iprobe(source, int(tag), self.handle, &mut found, status.as_mut_ptr()))?;
+            let tag = tag.map_or(ffi::RSMPI_ANY_TAG, int);
+            mpi!(MPI_Iprobe(source, tag, self.handle, &mut found, status.as_mut_ptr()))
+                .unwrap_or_else(|error| life::fail(error));
             let status = status.assume_init_ref();
-            Ok((found != 0).then(|| (status.MPI_SOURCE as usize, message_size(status))))
+            let (source, tag) = (status.MPI_SOURCE as usize, status.MPI_TAG as usize);
+            (found != 0).then(|| Probed { source, tag, bytes: message_size(status) })
         }
     }
+}
+
+/// An MPI message that waits to be received.
+#[derive(Clone, Copy)]
+pub(crate) struct Probed {
+    pub(crate) source: usize,
+    pub(crate) tag: usize,
+    pub(crate) bytes: usize,
 }
 
 /// The bytes in the message that `status` describes.

@@ -80,9 +80,16 @@ pub(crate) fn banner() -> String {
 }
 
 impl Library {
-    /// An in-place `MPI_Reduce` to a root other than 0 crashes (pmodels/mpich#6540).
-    pub(crate) const fn crashes_reducing_in_place(self) -> bool {
+    /// `MPI_Reduce` to a root other than 0 crashes in place (pmodels/mpich#6540), and leaves out a
+    /// first rank that is alone on its host (seen in 4.0.2; no upstream report is known).
+    /// `MPI_Ireduce` has neither fault.
+    pub(crate) const fn reduces_to_a_root_wrongly(self) -> bool {
         matches!(self.vendor, Vendor::Mpich) && self.version[0] < 5
+    }
+
+    /// It aborts when it runs out of requests, of which it has 262,144.
+    pub(crate) const fn has_few_requests(self) -> bool {
+        !matches!(self.vendor, Vendor::OpenMpi)
     }
 
     /// A message above the eager limit is written whole into a contiguous buffer that is too short,
@@ -102,10 +109,10 @@ impl Library {
         matches!(self.vendor, Vendor::Intel)
     }
 
-    /// Whether a receive of `len` bytes should learn its message's length first, given the length
-    /// from which that is `cheaper` than a receive that cannot be overrun.
-    pub(crate) const fn should_probe(self, len: usize, cheaper: usize) -> bool {
-        self.hides_truncation() || (self.overruns_short_receives() && len >= cheaper)
+    /// Whether a receive of `len` bytes should learn its message's length first. A guarded receive
+    /// is slower than that from `long` bytes on, and allocates below two.
+    pub(crate) const fn should_probe(self, len: usize, long: usize) -> bool {
+        self.hides_truncation() || (self.overruns_short_receives() && (len < 2 || len >= long))
     }
 
     /// On one host it reduces chunks that stay in the cache faster than long buffers.

@@ -1,13 +1,12 @@
 //! One MPI communication call over slices, in its blocking and its nonblocking form.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::AtomicU8;
 
 use super::comm::Comm;
 use super::ffi::{self, MPI_Datatype, MPI_Request, int, mpi};
 use super::library;
 use super::reducer::Reducer;
-use super::types::{Derived, byte, folded};
+use super::types::{Derived, byte, guarded};
 use crate::base::error::Result;
 use crate::data::bytes::Byte;
 use crate::op::kernel::Operands;
@@ -36,6 +35,9 @@ impl ReduceKind {
 }
 
 /// Lengths are checked against each other here. A buffer that this rank does not use may be empty.
+///
+/// MPI can write past a buffer unless the other ranks do their part: all of them must make a
+/// collective call with the same arguments, and the message for a `Receive` must fit its buffer.
 pub(crate) enum MpiCall<'a> {
     Barrier,
     Broadcast {
@@ -43,7 +45,7 @@ pub(crate) enum MpiCall<'a> {
         data: &'a mut [Byte],
     },
     Reduce {
-        reach: ReduceKind,
+        kind: ReduceKind,
         operands: Operands<'a>,
         reducer: &'a Reducer<'a>,
     },
@@ -86,7 +88,7 @@ pub(crate) enum MpiCall<'a> {
         data: &'a [Byte],
         synchronous: bool,
     },
-    /// Of a message that is known to be as long as `data`, from a probe or from the protocol.
+    /// Of a message that is known to fit `data`, from a probe or from the protocol.
     Receive {
         source: usize,
         tag: usize,
@@ -128,22 +130,27 @@ fn sized(len: usize, post: impl FnOnce(c_int, MPI_Datatype) -> Result<()>) -> Re
 }
 
 impl Comm {
-    /// Runs a collective step to its end inside MPI. It matches no nonblocking step on other ranks.
-    #[inline(always)]
-    pub(crate) fn run(&self, step: MpiCall<'_>) -> Result<()> {
+    /// Runs a collective to its end inside MPI. It matches no nonblocking call on other ranks.
+    ///
+    /// # Safety
+    ///
+    /// The other ranks must do what [`MpiCall`] says of this call.
+    #[inline]
+    pub(crate) unsafe fn run(&self, call: MpiCall<'_>) -> Result<()> {
         // SAFETY: the call is over when it returns.
-        unsafe { self.post(step, None) }
+        unsafe { self.post(call, None) }
     }
 
     /// Makes the blocking call, or starts the nonblocking one if there is a `request`.
     ///
     /// # Safety
     ///
-    /// All that `step` borrows must stay alive and otherwise unused until the request is complete.
+    /// As for [`Self::run`]. All that `call` borrows must stay alive and otherwise unused until the
+    /// request is complete.
     #[inline(always)]
     pub(super) unsafe fn post(
         &self,
-        step: MpiCall<'_>,
+        call: MpiCall<'_>,
         request: Option<&mut MPI_Request>,
     ) -> Result<()> {
         macro_rules! either {
@@ -161,15 +168,32 @@ impl Comm {
         // SAFETY: this is a constant.
         let (in_place, byte) = (unsafe { ffi::RANKWISE_IN_PLACE }.cast_const(), byte());
         let holds_all = |all: &[Byte], part: &[Byte]| all.len() == part.len() * self.size;
-        match step {
+        let receive =
+            |data: &mut [Byte], count, ty, [source, tag]: [usize; 2], request: Option<_>| {
+                let request: &mut _ =
+                    request.expect("a receive is polled, which checks its length");
+                // SAFETY: the count and the type make the buffer's length. The caller keeps it alive.
+                unsafe {
+                    mpi!(MPI_Irecv(
+                        target(data),
+                        count,
+                        ty,
+                        int(source),
+                        int(tag),
+                        self.handle,
+                        request
+                    ))
+                }
+            };
+        match call {
             MpiCall::Barrier => either!(MPI_Barrier | MPI_Ibarrier()),
             MpiCall::Broadcast { root, data } => {
                 let (count, data) = (int(data.len()), target(data));
                 either!(MPI_Bcast | MPI_Ibcast(data, count, byte, int(root)))
             }
-            MpiCall::Reduce { reach, mut operands, reducer } => {
+            MpiCall::Reduce { kind, mut operands, reducer } => {
                 let len = operands.input().len();
-                let receives = !matches!(reach, ReduceKind::Root(root) if root != self.rank);
+                let receives = !matches!(kind, ReduceKind::Root(root) if root != self.rank);
                 assert_eq!(operands.output().map(|out| out.len()), receives.then_some(len));
                 let (from, to) = match operands {
                     Operands::InPlace(data) => (in_place, target(data)),
@@ -177,7 +201,7 @@ impl Comm {
                     Operands::SendOnly(input) => (source(input), target(&mut [])),
                 };
                 let (count, ty, op) = (reducer.count(len), reducer.datatype, reducer.op);
-                match reach {
+                match kind {
                     ReduceKind::All => {
                         either!(MPI_Allreduce | MPI_Iallreduce(from, to, count, ty, op))
                     }
@@ -245,22 +269,12 @@ impl Comm {
             MpiCall::ReceiveGuarded { source, tag, data }
                 if library::built().overruns_short_receives() =>
             {
-                static SINK: AtomicU8 = AtomicU8::new(0);
-                let request = request.expect("a receive is polled, which checks its length");
-                let to = if data.is_empty() { SINK.as_ptr().cast() } else { target(data) };
-                let (ty, source, tag) = (folded(data.len().max(1))?, int(source), int(tag));
-                // SAFETY: the type reaches no further than the buffer, which the caller keeps alive,
-                // or than the sink, which nothing reads.
-                unsafe { mpi!(MPI_Irecv(to, 2, ty, source, tag, self.handle, request)) }
+                let ty = guarded(data.len())?;
+                receive(data, 1, ty, [source, tag], request)
             }
             MpiCall::Receive { source, tag, data }
             | MpiCall::ReceiveGuarded { source, tag, data } => {
-                sized(data.len(), |count, ty| {
-                    let request = request.expect("a receive is polled, which checks its length");
-                    let (to, source, tag) = (target(data), int(source), int(tag));
-                    // SAFETY: the count and the type make the buffer's length. The caller keeps it alive.
-                    unsafe { mpi!(MPI_Irecv(to, count, ty, source, tag, self.handle, request)) }
-                })
+                sized(data.len(), |count, ty| receive(data, count, ty, [source, tag], request))
             }
         }
     }

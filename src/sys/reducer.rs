@@ -16,7 +16,7 @@ use crate::base::error::Result;
 use crate::data::bytes::{Byte, Inputs};
 use crate::op::kernel::{Builtin, BuiltinOp, Kernel};
 
-/// With more datatypes than this, an idle one makes way for each new one.
+/// With more datatypes than this, an idle one is replaced by each new one.
 const KEPT: usize = 32;
 
 struct Slot {
@@ -54,7 +54,7 @@ pub(crate) struct Reducer<'a> {
 impl<'a> Reducer<'a> {
     /// A leaked reducer is harmless: its slot is found only through its own datatype.
     #[inline(always)]
-    pub(crate) fn new(kernel: &'a (impl Kernel + 'a)) -> Result<Self> {
+    pub(crate) fn new(kernel: &'a dyn Kernel) -> Result<Self> {
         match kernel.hints().builtin {
             Some(builtin) => Ok(Self::builtin(builtin)),
             None => Self::user(kernel),
@@ -93,11 +93,7 @@ impl<'a> Reducer<'a> {
 
     #[inline(always)]
     pub(super) fn count(&self, bytes: usize) -> c_int {
-        ffi::int(if self.unit.is_power_of_two() {
-            bytes >> self.unit.trailing_zeros()
-        } else {
-            bytes / self.unit
-        })
+        ffi::int(bytes / self.unit)
     }
 }
 

@@ -40,8 +40,12 @@ impl SharedSegment {
     }
 
     /// Claims and zeroes one rank's share, which puts it near that rank. Returns whether there was
-    /// memory for it. No rank may use the window before all have done this.
-    pub(crate) fn claim(&self, rank: usize) -> bool {
+    /// memory for it.
+    ///
+    /// # Safety
+    ///
+    /// Each rank must claim its own share, and none may use the segment before all have done so.
+    pub(crate) unsafe fn claim(&self, rank: usize) -> bool {
         assert!(rank < self.ranks);
         let share = self.start.wrapping_add(rank * self.share);
         let reserved = os::reserve(share, self.share);

@@ -1,4 +1,4 @@
-/* The macros and optional functions of mpi.h that mpi-sys does not bind. */
+/* The macros of mpi.h that mpi-sys does not bind. */
 #include <mpi.h>
 
 #if defined(OPEN_MPI)
@@ -22,11 +22,6 @@
 extern void *const RANKWISE_IN_PLACE;
 extern const MPI_Datatype RANKWISE_BYTE;
 extern const int RANKWISE_TAG_UB;
-extern const int RANKWISE_HAS_PERSISTENT;
-
-/* MPI_Allreduce_init in place. Fails unless RANKWISE_HAS_PERSISTENT. */
-int rankwise_allreduce_init(void *data, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm,
-                            MPI_Request *request);
 
 /* MPI_Test. Once rankwise_let_tests_fail has been called, it returns its errors on every MPI. */
 int rankwise_test(MPI_Request *request, int *done, MPI_Status *status);

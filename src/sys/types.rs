@@ -129,28 +129,29 @@ impl Drop for Derived {
 }
 
 thread_local! {
-    /// The types of [`folded`], by length. The most recently made comes last.
-    static FOLDED: ManuallyDrop<RefCell<Vec<(usize, Derived)>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    /// The types of [`guarded`], by length.
+    static GUARDED: ManuallyDrop<RefCell<BTreeMap<usize, Derived>>> =
+        const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
 }
 
-/// `len` bytes with an extent of zero, so that any number of them lie on each other. A receive of
-/// two of these is not contiguous, and cannot reach past `len` bytes. Use it at once.
-pub(super) fn folded(len: usize) -> Result<MPI_Datatype> {
-    const KEPT: usize = 64;
-    FOLDED.with(|folded| {
-        let mut folded = folded.borrow_mut();
-        if let Some((_, known)) = folded.iter().rfind(|(known, _)| *known == len) {
+/// `len` bytes, at least two, of which the last two change places. That is not contiguous, so Open
+/// MPI checks a message against its length. Use it at once.
+#[inline]
+pub(super) fn guarded(len: usize) -> Result<MPI_Datatype> {
+    const KEPT: usize = 256;
+    GUARDED.with(|guarded| {
+        let mut guarded = guarded.borrow_mut();
+        if let Some(known) = guarded.get(&len) {
             return Ok(known.0);
         }
-        let made = Derived::bytes(len)?.resized(0)?;
-        match folded.len() {
-            0 => life::free_at_finalize(|| FOLDED.with(|folded| folded.borrow_mut().clear())),
-            KEPT => drop(folded.remove(0)),
+        let (body, one) = (Derived::bytes(len - 2)?, || Derived::bytes(1));
+        let made = Derived::joined(&[(0, body), (len - 1, one()?), (len - 2, one()?)])?;
+        match guarded.len() {
+            0 => life::free_at_finalize(|| GUARDED.with(|guarded| guarded.borrow_mut().clear())),
+            KEPT => drop(guarded.pop_last()),
             _ => {}
         }
-        let handle = made.0;
-        folded.push((len, made));
-        Ok(handle)
+        Ok(guarded.entry(len).or_insert(made).0)
     })
 }
 

@@ -18,7 +18,7 @@ impl Comm {
     /// Collective: the element type and the length must match.
     #[track_caller]
     pub fn all_to_all<B: Buffer + ?Sized>(&self, buf: &B) -> Result<Vec<B::Element>> {
-        let mut out = bytes::zeroed(buffer::len(buf))?;
+        let mut out = self.output(name!("all_to_all"), buffer::len(buf))?;
         self.all_to_all_into(buf, &mut out)?;
         Ok(out)
     }
@@ -77,7 +77,8 @@ impl Comm {
             let receives =
                 (0..size).map(|rank| (rank, in_bytes::<T>(ragged::span(&out.ends, rank))));
             bytes::overwrite(&mut out.values, |all| {
-                call.exchange(parts.parts().map(bytes::of).enumerate(), all, receives)
+                call.agree(0)?.transfer(parts.parts().map(bytes::of).enumerate(), all, receives);
+                Ok(())
             })
         })
     }

@@ -123,8 +123,8 @@ impl Comm {
             self.collective(signature, valid, |call| lengths(call, local.shape(), axis))?;
         let len = lengths.iter().fold(0_usize, |sum, &len| sum.saturating_add(len));
         self.collective_on_axis(signature, deal, len, |call, distribution| {
-            call.agree()?;
-            for (rank, &has) in lengths.iter().enumerate() {
+            call.barrier()?;
+ for (rank, &has) in lengths.iter().enumerate() {
                 let owns = distribution.local_len(rank);
                 require!(has == owns, "rank {rank} has the length {has} along {shown}, but owns {owns} of {distribution}")?;
             }

@@ -6,7 +6,7 @@ use crate::base::error::{Result, require};
 use crate::base::hash::{mix, name};
 use crate::check::signature::Signature;
 use crate::data::buffer::{self, Buffer, BufferMut};
-use crate::data::bytes;
+
 use crate::distribution::Distribution;
 use crate::distribution::overlap::Owners;
 
@@ -33,7 +33,7 @@ impl Comm {
         to: &Distribution,
         local: &B,
     ) -> Result<Vec<B::Element>> {
-        let mut out = bytes::zeroed(to.local_len(self.rank()))?;
+        let mut out = self.output(name!("redistribute"), to.local_len(self.rank()))?;
         self.redistribute_into(from, to, local, &mut out).map(|()| out)
     }
 
@@ -55,7 +55,6 @@ impl Comm {
     {
         let (len, shown) = (buffer::len(local), Change(from, to));
         let signature = Signature::new(name!("redistribute"))
-            .heavy()
             .ragged::<B::Element>(len)
             .detail(mix(from.fingerprint(), to.fingerprint()), &shown);
         let valid = require!(from.global_len() == to.global_len(), "the lengths differ: {shown}")
@@ -77,9 +76,10 @@ impl Comm {
         distribution: &Distribution,
         local: &B,
     ) -> Result<Option<Vec<B::Element>>> {
-        let len = distribution.global_len();
-        let mut whole = (self.rank() == root).then(|| bytes::zeroed(len)).transpose()?;
-        self.gather_distributed_into(root, distribution, local, whole.as_mut()).map(|()| whole)
+        let len = if self.rank() == root { distribution.global_len() } else { 0 };
+        let mut whole = self.output(name!("gather_distributed"), len)?;
+        self.gather_distributed_into(root, distribution, local, Some(&mut whole))?;
+        Ok((self.rank() == root).then_some(whole))
     }
 
     /// As [`gather_distributed`](Self::gather_distributed), into the root's `out`. The other ranks'
@@ -100,7 +100,6 @@ impl Comm {
     {
         let (len, out) = (buffer::len(local), out.filter(|_| self.rank() == root));
         let signature = Signature::new(name!("gather_distributed"))
-            .heavy()
             .ragged::<B::Element>(len)
             .root(root)
             .detail(distribution.fingerprint(), distribution);
@@ -126,7 +125,8 @@ impl Comm {
         distribution: &Distribution,
         whole: Option<&B>,
     ) -> Result<Vec<B::Element>> {
-        let mut out = bytes::zeroed(distribution.local_len(self.rank()))?;
+        let mut out =
+            self.output(name!("scatter_distributed"), distribution.local_len(self.rank()))?;
         self.scatter_distributed_into(root, distribution, whole, &mut out).map(|()| out)
     }
 
@@ -148,7 +148,6 @@ impl Comm {
     {
         let (len, input) = (buffer::len(out), whole.filter(|_| self.rank() == root));
         let signature = Signature::new(name!("scatter_distributed"))
-            .heavy()
             .ragged::<B::Element>(len)
             .root(root)
             .detail(distribution.fingerprint(), distribution);

@@ -17,7 +17,8 @@ impl Comm {
     /// Collective: the element type and the length must match.
     #[track_caller]
     pub fn all_gather<B: Buffer + ?Sized>(&self, buf: &B) -> Result<Vec<B::Element>> {
-        let mut all = bytes::zeroed(buffer::len(buf).saturating_mul(self.size()))?;
+        let mut all =
+            self.output(name!("all_gather"), buffer::len(buf).saturating_mul(self.size()))?;
         self.all_gather_into(buf, &mut all)?;
         Ok(all)
     }
@@ -48,9 +49,9 @@ impl Comm {
         buf: &B,
     ) -> Result<Option<Vec<B::Element>>> {
         let len = buffer::len(buf).saturating_mul(self.size());
-        let mut all = (self.rank() == root).then(|| bytes::zeroed(len)).transpose()?;
-        self.gather_into(root, buf, all.as_mut())?;
-        Ok(all)
+        let mut all = self.output(name!("gather"), if self.rank() == root { len } else { 0 })?;
+        self.gather_into(root, buf, Some(&mut all))?;
+        Ok((self.rank() == root).then_some(all))
     }
 
     /// As [`gather`](Self::gather), into the root's `out`, which must be `size()` times as long as
@@ -110,7 +111,7 @@ impl Comm {
                 out.reshape(self.size(), |counts| gather_counts(call, None, len, counts))?;
                 let span = |rank| in_bytes::<B::Element>(ragged::span(&out.ends, rank));
                 bytes::overwrite(&mut out.values, |all| {
-                    buffer::read_all(buf, |part| copy(&mut all[span(self.rank())], part));
+                    buffer::read_all(buf, |part| Ok(copy(&mut all[span(self.rank())], part)))?;
                     call.all_gather_ragged(all, span)
                 })
             },
@@ -149,7 +150,9 @@ impl Comm {
             out.reshape(parts, |counts| gather_counts(call, Some(root), len, counts))?;
             let span = |rank| in_bytes::<B::Element>(ragged::span(&out.ends, rank));
             bytes::overwrite(&mut out.values, |all| {
-                buffer::read_all(buf, |part| call.gather_ragged(root, part, all, span))
+                buffer::read_all(buf, |part| {
+                    call.agree(0).map(|call| call.gather_ragged(root, part, all, span))
+                })
             })
         })
     }

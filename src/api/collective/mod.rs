@@ -17,7 +17,5 @@ mod scatter;
 mod sparse;
 mod split;
 
-#[cfg(feature = "serde")]
-pub(crate) use agree::all_fine;
 pub use batch::Batch;
 pub(crate) use reduce::reduce_buffer;

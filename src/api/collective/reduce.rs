@@ -102,7 +102,9 @@ impl Comm {
     #[inline]
     #[track_caller]
     pub fn barrier(&self) -> Result<()> {
-        self.collective(Signature::new(name!("barrier")), Ok(()), Call::barrier)
+        let mut signature = Signature::new(name!("barrier"));
+        signature.len = Some(0);
+        self.collective(signature, Ok(()), Call::barrier)
     }
 }
 

@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::base::hash::name;
 use crate::check::signature::Signature;
 use crate::data::buffer::{self, Buffer, BufferMut};
-use crate::data::bytes;
+
 use crate::data::datatype::Datatype;
 use crate::data::pieces::{in_bytes, pieces_of};
 use crate::data::scratch::Scratch;
@@ -74,12 +74,12 @@ impl Comm {
         signature: Signature<'_>,
         buf: &mut B,
         op: impl Op<B::Element>,
-        reach: ReduceKind,
+        kind: ReduceKind,
     ) -> Result<()> {
         self.collective(signature.buffer(buf).op(&op), Ok(()), |call| {
             let kernel = Typed::new(op);
             pieces_of::<B::Element>(buffer::len(buf)).try_for_each(|range| {
-                buffer::update(buf, range, |data| call.scan(data, &kernel, reach))
+                buffer::update(buf, range, |data| call.scan(data, &kernel, kind))
             })
         })
     }
@@ -95,7 +95,7 @@ impl Comm {
         op: impl Op<B::Element>,
     ) -> Result<Vec<B::Element>> {
         let blocks = Blocks { len: buffer::len(buf), ranks: self.size() };
-        let mut out = bytes::zeroed(blocks.span(self.rank()).len())?;
+        let mut out = self.output(name!("reduce_scatter"), blocks.span(self.rank()).len())?;
         self.reduce_scatter_into(buf, &mut out, op)?;
         Ok(out)
     }

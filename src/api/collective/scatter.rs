@@ -2,7 +2,7 @@
 
 use super::broadcast::broadcast_value;
 use crate::api::comm::Comm;
-use crate::base::error::{Result, error, require};
+use crate::base::error::{Error, Result, require};
 use crate::base::hash::name;
 use crate::check::signature::Signature;
 use crate::data::buffer::{self, Buffer, BufferMut};
@@ -12,9 +12,6 @@ use crate::data::pieces::in_bytes;
 use crate::data::ragged::{self, Ragged};
 use crate::data::scratch::Scratch;
 use crate::runtime::call::Call;
-
-/// The count by which the root tells the others that its own arguments are wrong.
-const REFUSED: usize = usize::MAX;
 
 impl Comm {
     /// Cuts the root's buffer into `size()` equal parts, and returns this rank's. The other ranks'
@@ -38,15 +35,14 @@ impl Comm {
         let len = whole.map_or(0, buffer::len);
         let signature = Signature::new(name!("scatter")).ragged::<B::Element>(len).root(root);
         self.collective(signature, self.has("root", root), |call| {
-            let valid = self.root_has(root, whole, |_| {
+            let divides = |_| {
                 require!(
                     len % size == 0,
                     "{len} elements cannot be cut into {size} equal parts: use scatter_ragged"
                 )
-            });
-            let count =
-                broadcast_value(call, root, if valid.is_ok() { len / size } else { REFUSED })?;
-            let mut part = bytes::zeroed(valid.and_then(|()| accepted(root, count))?)?;
+            };
+            self.root_has(root, whole, divides).map_err(Error::unshared)?;
+            let mut part = bytes::zeroed(broadcast_value(call, root, len / size)?)?;
             scatter_buffer(call, root, whole, &mut part)?;
             Ok(part)
         })
@@ -106,27 +102,20 @@ impl Comm {
         let signature =
             Signature::new(name!("scatter_ragged")).ragged::<T>(values.len()).root(root);
         self.collective(signature, self.has("root", root), |call| {
-            let (valid, mut count) = (self.root_has(root, parts, |parts| parts.fits(size)), [0]);
+            self.root_has(root, parts, |parts| parts.fits(size)).map_err(Error::unshared)?;
+            let mut count = [0];
             Scratch::with(if is_root { size } else { 0 }, |counts: &mut [usize]| {
                 for (rank, count) in counts.iter_mut().enumerate() {
-                    *count = if valid.is_ok() { ragged::span(ends, rank).len() } else { REFUSED };
+                    *count = ragged::span(ends, rank).len();
                 }
                 bytes::overwrite(&mut count, |own| call.scatter(root, bytes::of(counts), own))
             })?;
-            bytes::resize(out, valid.and_then(|()| accepted(root, count[0]))?)?;
+            bytes::resize(out, count[0])?;
             let span = |rank| in_bytes::<T>(ragged::span(ends, rank));
-            bytes::overwrite(out, |part| call.scatter_ragged(root, bytes::of(values), span, part))
+            bytes::overwrite(out, |part| {
+                call.agree(0).map(|call| call.scatter_ragged(root, bytes::of(values), span, part))
+            })
         })
-    }
-}
-
-fn accepted(root: usize, count: usize) -> Result<usize> {
-    match count {
-        REFUSED => Err(error!(
-            Argument,
-            "the root, rank {root}, has no equal or fitting part for each rank"
-        )),
-        _ => Ok(count),
     }
 }
 

@@ -4,9 +4,8 @@
 
 use std::any::type_name;
 
-use super::agree::all_fine;
 use crate::api::comm::Comm;
-use crate::base::error::{ErrorKind, Result, error};
+use crate::base::error::{Error, Result, error};
 use crate::base::hash::name;
 use crate::check::signature::Signature;
 use crate::data::buffer::{self, Buffer};
@@ -37,50 +36,52 @@ impl Comm {
         messages: impl IntoIterator<Item = (usize, B)>,
     ) -> Result<Vec<(usize, Vec<T>)>> {
         let mut messages = Vec::from_iter(messages);
-        let fault = messages.iter().find_map(|(dest, _)| self.has("destination", *dest).err());
-        if fault.is_some() {
-            messages.clear();
-        }
         messages.sort_by_key(|(dest, _)| *dest);
         let len = messages.iter().map(|(_, buf)| buffer::len(buf)).sum();
-        let parcels = messages.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0, pack(same)));
-        let parcels = Vec::from_iter(parcels);
+        let parcels = messages.chunk_by(|a, b| a.0 == b.0).map(|same| {
+            self.has("destination", same[0].0).and_then(|()| Ok((same[0].0, pack(same)?)))
+        });
+        let parcels: Result<Vec<_>> = parcels.collect();
         drop(messages);
 
-        self.collective(Signature::new(name!("sparse_exchange")).ragged::<T>(len), Ok(()), |call| {
-            let lengths = Vec::from_iter(parcels.iter().map(|(dest, data)| (*dest, data.len())));
-            let Some(heard) = call.announce(&lengths, fault.is_some())? else {
-                let message = fault.map(|fault| fault.to_string());
-                return all_fine(call, ErrorKind::Argument, message).map(|()| Vec::new());
-            };
-            let places = heard.iter().scan(0, |end, &(source, len)| {
+        let signature = Signature::new(name!("sparse_exchange")).ragged::<T>(len);
+        self.collective(signature, Ok(()), |call| {
+            let parcels = parcels.map_err(Error::unshared)?;
+            let heard = call.announce(&Vec::from_iter(
+                parcels.iter().map(|(dest, data)| (*dest, data.len())),
+            ))?;
+            let places = Vec::from_iter(heard.iter().scan(0, |end, &(source, len)| {
                 *end += len;
                 Some((source, *end - len..*end))
-            });
-            let mut all = vec![Byte::ZERO; heard.iter().map(|(_, len)| len).sum()];
+            }));
+            let total = places.last().map_or(0, |(_, last)| last.end);
+            let mut all = bytes::room(total)?;
+            all.resize(total, Byte::ZERO);
             let sends = parcels.iter().map(|(dest, data)| (*dest, &data[..]));
-            call.exchange(sends, &mut all, places.clone())?;
+            call.agree(0)?.transfer(sends, &mut all, places.iter().cloned());
+            drop(parcels);
 
-            let mut received = Vec::with_capacity(heard.len());
+            let mut received = Vec::with_capacity(places.len());
             for (source, place) in places {
                 let mut parcel = &all[place];
                 while !parcel.is_empty() {
-                    received.push((source, unpack(source, &mut parcel)?));
+                    received.push((source, unpack(source, &mut parcel).map_err(Error::unshared)?));
                 }
             }
-            Ok(received)
+            // A rank may have had no memory for its messages.
+            call.barrier().map(|()| received)
         })
     }
 }
 
-fn pack<B: Buffer>(messages: &[(usize, B)]) -> Vec<Byte> {
+fn pack<B: Buffer>(messages: &[(usize, B)]) -> Result<Vec<Byte>> {
     let size = |buf| size_of::<usize>() + buffer::len::<B>(buf) * size_of::<B::Element>();
-    let mut parcel = Vec::with_capacity(messages.iter().map(|(_, buf)| size(buf)).sum());
+    let mut parcel = bytes::room(messages.iter().map(|(_, buf)| size(buf)).sum())?;
     for (_, buf) in messages {
         parcel.extend_from_slice(bytes::of_one(&buffer::len(buf)));
-        buffer::read_all(buf, |data| parcel.extend_from_slice(data));
+        buffer::read_all(buf, |data| Ok(parcel.extend_from_slice(data)))?;
     }
-    parcel
+    Ok(parcel)
 }
 
 /// Takes the first message off a parcel.

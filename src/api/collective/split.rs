@@ -1,16 +1,16 @@
 //! New communicators from old ones.
 
-use std::rc::Rc;
-
 use crate::api::comm::Comm;
 use crate::base::error::Result;
-use crate::base::hash::{mix, name};
+use crate::base::hash::name;
 use crate::check::signature::Signature;
 use crate::data::bytes;
+use crate::op::Max;
+use crate::runtime::CommState;
 use crate::runtime::call::Call;
-use crate::runtime::{CommState, agree_on};
 use crate::settings::{CommSettings, Settings};
 use crate::sys;
+use crate::transport::agree_on;
 
 impl Comm {
     /// A communicator of the ranks that pass the same `color`, in their order here. Collective.
@@ -29,11 +29,9 @@ impl Comm {
             let mut colors = vec![0_usize; self.size()];
             bytes::overwrite(&mut colors, |all| call.gather(None, bytes::of_one(&color), all))?;
             let ranks: Vec<_> = (0..self.size()).filter(|&rank| colors[rank] == color).collect();
-            call.arrive()?;
-            // MPI's colours are C ints, so the lowest rank stands in for the user's.
-            let raw = self.state.raw.split(ranks[0])?;
             let members = ranks.iter().map(|&rank| self.state.members[rank]).collect();
-            self.child(call, raw, members, self.state.settings)
+            // MPI's colours are C ints, so the lowest rank stands in for the user's.
+            self.child(call, members, |raw| Ok((raw.split(ranks[0])?, self.state.settings)))
         })
     }
 
@@ -41,13 +39,9 @@ impl Comm {
     #[track_caller]
     pub fn duplicate(&self) -> Result<Comm> {
         self.collective(Signature::new(name!("duplicate")), Ok(()), |call| {
-            call.arrive()?;
-            self.child(
-                call,
-                self.state.raw.duplicate()?,
-                self.state.members.clone(),
-                self.state.settings,
-            )
+            self.child(call, self.state.members.clone(), |raw| {
+                Ok((raw.duplicate()?, self.state.settings))
+            })
         })
     }
 
@@ -56,23 +50,29 @@ impl Comm {
     #[track_caller]
     pub fn with_settings(&self, settings: Settings) -> Result<Comm> {
         self.collective(Signature::new(name!("with_settings")), Ok(()), |call| {
-            call.arrive()?;
-            let raw = self.state.raw.duplicate()?;
-            let (settings, trace) = agree_on(&raw, Ok(settings), self.state.settings)?;
-            self.state.job.recorder.adopt_file(trace);
-            self.child(call, raw, self.state.members.clone(), settings)
+            self.child(call, self.state.members.clone(), |raw| {
+                let raw = raw.duplicate()?;
+                let (settings, trace) = agree_on(&raw, Ok(settings), self.state.settings)?;
+                self.state.job.recorder.adopt_file(trace);
+                Ok((raw, settings))
+            })
         })
     }
 
+    /// `make` can only block, so it runs once all ranks have come.
     fn child(
         &self,
         call: &Call<'_>,
-        raw: sys::Comm,
         members: Vec<usize>,
-        settings: CommSettings,
+        make: impl FnOnce(&sys::Comm) -> Result<(sys::Comm, CommSettings)>,
     ) -> Result<Comm> {
-        let id = mix(mix(self.state.id, call.number), members[0] as u64);
-        let state = CommState::new(self.state.job, raw, id, members, settings)?;
-        Ok(Comm { runtime: self.runtime, state: Rc::new(state) })
+        let own = [self.runtime.next_serial(), (!self.runtime.requests.borrow().eager).into()];
+        let [serial, lazy] = call.all_reduce_few(own, Max)?;
+        let (raw, settings) = make(&self.state.raw)?;
+        let state = CommState::new(self.state.job, raw, serial, members, settings)?;
+        if lazy == 0 {
+            state.hand_over_on_all_ranks();
+        }
+        Ok(Comm { runtime: self.runtime, state })
     }
 }

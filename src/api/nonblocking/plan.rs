@@ -1,24 +1,27 @@
 //! A nonblocking all-reduce that is set up once and repeated.
 
 use std::fmt;
+use std::sync::Arc;
 
-use super::request::Handle;
+use smallbox::smallbox;
+
+use super::request::{Handle, wait_for_one};
 use crate::api::comm::Comm;
-use crate::base::error::{Result, error};
+use crate::base::error::{Error, Result, error};
 use crate::base::hash::name;
-use crate::check::signature::{Signature, Site};
+use crate::check::signature::Signature;
 use crate::data::bytes::Owned;
 use crate::data::datatype::Datatype;
-use crate::op::kernel::Hints;
+use crate::op::kernel::Kernel;
 use crate::op::{Op, Typed};
-use crate::runtime::call::Kind;
-use crate::sys::{Action, ReduceKind};
+use crate::runtime::call::{Call, Kind};
+use crate::runtime::request::Collective;
+use crate::sys::Action;
 
 /// A nonblocking all-reduce with its own buffer, to be repeated. Make one with
 /// [`Comm::plan_all_reduce`].
 ///
-/// On MPI 4 it is a persistent request, if the buffer fits one message. Otherwise each start is a
-/// nonblocking call. Dropping a plan waits for nobody.
+/// Dropping a plan waits for nobody.
 ///
 /// ```no_run
 /// # rankwise::run(|world| {
@@ -32,11 +35,11 @@ use crate::sys::{Action, ReduceKind};
 /// ```
 pub struct Plan<T> {
     comm: Comm,
-    handle: Handle,
     signature: Signature<'static>,
-    hints: Hints,
-    /// `None` while the flight has them.
-    values: Option<Vec<T>>,
+    kernel: Arc<dyn Kernel + Send>,
+    /// Empty while an operation has them.
+    values: Vec<T>,
+    under_way: Option<Handle>,
 }
 
 impl Comm {
@@ -49,24 +52,12 @@ impl Comm {
         values: Vec<T>,
         op: impl Op<T> + Send + 'static,
     ) -> Result<Plan<T>> {
-        let (signature, hints) =
-            (Signature::new(name!("plan_all_reduce")).buffer(&values).op(&op), op.hints());
-        let (index, values) = self.collective(signature, Ok(()), |call| {
-            call.arrive()?;
-            let mut requests = self.runtime.requests.borrow_mut();
-            let index = requests.reserve();
-            let body = &mut requests.get(index).body;
-            body.set_kernel(Typed::new(op))?;
-            body.swap(Owned::new(values));
-            if signature.bytes <= self.reduction_piece::<T>(hints) {
-                body.persist(&self.state.raw)?;
-            }
-            Ok((index, body.swap(Owned::default()).into_vec().0))
-        })?;
+        let signature = Signature::new(name!("plan_all_reduce")).buffer(&values).op(&op);
+        self.collective(signature, Ok(()), Call::barrier)?;
         // Starts of different plans must not match, even where their arguments do.
-        let signature = signature.with(self.state.count.get());
-        let handle = Handle { runtime: self.runtime, index };
-        Ok(Plan { comm: self.clone(), handle, signature, hints, values: Some(values) })
+        let (signature, kernel) =
+            (signature.with(self.state.count.get()), Arc::new(Typed::new(op)));
+        Ok(Plan { comm: self.clone(), signature, kernel, values, under_way: None })
     }
 }
 
@@ -74,7 +65,7 @@ impl<T: Datatype> Plan<T> {
     /// The buffer: the inputs before a start, the results after a wait. An error in between.
     /// Not collective.
     pub fn values_mut(&mut self) -> Result<&mut [T]> {
-        self.values.as_deref_mut().ok_or_else(under_way)
+        self.under_way.is_none().then_some(&mut self.values[..]).ok_or_else(under_way)
     }
 
     /// Starts the all-reduce. An error if it is still under way.
@@ -82,46 +73,45 @@ impl<T: Datatype> Plan<T> {
     /// Collective: all ranks must start the same plan.
     #[track_caller]
     pub fn start(&mut self) -> Result<()> {
-        let Self { comm, handle, signature, hints, values } = self;
+        let Self { comm, signature, kernel, values, .. } = self;
         let signature = signature.at(Signature::new(name!("Plan::start")).site);
-        let idle = values.as_ref().map(drop).ok_or_else(under_way);
-        comm.call(Kind::Start, signature, idle, |call| {
-            let values = values.take().expect("the plan is idle");
-            comm.start_operation(
-                call,
-                handle.index,
-                Action::Reduce(ReduceKind::All),
-                values,
-                *hints,
-            )
-        })
+        let idle = self.under_way.is_none().then_some(()).ok_or_else(under_way);
+        let index = comm.call(Kind::Start, signature, idle, |call| {
+            let collective = Collective::new(call.number, signature, Action::Reduce { root: None });
+            let data = Owned::new(std::mem::take(values));
+            Ok(comm.start_operation(call, collective, data, Some(smallbox!(kernel.clone()))))
+        })?;
+        self.under_way = Some(Handle { runtime: comm.runtime, index });
+        Ok(())
     }
 
     /// Moves the all-reduce on, and says whether [`wait`](Self::wait) would return at once.
     /// Not collective.
     pub fn test(&mut self) -> Result<bool> {
-        if self.values.is_some() { Ok(true) } else { self.handle.test() }
+        self.under_way.as_ref().map_or(Ok(true), Handle::test)
     }
 
     /// Waits until the all-reduce is over, if one was started, and returns the buffer. Not collective.
     #[track_caller]
     pub fn wait(&mut self) -> Result<&mut [T]> {
-        let site: Site = Signature::new(name!("Plan::wait")).site;
-        if self.values.is_none() {
-            let (values, outcome) = self.handle.complete(site)?;
-            self.values = Some(values);
+        let site = Signature::new(name!("Plan::wait")).site;
+        if let Some(handle) = &self.under_way {
+            let _busy = self.comm.runtime.enter()?;
+            wait_for_one(site, 1, |_| handle);
+            let (data, outcome) = self.under_way.take().expect("it is under way").complete();
+            self.values = data.into_vec().0;
             outcome?;
         }
-        self.values_mut()
+        Ok(&mut self.values)
     }
 }
 
-fn under_way() -> crate::base::error::Error {
+fn under_way() -> Error {
     error!(State, "the plan is under way: wait for it first")
 }
 
 impl<T> fmt::Debug for Plan<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Plan").field("under_way", &self.values.is_none()).finish_non_exhaustive()
+        f.debug_struct("Plan").field("under_way", &self.under_way.is_some()).finish_non_exhaustive()
     }
 }

@@ -3,16 +3,16 @@
 use std::fmt;
 use std::time::Instant;
 
-use crate::base::error::{Error, ErrorKind, Result, require};
+use crate::base::error::{Result, require};
 use crate::base::hash::name;
 use crate::check::signature::{Signature, Site};
 use crate::data::bytes::Owned;
 use crate::data::datatype::Datatype;
 use crate::profile::{Path, Sample};
-use crate::runtime::{Awaited, Order, RequestTable, Runtime, Wait};
-use crate::sys::Peer;
+use crate::runtime::{Need, Runtime};
+use crate::sys::life;
 
-/// A flight in the runtime's table, which is given back on drop.
+/// An operation in the runtime's table, which is let go of on drop.
 pub(super) struct Handle {
     pub(super) runtime: &'static Runtime,
     pub(super) index: usize,
@@ -22,87 +22,56 @@ impl Handle {
     #[inline]
     pub(super) fn test(&self) -> Result<bool> {
         let _busy = self.runtime.enter()?;
-        let mut requests = self.runtime.requests.borrow_mut();
-        requests.advance();
-        Ok(requests.is_over(self.index))
+        let poll = || self.runtime.requests.borrow_mut().poll(self.index);
+        Ok(life::shield(|| poll() || (self.runtime.serve(), poll()).1))
     }
 
-    /// Waits for the call, and hands back its buffer and how it ended.
-    #[inline]
-    pub(super) fn complete<T: Datatype>(&self, site: Site) -> Result<(Vec<T>, Result<()>)> {
-        wait_for_one(site, 1, |_| self)?;
-        let mut requests = self.runtime.requests.borrow_mut();
-        let operation = requests.get(self.index);
-        let (outcome, order) =
-            (operation.outcome(), operation.order.take().expect("a flight under way"));
-        if outcome.is_ok() {
-            order.hints.unify_nans(operation.body.bytes());
-        }
-        let (values, valid) = operation.body.swap(Owned::default()).into_vec();
-        Ok((values, outcome.and(valid).map_err(|error| locate(order.site, error))))
-    }
-}
-
-#[cold]
-fn locate(site: Site, error: Error) -> Error {
-    match error.kind() {
-        ErrorKind::Mismatch => error,
-        kind => Error::new(kind, format_args!("{site}: {error}")),
+    /// Hands back the buffer of an operation that has its outcome, and that outcome.
+    #[inline(always)]
+    pub(super) fn complete(self) -> (Owned, Result<()>) {
+        let Self { runtime, index } = *std::mem::ManuallyDrop::new(self);
+        let mut requests = runtime.requests.borrow_mut();
+        let site = requests.entry(index).site;
+        let (data, outcome) = requests.complete(index);
+        (data, outcome.map_err(|error| error.at(site)))
     }
 }
 
 impl Drop for Handle {
-    #[inline]
     fn drop(&mut self) {
-        // After MPI has ended, or inside an op, the flight just stays in the table.
+        // After MPI has ended, or inside an op, the operation just stays in the table.
         if let Ok(_busy) = self.runtime.enter() {
-            self.runtime.requests.borrow_mut().release(self.index);
+            life::shield(|| self.runtime.requests.borrow_mut().release(self.index));
         }
     }
 }
 
-/// Waits until one of `count` flights is over, and returns which.
+/// Waits until one of `count` operations has its outcome, and returns which.
 #[inline(always)]
-fn wait_for_one<'a>(
+pub(super) fn wait_for_one<'a>(
     site: Site,
     count: usize,
     handle: impl Fn(usize) -> &'a Handle,
-) -> Result<usize> {
-    let runtime = handle(0).runtime;
-    let _busy = runtime.enter()?;
-    let poll = || {
-        let mut requests = runtime.requests.borrow_mut();
-        requests.advance();
-        (0..count).find(|&at| requests.is_over(handle(at).index))
-    };
-    let first = |requests: &mut RequestTable| requests.get(handle(0).index).peer();
-    let (state, number) = {
-        let mut requests = runtime.requests.borrow_mut();
-        let Order { state, number, .. } =
-            requests.get(handle(0).index).order.as_ref().expect("an order");
-        (state.clone(), *number)
-    };
-    let start = state.settings.profile.then(Instant::now);
-    let (mut wait, mut peer) = (Wait::new(runtime, &state, site, number), Peer::All);
-    let done = loop {
-        if let Some(done) = poll() {
-            break done;
-        }
-        peer = first(&mut runtime.requests.borrow_mut());
-        wait.idle(if count == 1 { Awaited::Step(peer) } else { Awaited::OneOfSeveral });
-    };
-    if let Some(start) = start {
-        let blamed = match peer {
-            Peer::Source(rank) | Peer::Dest(rank) if done == 0 => {
-                Some(state.job.world_rank(state.members[rank]))
-            }
-            _ => None,
-        };
-        let (waited, collective) = (start.elapsed(), number > 0);
+) -> usize {
+    let Handle { runtime, index } = *handle(0);
+    let requests = runtime.requests.borrow();
+    let profile = requests
+        .entry(index)
+        .comm
+        .settings
+        .profile
+        .then(|| (requests.entry(index).comm.clone(), requests.awaited(index), Instant::now()));
+    drop(requests);
+    let done = life::shield(|| runtime.wait_for_one(site, count, |at| handle(at).index));
+    if let Some((comm, awaited, start)) = profile {
+        let collective = awaited.as_ref().is_some_and(|it| matches!(it.need, Need::Collective(_)));
+        let blamed =
+            awaited.filter(|_| !collective && done == 0).map(|it| comm.world_rank(it.peer));
+        let waited = start.elapsed();
         let sample = Sample { site, bytes: 0, path: Path::Mpi, start, waited, blamed, collective };
-        state.job.recorder.record(sample, state.settings.trace);
+        comm.job.recorder.record(sample, comm.settings.trace);
     }
-    Ok(done)
+    done
 }
 
 /// A nonblocking call under way. It owns its buffer, and [`wait`](Self::wait) hands that back.
@@ -121,33 +90,40 @@ fn wait_for_one<'a>(
 #[must_use = "a request hands back its buffer and its errors only through `wait`"]
 pub struct Request<R> {
     handle: Handle,
-    complete: fn(&Handle, Site) -> Result<R>,
+    unpack: fn(Owned) -> Result<R>,
 }
 
 impl<T: Datatype> Request<Vec<T>> {
     #[inline]
     pub(super) fn of_values(handle: Handle) -> Self {
-        Self {
-            handle,
-            complete: |handle, site| {
-                handle.complete(site).and_then(|(values, outcome)| outcome.map(|()| values))
-            },
-        }
+        let unpack = |data: Owned| {
+            let (values, valid) = data.into_vec();
+            valid.map(|()| values)
+        };
+        Self { handle, unpack }
     }
 }
 
 impl Request<()> {
     pub(super) fn of_nothing(handle: Handle) -> Self {
-        Self { handle, complete: |handle, site| handle.complete::<u8>(site)?.1 }
+        Self { handle, unpack: |_| Ok(()) }
     }
 }
 
 impl<R> Request<R> {
+    #[inline(always)]
+    fn wait_at(self, site: Site) -> Result<R> {
+        let _busy = self.handle.runtime.enter()?;
+        wait_for_one(site, 1, |_| &self.handle);
+        let (data, outcome) = self.handle.complete();
+        outcome.and_then(|()| (self.unpack)(data).map_err(|error| error.at(site)))
+    }
+
     /// Waits until the call is over, and returns its buffer. Not collective.
     #[inline]
     #[track_caller]
     pub fn wait(self) -> Result<R> {
-        (self.complete)(&self.handle, Signature::new(name!("wait")).site)
+        self.wait_at(Signature::new(name!("wait")).site)
     }
 
     /// Moves the call on, and says whether [`wait`](Self::wait) would return at once. Not collective.
@@ -169,8 +145,7 @@ impl<R> fmt::Debug for Request<R> {
 pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec<R>> {
     // A lazy iterator may still have calls to start, which the first ones can depend on.
     let (requests, site) = (Vec::from_iter(requests), Signature::new(name!("wait_all")).site);
-    let outcomes: Vec<_> =
-        requests.into_iter().map(|request| (request.complete)(&request.handle, site)).collect();
+    let outcomes: Vec<_> = requests.into_iter().map(|request| request.wait_at(site)).collect();
     outcomes.into_iter().collect()
 }
 
@@ -180,7 +155,8 @@ pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec
 pub fn wait_any<R>(requests: &mut Vec<Request<R>>) -> Result<(usize, R)> {
     let site = Signature::new(name!("wait_any")).site;
     require!(!requests.is_empty(), "{site}: there is no request to wait for")?;
-    let at = wait_for_one(site, requests.len(), |at| &requests[at].handle)?;
-    let request = requests.remove(at);
-    Ok((at, (request.complete)(&request.handle, site)?))
+    let busy = requests[0].handle.runtime.enter()?;
+    let at = wait_for_one(site, requests.len(), |at| &requests[at].handle);
+    drop(busy);
+    Ok((at, requests.remove(at).wait_at(site)?))
 }

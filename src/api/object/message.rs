@@ -39,10 +39,11 @@ impl Comm {
         let mut signature = Signature::new(name!("send_object"));
         signature.bytes = encoded.as_ref().map_or(0, Vec::len);
         self.call(Kind::Message, signature, valid, |call| match encoded {
-            Ok(bytes) => call.send(dest, tag, &bytes),
+            Ok(bytes) => call.send(dest, tag, &bytes, || Ok(())),
             Err(error) => {
-                call.send(dest, tag, &[FAILED, error.to_string().as_bytes()].concat())?;
-                Err(error)
+                call.send(dest, tag, &[FAILED, error.to_string().as_bytes()].concat(), || {
+                    Err(error)
+                })
             }
         })
     }

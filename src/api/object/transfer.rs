@@ -1,16 +1,11 @@
-//! Moves encoded values: first their lengths, which also tell of a failure, then their bytes.
+//! Moves encoded values: first their lengths, then their bytes.
 
-use crate::api::collective::all_fine;
 use crate::api::comm::Comm;
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, Result};
 use crate::check::signature::Signature;
 use crate::data::bytes;
 use crate::data::ragged::{self, Ragged};
 use crate::runtime::call::Call;
-
-/// The lengths by which a rank says that its arguments are wrong, or that a value has no encoding.
-const REFUSED: usize = usize::MAX;
-const UNENCODABLE: usize = usize::MAX - 1;
 
 /// Who sends to whom. The numbers are roots.
 #[derive(Clone, Copy)]
@@ -41,38 +36,25 @@ impl Comm {
             AllGather | AllToAll => (signature, Ok(())),
         };
         self.collective(signature, valid, |call| {
-            let lengths = lengths(call, pattern, outgoing.as_ref())?;
-            if let Some(&mark) = lengths.iter().find(|&&len| len >= UNENCODABLE) {
-                let kind = if mark == REFUSED { ErrorKind::Argument } else { ErrorKind::Data };
-                all_fine(call, kind, outgoing.as_ref().err().map(Error::to_string))?;
-            }
-            contents(call, pattern, outgoing?, &lengths)
+            let outgoing = outgoing.map_err(Error::unshared)?;
+            contents(call, pattern, &lengths(call, pattern, &outgoing)?, outgoing)
         })
     }
 }
 
-/// The length of each sender's part. Every rank hears from every sender, even in a gather.
-fn lengths(
-    call: &Call<'_>,
-    pattern: Pattern,
-    outgoing: Result<&Ragged<u8>, &Error>,
-) -> Result<Vec<usize>> {
-    let size = call.comm.raw.size;
-    let (sent, senders) = match pattern {
-        Broadcast(_) => (1, 1),
-        Gather(_) | AllGather => (1, size),
-        Scatter(_) => (size, 1),
-        AllToAll => (size, size),
+/// The length of each part that arrives here.
+fn lengths(call: &Call<'_>, pattern: Pattern, outgoing: &Ragged<u8>) -> Result<Vec<usize>> {
+    let senders = match pattern {
+        Gather(root) if root != call.comm.raw.rank => 0,
+        Broadcast(_) | Scatter(_) => 1,
+        _ => call.comm.raw.size,
     };
-    let own: Vec<usize> = match outgoing {
-        Ok(parts) => parts.parts().map(<[u8]>::len).collect(),
-        Err(error) if error.kind() == ErrorKind::Argument => vec![REFUSED; sent],
-        Err(_) => vec![UNENCODABLE; sent],
-    };
+    let own: Vec<usize> = outgoing.parts().map(<[u8]>::len).collect();
     let mut lengths = vec![own.first().copied().unwrap_or(0); senders];
     bytes::overwrite(&mut lengths, |theirs| match pattern {
         Broadcast(root) => call.broadcast(root, theirs),
-        Gather(_) | AllGather => call.gather(None, bytes::of(&own), theirs),
+        Gather(root) => call.gather(Some(root), bytes::of(&own), theirs),
+        AllGather => call.gather(None, bytes::of(&own), theirs),
         Scatter(root) => call.scatter(root, bytes::of(&own), theirs),
         AllToAll => call.all_to_all(bytes::of(&own), theirs),
     })?;
@@ -82,18 +64,13 @@ fn lengths(
 fn contents(
     call: &Call<'_>,
     pattern: Pattern,
-    outgoing: Ragged<u8>,
     lengths: &[usize],
+    mut outgoing: Ragged<u8>,
 ) -> Result<Ragged<u8>> {
     let (rank, mut incoming) = (call.comm.raw.rank, Ragged::new());
-    let (outgoing, lengths) = match pattern {
-        Broadcast(root) if rank == root => {
-            incoming = outgoing;
-            (Ragged::new(), lengths)
-        }
-        Gather(root) if rank != root => (outgoing, &[][..]),
-        _ => (outgoing, lengths),
-    };
+    if matches!(pattern, Broadcast(root) if root == rank) {
+        std::mem::swap(&mut incoming, &mut outgoing);
+    }
     incoming.reshape(lengths.len(), |counts| {
         counts.copy_from_slice(lengths);
         Ok(())
@@ -101,15 +78,20 @@ fn contents(
     let (own, span) = (bytes::of(&outgoing.values), |rank| ragged::span(&incoming.ends, rank));
     bytes::overwrite(&mut incoming.values, |all| match pattern {
         Broadcast(root) => call.broadcast(root, all),
-        Gather(root) => call.gather_ragged(root, own, all, span),
+        Gather(root) => call.agree(0).map(|call| call.gather_ragged(root, own, all, span)),
         AllGather => {
             all[span(rank)].copy_from_slice(own);
             call.all_gather_ragged(all, span)
         }
-        Scatter(root) => call.scatter_ragged(root, own, |to| ragged::span(&outgoing.ends, to), all),
+        Scatter(root) => {
+            let span = |to| ragged::span(&outgoing.ends, to);
+            call.agree(0).map(|call| call.scatter_ragged(root, own, span, all))
+        }
         AllToAll => {
             let receives = (0..lengths.len()).map(|from| (from, span(from)));
-            call.exchange(outgoing.parts().map(bytes::of).enumerate(), all, receives)
+            call.agree(0).map(|call| {
+                call.transfer(outgoing.parts().map(bytes::of).enumerate(), all, receives)
+            })
         }
     })?;
     Ok(incoming)

@@ -23,13 +23,14 @@ impl Comm {
     /// Sends `buf` to `dest`. It may wait until `dest` receives, so two ranks that send to each
     /// other need [`send_receive`](Self::send_receive) or [`start_send`](Self::start_send).
     ///
-    /// Not collective. Messages with the same ranks and tag arrive in order.
+    /// Not collective. Messages with the same ranks and tag arrive in order. One to this rank itself
+    /// is copied, and never waits.
     #[inline]
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()> {
         let (tag, valid) = self.address("destination", Some(dest), tag);
         self.call(Kind::Message, Signature::new(name!("send")).buffer(buf), valid, |call| {
-            buffer::values(buf, 0..buffer::len(buf), |values| call.send(dest, tag, values))
+            buffer::all_values(buf, |values| call.send(dest, tag, values, || Ok(())))
         })
     }
 
@@ -146,9 +147,7 @@ impl Comm {
         let (tag, valid) = self.address("destination", Some(dest), tag);
         let valid = valid.and_then(|()| self.has("source", source));
         self.call(Kind::Message, Signature::new(name!("send_receive")).buffer(buf), valid, |call| {
-            buffer::values(buf, 0..buffer::len(buf), |values| {
-                call.send_while(dest, tag, values, || receive(call, tag))
-            })
+            buffer::all_values(buf, |values| call.send(dest, tag, values, || receive(call, tag)))
         })
     }
 
@@ -163,7 +162,7 @@ impl Comm {
         let source = source.into();
         let (tag, valid) = self.address("source", source, tag);
         self.call(Kind::Message, Signature::new(name!("probe")), valid, |call| {
-            let arrival = call.probe(source, tag)?;
+            let arrival = call.probe::<T>(source, tag);
             Ok(Envelope { source: arrival.source, len: arrival.len::<T>()? })
         })
     }
@@ -178,8 +177,10 @@ impl Comm {
         let source = source.into();
         let (tag, valid) = self.address("source", source, tag);
         self.call(Kind::Message, Signature::new(name!("try_probe")), valid, |call| {
-            self.runtime.requests.borrow_mut().advance();
-            let Some(arrival) = call.try_probe(source, tag)? else { return Ok(None) };
+            let Some(arrival) = call.try_probe::<T>(source, tag) else {
+                self.runtime.serve();
+                return Ok(None);
+            };
             Ok(Some(Envelope { source: arrival.source, len: arrival.len::<T>()? }))
         })
     }

@@ -31,10 +31,20 @@ impl Owned {
             element: TypeId::of::<T>(),
             free: |own| {
                 // SAFETY: only `drop` calls this, with the parts of this `Vec`. No element is read.
-
                 drop(unsafe { Vec::<T>::from_raw_parts(own.start.cast(), 0, own.capacity) })
             },
         }
+    }
+
+    /// Memory that stays the caller's. It cannot become a `Vec`.
+    ///
+    /// # Safety
+    ///
+    /// The bytes must stay valid and otherwise unused until the result is dropped. If they are
+    /// borrowed for reading, they must only be sent.
+    pub(crate) unsafe fn borrowed(bytes: *const [Byte]) -> Self {
+        let (start, size, element) = (bytes.cast_mut().cast(), bytes.len(), TypeId::of::<()>());
+        Self { start, len: 0, capacity: 0, size, element, free: |_| {} }
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use std::{alloc, ptr, slice};
 
 use super::byte::Byte;
 use super::tags::{invalid, is_valid, repair};
-use crate::base::error::{Result, error};
+use crate::base::error::{Error, Result, error};
 use crate::data::datatype::Datatype;
 use crate::data::datatype::layout::Layout;
 
@@ -51,8 +51,7 @@ pub(crate) fn as_values<T: Datatype>(bytes: &mut [Byte], len: usize) -> &mut [T]
 
 /// `len` values whose bytes are zero, or the first variant where zero is none.
 pub(crate) fn zeroed<T: Datatype>(len: usize) -> Result<Vec<T>> {
-    let too_large = || error!(Argument, "no memory for {len} elements of {}", type_name::<T>());
-    let layout = alloc::Layout::array::<T>(len).map_err(|_| too_large())?;
+    let layout = alloc::Layout::array::<T>(len).map_err(|_| no_memory::<T>(len))?;
     // SAFETY: the allocator is asked only for a size above zero, and with the layout that a `Vec`
     // of this capacity has. Zeroed bytes are values once they are mended.
     unsafe {
@@ -61,33 +60,54 @@ pub(crate) fn zeroed<T: Datatype>(len: usize) -> Result<Vec<T>> {
             _ => alloc::alloc_zeroed(layout).cast(),
         };
         if start.is_null() {
-            return Err(too_large());
+            return Err(no_memory::<T>(len));
         }
         repair(T::LAYOUT, slice::from_raw_parts_mut(start.cast(), layout.size()));
         Ok(Vec::from_raw_parts(start, len, len))
     }
 }
 
+#[cold]
+pub(crate) fn no_memory<T>(len: usize) -> Error {
+    error!(Argument, "no memory for {len} elements of {}", type_name::<T>()).unshared()
+}
+
+/// No bytes, with the capacity for `len`.
+pub(crate) fn room(len: usize) -> Result<Vec<Byte>> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(len).map(|()| bytes).map_err(|_| no_memory::<u8>(len))
+}
+
 /// Gives `values` the length `len`, for a call that is about to overwrite them all.
 pub(crate) fn resize<T: Datatype>(values: &mut Vec<T>, len: usize) -> Result<()> {
-    match values.first() {
-        _ if len > values.capacity() => *values = zeroed(len)?,
-        Some(&any) => values.resize(len, any),
-        None if len > 0 => values.resize(len, blank()),
-        None => {}
+    if len > values.capacity() {
+        *values = zeroed(len)?;
+    }
+    values.truncate(len);
+    // SAFETY: the capacity holds `len` elements, and zeroed bytes are values once they are repaired.
+    // No element passes through the stack, which may be too small for it.
+    unsafe {
+        let (start, added) = (values.as_mut_ptr().add(values.len()), len - values.len());
+        start.write_bytes(0, added);
+        repair(T::LAYOUT, slice::from_raw_parts_mut(start.cast(), added * size_of::<T>()));
+        values.set_len(len);
     }
     Ok(())
 }
 
-/// Replaces `values` by `len` new ones. `write` must set every byte of them, or fail.
-#[inline(always)]
-pub(crate) fn refill<T: Datatype>(
+/// Replaces `values` by `len` new ones, for which they must have the capacity.
+///
+/// # Safety
+///
+/// `write` must set every byte that it is given, or fail.
+#[inline]
+pub(crate) unsafe fn refill<T: Datatype>(
     values: &mut Vec<T>,
     len: usize,
     write: impl FnOnce(&mut [Byte]) -> Result<()>,
 ) -> Result<()> {
     values.clear();
-    values.reserve_exact(len);
+    assert!(len <= values.capacity());
     // SAFETY: the capacity holds `len` elements. They count only once they are written and valid.
     unsafe {
         let bytes = slice::from_raw_parts_mut(values.as_mut_ptr().cast(), len * size_of::<T>());

@@ -6,12 +6,10 @@ use crate::base::error::Result;
 use crate::base::hash::name;
 use crate::check::signature::Signature;
 use crate::data::buffer::{self, BufferMut};
-use crate::data::bytes::Byte;
-use crate::op::kernel::Kernel;
+use crate::op::kernel::{Kernel, Operands};
 use crate::op::{Op, Typed};
 use crate::runtime::call::{Call, Kind};
-use crate::sys;
-use crate::transport::doubling::Doubling;
+use crate::transport::Payload;
 
 impl Grid<2> {
     /// All-reduces `row` along this rank's row and `column` along its column. Between hosts the two
@@ -39,37 +37,43 @@ impl Grid<2> {
             .buffer(column)
             .op::<C::Element, _>(&op);
         let kernels = (Typed::<R::Element, _>::new(&op), Typed::<C::Element, _>::new(&op));
-        let (runtime, down) = (self.comm().runtime, &self.column().state);
-        self.row().collective(of_row, Ok(()), |across| {
-            Call::run(runtime, down, Kind::Collective, of_column, Ok(()), |down| {
-                // Every rank does the row's part of each stage first, so no two wait for each other.
-                stage(across, row, &kernels.0, |first| {
-                    stage(down, column, &kernels.1, |second| {
-                        let first = first.map(|(comm, data)| Doubling::new(comm, data, &kernels.0));
-                        let second =
-                            second.map(|(comm, data)| Doubling::new(comm, data, &kernels.1));
-                        across.all_reduce_together([first, second])
-                    })
-                })
+        let (runtime, settings) = (self.comm().runtime, self.comm().state.settings);
+        let _busy = runtime.enter()?;
+        let mut across = |meanwhile: &mut dyn FnMut()| {
+            Call::run(runtime, &self.row().state, Kind::Collective, of_row, Ok(()), |call| {
+                all_reduce_during(call, row, &kernels.0, |_| Ok(()), meanwhile)
             })
-        })
+        };
+        let mut down = |work: &mut dyn FnMut(&mut dyn FnMut()) -> Result<()>| {
+            Call::run(runtime, &self.column().state, Kind::Collective, of_column, Ok(()), |call| {
+                all_reduce_during(call, column, &kernels.1, work, &mut || {})
+            })
+        };
+        // Every rank ends its row before it waits for its column, so no two wait for each other.
+        // These settings make a call wait at its start.
+        match settings.check || settings.profile || self.comm().state.hosts.count() == 1 {
+            true => across(&mut || {}).and(down(&mut |_| Ok(()))),
+            false => down(&mut across),
+        }
     }
 }
 
-/// All-reduces `buf`, and leaves its step over the network to `cross` if it gains from that.
-fn stage<B: BufferMut + ?Sized>(
+/// All-reduces `buf` after `work`. A short one starts before it, and `work` gets a way to poll it.
+fn all_reduce_during<B: BufferMut + ?Sized>(
     call: &Call<'_>,
     buf: &mut B,
     kernel: &impl Kernel,
-    cross: impl FnOnce(Option<(&sys::Comm, &mut [Byte])>) -> Result<()>,
+    work: impl FnOnce(&mut dyn FnMut()) -> Result<()>,
+    meanwhile: &mut dyn FnMut(),
 ) -> Result<()> {
-    if !call.is_latency_bound(call.signature.bytes, kernel) {
-        reduce_buffer(call, buf, kernel, None)?;
-        return cross(None);
+    if !call.is_short_reduction(call.signature.bytes, kernel) {
+        return work(&mut || {}).and(reduce_buffer(call, buf, kernel, None));
     }
-    buffer::update(buf, 0..buffer::len(buf), |data: &mut [Byte]| {
-        let comm = call.begin_all_reduce(data, kernel)?;
-        cross(comm.map(|comm| (comm, &mut *data)))?;
-        call.end_all_reduce(data, kernel)
-    })
+    let mut other = Ok(());
+    let own = buffer::update(buf, 0..buffer::len(buf), |data| {
+        let (len, operands) = (data.len(), Operands::InPlace(data));
+        let payload = Payload { operands, kernel: Some(kernel) };
+        call.exchange_during(len, payload, |poll| other = work(poll), meanwhile)
+    });
+    other.and(own)
 }

@@ -1,123 +1,130 @@
-//! What a rank does while it waits: spin, drive MPI, yield, and find out whether it waits in vain.
+//! What a rank does while it waits: spin, move requests on, yield, and find out whether it waits
+//! in vain.
 
-mod inquiry;
+mod hang_detector;
+mod proof;
 mod watchdog;
 
+use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub(super) use hang_detector::{HangDetector, Question};
+
 use super::comm_state::CommState;
-use super::runtime::Runtime;
+use super::thread::Runtime;
 use crate::check::signature::Site;
-use crate::sys::Peer;
+use crate::sys::life;
 
 /// Polls of MPI before anything else is done, where each rank has a core.
 const EAGER_POLLS: u32 = 512;
 /// A yield that takes longer has let another process run. Unlike a count of cores, this also sees
 /// CPU quotas and other jobs.
 const LONE_YIELD: Duration = Duration::from_nanos(1500);
-/// After this long on a crowded core, a wait in the window sleeps between polls.
-const DOZE: Duration = Duration::from_micros(500);
-/// The time before the first question to a peer, and between questions.
-const PATIENCE: Duration = Duration::from_millis(200);
-/// How long the watchdog waits for the next answer.
-const HEARING: Duration = Duration::from_millis(500);
+/// After this long on a crowded core, a wait at a mailbox sleeps between polls.
+const SLEEP_AFTER: Duration = Duration::from_micros(500);
+/// The shortest and the longest time before a question to a peer.
+const QUESTIONS: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(200)];
+/// Of the time between two polls no more than this counts: the job may have been suspended.
+const LONGEST_GAP: Duration = Duration::from_millis(100);
 
-/// What is missing.
+/// What a wait needs of one peer.
 #[derive(Clone, Copy)]
-pub(crate) enum Awaited {
-    Step(Peer),
-    /// A post from this rank of the context.
-    Neighbour(usize),
-    /// A message from any rank.
-    AnySource,
-    /// Any one of several nonblocking calls. No single rank's answer can settle that.
-    OneOfSeveral,
+pub(crate) enum Need {
+    /// That it joins the collective of this number.
+    Collective(u64),
+    /// That it sends a message with this tag, or receives one.
+    Sender(usize),
+    Receiver(usize),
 }
 
-/// One wait of one call.
-pub(crate) struct Wait<'a> {
+pub(crate) struct Awaited {
+    pub(crate) comm: Rc<CommState>,
+    /// This rank itself in a collective at which all have arrived.
+    pub(crate) peer: usize,
+    pub(crate) need: Need,
+}
+
+/// One wait of one call, which any one of `count` events ends.
+pub(crate) struct Wait<'a, F> {
     runtime: &'a Runtime,
-    state: &'a CommState,
     site: Site,
-    /// The collective's number on its communicator, or 0 for a message.
-    number: u64,
+    count: usize,
+    /// Describes an event, or gives `None` if it has happened.
+    awaited: F,
     polls: u32,
-    inquiry: Option<Inquiry>,
+    long: Option<Long>,
 }
 
-/// The state of a wait that has become long.
+/// The state of a wait that has begun to yield.
 #[derive(Clone, Copy)]
-struct Inquiry {
-    since: Instant,
-    next_question: Instant,
-    /// How many ranks after this one the next question goes, where any member may be the cause.
-    turn: usize,
-    /// The last rank to say that it has returned. Its data may still be on the way, so it is
-    /// believed only the second time.
-    gone: Option<usize>,
+struct Long {
+    last_poll: Instant,
+    waited: Duration,
+    next_question: Duration,
+    /// So many of the events are proved never to happen.
+    proved: usize,
 }
 
-impl<'a> Wait<'a> {
-    #[inline(always)]
-    pub(crate) fn new(runtime: &'a Runtime, state: &'a CommState, site: Site, number: u64) -> Self {
-        Self { runtime, state, site, number, polls: 0, inquiry: None }
+impl<'a, F: Fn(usize) -> Option<Awaited>> Wait<'a, F> {
+    #[inline]
+    pub(crate) fn new(runtime: &'a Runtime, site: Site, count: usize, awaited: F) -> Self {
+        Self { runtime, site, count, awaited, polls: 0, long: None }
     }
 
     /// Call between two polls of MPI. It ends the job if the wait cannot end.
-    #[inline(always)]
-    pub(crate) fn idle(&mut self, awaited: Awaited) {
-        self.runtime.requests.borrow_mut().listen();
+    #[inline]
+    pub(crate) fn idle(&mut self) {
         self.polls = self.polls.wrapping_add(1);
-        if self.runtime.crowded.get()
-            || (self.polls >= EAGER_POLLS && self.polls.is_multiple_of(16))
-        {
-            self.pause(awaited);
+        let is_long = self.polls >= EAGER_POLLS && self.polls.is_multiple_of(16);
+        if is_long || self.runtime.crowded.get() {
+            self.pause(false);
+        } else {
+            self.runtime.requests.borrow_mut().advance();
         }
     }
 
-    /// As [`Self::idle`], for a caller that has done its own spinning.
+    /// As [`Self::idle`], for a caller that has done its own spinning. Returns true if the peer is
+    /// found to make the awaited collective as a nonblocking one.
+    pub(super) fn pause(&mut self, may_sleep: bool) -> bool {
+        let Self { runtime, site, count, .. } = *self;
+        Inquiry { runtime, site, count, awaited: &self.awaited }.pause(&mut self.long, may_sleep)
+    }
+}
+
+/// A [`Wait`] on its slow path.
+struct Inquiry<'a> {
+    runtime: &'a Runtime,
+    site: Site,
+    count: usize,
+    awaited: &'a dyn Fn(usize) -> Option<Awaited>,
+}
+
+impl Inquiry<'_> {
     #[cold]
-    pub(crate) fn pause(&mut self, awaited: Awaited) {
+    fn pause(&self, long: &mut Option<Long>, may_sleep: bool) -> bool {
         let before = Instant::now();
         thread::yield_now();
         let now = Instant::now();
         self.runtime.crowded.set(now - before > LONE_YIELD);
-        self.progress();
-        let mut inquiry = self.inquiry.unwrap_or_else(|| {
-            self.state.job.hang_detector.start_over();
-            Inquiry { since: now, next_question: now + PATIENCE, turn: 1, gone: None }
+        self.runtime.progress(Some(self));
+        let next_question = QUESTIONS[0];
+        let long = long.get_or_insert(Long {
+            last_poll: now,
+            waited: Duration::ZERO,
+            next_question,
+            proved: 0,
         });
-        let waited = now - inquiry.since;
-        if self.runtime.crowded.get() && waited > DOZE && matches!(awaited, Awaited::Neighbour(_)) {
+        long.waited += (now - std::mem::replace(&mut long.last_poll, now)).min(LONGEST_GAP);
+        if may_sleep && self.runtime.crowded.get() && long.waited > SLEEP_AFTER {
             // A rank that only yields still counts as busy, and keeps working ranks on one core.
-            thread::sleep(DOZE / 10);
+            thread::sleep(SLEEP_AFTER / 10);
         }
-        if waited >= PATIENCE && !matches!(awaited, Awaited::OneOfSeveral) {
-            self.inquire(&mut inquiry, awaited, now);
+        if thread::panicking() && long.waited > 2 * QUESTIONS[1] {
+            life::fail(format_args!("{} waits for other ranks during a panic", self.site));
         }
-        self.inquiry = Some(inquiry);
-        if let Some(limit) = self.state.settings.timeout.filter(|&limit| waited > limit) {
-            // Lower ranks report first, and a rank that hears of a report leaves it time to end the
-            // job. So thousands of ranks do not all ask each other.
-            let delay = Duration::from_millis(30) * (self.state.raw.rank + 1).ilog2();
-            let forestalled = self.state.job.hang_detector.forestalled.get();
-            if waited - limit > delay && forestalled.is_none_or(|at| now > at + 4 * HEARING) {
-                self.report(awaited, limit);
-            }
-        }
-    }
-
-    fn progress(&self) {
-        self.runtime.progress(Some(self.site), [self.state.id, self.number]);
-    }
-
-    /// The rank of the context that the wait depends on, if it is just one.
-    fn sole_peer(&self, awaited: Awaited) -> Option<usize> {
-        match awaited {
-            Awaited::Neighbour(rank) => Some(rank),
-            Awaited::Step(Peer::Source(rank) | Peer::Dest(rank)) => Some(self.state.members[rank]),
-            Awaited::Step(Peer::All) | Awaited::AnySource | Awaited::OneOfSeveral => None,
-        }
+        let Some(awaited) = (self.awaited)(long.proved) else { return false };
+        self.watch(&awaited, long.waited, now);
+        long.waited >= QUESTIONS[0] && self.inquire(&awaited, long)
     }
 }

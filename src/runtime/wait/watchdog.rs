@@ -4,31 +4,52 @@ use std::collections::BTreeSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Awaited, HEARING, Wait};
+use super::{Awaited, Inquiry, Need, Question};
 use crate::data::text;
-use crate::runtime::comm_state::CommState;
 use crate::sys::life;
 
-impl Wait<'_> {
-    /// The watchdog: asks every rank concerned where it is, reports, and ends the job.
-    pub(super) fn report(&self, awaited: Awaited, limit: Duration) -> ! {
-        let CommState { job, members, raw, id, .. } = self.state;
-        let mut silent: BTreeSet<_> = match self.sole_peer(awaited).filter(|_| self.number == 0) {
-            Some(peer) => [peer].into(),
-            None => members.iter().copied().filter(|&rank| rank != members[raw.rank]).collect(),
+/// How long a report waits for the next answer.
+const ANSWER_TIME: Duration = Duration::from_millis(500);
+
+impl Inquiry<'_> {
+    /// Reports if the wait has passed its limit. Lower ranks report first, and a rank that hears of
+    /// a report leaves it time to end the job. So thousands of ranks do not all ask each other.
+    pub(super) fn watch(&self, awaited: &Awaited, waited: Duration, now: Instant) {
+        let comm = &awaited.comm;
+        if let Some(limit) = comm.settings.timeout.filter(|&limit| waited > limit) {
+            let delay = Duration::from_millis(30) * (comm.raw.rank + 1).ilog2();
+            let other = comm.job.hang_detector.other_report.get();
+            if waited - limit > delay && other.is_none_or(|at| now > at + 4 * ANSWER_TIME) {
+                self.report(awaited, limit);
+            }
+        }
+    }
+
+    /// Asks every rank concerned where it is, reports, and ends the job.
+    fn report(&self, awaited: &Awaited, limit: Duration) -> ! {
+        let (comm, detector) = (&awaited.comm, &awaited.comm.job.hang_detector);
+        let (number, peers): (_, Vec<_>) = match awaited.need {
+            Need::Collective(number) => {
+                (number, (0..comm.raw.size).filter(|&rank| rank != comm.raw.rank).collect())
+            }
+            _ => {
+                let events = (0..self.count).filter_map(self.awaited);
+                (0, events.filter(|it| it.comm.id == comm.id).map(|it| it.peer).collect())
+            }
         };
-        job.hang_detector.start_over();
-        silent.iter().for_each(|&rank| job.hang_detector.ask(rank, *id, true));
-        let (mut deadline, mut found) = (Instant::now() + HEARING, Vec::new());
+        let mut silent: BTreeSet<_> = peers.into_iter().map(|rank| comm.members[rank]).collect();
+        let question = Question { last: true, ..awaited.question() };
+        silent.iter().for_each(|&rank| detector.ask(rank, question));
+        let (mut deadline, mut found) = (Instant::now() + ANSWER_TIME, Vec::new());
         while !silent.is_empty() && Instant::now() < deadline {
-            self.progress();
-            while let Some((rank, note)) = job.hang_detector.take_answer() {
+            self.runtime.progress(Some(self));
+            for (rank, _, status) in detector.answers.take().into_iter().filter(|it| it.1.last) {
                 silent.remove(&rank);
-                deadline = Instant::now() + HEARING;
-                match note.doing {
-                    _ if self.number > 0 && note.count >= self.number && !note.doing.returned => {}
-                    doing if doing.returned => found.push((rank, "returned from run".to_owned())),
-                    doing => found.push((rank, format!("waiting in {}", doing.site))),
+                deadline = Instant::now() + ANSWER_TIME;
+                if status.returned {
+                    found.push((rank, "returned from run".to_owned()));
+                } else if number == 0 || status.count < number {
+                    found.push((rank, format!("waiting in {}", status.site)));
                 }
             }
             thread::yield_now();
@@ -37,23 +58,20 @@ impl Wait<'_> {
         found.extend(silent.into_iter().map(|rank| (rank, unheard.to_owned())));
         found.sort();
         let list = |group: &[(usize, String)]| {
-            text::ranks(group.iter().map(|(rank, _)| job.world_rank(*rank)), group.len())
+            text::ranks(group.iter().map(|(rank, _)| comm.job.world_rank(*rank)), group.len())
         };
-        let mut report = match (self.number, found.len()) {
+        let mut report = match (number, found.len()) {
             (0, _) => format!("it waits for {}", list(&found)),
-            (_, 0) => {
-                "all ranks have arrived, so their calls may differ: set RANKWISE_CHECK=1".into()
-            }
+            (_, 0) => "all ranks have arrived, so the call itself takes longer".into(),
             (_, 1) => format!("{} has not arrived", list(&found)),
             _ => format!("{} have not arrived", list(&found)),
         };
         for group in found.chunk_by(|a, b| a.1 == b.1).take(16) {
             report += &format!("\n  {}: {}", list(group), group[0].1);
         }
-        let seconds = limit.as_secs_f64();
+        let (site, seconds, messages) = (self.site, limit.as_secs_f64(), self.messages(awaited));
         life::fail(format_args!(
-            "{} timed out after {seconds} s (RANKWISE_TIMEOUT): {report}",
-            self.site
+            "{site} timed out after {seconds} s (RANKWISE_TIMEOUT): {report}{messages}"
         ))
     }
 }

@@ -12,7 +12,7 @@ use crate::api::comm::Comm;
 use crate::base::error::Result;
 use crate::base::hash::{mix, name};
 use crate::check::signature::Signature;
-use crate::data::buffer::BufferMut;
+use crate::data::buffer::{self, BufferMut};
 use crate::op::{Op, Typed};
 use part::Entry;
 use record::Listing;
@@ -66,7 +66,7 @@ impl<'a> Batch<'a> {
     ) -> Self {
         let Signature { fingerprint, bytes, shape, .. } =
             Signature::new(name!("")).buffer(buf).op(&op);
-        self.fingerprint = mix(self.fingerprint, fingerprint);
+        self.fingerprint = mix(mix(self.fingerprint, fingerprint), buffer::len(buf) as u64);
         if shape.fingerprint != 0 {
             self.shapes = mix(self.shapes, shape.fingerprint) | 1;
         }
@@ -106,8 +106,9 @@ impl<'a> Batch<'a> {
         let bytes = self.entries.iter().map(|entry| entry.bytes).sum();
         // The list is shown only while no part of it is being reduced.
         let entries = Listing(std::cell::RefCell::new(&mut self.entries[..]));
-        let mut signature = signature.detail(self.fingerprint, &entries).equal_bytes(bytes);
-        signature.shape.fingerprint = self.shapes;
+        let mut signature = signature.detail(self.fingerprint, &entries);
+        (signature.bytes, signature.len, signature.shape.fingerprint) =
+            (bytes, Some(bytes), self.shapes);
         let outcome =
             self.comm.collective(signature, valid, |call| entries.reduce(call, limit, root));
         self.entries.clear();

@@ -5,7 +5,6 @@
 
 mod side;
 
-use super::reduce::reduce_buffer;
 use crate::base::error::Result;
 use crate::data::buffer::{self, Buffer, BufferMut, Elements};
 use crate::data::bytes::Byte;
@@ -13,7 +12,7 @@ use crate::data::datatype::Datatype;
 use crate::data::pieces::fitting;
 use crate::data::scratch::{PIECE, Scratch};
 use crate::distribution::overlap::{Overlap, Owners};
-use crate::op::{Max, Typed};
+use crate::op::{self, Max};
 use crate::runtime::call::Call;
 use side::Side;
 
@@ -29,7 +28,7 @@ where
 {
     let (rank, size) = (call.comm.raw.rank, call.comm.raw.size);
     if size_of::<B::Element>() == 0 {
-        return call.agree();
+        return call.barrier();
     }
     let side = |own: Owners, peers: Owners, is_slice: bool| {
         Side::new((0..size).map(|peer| Overlap::new(own.share(rank), peers.share(peer))), is_slice)
@@ -40,8 +39,16 @@ where
     let is_slice = !B::Element::LAYOUT.restricted
         && output.as_mut().is_none_or(|buf| matches!(buf.lend_mut(), Elements::Slice(_)));
     let mut receives = side(to, from, is_slice);
-    let mut sharers = sends.scratch_sharers().max(receives.scratch_sharers()).max(1);
-    reduce_buffer(call, &mut sharers, &Typed::<usize, _>::new(Max), None)?;
+    let sharers = sends.scratch_sharers().max(receives.scratch_sharers()).max(1);
+    let sharers = call.all_reduce_few(sharers, Max)?;
+    // The two layouts size every message, so they are compared verbatim.
+    let own = [from, to].map(|owners| match owners {
+        Owners::Blocks { blocks, unit } => [blocks.len, unit],
+        Owners::Cyclic(cyclic) => [cyclic.len, !cyclic.block],
+        Owners::Whole { len, .. } => [!len, 0],
+    });
+    let first = call.all_reduce_few(own, op::from_fn(|first, _| first))?;
+    let call = call.agree(usize::from(first != own))?;
     // Half a piece, since a view is packed in ranges of up to twice a round.
     let step = fitting::<B::Element>(PIECE / 2 / sharers);
     // Bad bytes in one round must not keep the peers waiting for the next.
@@ -50,7 +57,8 @@ where
         let mut round = |outgoing: &[Byte]| {
             let exchange = |incoming: &mut [Byte]| {
                 let parts = sends.parts::<B::Element>().map(|(peer, part)| (peer, &outgoing[part]));
-                call.exchange(parts, incoming, receives.parts::<B::Element>())
+                call.transfer(parts, incoming, receives.parts::<B::Element>());
+                Ok(())
             };
             match output.as_deref_mut() {
                 None => exchange(&mut []),

@@ -1,5 +1,5 @@
 //! Model checks. Loom tries the interleavings, and the stale values that a weak processor such as
-//! an Arm may read, and fails on any access to the window that is not ordered with the one before.
+//! an Arm may read, and fails on any access to the segment that is not ordered with the one before.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{self, Relaxed};
@@ -8,12 +8,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use loom::cell::UnsafeCell;
 use loom::sync::atomic::AtomicU64;
 
-use super::{digits, reduce};
+use super::{TestComm, digits};
+use crate::base::error::ErrorKind;
 use crate::data::bytes::{self, Byte};
 use crate::distribution::stride::Cyclic;
-use crate::shm::geometry::LINE;
-use crate::shm::memory::Memory;
-use crate::shm::{Geometry, HostRanks, Idle, Mismatch, Node};
+use crate::shm::{Geometry, Memory, Node};
+
+const LINE: usize = 64;
 
 struct Shared {
     words: BTreeMap<usize, AtomicU64>,
@@ -35,38 +36,25 @@ impl Model {
 }
 
 impl Memory for Model {
-    fn load(&self, at: usize, order: Ordering) -> u64 {
+    unsafe fn load(&self, at: usize, order: Ordering) -> u64 {
         self.0.words[&at].load(order)
     }
 
-    fn store(&self, at: usize, value: u64, order: Ordering) {
+    unsafe fn store(&self, at: usize, value: u64, order: Ordering) {
         self.0.words[&at].store(value, if self.0.weakened { Relaxed } else { order });
     }
 
-    fn read(&self, at: usize, len: usize, work: impl FnOnce(&[Byte])) {
+    unsafe fn read(&self, at: usize, len: usize, work: impl FnOnce(&[Byte])) {
         self.lines(at, len).for_each(|line| line.with(|_| ()));
         let copy = self.0.bytes.lock().unwrap()[at..at + len].to_vec();
         work(&copy);
     }
 
-    fn write(&self, at: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
+    unsafe fn write(&self, at: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
         self.lines(at, len).for_each(|line| line.with_mut(|_| ()));
         let mut copy = self.0.bytes.lock().unwrap()[at..at + len].to_vec();
         work(&mut copy);
         self.0.bytes.lock().unwrap()[at..at + len].copy_from_slice(&copy);
-    }
-}
-
-struct Yield;
-
-impl Idle for Yield {
-    fn until(&self, _: usize, mut ready: impl FnMut() -> Option<u64>) -> u64 {
-        loop {
-            match ready() {
-                Some(value) => return value,
-                None => loom::thread::yield_now(),
-            }
-        }
     }
 }
 
@@ -84,7 +72,7 @@ fn check(ranks: usize, preemptions: usize, weakened: bool, rank: fn(&Node<Model>
 
         let shared = Arc::new(Shared {
             words: mailboxes
-                .flat_map(|at| [at, at + 8])
+                .flat_map(|at| (at..at + 48).step_by(8))
                 .map(|at| (at, AtomicU64::new(0)))
                 .collect(),
             lines: lines.map(|line| (line, Mutex::new(UnsafeCell::new(())))).collect(),
@@ -92,69 +80,66 @@ fn check(ranks: usize, preemptions: usize, weakened: bool, rank: fn(&Node<Model>
             weakened,
         });
         for me in 0..ranks {
-            let node = Node::new(Model(shared.clone()), geometry);
+            // SAFETY: the model starts as zero, and each thread has its own rank.
+            let node = unsafe { Node::new(Model(shared.clone()), geometry, me) };
             let work = loom::thread::Builder::new().stack_size(1 << 15);
             work.spawn(move || rank(&node, me)).unwrap();
         }
     });
 }
 
-fn everyone(node: &Node<Model>, me: usize) -> HostRanks {
-    HostRanks::new(&node.geometry, (0..node.geometry.ranks).collect(), me)
+fn everyone(node: &Node<Model>, me: usize) -> TestComm<'_, Model> {
+    TestComm::new(node, (0..node.geometry.ranks).collect(), me, loom::thread::yield_now)
 }
 
 /// Reduces `len` elements, and checks that they spell the members in order.
-fn spell(node: &Node<Model>, group: &HostRanks, len: usize, root: Option<usize>) {
-    let own = group.members[group.index] as u64 + 1;
+fn spell(comm: &TestComm<'_, Model>, len: usize, root: Option<usize>) {
+    let (members, index) = (&comm.host.members, comm.host.index);
+    let own = members[index] as u64 + 1;
     let mut values = vec![own; len];
-    reduce(&node.party(group, 0, 7, &Yield), &mut values, &digits(), root).unwrap();
-    let all = group.members.iter().fold(0, |all, &member| all << 4 | (member as u64 + 1));
-    assert_eq!(
-        values,
-        vec![if root.is_none_or(|root| root == group.index) { all } else { own }; len]
-    );
-}
-
-fn three_short_calls(node: &Node<Model>, me: usize) {
-    for len in [1, 8, 2] {
-        spell(node, &everyone(node, me), len, None);
-    }
+    comm.reduce(&mut values, &digits(), root).unwrap();
+    let all = members.iter().fold(0, |all, &member| all << 4 | (member as u64 + 1));
+    assert_eq!(values, vec![if root.is_none_or(|root| root == index) { all } else { own }; len]);
 }
 
 #[test]
 fn mailboxes_are_reused_safely() {
-    check(2, 4, false, three_short_calls);
+    check(2, 4, false, |node, me| {
+        [1, 8, 2].into_iter().for_each(|len| spell(&everyone(node, me), len, None));
+    });
 }
 
 #[test]
 #[should_panic(expected = "Causality violation")]
 fn a_relaxed_flag_is_noticed() {
-    check(2, 1, true, |node, me| {
-        // A stale signature would be a discord, which is not what this test is after.
-        let _ = reduce(&node.party(&everyone(node, me), 0, 0, &Yield), &mut [1], &digits(), None);
-    });
+    // A stale header would be a mismatch, which is not what this test is after.
+    check(2, 1, true, |node, me| _ = everyone(node, me).reduce(&mut [1], &digits(), None));
 }
 
 #[test]
 fn stages_are_reused_safely() {
     check(2, 2, false, |node, me| {
-        spell(node, &everyone(node, me), 40, None);
-        spell(node, &everyone(node, me), 20, Some(1));
+        spell(&everyone(node, me), 40, None);
+        spell(&everyone(node, me), 20, Some(1));
     });
+}
+
+#[test]
+fn three_ranks_reduce_in_cells() {
+    check(3, 0, false, |node, me| spell(&everyone(node, me), 24, None));
+    check(3, 0, false, |node, me| spell(&everyone(node, me), 24, Some(2)));
 }
 
 #[test]
 fn broadcasts_and_gathers_follow_each_other() {
     check(2, 2, false, |node, me| {
-        let group = everyone(node, me);
-        let party = node.party(&group, 0, 7, &Yield);
+        let (comm, cyclic) = (everyone(node, me), Cyclic { len: 160, block: 8, ranks: 2 });
         let mut values: [u64; 20] =
             std::array::from_fn(|i| if i % 2 == me { i as u64 } else { 99 });
-        let cyclic = Cyclic { len: 160, block: 8, ranks: 2 };
-        bytes::overwrite(&mut values, |all| Ok(party.gather_cyclic(cyclic, all))).unwrap().unwrap();
+        comm.on_stages(&mut values, |stages, all| stages.gather_cyclic(cyclic, all)).unwrap();
         assert!(values.into_iter().eq(0..20));
         values.fill(me as u64);
-        bytes::overwrite(&mut values, |data| Ok(party.broadcast(1, data))).unwrap().unwrap();
+        comm.on_stages(&mut values, |stages, data| stages.broadcast(1, data)).unwrap();
         assert_eq!(values, [1; 20]);
     });
 }
@@ -164,7 +149,7 @@ fn communicators_overlap() {
     check(3, 0, false, |node, me| {
         for (members, len) in [(vec![0, 1], 9), (vec![1, 2], 9), (vec![0, 1, 2], 1)] {
             if let Some(index) = members.iter().position(|&member| member == me) {
-                spell(node, &HostRanks::new(&node.geometry, members, index), len, None);
+                spell(&TestComm::new(node, members, index, loom::thread::yield_now), len, None);
             }
         }
     });
@@ -173,10 +158,9 @@ fn communicators_overlap() {
 #[test]
 fn all_learn_of_a_mismatch_and_go_on() {
     check(3, 0, false, |node, me| {
-        let (group, mut values) = (everyone(node, me), vec![1; if me == 0 { 30 } else { 1 }]);
-        let party = node.party(&group, 0, values.len() as u64, &Yield);
-        assert_eq!(reduce(&party, &mut values, &digits(), None), Err(Mismatch::Calls));
-        assert!(values.iter().all(|&value| value == 1));
-        spell(node, &group, 1, None);
+        let (comm, mut values) = (everyone(node, me), vec![1; if me == 0 { 30 } else { 1 }]);
+        let error = comm.reduce(&mut values, &digits(), None).unwrap_err();
+        assert!(error.kind() == ErrorKind::Mismatch && values.iter().all(|&value| value == 1));
+        spell(&comm, 1, None);
     });
 }

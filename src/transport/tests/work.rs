@@ -1,17 +1,16 @@
 //! Counts the bytes that a rank moves and the flags that it waits for, as ranks grow in number.
 //!
-//! `cargo test --lib shm::tests::work -- --nocapture` prints the table.
+//! `cargo test --lib transport::tests::work -- --nocapture` prints the table.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 use std::thread;
 
-use super::reduce;
+use super::TestComm;
 use crate::data::bytes::{self, Byte};
 use crate::op::{Sum, Typed};
-use crate::shm::memory::Memory;
-use crate::shm::{Geometry, HostRanks, Idle, Node};
+use crate::shm::{Geometry, Memory, Node};
 
 struct Share {
     words: Vec<AtomicU64>,
@@ -22,11 +21,12 @@ struct Counting<'a> {
     shares: &'a [Share],
     share: usize,
     moved: Cell<usize>,
+    flags: Cell<usize>,
 }
 
 impl Counting<'_> {
     fn word(&self, at: usize) -> &AtomicU64 {
-        &self.shares[at / self.share].words[at % self.share / 128 * 2 + at % 16 / 8]
+        &self.shares[at / self.share].words[at % self.share / 128 * 6 + at % 64 / 8]
     }
 
     fn lock(&self, at: usize) -> (MutexGuard<'_, Vec<Byte>>, usize) {
@@ -41,30 +41,25 @@ impl Counting<'_> {
 }
 
 impl Memory for Counting<'_> {
-    fn load(&self, at: usize, order: Ordering) -> u64 {
+    unsafe fn load(&self, at: usize, order: Ordering) -> u64 {
+        // The word behind a flag is read once, when the flag has been seen.
+        self.flags.set(self.flags.get() + usize::from(at % 64 == 8));
         self.word(at).load(order)
     }
 
-    fn store(&self, at: usize, value: u64, order: Ordering) {
+    unsafe fn store(&self, at: usize, value: u64, order: Ordering) {
         self.word(at).store(value, order);
     }
 
-    fn read(&self, at: usize, len: usize, work: impl FnOnce(&[Byte])) {
+    unsafe fn read(&self, at: usize, len: usize, work: impl FnOnce(&[Byte])) {
         work(&self.copy(at, len));
     }
 
-    fn write(&self, at: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
+    unsafe fn write(&self, at: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
         let mut copy = self.copy(at, len);
         work(&mut copy);
         let (mut share, start) = self.lock(at);
         share[start..start + len].copy_from_slice(&copy);
-    }
-}
-
-impl Idle for Cell<usize> {
-    fn until(&self, _: usize, mut ready: impl FnMut() -> Option<u64>) -> u64 {
-        self.set(self.get() + 1);
-        std::iter::repeat_with(|| (ready(), thread::yield_now()).0).flatten().next().unwrap()
     }
 }
 
@@ -73,18 +68,18 @@ fn work(ranks: usize, len: usize) -> (usize, usize) {
     let geometry = Geometry::new(ranks).unwrap();
     let share = geometry.share();
     let new = |_| Share {
-        words: (0..share / 64).map(|_| AtomicU64::new(0)).collect(),
+        words: (0..share / 128 * 6).map(|_| AtomicU64::new(0)).collect(),
         bytes: Mutex::new(bytes::of(&vec![0_u8; share]).to_vec()),
     };
     let shares: Vec<_> = (0..ranks).map(new).collect();
     let rank = |me: usize| {
-        let node = Node::new(Counting { shares: &shares, share, moved: Cell::new(0) }, geometry);
-        let (group, flags) = (HostRanks::new(&geometry, (0..ranks).collect(), me), Cell::new(0));
-        let mut values = vec![1; len];
-        reduce(&node.party(&group, 0, 0, &flags), &mut values, &Typed::<u64, _>::new(Sum), None)
-            .unwrap();
+        let memory = Counting { shares: &shares, share, moved: Cell::new(0), flags: Cell::new(0) };
+        // SAFETY: the shares start as zero, and each thread has its own rank.
+        let (node, mut values) = (unsafe { Node::new(memory, geometry, me) }, vec![1; len]);
+        let comm = TestComm::new(&node, (0..ranks).collect(), me, thread::yield_now);
+        comm.reduce(&mut values, &Typed::<u64, _>::new(Sum), None).unwrap();
         assert!(values == vec![ranks as u64; len]);
-        (node.memory.moved.get(), flags.get())
+        (node.memory.moved.get(), node.memory.flags.get())
     };
     thread::scope(|scope| {
         let threads: Vec<_> = (0..ranks).map(|me| scope.spawn(move || rank(me))).collect();
@@ -107,7 +102,7 @@ fn work_per_rank_stays_flat_or_grows_as_log_p() {
 }
 
 #[test]
-fn the_window_stays_under_a_mebibyte_a_rank() {
+fn the_segment_stays_under_a_mebibyte_a_rank() {
     assert!((2..=3072).all(|ranks| Geometry::new(ranks).unwrap().share() < 1 << 20));
     assert!(Geometry::new(3073).is_none());
 }

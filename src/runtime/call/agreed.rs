@@ -1,0 +1,53 @@
+//! The only way from a collective call to MPI's own calls, which is open once the ranks agree.
+#![allow(unsafe_code)]
+
+use std::ops::Deref;
+
+use super::Call;
+use crate::base::error::Result;
+use crate::profile::Path;
+
+use crate::sys::{self, MpiCall, ReduceKind, library};
+
+/// A call that all ranks are known to be in, with the same arguments.
+///
+/// Its users in `algorithm/` take every length, and every choice between MPI's calls, from those
+/// arguments and from what the ranks have told each other since. That is what MPI needs.
+pub(crate) struct Agreed<'a>(pub(super) &'a Call<'a>);
+
+impl<'a> Deref for Agreed<'a> {
+    type Target = Call<'a>;
+
+    fn deref(&self) -> &Call<'a> {
+        self.0
+    }
+}
+
+impl Agreed<'_> {
+    /// Runs one of MPI's collectives. It may block, since no rank needs this one for anything else.
+    #[inline]
+    pub(crate) fn mpi(&self, comm: &sys::Comm, call: MpiCall<'_>) -> Result<()> {
+        self.took(Path::Mpi);
+        let is_rooted = matches!(call, MpiCall::Reduce { kind: ReduceKind::Root(_), .. });
+        if self.comm.polled || (is_rooted && library::built().reduces_to_a_root_wrongly()) {
+            self.messages(comm, [call], || {}, || {});
+            return Ok(());
+        }
+        // SAFETY: the ranks have agreed.
+        unsafe { comm.run(call) }.map_err(|error| self.break_off(error))
+    }
+
+    /// Starts all `calls` in order, runs `first`, and polls them to their ends with `idle` between.
+    pub(crate) fn messages<'c>(
+        &self,
+        comm: &sys::Comm,
+        calls: impl IntoIterator<Item = MpiCall<'c>>,
+        first: impl FnOnce(),
+        mut idle: impl FnMut(),
+    ) {
+        self.took(Path::Mpi);
+        let mut wait = self.wait();
+        // SAFETY: the ranks have agreed.
+        unsafe { sys::run_all(comm, calls, first, || (idle(), wait.idle()).1) };
+    }
+}

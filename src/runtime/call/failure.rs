@@ -1,0 +1,107 @@
+//! Gives all ranks of a blocking collective the same error: a mismatch, or one rank's failure.
+
+use super::{Call, Kind};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::check::signature::Header;
+use crate::data::bytes::{self, Owned};
+use crate::data::datatype::Datatype;
+use crate::op::kernel::Operands;
+use crate::op::{self, Op, Typed};
+use crate::runtime::request::{Collective, Operation};
+use crate::transport::Payload;
+
+/// The kinds that an unshared error can have.
+const KINDS: [ErrorKind; 3] = [ErrorKind::Argument, ErrorKind::Data, ErrorKind::Failed];
+
+impl Call<'_> {
+    /// The outcome of an exchange that began with `header` and ended with `status`.
+    #[inline]
+    pub(super) fn verdict(&self, header: Header, status: u64) -> Result<()> {
+        if status == 0 { Ok(()) } else { Err(self.explain(header, status, None)) }
+    }
+
+    #[cold]
+    fn explain(&self, header: Header, status: u64, own: Option<&Error>) -> Error {
+        if status & Header::MISMATCH == 0 {
+            return self.first_failure(own);
+        }
+        // Some ranks may be in a nonblocking call, so the report is made as those make it.
+        let report = Operation::Collective(Collective::report(self.comm, &self.signature, header));
+        self.run_operation(report, Owned::default()).expect_err("a report is an error")
+    }
+
+    /// Turns down this rank's arguments. Unless all ranks do the same, that is a mismatch.
+    #[cold]
+    pub(super) fn refuse(&self, why: Error) -> Error {
+        let (path, waited) = (self.path.clone(), self.waited.clone());
+        let call = Call { signature: self.signature.refused(&why), path, waited, ..*self };
+        call.agree(0).err().unwrap_or_else(|| why.clone().at(self.signature.site))
+    }
+
+    /// The error that the caller gets, once the other ranks have it too if they must.
+    #[cold]
+    pub(super) fn conclude(&self, kind: Kind, mut error: Error) -> Error {
+        if kind == Kind::Collective && error.is_unshared() {
+            if self.skips_comparison() {
+                return self.break_off(error).at(self.signature.site);
+            }
+            let header = Header { status: Header::FAILED, ..self.signature.header(0) };
+            let status = self.exchange(&self.comm.steps, header, &mut { Payload::NONE });
+            error = self.explain(header, status, Some(&error));
+        }
+        error.at(self.signature.site)
+    }
+
+    /// Makes the communicator refuse further collectives, after an error that the other ranks cannot
+    /// be told of.
+    #[cold]
+    pub(crate) fn break_off(&self, error: Error) -> Error {
+        let (kind, site) = (error.kind(), self.signature.site);
+        let _ =
+            self.comm.broken.set(Error::new(kind, format_args!("{site} was broken off: {error}")));
+        Error::new(kind, format_args!("{error}"))
+    }
+
+    /// The error of the lowest rank that has one. All ranks know that some have.
+    fn first_failure(&self, own: Option<&Error>) -> Error {
+        let mut text = own.map(Error::to_string).unwrap_or_default().into_bytes();
+        let kind = own.and_then(|own| KINDS.iter().position(|&kind| kind == own.kind()));
+        let own = [own.is_some().into(), self.comm.raw.rank, kind.unwrap_or(0), text.len()];
+        let merge = |a: [usize; 4], b: [usize; 4]| {
+            if a[0] > 0 { [a[0] + b[0], a[1], a[2], a[3]] } else { b }
+        };
+        let [count, first, kind, len] =
+            self.all_reduce_few(own, op::from_fn(merge)).expect("all ranks are here");
+        text.resize(len, 0);
+        for part in text.chunks_mut(self.comm.short.max(64)) {
+            let sends = first == self.comm.raw.rank;
+            let send =
+                |data: &mut [_]| self.exchange_short(data.len(), Payload::broadcast(sends, data));
+            bytes::overwrite(part, send).expect("all ranks are here");
+        }
+        let others =
+            if count > 1 { format!(" (and {} more failed)", count - 1) } else { String::new() };
+        let (rank, text) = (self.comm.world_rank(first), String::from_utf8_lossy(&text));
+        Error::new(KINDS[kind], format_args!("rank {rank}: {text}{others}"))
+    }
+
+    /// Waits for all ranks. In checked mode it also compares the shapes of buffers with several axes.
+    pub(super) fn compare_shapes(&self) -> Result<()> {
+        let shape = self.signature.shape.fingerprint;
+        let own = if self.comm.settings.check && shape != 0 { [shape, !shape] } else { [0; 2] };
+        // A bit that is set on one rank and clear on another is now set in both words.
+        let [set, clear] = self.all_reduce_few(own, op::BitOr)?;
+        self.path.set(crate::profile::Path::Local);
+        self.verdict(self.signature.header(0), if set & clear == 0 { 0 } else { Header::MISMATCH })
+    }
+
+    /// An all-reduce of a value of at most 64 bytes, which fits an exchange under any cap.
+    pub(crate) fn all_reduce_few<T: Datatype>(&self, value: T, op: impl Op<T>) -> Result<T> {
+        const { assert!(size_of::<T>() <= 64) };
+        let (mut values, kernel) = ([value], Some(&Typed::new(op)));
+        bytes::overwrite(&mut values, |data| {
+            self.exchange_short(data.len(), Payload { operands: Operands::InPlace(data), kernel })
+        })?;
+        Ok(values[0])
+    }
+}

@@ -1,0 +1,311 @@
+//! The table of all operations of this thread.
+//!
+//! The table owns their buffers, and a request is only an index into it. So forgetting or dropping
+//! a request frees nothing that MPI still uses, and waits for nobody. A start and a poll each take
+//! constant time on average, however many operations there are.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::operation::{Buffers, Entry, Key, Operation};
+use crate::base::error::Result;
+use crate::check::signature::Site;
+use crate::data::bytes::Owned;
+use crate::runtime::{Awaited, CommState};
+use crate::sys::BoxedKernel;
+
+#[derive(Default)]
+struct Slot {
+    entry: Option<Entry>,
+    buffers: Buffers,
+    /// Whether its index is in `RequestTable::background`.
+    listed: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct RequestTable {
+    slots: Vec<Slot>,
+    free: Vec<usize>,
+    /// The first and the last of the entries that have something left to post.
+    queues: FxHashMap<Key, [usize; 2]>,
+    /// The entries that every wait polls: those in a queue, and those whose request was dropped.
+    background: VecDeque<usize>,
+    /// The place in `background` that was last polled in turn.
+    cursor: usize,
+    pub(crate) eager: bool,
+}
+
+impl RequestTable {
+    /// Starts an operation on `data`, and returns its index.
+    #[inline(always)]
+    pub(crate) fn start(
+        &mut self,
+        comm: &Rc<CommState>,
+        site: Site,
+        operation: Operation,
+        data: Owned,
+        kernel: Option<BoxedKernel>,
+    ) -> usize {
+        self.advance();
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.slots.push(Slot::default());
+            self.slots.len() - 1
+        });
+        let Slot { entry, buffers, .. } = &mut self.slots[index];
+        buffers.body.swap(data);
+        if kernel.is_some() {
+            buffers.body.swap_kernel(kernel);
+        }
+        let (comm, outcome, next) = (comm.clone(), None, None);
+        let entry = entry.insert(Entry {
+            comm,
+            site,
+            operation,
+            outcome,
+            queued: false,
+            next,
+            owned: true,
+        });
+        if let Operation::Collective(collective) = &mut entry.operation {
+            if self.eager {
+                entry.comm.hand_over(collective.number);
+            }
+            collective.hand_over(&entry.comm, &mut buffers.body, false);
+        }
+        let key = entry.key();
+        let queue = if self.queues.is_empty() { None } else { self.queues.get_mut(&key) };
+        if queue.is_none() && entry.post(buffers, self.eager) {
+            return index;
+        }
+        entry.queued = true;
+        match queue {
+            Some([_, last]) => {
+                let before = std::mem::replace(last, index);
+                self.slots[before].entry.as_mut().expect("a queued entry").next = Some(index);
+            }
+            None => _ = self.queues.insert(key, [index; 2]),
+        }
+        self.list(index);
+        index
+    }
+
+    #[inline]
+    pub(crate) fn entry(&self, index: usize) -> &Entry {
+        self.slots[index].entry.as_ref().expect("an entry in use")
+    }
+
+    /// An entry and the bytes in its buffer, unless it has been freed.
+    pub(crate) fn get(&self, index: usize) -> Option<(&Entry, usize)> {
+        self.slots[index].entry.as_ref().map(|entry| (entry, self.slots[index].buffers.body.len()))
+    }
+
+    /// Moves an operation on, and says whether nothing is left of it.
+    pub(crate) fn is_gone(&mut self, index: usize) -> bool {
+        self.slots[index].entry.is_none() || self.is_over(index)
+    }
+
+    /// Moves one operation on, and says whether it has its outcome.
+    #[inline(always)]
+    pub(crate) fn poll(&mut self, index: usize) -> bool {
+        self.is_over(index) || self.entry(index).outcome.is_some()
+    }
+
+    #[inline(always)]
+    fn is_over(&mut self, index: usize) -> bool {
+        if self.entry(index).queued {
+            self.post_queued(index);
+        }
+        let Slot { entry, buffers, .. } = &mut self.slots[index];
+        entry.as_mut().expect("an entry in use").test(buffers)
+    }
+
+    fn post_queued(&mut self, index: usize) {
+        let key = self.entry(index).key();
+        let mut next = self.post_in_order(&key);
+        // A peer has asked for collectives to be handed over, which all before this one must be too.
+        while self.entry(index).awaits_hand_over()
+            && let Some(Slot { entry: Some(entry), buffers, .. }) =
+                next.map(|at| &mut self.slots[at])
+            && let Operation::Collective(collective) = &mut entry.operation
+        {
+            collective.hand_over(&entry.comm, &mut buffers.body, false);
+            next = entry.next;
+        }
+    }
+
+    /// Lets the queue of `key` post what it can. Returns the first entry that is left in it.
+    pub(super) fn post_in_order(&mut self, key: &Key) -> Option<usize> {
+        if self.queues.is_empty() {
+            return None;
+        }
+        let [first, _] = self.queues.get_mut(key)?;
+        loop {
+            let Slot { entry, buffers, .. } = &mut self.slots[*first];
+            let entry = entry.as_mut().expect("a queued entry");
+            if !entry.post(buffers, self.eager) {
+                return Some(*first);
+            }
+            entry.queued = false;
+            let Some(next) = entry.next.take() else { break };
+            *first = next;
+        }
+        self.queues.remove(key);
+        None
+    }
+
+    /// Whether any operation has something left to post.
+    #[inline]
+    pub(crate) fn holds_back(&self) -> bool {
+        !self.queues.is_empty()
+    }
+
+    /// Moves the collectives on `comm` on. Returns the first that has something left to post.
+    pub(crate) fn first_collective(&mut self, comm: &CommState) -> Option<usize> {
+        self.post_in_order(&(comm.id, None))
+    }
+
+    /// The number of the nonblocking collective that is in its exchange on a communicator, or 0.
+    pub(crate) fn in_exchange(&self, id: u64) -> u64 {
+        match self.queues.get(&(id, None)).map(|&[first, _]| &self.entry(first).operation) {
+            Some(Operation::Collective(it)) if it.is_in_exchange() => it.number,
+            _ => 0,
+        }
+    }
+
+    /// What an operation waits for, unless it has its outcome.
+    pub(crate) fn awaited(&self, index: usize) -> Option<Awaited> {
+        let entry = self.entry(index);
+        let (peer, need) = match &entry.operation {
+            _ if entry.outcome.is_some() => return None,
+            Operation::Message(message) => message.awaited(),
+            Operation::Collective(collective) => {
+                return Some(entry.comm.awaited(collective.number));
+            }
+        };
+        Some(Awaited { comm: entry.comm.clone(), peer, need })
+    }
+
+    /// Hands back the buffer of an operation that has its outcome, and lets go of the operation.
+    #[inline(always)]
+    pub(crate) fn complete(&mut self, index: usize) -> (Owned, Result<()>) {
+        let Slot { entry, buffers, .. } = &mut self.slots[index];
+        let entry = entry.as_mut().expect("an entry in use");
+        let outcome = entry.outcome.replace(Ok(())).expect("an outcome");
+        let result = (buffers.body.swap(Owned::default()), outcome);
+        entry.owned = false;
+        if entry.test(buffers) {
+            self.free(index)
+        } else {
+            self.list(index)
+        }
+        result
+    }
+
+    /// Lets go of an operation. A receive that no message has matched is withdrawn, and all else
+    /// lives on for as long as MPI needs it.
+    pub(crate) fn release(&mut self, index: usize) {
+        self.cancel(index);
+        self.slots[index].entry.as_mut().expect("an entry in use").owned = false;
+        if self.is_over(index) { self.free(index) } else { self.list(index) }
+    }
+
+    fn cancel(&mut self, index: usize) {
+        if !self.poll(index)
+            && let Slot { entry: Some(entry), buffers, .. } = &mut self.slots[index]
+            && let Operation::Message(message) = &mut entry.operation
+        {
+            message.cancel(buffers);
+        }
+    }
+
+    #[inline(always)]
+    fn free(&mut self, index: usize) {
+        let Slot { entry, buffers, .. } = &mut self.slots[index];
+        buffers.body.swap(Owned::default());
+        if let Some(Entry { operation: Operation::Collective(_), .. }) = entry {
+            buffers.body.swap_kernel(None);
+        }
+        *entry = None;
+        self.free.push(index);
+    }
+
+    fn list(&mut self, index: usize) {
+        if !std::mem::replace(&mut self.slots[index].listed, true) {
+            self.background.push_back(index);
+        }
+    }
+
+    /// Polls the oldest entry in the background, and one other in turn.
+    #[inline(always)]
+    pub(crate) fn advance(&mut self) {
+        if !self.background.is_empty() {
+            self.advance_background();
+        }
+    }
+
+    fn advance_background(&mut self) {
+        while self.background.front().copied().is_some_and(|first| self.visit(first)) {
+            self.background.pop_front();
+        }
+        if self.background.len() > 1 {
+            self.cursor = self.cursor % (self.background.len() - 1) + 1;
+            if self.visit(self.background[self.cursor]) {
+                // The entry behind it is the likeliest to end next.
+                self.background.rotate_left(std::mem::take(&mut self.cursor));
+                self.background.pop_front();
+            }
+        }
+    }
+
+    /// Polls an entry in the background. Returns whether it leaves that list.
+    fn visit(&mut self, index: usize) -> bool {
+        let over = self.slots[index].entry.is_some() && self.is_over(index);
+        if over && !self.entry(index).owned {
+            self.free(index);
+        }
+        let Slot { entry, listed, .. } = &mut self.slots[index];
+        *listed = entry.as_ref().is_some_and(|entry| entry.queued || !entry.owned);
+        !*listed
+    }
+
+    /// Polls every operation, and returns the indices of those that are not over.
+    pub(crate) fn under_way(&mut self) -> impl Iterator<Item = usize> {
+        (0..self.slots.len()).filter(|&at| !self.is_gone(at))
+    }
+
+    /// Polls every operation, and says whether a receive is left.
+    pub(crate) fn is_receiving(&mut self) -> bool {
+        self.under_way().for_each(drop);
+        let mut open = self.slots.iter().flat_map(|slot| &slot.entry);
+        open.any(|it| {
+            it.outcome.is_none() && matches!(&it.operation, Operation::Message(it) if it.receives())
+        })
+    }
+
+    /// Withdraws the receives that nobody can wait for any more.
+    pub(crate) fn cancel_all(&mut self) {
+        Vec::from_iter(self.under_way()).into_iter().for_each(|index| self.cancel(index));
+    }
+
+    /// Frees what MPI holds for operations that are over. MPI is about to end.
+    pub(crate) fn close(&mut self) {
+        for index in 0..self.slots.len() {
+            if self.slots[index].entry.is_some() && self.is_over(index) {
+                self.free(index);
+            }
+        }
+    }
+
+    /// Holds nothing back from now on. A collective that has begun its exchange cannot be handed
+    /// over any more, so unless this is `forced`, it returns false while there is one.
+    pub(super) fn turn_eager(&mut self, forced: bool) -> bool {
+        let was_eager = self.eager;
+        self.eager |= forced || !self.queues.keys().any(|key| key.1.is_none());
+        if self.eager && !was_eager {
+            self.under_way().for_each(drop);
+        }
+        self.eager
+    }
+}

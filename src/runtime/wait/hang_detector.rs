@@ -1,0 +1,135 @@
+//! Lets a rank that has waited long ask others where they are.
+//!
+//! Ranks answer whenever they wait themselves, and after they have returned from `run`. Every
+//! question gets one answer, and no rank ends MPI before it has all of its answers.
+
+use std::cell::{Cell, RefCell};
+use std::time::Instant;
+
+use rankwise_derive::Datatype;
+use rustc_hash::FxHashMap;
+
+use crate::data::bytes;
+use crate::data::text::Text;
+use crate::sys::{self, Pending};
+
+const TAG: usize = 0;
+/// Messages are counted in so many classes for each peer, which bounds the memory for any tags.
+const CLASSES: u64 = 1024;
+
+#[derive(Clone, Copy, Default, Datatype)]
+#[repr(C)]
+pub(crate) struct Question {
+    pub(crate) communicator: u64,
+    pub(crate) tag: usize,
+    /// If not zero, the asker has handed the collectives from this one on over to MPI.
+    pub(crate) hand_over_from: u64,
+    /// The asker's time is up, and it is about to report.
+    pub(crate) last: bool,
+}
+
+/// A rank's answer. What a proof uses of it stays true however late it is read.
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+pub(super) struct RankStatus {
+    /// The collectives begun on the communicator. `u64::MAX` if that is not known.
+    pub(super) count: u64,
+    /// The number of the nonblocking collective that is in its exchange there, or 0.
+    pub(super) nonblocking: u64,
+    pub(super) dropped: bool,
+    pub(super) returned: bool,
+    /// Whether it may still take in a message that it has matched.
+    pub(super) receiving: bool,
+    /// The messages of the question's class that it has sent to the asker, and got from it.
+    pub(super) messages: [u64; 2],
+    /// The communicator and the number of the one collective that it waits for. Number 0 is none.
+    pub(super) waits_in: [u64; 2],
+    pub(super) site: Text<192>,
+}
+
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+struct StatusMessage {
+    question: Question,
+    is_answer: bool,
+    status: RankStatus,
+}
+
+/// All ranks here are ranks of the job.
+pub(crate) struct HangDetector {
+    pub(crate) comm: sys::Comm,
+    /// Set once all ranks have been quiet before a barrier.
+    pub(crate) closed: Cell<bool>,
+    /// The point-to-point messages started to each peer and received from it, by class.
+    messages: RefCell<FxHashMap<(usize, u64), [u64; 2]>>,
+    /// The ranks that owe an answer, once for each question.
+    owing: RefCell<Vec<usize>>,
+    pub(super) answers: RefCell<Vec<(usize, Question, RankStatus)>>,
+    outgoing: RefCell<Vec<Pending>>,
+    /// When another rank first said that it is about to report.
+    pub(super) other_report: Cell<Option<Instant>>,
+}
+
+impl HangDetector {
+    pub(in crate::runtime) fn new(comm: sys::Comm) -> Self {
+        let (closed, messages, owing, answers, outgoing, other_report) = Default::default();
+        Self { comm, closed, messages, owing, answers, outgoing, other_report }
+    }
+
+    /// Adds to the messages sent to `peer` and received from it, and returns their totals.
+    #[inline]
+    pub(crate) fn count(&self, peer: usize, id: u64, tag: usize, more: [u64; 2]) -> [u64; 2] {
+        let class = ((id >> 24) * 61 + tag as u64) % CLASSES;
+        let mut messages = self.messages.borrow_mut();
+        let total = messages.entry((peer, class)).or_default();
+        *total = [total[0] + more[0], total[1] + more[1]];
+        *total
+    }
+
+    /// A plain question is left out if `rank` owes an answer, so that none pile up at a busy rank.
+    pub(crate) fn ask(&self, rank: usize, question: Question) {
+        let mut owing = self.owing.borrow_mut();
+        if question.last || question.hand_over_from != 0 || !owing.contains(&rank) {
+            owing.push(rank);
+            self.send(rank, StatusMessage { question, ..bytes::blank() });
+        }
+    }
+
+    /// Whether no question or answer is under way from this rank.
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.owing.borrow().is_empty() && self.outgoing.borrow_mut().iter_mut().all(Pending::test)
+    }
+
+    /// Takes in what has arrived, and answers questions. This also drives MPI's progress.
+    pub(super) fn serve(&self, answer: impl Fn(usize, &Question) -> RankStatus) {
+        while !self.closed.get()
+            && let Some(sys::Probed { source, .. }) = self.comm.probe(None, Some(TAG))
+        {
+            let StatusMessage { question, is_answer, status } = self.comm.receive_one(source, TAG);
+            if is_answer {
+                let mut owing = self.owing.borrow_mut();
+                let at = owing.iter().position(|&rank| rank == source).expect("it was asked");
+                owing.swap_remove(at);
+                if question.hand_over_from == 0 {
+                    self.answers.borrow_mut().push((source, question, status));
+                }
+                continue;
+            }
+            if question.last {
+                self.other_report.set(self.other_report.get().or(Some(Instant::now())));
+            }
+            let status = answer(source, &question);
+            self.send(source, StatusMessage { question, is_answer: true, status });
+        }
+    }
+
+    fn send(&self, dest: usize, message: StatusMessage) {
+        let (mut outgoing, len) = (self.outgoing.borrow_mut(), size_of::<StatusMessage>());
+        let idle = outgoing.iter_mut().position(Pending::test).unwrap_or_else(|| {
+            outgoing.push(Pending::zeroed(len));
+            outgoing.len() - 1
+        });
+        outgoing[idle].lend().0.copy_from_slice(bytes::of_one(&message));
+        outgoing[idle].send(&self.comm, dest, TAG, len);
+    }
+}

@@ -1,0 +1,166 @@
+//! Ends a job whose wait is proved never to end. This needs no timeout, and no late rank sets it off.
+
+use super::hang_detector::{Question, RankStatus};
+use super::{Awaited, Inquiry, Long, Need, QUESTIONS};
+use crate::data::text::Text;
+use crate::runtime::{Job, Runtime};
+use crate::sys::life;
+
+const RETURNED: &str = "has returned from run";
+
+impl Runtime {
+    /// Drives MPI, moves requests on, and answers other ranks' questions.
+    pub(crate) fn serve(&self) {
+        self.progress(None);
+    }
+
+    pub(super) fn progress(&self, wait: Option<&Inquiry<'_>>) {
+        self.requests.borrow_mut().advance();
+        for job in self.jobs.borrow().iter() {
+            job.hang_detector.serve(|asker, question| self.answer(job, asker, question, wait));
+        }
+    }
+
+    fn answer(
+        &self,
+        job: &Job,
+        asker: usize,
+        asked: &Question,
+        wait: Option<&Inquiry<'_>>,
+    ) -> RankStatus {
+        let (id, returned) = (asked.communicator, self.returned.get());
+        let comm = self.comm(id);
+        if let Some(comm) = comm.as_ref().filter(|_| asked.hand_over_from != 0) {
+            comm.hand_over(asked.hand_over_from);
+        }
+        let receiving = !returned || self.requests.borrow_mut().is_receiving();
+        let last = self.dropped.borrow().iter().find(|past| past.0 == id).map(|past| past.1);
+        let awaited = wait.and_then(|wait| (wait.awaited)(0));
+        let waits_in = match awaited.as_ref().filter(|_| wait.is_some_and(|wait| wait.count == 1)) {
+            Some(Awaited { comm, need: Need::Collective(number), .. })
+                if !comm.skips_comparison =>
+            {
+                [comm.id, *number]
+            }
+            _ => [0; 2],
+        };
+        RankStatus {
+            count: comm.map(|comm| comm.count.get()).or(last).unwrap_or(u64::MAX),
+            nonblocking: self.requests.borrow().in_exchange(id),
+            dropped: last.is_some(),
+            returned,
+            receiving,
+            messages: job.hang_detector.count(asker, id, asked.tag, [0; 2]),
+            waits_in,
+            site: match (wait, awaited.and_then(|awaited| awaited.tag())) {
+                (Some(wait), Some(tag)) => Text::new(format_args!("{} with tag {tag}", wait.site)),
+                (Some(wait), None) => Text::new(wait.site),
+                (None, _) => Text::new("a loop that tests requests"),
+            },
+        }
+    }
+}
+
+impl Awaited {
+    pub(super) fn tag(&self) -> Option<usize> {
+        match self.need {
+            Need::Collective(_) => None,
+            Need::Sender(tag) | Need::Receiver(tag) => Some(tag),
+        }
+    }
+
+    pub(super) fn question(&self) -> Question {
+        Question { communicator: self.comm.id, tag: self.tag().unwrap_or(0), ..Question::default() }
+    }
+}
+
+impl Inquiry<'_> {
+    /// Asks about the first event that is not proved impossible, and reads the answers. Returns what
+    /// `Wait::pause` does.
+    pub(super) fn inquire(&self, awaited: &Awaited, long: &mut Long) -> bool {
+        let Awaited { comm, peer, need } = awaited;
+        let (detector, question) = (&comm.job.hang_detector, awaited.question());
+        let (member, itself) = (comm.members[*peer], *peer == comm.raw.rank);
+        let is_due = long.waited >= long.next_question;
+        if is_due {
+            long.next_question = long.waited + long.waited.min(QUESTIONS[1]);
+            if !itself {
+                detector.ask(member, question);
+            }
+        }
+        let fits = |(rank, asked, _): &(usize, Question, RankStatus)| {
+            (*rank, asked.communicator, asked.tag) == (member, comm.id, question.tag)
+        };
+        let status = detector.answers.borrow_mut().drain(..).rfind(fits).map(|answer| answer.2);
+        if status.is_some_and(|status| status.returned) || (itself && is_due) {
+            // Receives are counted when they are seen to complete.
+            self.runtime.requests.borrow_mut().is_receiving();
+        }
+        let [sent, received] = detector.count(member, comm.id, question.tag, [0; 2]);
+        let cause = match (*need, status) {
+            _ if (self.awaited)(long.proved).is_none() => None,
+            (Need::Sender(_), _) if itself => {
+                (sent == received).then(|| "is this rank itself".into())
+            }
+            (_, None) => None,
+            (Need::Collective(number), Some(status)) if status.nonblocking == number => {
+                return true;
+            }
+            (Need::Collective(number), Some(status)) => self.never_joins(number, &status),
+            // The counts show that no message is still on its way.
+            (Need::Sender(_), Some(status)) => {
+                (status.returned && status.messages[0] == received).then(|| RETURNED.into())
+            }
+            (Need::Receiver(_), Some(status)) => {
+                (!status.receiving && status.messages[1] < sent).then(|| RETURNED.into())
+            }
+        };
+        if let Some(cause) = cause {
+            (long.proved, long.next_question) = (long.proved + 1, long.waited);
+            if long.proved == self.count {
+                self.fail(awaited, &cause);
+            }
+        }
+        false
+    }
+
+    /// Why the rank with this status will never begin the collective `number`, if that is certain.
+    fn never_joins(&self, number: u64, status: &RankStatus) -> Option<String> {
+        let [other, theirs] = status.waits_in;
+        let needs_us = self.runtime.comm(other).is_some_and(|comm| comm.count.get() < theirs);
+        match status.count < number {
+            true if status.returned => Some(RETURNED.into()),
+            true if status.dropped => Some("has dropped the communicator".into()),
+            true if needs_us => Some(format!(
+                "waits for this rank in {} on another communicator: two ranks must make the \
+                 collectives that they share in the same order",
+                status.site
+            )),
+            _ => None,
+        }
+    }
+
+    fn fail(&self, last: &Awaited, cause: &str) -> ! {
+        let (site, peer) = (self.site, last.comm.world_rank(last.peer));
+        let who = match self.count {
+            _ if site.name.text.starts_with("wait") && self.count > 1 => {
+                format!(
+                    "{} requests, of which none can end. The last is for rank {peer}, which {cause}",
+                    self.count
+                )
+            }
+            1 if last.peer == last.comm.raw.rank => "this rank itself".into(),
+            1 => format!("rank {peer}, which {cause}"),
+            _ => "a message, but all other ranks have returned from run".into(),
+        };
+        life::fail(format_args!("{site} waits for {who}{}", self.messages(last)))
+    }
+
+    /// The lines of a report that name the awaited tag, and messages that have not been received.
+    pub(super) fn messages(&self, awaited: &Awaited) -> String {
+        let tag = awaited.tag().map(|tag| format!("\n  the awaited message has tag {tag}"));
+        let left = self.runtime.comms().into_iter().filter_map(|comm| comm.unreceived());
+        let left = left.take(8).map(|message| format!("\n  {message} has not been received"));
+        tag.into_iter().chain(left).collect()
+    }
+}

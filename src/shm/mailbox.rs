@@ -1,0 +1,119 @@
+//! The two mailboxes that each pair of ranks has. README.md argues why they are safe.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::geometry::Geometry;
+use super::memory::Memory;
+use crate::base::simd::{claim_start, copy};
+use crate::check::signature::Header;
+use crate::data::bytes::Byte;
+
+/// One rank's view of the segment.
+pub(crate) struct Node<M> {
+    pub(crate) memory: M,
+    pub(crate) geometry: Geometry,
+    /// This rank's number on the host.
+    pub(super) rank: usize,
+    /// How often this rank has posted to each rank of the host, and how often it has taken a post.
+    counts: Box<[[Cell<u32>; 2]]>,
+}
+
+/// This rank and another of the host.
+#[derive(Clone, Copy)]
+pub(crate) struct Pair {
+    peer: usize,
+    /// First the mailbox in this rank's share.
+    mailboxes: [usize; 2],
+}
+
+impl<M: Memory> Node<M> {
+    /// # Safety
+    ///
+    /// The memory must be zero, and used only through one `Node` of this geometry for each rank.
+    pub(crate) unsafe fn new(memory: M, geometry: Geometry, rank: usize) -> Self {
+        Self { memory, geometry, rank, counts: vec![Default::default(); geometry.ranks].into() }
+    }
+
+    pub(crate) fn pair(&self, peer: usize) -> Pair {
+        assert!(peer != self.rank && peer < self.geometry.ranks);
+        let mailbox = |owner, other| self.geometry.mailbox(owner, other);
+        Pair { peer, mailboxes: [mailbox(self.rank, peer), mailbox(peer, self.rank)] }
+    }
+
+    /// Posts for a call on `communicator`. The peer's answer to the last post must have been taken.
+    #[inline(always)]
+    pub(crate) fn post(&self, pair: &Pair, communicator: u64, header: &Header, payload: &[Byte]) {
+        let ([posted, taken], len) = (&self.counts[pair.peer], payload.len());
+        assert!(taken.get().wrapping_sub(posted.get()) <= 1 && len <= self.geometry.payload);
+        let count = posted.get().wrapping_add(1);
+        posted.set(count);
+        let outbox = pair.mailboxes[count as usize % 2];
+        // SAFETY: this rank took the last post in this mailbox, and the peer reads it again only
+        // after it has seen the new flag.
+        unsafe {
+            if len > 0 {
+                let at = outbox + Geometry::payload_offset(len);
+                self.memory.write(at, len, |room| copy(room, payload));
+            }
+            self.memory.store(outbox + 8, communicator, Relaxed);
+            for (at, word) in header.words.into_iter().enumerate() {
+                self.memory.store(outbox + 16 + 8 * at, word, Relaxed);
+            }
+            let flag = u64::from(count) << 32 | header.status << 24 | len as u64;
+            self.memory.store(outbox, flag, Release);
+        }
+    }
+
+    /// Lends the peer's next post to `work` and returns true, if it has come and is for a call on
+    /// `communicator`. It looks up to `tries` times.
+    #[inline(always)]
+    pub(crate) fn take(
+        &self,
+        pair: &Pair,
+        communicator: u64,
+        tries: u32,
+        work: impl FnOnce(&Header, &[Byte]),
+    ) -> bool {
+        let taken = &self.counts[pair.peer][1];
+        let count = taken.get().wrapping_add(1);
+        let inbox = pair.mailboxes[1 - count as usize % 2];
+        // SAFETY: the flag says that the peer has written the payload. It writes here again only
+        // after it has taken a post that this rank makes after counting this one.
+        unsafe {
+            let look = |_| {
+                let flag = self.memory.load(inbox, Acquire);
+                ((flag >> 32) as u32 == count).then_some(flag).or_else(|| {
+                    std::hint::spin_loop();
+                    None
+                })
+            };
+            let word = |at: usize| self.memory.load(inbox + 8 * at, Relaxed);
+            let Some(flag) = (0..tries).find_map(look).filter(|_| word(1) == communicator) else {
+                return false;
+            };
+            let header = Header { status: flag >> 24 & 0xff, words: [2, 3, 4, 5].map(word) };
+            let len = flag as usize & 0xff_ffff;
+            self.memory.read(inbox + Geometry::payload_offset(len), len, |payload| {
+                claim_start(payload);
+                work(&header, payload);
+            });
+        }
+        taken.set(count);
+        true
+    }
+
+    /// Takes back the last post, if the peer has not answered it.
+    ///
+    /// # Safety
+    ///
+    /// The peer must not take that post, and must send this rank a message before it posts again.
+    pub(crate) unsafe fn withdraw(&self, pair: &Pair) {
+        let [posted, taken] = &self.counts[pair.peer];
+        if posted.get() == taken.get().wrapping_add(1) {
+            let outbox = pair.mailboxes[posted.replace(taken.get()) as usize % 2];
+            // SAFETY: this is a flag.
+            unsafe { self.memory.store(outbox, u64::from(taken.get()) << 32, Release) };
+        }
+    }
+}

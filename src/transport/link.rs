@@ -1,0 +1,109 @@
+//! The two ways in which a step of an exchange reaches its peer: mailboxes and MPI messages.
+#![allow(unsafe_code)]
+
+use super::schedule::{Role, Step};
+use crate::check::signature::Header;
+use crate::data::bytes::{self, Byte};
+use crate::shm::Node;
+use crate::sys::{self, Action, Completion, Pending, SharedSegment};
+
+/// The bytes of every receive in an exchange, header included. No sender exceeds them, so no
+/// mismatch can overrun one. They are under the eager limit of Open MPI's TCP transport.
+pub(crate) const SLOT: usize = (64 << 10) - 128;
+const HEADER: usize = size_of::<Header>();
+
+/// What the tags at the top of MPI's range are kept for.
+#[derive(Clone, Copy)]
+pub(crate) enum Tag {
+    Exchange,
+    /// Data between pairs, once the ranks have agreed on a call.
+    Data,
+    /// The lengths in a sparse exchange.
+    Announcement,
+}
+
+impl Tag {
+    pub(crate) const COUNT: usize = 3;
+
+    #[inline]
+    pub(crate) fn on(self, comm: &sys::Comm) -> usize {
+        comm.largest_tag - self as usize
+    }
+}
+
+pub(crate) trait Link {
+    /// Begins `step`, and sends if its role says so.
+    fn start(&mut self, step: &Step, header: &Header, payload: &[Byte]);
+    /// Returns whether `step` is over. If so, and its role receives, `take` has got what came.
+    fn finish(&mut self, step: &Step, take: impl FnOnce(&Header, &[Byte])) -> bool;
+}
+
+/// The buffers for a communicator's steps over MPI, which are made when they are first needed.
+#[derive(Default)]
+pub(crate) struct MessageLink {
+    outgoing: Pending,
+    incoming: Pending,
+}
+
+/// All links of one communicator.
+pub(crate) struct Links<'a> {
+    pub(crate) comm: &'a sys::Comm,
+    pub(crate) messages: &'a mut MessageLink,
+    /// The mailboxes with the communicator's id, unless all steps are to be messages.
+    pub(crate) node: Option<(&'a Node<SharedSegment>, u64)>,
+    /// How often one poll looks into a mailbox.
+    pub(crate) tries: u32,
+}
+
+impl<'a> Links<'a> {
+    pub(crate) fn messages_only(comm: &'a sys::Comm, messages: &'a mut MessageLink) -> Self {
+        Self { comm, messages, node: None, tries: 0 }
+    }
+
+    fn start_message(&mut self, step: &Step, header: &Header, payload: &[Byte]) {
+        let MessageLink { outgoing, incoming } = self.messages;
+        if outgoing.len() == 0 {
+            (*outgoing, *incoming) = (Pending::zeroed(SLOT), Pending::zeroed(SLOT));
+        }
+        let (tag, len) = (Tag::Exchange.on(self.comm), HEADER + payload.len());
+        if step.role != Role::FromChild {
+            let (start, rest) = outgoing.lend().0[..len].split_at_mut(HEADER);
+            start.copy_from_slice(bytes::of_one(header));
+            rest.copy_from_slice(payload);
+            outgoing.send(self.comm, step.peer, tag, len);
+        }
+        if step.role != Role::ToChild {
+            incoming.lend();
+            // SAFETY: only the lines above send with this tag, and never more than a slot.
+            unsafe {
+                incoming.post(self.comm, Action::Receive { source: step.peer, tag }, 0..SLOT)
+            };
+        }
+    }
+}
+
+impl Link for Links<'_> {
+    #[inline(always)]
+    fn start(&mut self, step: &Step, header: &Header, payload: &[Byte]) {
+        match (self.node, &step.pair) {
+            (Some(_), Some(_)) if step.role == Role::FromChild => {}
+            (Some((node, id)), Some(pair)) => node.post(pair, id, header, payload),
+            _ => self.start_message(step, header, payload),
+        }
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, step: &Step, take: impl FnOnce(&Header, &[Byte])) -> bool {
+        if let (Some((node, id)), Some(pair)) = (self.node, &step.pair) {
+            return step.role == Role::ToChild || node.take(pair, id, self.tries, take);
+        }
+        let MessageLink { outgoing, incoming } = self.messages;
+        let done = outgoing.test() && incoming.test();
+        if done && step.role != Role::ToChild {
+            let len = if let Completion::Shorter(len) = incoming.completion() { len } else { SLOT };
+            let (header, payload) = incoming.lend().0[..len].split_at(HEADER);
+            take(&bytes::read(header).expect("a header is plain numbers"), payload);
+        }
+        done
+    }
+}

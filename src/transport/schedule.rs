@@ -1,0 +1,58 @@
+//! With whom a rank exchanges, and in which order.
+
+use crate::shm::Pair;
+
+/// What a rank does with one peer.
+#[derive(Clone, Copy)]
+pub(crate) struct Step {
+    /// A rank of the communicator.
+    pub(crate) peer: usize,
+    pub(super) role: Role,
+    /// Whether the peer's values stand before this rank's.
+    pub(super) peer_first: bool,
+    /// The mailboxes, if the peer is on this host.
+    pub(crate) pair: Option<Pair>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Both send, and both merge.
+    Swap,
+    /// Send to the parent, and receive the result.
+    ToParent,
+    /// Receive from a child, and merge.
+    FromChild,
+    /// Send the result to a child.
+    ToChild,
+}
+
+/// The steps of `rank` among `size` ranks, of which there are about log₂ `size`.
+///
+/// Each of the `leaders` stands for the ranks up to the next, which hang on it in a binomial tree.
+/// The leaders do recursive doubling. If their number is no power of two, the first ones pair off
+/// before that. Every merge joins two runs of consecutive ranks, which keeps rank order.
+pub(crate) fn recursive_doubling(rank: usize, size: usize, leaders: &[usize]) -> Vec<Step> {
+    let index = leaders.partition_point(|&leader| leader <= rank) - 1;
+    let (offset, end) = (rank - leaders[index], leaders.get(index + 1).map_or(size, |&next| next));
+    let below = (0..offset.trailing_zeros()).map(|level| rank + (1 << level));
+    let mut children = Vec::from_iter(below.take_while(|&child| child < end));
+    let (mut parent, mut partners) = (None, Vec::new());
+
+    let rounds = leaders.len().ilog2();
+    let pairs = leaders.len() - (1 << rounds);
+    if offset > 0 {
+        parent = Some(rank - (1 << offset.trailing_zeros()));
+    } else if index < 2 * pairs && index % 2 == 1 {
+        parent = Some(leaders[index - 1]);
+    } else {
+        children.extend((index < 2 * pairs).then(|| leaders[index + 1]));
+        let place = if index < 2 * pairs { index / 2 } else { index - pairs };
+        let others = (0..rounds).map(|round| place ^ (1 << round));
+        partners.extend(others.map(|other| leaders[other + other.min(pairs)]));
+    }
+    let step = |role| move |peer| Step { peer, role, peer_first: peer < rank, pair: None };
+    let up = children.iter().copied().map(step(Role::FromChild));
+    let across = parent.map(step(Role::ToParent)).into_iter();
+    let down = children.iter().copied().rev().map(step(Role::ToChild));
+    up.chain(across).chain(partners.into_iter().map(step(Role::Swap))).chain(down).collect()
+}

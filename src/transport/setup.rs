@@ -1,0 +1,76 @@
+//! Agrees on values and settings over a bare MPI communicator, before and after it has a `Comm`.
+
+use std::{slice, thread};
+
+use super::{Exchange, Links, MessageLink, Payload, recursive_doubling};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::data::bytes;
+use crate::data::datatype::Datatype;
+use crate::data::text::Text;
+use crate::op::kernel::Operands;
+use crate::op::{self, Op, Typed};
+use crate::profile::TraceFile;
+use crate::settings::{Choices, CommSettings, Settings};
+use crate::sys::{self, life};
+
+/// An all-reduce of one short value. All ranks must be known to make it.
+pub(crate) fn all_reduce_one<T: Datatype>(comm: &sys::Comm, value: T, op: impl Op<T>) -> T {
+    all_reduce(comm, value, op, thread::yield_now)
+}
+
+/// Waits for all ranks, with `idle` between the polls.
+pub(crate) fn barrier(comm: &sys::Comm, idle: impl Fn()) {
+    all_reduce(comm, 0_u8, op::BitOr, idle);
+}
+
+fn all_reduce<T: Datatype>(comm: &sys::Comm, mut value: T, op: impl Op<T>, idle: impl Fn()) -> T {
+    let steps = recursive_doubling(comm.rank, comm.size, &Vec::from_iter(0..comm.size));
+    let (mut exchange, messages) = (Exchange::default(), &mut MessageLink::default());
+    let (kernel, links) = (Typed::new(op), &mut Links::messages_only(comm, messages));
+    let reduce = |data: &mut [_]| {
+        let payload = &mut Payload { operands: Operands::InPlace(data), kernel: Some(&kernel) };
+        while exchange.poll(&steps, links, payload).is_none() {
+            idle();
+        }
+        Ok(())
+    };
+    bytes::overwrite(slice::from_mut(&mut value), reduce).expect("all ranks have this type");
+    value
+}
+
+/// Gives every rank the error of the lowest rank that has one.
+fn all_fine<T>(comm: &sys::Comm, own: Result<T>) -> Result<T> {
+    #[derive(Clone, Copy, rankwise_derive::Datatype)]
+    #[repr(C)]
+    struct Failure(bool, Text<400>);
+
+    let text = |error| Text::new(format_args!("{error} (on rank {})", life::world_rank()));
+    let failure = Failure(own.is_err(), own.as_ref().err().map_or(Text::EMPTY, text));
+    match all_reduce_one(comm, failure, op::max_by_key(|failure: &Failure| failure.0)) {
+        Failure(true, text) => Err(Error::new(ErrorKind::Setting, format_args!("{text}"))),
+        Failure(false, _) => own,
+    }
+}
+
+/// `base` with the settings of all ranks, and on one rank the file for a trace, if one is wanted.
+pub(crate) fn agree_on(
+    comm: &sys::Comm,
+    own: Result<Settings>,
+    base: CommSettings,
+) -> Result<(CommSettings, Option<TraceFile>)> {
+    let own = all_fine(comm, own)?;
+    let tracer = all_reduce_one(comm, own.trace_path().map_or(usize::MAX, |_| comm.rank), op::Min);
+    let skips = all_reduce_one(comm, own.skip_comparison || base.skip_comparison, op::BitOr);
+    let choices =
+        all_reduce_one(comm, Choices::new(&own, life::world_rank()), op::from_fn(Choices::merge));
+    let agreed = choices.resolve(CommSettings {
+        trace: base.trace || tracer != usize::MAX,
+        skip_comparison: skips,
+        ..base
+    })?;
+    if tracer == usize::MAX {
+        return Ok((agreed, None));
+    }
+    let file = own.trace_path().filter(|_| tracer == comm.rank).map(TraceFile::create);
+    Ok((agreed, all_fine(comm, file.transpose())?))
+}
