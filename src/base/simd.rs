@@ -36,13 +36,13 @@ pub(crate) fn copy<T: Copy>(to: &mut [T], from: &[T]) {
 fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
     assert_eq!(to.len(), from.len());
     let ((to, to_rest), (from, from_rest)) = (to.as_chunks_mut::<64>(), from.as_chunks::<64>());
-    to.iter().take(AHEAD).for_each(claim);
+    to.iter().take(AHEAD).for_each(prefetch_for_write);
     vectorised(
         #[inline(always)]
         || {
             for at in 0..to.len().min(from.len()) {
                 // Never past the end: those lines may be in another core's hands.
-                claim(&to[(at + AHEAD).min(to.len() - 1)]);
+                prefetch_for_write(&to[(at + AHEAD).min(to.len() - 1)]);
                 to[at] = from[at];
             }
         },
@@ -53,12 +53,12 @@ fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
 /// Starts to fetch the first lines of `span` all at once, to be read now and written later.
 #[inline(always)]
 pub(crate) fn claim_start<T>(span: &[T]) {
-    span.as_chunks::<64>().0.iter().take(AHEAD).for_each(claim);
+    span.as_chunks::<64>().0.iter().take(AHEAD).for_each(prefetch_for_write);
 }
 
 /// Starts to fetch a cache line for writing.
 #[inline(always)]
-fn claim<T>(line: &T) {
+fn prefetch_for_write<T>(line: &T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes nothing that a program can see, and every x86-64 accepts this one.
     unsafe {

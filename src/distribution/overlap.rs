@@ -34,11 +34,11 @@ impl Owners {
         match self {
             Self::Blocks { blocks, unit } => {
                 let items = blocks.span(rank);
-                Share::Run(items.start * unit, items.end * unit)
+                Share::Contiguous(items.start * unit, items.end * unit)
             }
-            Self::Cyclic(cyclic) => Share::Turns(cyclic, rank),
+            Self::Cyclic(cyclic) => Share::Cyclic(cyclic, rank),
             Self::Whole { len, root } => {
-                Share::Run(0, if root.is_none_or(|root| root == rank) { len } else { 0 })
+                Share::Contiguous(0, if root.is_none_or(|root| root == rank) { len } else { 0 })
             }
         }
     }
@@ -47,34 +47,34 @@ impl Owners {
 /// The indices of one rank.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Share {
-    Run(usize, usize),
-    Turns(Cyclic, usize),
+    Contiguous(usize, usize),
+    Cyclic(Cyclic, usize),
 }
 
 impl Share {
     /// The number of its indices below `index`.
     fn below(self, index: usize) -> usize {
         match self {
-            Self::Run(start, end) => index.clamp(start, end) - start,
-            Self::Turns(cyclic, rank) => Cyclic { len: index, ..cyclic }.local_len(rank),
+            Self::Contiguous(start, end) => index.clamp(start, end) - start,
+            Self::Cyclic(cyclic, rank) => Cyclic { len: index, ..cyclic }.local_len(rank),
         }
     }
 
     /// Its `number`th run of consecutive indices, and the local place of the first.
     fn run(self, number: usize) -> Option<(Range<usize>, usize)> {
         match self {
-            Self::Run(start, end) => (number == 0).then_some((start..end, 0)),
-            Self::Turns(Cyclic { len, block, ranks }, rank) => {
+            Self::Contiguous(start, end) => (number == 0).then_some((start..end, 0)),
+            Self::Cyclic(Cyclic { len, block, ranks }, rank) => {
                 let start = (number * ranks + rank).saturating_mul(block);
                 (start < len).then(|| (start..start + block.min(len - start), number * block))
             }
         }
     }
 
-    fn grain(self) -> usize {
+    fn run_len(self) -> usize {
         match self {
-            Self::Run(..) => usize::MAX,
-            Self::Turns(cyclic, _) => cyclic.block,
+            Self::Contiguous(..) => usize::MAX,
+            Self::Cyclic(cyclic, _) => cyclic.block,
         }
     }
 }
@@ -89,7 +89,7 @@ pub(crate) struct StridedRun {
 }
 
 impl StridedRun {
-    fn solid(start: usize, len: usize) -> Self {
+    fn contiguous(start: usize, len: usize) -> Self {
         Self { start, block: len, stride: len, count: 1 }
     }
 
@@ -121,20 +121,21 @@ impl Overlap {
     pub(crate) fn new(own: Share, peer: Share) -> Self {
         let (own, peer) = match (own, peer) {
             // Under one layout a rank keeps all that it has, and shares nothing with another.
-            (Share::Turns(ours, rank), Share::Turns(theirs, other)) if ours == theirs => {
-                let all = Share::Run(0, if rank == other { ours.local_len(rank) } else { 0 });
+            (Share::Cyclic(ours, rank), Share::Cyclic(theirs, other)) if ours == theirs => {
+                let all =
+                    Share::Contiguous(0, if rank == other { ours.local_len(rank) } else { 0 });
                 (all, all)
             }
             shares => shares,
         };
-        let own_is_fine = own.grain() <= peer.grain();
+        let own_is_fine = own.run_len() <= peer.run_len();
         let (fine, coarse) = if own_is_fine { (own, peer) } else { (peer, own) };
         Self { coarse, fine, own_is_fine, run: 0, taken: 0 }
     }
 
     /// Whether all common elements are sure to be consecutive among this rank's.
-    pub(crate) fn is_solid(&self) -> bool {
-        self.own_is_fine && matches!(self.coarse, Share::Run(..))
+    pub(crate) fn is_contiguous(&self) -> bool {
+        self.own_is_fine && matches!(self.coarse, Share::Contiguous(..))
     }
 
     /// Visits the next `most` common elements, or all that are left, at their places on this rank.
@@ -145,7 +146,7 @@ impl Overlap {
             let len = left.min(most);
             match self.fine {
                 _ if len == 0 => {}
-                Share::Turns(cyclic, rank) if !self.own_is_fine => {
+                Share::Cyclic(cyclic, rank) if !self.own_is_fine => {
                     cyclic.runs(rank, first, len, |index, _, block, count| {
                         let stride = if count > 1 { block * cyclic.ranks } else { block };
                         visit(StridedRun {
@@ -156,7 +157,7 @@ impl Overlap {
                         });
                     });
                 }
-                _ => visit(StridedRun::solid(first, len)),
+                _ => visit(StridedRun::contiguous(first, len)),
             }
             most -= len;
             (self.run, self.taken) =

@@ -19,7 +19,7 @@ fn check(distribution: Distribution, parts: &[Vec<usize>]) {
 }
 
 #[test]
-fn agrees_with_dealing_by_hand() {
+fn agrees_with_explicit_index_lists() {
     for (len, ranks) in (0..30).flat_map(|len| (1..8).map(move |ranks| (len, ranks))) {
         let mut indices = 0..len;
         let count = |rank| (0..len).filter(|index| index % ranks == rank).count();
@@ -28,8 +28,8 @@ fn agrees_with_dealing_by_hand() {
 
         for block in [1, 2, 3, 7, 40, usize::MAX] {
             let mut parts = vec![Vec::new(); ranks];
-            for (turn, hand) in Vec::from_iter(0..len).chunks(block).enumerate() {
-                parts[turn % ranks].extend(hand);
+            for (turn, indices) in Vec::from_iter(0..len).chunks(block).enumerate() {
+                parts[turn % ranks].extend(indices);
             }
             check(Distribution::block_cyclic(len, ranks, block).unwrap(), &parts);
         }

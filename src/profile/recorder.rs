@@ -29,8 +29,8 @@ pub(crate) struct Summary {
     pub(super) transfer: f64,
     pub(super) collective: bool,
     /// For messages: the rank that was waited for longest, and for how long.
-    pub(super) blamed: usize,
-    pub(super) blamed_for: f64,
+    pub(super) slowest_peer: usize,
+    pub(super) longest_wait: f64,
 }
 
 type Sites = BTreeMap<(&'static Location<'static>, u64), (Summary, BTreeMap<usize, f64>)>;
@@ -57,7 +57,7 @@ impl Recorder {
         sample.bytes += self.received.take();
         let (Site { name, location }, took) = (sample.site, sample.start.elapsed());
         let mut sites = self.sites.borrow_mut();
-        let (sum, blame) = sites.entry((location, name.id)).or_insert_with(|| {
+        let (sum, waits) = sites.entry((location, name.id)).or_insert_with(|| {
             let (place, call) = (Text::new(Place(location)), Text::new(name.text));
             (Summary { place, call, ..crate::data::bytes::blank() }, BTreeMap::new())
         });
@@ -68,10 +68,10 @@ impl Recorder {
         sum.transfer += took.saturating_sub(sample.waited).as_secs_f64();
         sum.collective = sample.collective;
         if let Some(rank) = sample.blamed {
-            let total = blame.entry(rank).or_default();
+            let total = waits.entry(rank).or_default();
             *total += sample.waited.as_secs_f64();
-            if *total > sum.blamed_for {
-                (sum.blamed, sum.blamed_for) = (rank, *total);
+            if *total > sum.longest_wait {
+                (sum.slowest_peer, sum.longest_wait) = (rank, *total);
             }
         }
         let mut events = self.events.borrow_mut();

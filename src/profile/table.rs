@@ -33,17 +33,18 @@ impl Table {
             row.waiting += sum.waiting;
             row.transfer += sum.transfer;
             // The last rank to arrive at a collective is the one that waits least.
-            let suspect = match sum.collective {
+            let candidate = match sum.collective {
                 true => (sum.waiting > 0.0).then_some((rank, -sum.waiting)),
-                false => (sum.blamed_for > 0.0).then_some((sum.blamed, sum.blamed_for)),
+                false => (sum.longest_wait > 0.0).then_some((sum.slowest_peer, sum.longest_wait)),
             };
-            row.slowest = row.slowest.into_iter().chain(suspect).max_by(|a, b| a.1.total_cmp(&b.1));
+            row.slowest =
+                row.slowest.into_iter().chain(candidate).max_by(|a, b| a.1.total_cmp(&b.1));
         }
     }
 }
 
 /// A file name stays on its line, and cannot steer a terminal.
-fn plain(text: &str) -> String {
+fn escape_controls(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
         .collect()
@@ -69,7 +70,7 @@ impl fmt::Display for Table {
         for ((place, call), row) in rows {
             let paths = Path::NAMES.iter().enumerate().filter(|(bit, _)| row.paths >> bit & 1 == 1);
             lines.push([
-                plain(place),
+                escape_controls(place),
                 call.clone(),
                 paths.map(|(_, name)| *name).collect::<Vec<_>>().join("+"),
                 row.ranks.to_string(),

@@ -56,7 +56,7 @@ fn on_one_host() -> bool {
 /// Applies the cure before MPI starts, if it is needed, the user has not chosen, and it is safe to.
 pub(super) fn prepare() {
     if let Some(cure) = cure().filter(|_| os::single_copy_denied()) {
-        variable::offer(cure.variables, cure.value);
+        variable::set_default(cure.variables, cure.value);
     }
 }
 

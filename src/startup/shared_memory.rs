@@ -39,7 +39,7 @@ pub(super) fn prepare() -> Result<()> {
             let names =
                 ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"];
             let names = if library.version[0] < 5 { &names[..1] } else { &[names[1], names[0]] };
-            variable::offer(names, &env::temp_dir().to_string_lossy());
+            variable::set_default(names, &env::temp_dir().to_string_lossy());
             Ok(())
         }
         Vendor::Mpich if library::banner().contains("ch4:ucx") => mpich(room, library.version[0]),
@@ -60,8 +60,8 @@ fn mpich(room: Room, version: u32) -> Result<()> {
         ))
     };
     let mut missing = String::new();
-    let mut offer = |names: &[&str], value: &str| {
-        let settled = variable::offer(names, value);
+    let mut set_default = |names: &[&str], value: &str| {
+        let settled = variable::set_default(names, value);
         if !settled {
             missing += &format!(" {}={value}", names[0]);
         }
@@ -69,18 +69,18 @@ fn mpich(room: Room, version: u32) -> Result<()> {
     };
 
     // Every rank keeps `sysv`, so those with and without `posix` still reach each other.
-    let keeps_posix = !offer(&["UCX_TLS"], "^posix");
+    let keeps_posix = !set_default(&["UCX_TLS"], "^posix");
     let (mut each, mut fits) = (if keeps_posix { POSIX } else { 0 }, true);
     if version < 5 {
         if room.free < 256 * KIB && ranks > 1 {
-            fits = offer(&["MPIR_CVAR_NOLOCAL", "MPIR_CVAR_NO_LOCAL"], "1");
+            fits = set_default(&["MPIR_CVAR_NOLOCAL", "MPIR_CVAR_NO_LOCAL"], "1");
         }
     } else if ranks > 1 {
         let small = room.size < ranks * 3 * MIB;
         if room.free < ranks * QUEUE[usize::from(small)] {
             return refuse("");
         }
-        let shrunk = small && offer(&["MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS"], "4");
+        let shrunk = small && set_default(&["MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS"], "4");
         each += QUEUE[usize::from(shrunk)];
     }
     if fits && room.size >= ranks * each && room.free >= each {

@@ -13,7 +13,7 @@ pub(super) fn current(names: &[&str]) -> Option<String> {
 
 /// Sets the first of a parameter's names, unless the parameter has a value or that is not safe.
 /// Returns whether it has a value now.
-pub(super) fn offer(names: &[&str], value: &str) -> bool {
+pub(super) fn set_default(names: &[&str], value: &str) -> bool {
     current(names).is_some()
         || names.iter().any(|name| is_in_a_file(name))
         || os::set_variable(names[0], value)

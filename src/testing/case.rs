@@ -108,7 +108,7 @@ fn run_rank<R: TestResult>(size: usize, body: fn(&Comm) -> R) -> ! {
             return Err(format!("{WRONG_SIZE}: {} instead of {size} ranks", world.size()).into());
         }
         body(world).into_result()?;
-        Ok(transcript::sign(world.rank())?)
+        Ok(transcript::print_marker(world.rank())?)
     });
     // The parent judges the job. This process's harness would apply `should_panic` to each rank.
     process::exit(0)

@@ -93,7 +93,7 @@ impl Launch {
     }
 
     pub(super) fn try_output(&self) -> Result<Outcome, String> {
-        static TURN: Mutex<()> = Mutex::new(());
+        static ONE_JOB: Mutex<()> = Mutex::new(());
 
         self.check_test_exists()?;
         let mut words = self.launcher.clone().map_or_else(launcher::words, Ok)?;
@@ -102,7 +102,7 @@ impl Launch {
         }
         words.extend(self.wrapper.iter().chain([&self.program]).chain(&self.args).cloned());
 
-        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = ONE_JOB.lock().unwrap_or_else(PoisonError::into_inner);
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).envs(launcher::defaults());
         // Jobs of Open MPI 4 that run side by side race to make and remove one session directory.

@@ -59,8 +59,8 @@ fn find(library: &Library) -> Result<PathBuf, String> {
 /// Places to look, best first. Debian tells its MPIs apart by a suffix.
 fn candidates(wrapper: &Path) -> Vec<PathBuf> {
     let name = wrapper.file_name().unwrap_or_default().to_string_lossy();
-    let twin = name.contains("mpicc").then(|| name.replacen("mpicc", "mpiexec", 1));
-    let mut paths: Vec<_> = twin.iter().map(|twin| wrapper.with_file_name(twin)).collect();
+    let sibling = name.contains("mpicc").then(|| name.replacen("mpicc", "mpiexec", 1));
+    let mut paths: Vec<_> = sibling.iter().map(|name| wrapper.with_file_name(name)).collect();
     let search = env::var_os("PATH").unwrap_or_default();
     for directory in
         wrapper.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&search))

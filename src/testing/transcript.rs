@@ -4,25 +4,25 @@ use std::{io, io::Write, time::Duration};
 
 use super::job::Outcome;
 
-const SIGNATURE: &str = "[rankwise finished ";
+const MARKER: &str = "[rankwise finished ";
 
-fn signature(rank: usize) -> String {
-    format!("{SIGNATURE}{rank}]")
+fn marker(rank: usize) -> String {
+    format!("{MARKER}{rank}]")
 }
 
 /// Tells the parent that the body ran to its end on this rank.
-pub(super) fn sign(rank: usize) -> io::Result<()> {
+pub(super) fn print_marker(rank: usize) -> io::Result<()> {
     // Launchers forward output in blocks, so another rank's block can cut through one copy.
     let mut stdout = io::stdout().lock();
     stdout.flush()?;
-    stdout.write_all(format!("\n{0}{0}\n", signature(rank)).as_bytes())?;
+    stdout.write_all(format!("\n{0}{0}\n", marker(rank)).as_bytes())?;
     stdout.flush()
 }
 
 /// Why a job of `size` ranks does not pass.
 pub(super) fn fault(outcome: &Outcome, size: usize, limit: Duration) -> Option<String> {
     let unfinished: Vec<_> =
-        (0..size).filter(|&rank| !outcome.stdout.contains(&signature(rank))).collect();
+        (0..size).filter(|&rank| !outcome.stdout.contains(&marker(rank))).collect();
     if outcome.timed_out {
         Some(format!(
             "the job passed its time limit of {limit:?}; unfinished ranks: {unfinished:?}"
@@ -36,11 +36,11 @@ pub(super) fn fault(outcome: &Outcome, size: usize, limit: Duration) -> Option<S
     }
 }
 
-/// The job's output without signatures, blank lines and the lines of each rank's test harness.
+/// The job's output without markers, blank lines and the lines of each rank's test harness.
 pub(super) fn readable(outcome: &Outcome) -> String {
     let lines = outcome.stdout.lines().chain(outcome.stderr.lines());
     lines
-        .map(|line| line.split_once(SIGNATURE).map_or(line, |(before, _)| before))
+        .map(|line| line.split_once(MARKER).map_or(line, |(before, _)| before))
         .map(|line| line.strip_suffix("running 1 test").unwrap_or(line))
         .filter(|line| !line.trim().is_empty())
         .flat_map(|line| [line, "\n"])

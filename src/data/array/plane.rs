@@ -25,7 +25,7 @@ pub(crate) fn of<S: RawData, D: Dimension>(
         view.into_dimensionality().expect("the axes were counted")
     }
     /// Fixes the last axis before the plane, and leaves the index over those before it.
-    fn peel<S: RawData, D: RemoveAxis>(
+    fn drop_axis<S: RawData, D: RemoveAxis>(
         (view, index): (ArrayBase<S, D>, usize),
     ) -> (ArrayBase<S, D::Smaller>, usize) {
         let axis = Axis(view.ndim() - 3);
@@ -37,10 +37,10 @@ pub(crate) fn of<S: RawData, D: Dimension>(
         1 => cast::<Ix1, S>(view).insert_axis(Axis(0)),
         2 => cast(view),
         3 => cast::<Ix3, S>(view).index_axis_move(Axis(0), index),
-        4 => peel(peel((cast::<Ix4, S>(view), index))).0,
-        5 => peel(peel(peel((cast::<Ix5, S>(view), index)))).0,
-        6 => peel(peel(peel(peel((cast::<Ix6, S>(view), index))))).0,
-        axes => cast((2..axes).fold((view.into_dyn(), index), |rest, _| peel(rest)).0),
+        4 => drop_axis(drop_axis((cast::<Ix4, S>(view), index))).0,
+        5 => drop_axis(drop_axis(drop_axis((cast::<Ix5, S>(view), index)))).0,
+        6 => drop_axis(drop_axis(drop_axis(drop_axis((cast::<Ix6, S>(view), index))))).0,
+        axes => cast((2..axes).fold((view.into_dyn(), index), |rest, _| drop_axis(rest)).0),
     }
 }
 
@@ -55,7 +55,7 @@ pub(crate) fn pack<T: Copy>(plane: ArrayView2<'_, T>, area: Rectangle, packed: &
     } else if rows.len() == 1 {
         aview_mut1(packed).assign(&plane.row(rows.start).slice_axis(Axis(0), columns.into()));
     } else {
-        walk([rows, columns], steps, packed.len(), |index, at| packed[at] = plane[index]);
+        for_each_index([rows, columns], steps, packed.len(), |index, at| packed[at] = plane[index]);
     }
 }
 
@@ -70,7 +70,7 @@ pub(crate) fn unpack<T: Copy>(mut plane: ArrayViewMut2<'_, T>, area: Rectangle, 
     } else if rows.len() == 1 {
         plane.row_mut(rows.start).slice_axis_mut(Axis(0), columns.into()).assign(&aview1(packed));
     } else {
-        walk([rows, columns], steps, packed.len(), |index, at| plane[index] = packed[at]);
+        for_each_index([rows, columns], steps, packed.len(), |index, at| plane[index] = packed[at]);
     }
 }
 
@@ -83,7 +83,12 @@ fn steps(shape: (usize, usize), strides: &[isize], [rows, columns]: &Rectangle) 
 
 /// Visits each index with its place among the `len` packed elements, in an order that suits memory.
 #[inline(always)]
-fn walk(area: Rectangle, steps: [isize; 2], len: usize, mut visit: impl FnMut([usize; 2], usize)) {
+fn for_each_index(
+    area: Rectangle,
+    steps: [isize; 2],
+    len: usize,
+    mut visit: impl FnMut([usize; 2], usize),
+) {
     let [rows, columns] = area;
     let width = columns.len();
     if width == 1 {

@@ -1,13 +1,13 @@
 //! The fixed-point accumulator and the words that it exports.
 
-use super::tally::{self, Tally};
+use super::special::{self, Counts};
 use super::{block, digits, float};
 
 /// The bits of a digit. An exported digit is at most 2^41, so those of 2^21 ranks fit in a word.
 const WIDTH: u32 = 42;
 /// Each addition changes a word by at most 2^52, so this many fit between two carries.
 const ADDITIONS: usize = 2000;
-/// The words after the digits: the tally, and the count of ranks that have terms.
+/// The words after the digits: the special counts, and the count of ranks that have terms.
 const TRAILER: usize = 2;
 
 /// The exact sum of up to 2^64 terms, over all ranks. It exports 424 bytes.
@@ -33,7 +33,7 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
 
     /// Adds every term.
     pub(crate) fn add(&mut self, terms: &[f64]) {
-        self.note_terms(terms.iter().map(|&x| float::is_negative_zero(x)));
+        self.record_zero_sign(terms.iter().map(|&x| float::is_negative_zero(x)));
         self.with_table(terms.len(), |this, mut table| {
             crate::base::simd::vectorised(
                 #[inline(always)]
@@ -60,7 +60,7 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
         if words[Self::DIGITS + 1] == 0 {
             return 0.0;
         }
-        tally::verdict(words[Self::DIGITS]).unwrap_or_else(|| {
+        special::sum(words[Self::DIGITS]).unwrap_or_else(|| {
             let occupied = digits::occupied(&words[..Self::DIGITS]);
             let position = (occupied.start as u32 * WIDTH) as i32 - Self::ORIGIN as i32;
             digits::round(&mut words[occupied], WIDTH, position)
@@ -68,17 +68,20 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
     }
 
     /// Records what decides the sign of a zero total, given which terms are -0.0.
-    pub(super) fn note_terms(&mut self, mut negative_zeros: impl ExactSizeIterator<Item = bool>) {
+    pub(super) fn record_zero_sign(
+        &mut self,
+        mut negative_zeros: impl ExactSizeIterator<Item = bool>,
+    ) {
         self.words[Self::DIGITS + 1] |= i64::from(negative_zeros.len() != 0);
         if !negative_zeros.all(|is| is) {
-            self.note(tally::NOT_NEGATIVE_ZERO);
+            self.record_special(special::NOT_NEGATIVE_ZERO);
         }
     }
 
-    /// Adds to this rank's tally.
+    /// Adds to this rank's special counts.
     #[inline(always)]
-    pub(super) fn note(&mut self, tally: Tally) {
-        self.words[Self::DIGITS] |= tally;
+    pub(super) fn record_special(&mut self, counts: Counts) {
+        self.words[Self::DIGITS] |= counts;
     }
 
     /// The digits, with room for `additions` calls of [`add_at`].

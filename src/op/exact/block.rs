@@ -5,8 +5,8 @@
 
 use super::accumulator::{Accumulator, add_at};
 use super::float::{self, FRACTION_BITS, MAX_POSITION};
+use super::special;
 use super::table::Table;
-use super::tally;
 
 /// The most terms in a block. The significands of this many fit in 63 bits.
 pub(super) const LEN: usize = 1024;
@@ -28,7 +28,7 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
         let (low, high) = float::positions(terms);
         if high > MAX_POSITION {
             // The finite terms no longer matter.
-            return terms.iter().for_each(|&x| self.note(tally::of(x)));
+            return terms.iter().for_each(|&x| self.record_special(special::of(x)));
         }
         let fits = |slices: u32| {
             let top = low + (slices - 1) * FRACTION_BITS;
@@ -53,16 +53,16 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
     #[inline(always)]
     fn add_each(&mut self, terms: &[f64]) {
         let words = &mut self.reserve(terms.len())[BELOW..];
-        let mut special = 0;
+        let mut counts = 0;
         for &x in terms {
             if x.is_finite() {
                 let (value, position) = float::magnitude(x);
                 add_at(words, value, x, position);
             } else {
-                special |= tally::of(x);
+                counts |= special::of(x);
             }
         }
-        self.note(special);
+        self.record_special(counts);
     }
 
     /// Cuts each term into `N` slices of 52 bits, upwards from position `low`, and sums each slice.

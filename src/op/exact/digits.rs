@@ -55,6 +55,6 @@ pub(super) fn round(words: &mut [i64], width: u32, position: i32) -> f64 {
     }
     // The rest is less than the head's last bit, which lies well below the rounding point, so only
     // its sign matters. That is the sign of its leading digit.
-    let nudge = rest.iter().rfind(|&&word| word != 0).map_or(0, |word| word.signum());
-    float::nearest(2 * head + i128::from(nudge), position + (rest.len() as u32 * width) as i32 - 1)
+    let sticky = rest.iter().rfind(|&&word| word != 0).map_or(0, |word| word.signum());
+    float::nearest(2 * head + i128::from(sticky), position + (rest.len() as u32 * width) as i32 - 1)
 }

@@ -2,7 +2,7 @@
 
 use super::accumulator::{Accumulator, add_at};
 use super::table::Table;
-use super::{block, float, tally};
+use super::{block, float, special};
 
 /// The exact sum of up to 2^64 products, each between 2^-2148 and 2^2048. It exports 832 bytes.
 pub(crate) type DotAccumulator = Accumulator<104, 26>;
@@ -22,7 +22,7 @@ impl DotAccumulator {
         // A negative product that underflows is not -0.0.
         let negative_zero =
             |x: f64, y: f64| (x == 0.0 || y == 0.0) && float::is_negative_zero(x * y);
-        self.note_terms(a.iter().zip(b).map(|(&x, &y)| negative_zero(x, y)));
+        self.record_zero_sign(a.iter().zip(b).map(|(&x, &y)| negative_zero(x, y)));
         if a.len() < 2 * block::MIN_SLICED {
             return self.add_each_product(a, b);
         }
@@ -53,7 +53,7 @@ impl DotAccumulator {
     #[inline(always)]
     fn add_each_product(&mut self, a: &[f64], b: &[f64]) {
         let words = self.reserve(2 * a.len());
-        let mut special = 0;
+        let mut counts = 0;
         for (&x, &y) in a.iter().zip(b) {
             if x.is_finite() && y.is_finite() {
                 let ((m, p), (n, q)) = (float::magnitude(x), float::magnitude(y));
@@ -63,10 +63,10 @@ impl DotAccumulator {
                 add_at(words, product as u64 & ((1 << 53) - 1), sign, bit);
                 add_at(words, (product >> 53) as u64, sign, bit + 53);
             } else {
-                special |= tally::of(x * y);
+                counts |= special::of(x * y);
             }
         }
-        self.note(special);
+        self.record_special(counts);
     }
 }
 

@@ -14,12 +14,12 @@ mod digits;
 mod dot;
 mod float;
 mod narrow;
+mod special;
 mod table;
-mod tally;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use accumulator::SumAccumulator;
 pub(crate) use dot::DotAccumulator;
 pub(crate) use narrow::{Narrow, Span};
-pub(crate) use tally::MAX_RANKS;
+pub(crate) use special::MAX_RANKS;

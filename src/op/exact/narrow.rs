@@ -4,7 +4,7 @@
 //! form that follows from it, add the words, and decode the totals.
 
 use super::float::{self, MAX_POSITION};
-use super::{MAX_RANKS, digits, tally};
+use super::{MAX_RANKS, digits, special};
 
 /// What some values need of a format. The span of all ranks' values is the element-by-element
 /// maximum of their spans.
@@ -21,8 +21,8 @@ pub(crate) struct Narrow {
     /// The bits of a digit: all that the carries of the ranks leave free.
     width: u32,
     digits: usize,
-    /// Whether a tally follows the digits.
-    tallied: bool,
+    /// Whether a word of special counts follows the digits.
+    has_special: bool,
 }
 
 impl Narrow {
@@ -31,15 +31,15 @@ impl Narrow {
         crate::base::simd::vectorised(
             #[inline(always)]
             || {
-                let (mut low, mut high, mut tallied) = (MAX_POSITION, 0, 0);
+                let (mut low, mut high, mut has_special) = (MAX_POSITION, 0, 0);
                 for &x in values {
                     let position = float::magnitude(x).1;
                     let counts = x.is_finite() & (x != 0.0);
                     low = low.min(if counts { position } else { MAX_POSITION });
                     high = high.max(if counts { position } else { 0 });
-                    tallied |= i32::from(!counts & (x.to_bits() != 0));
+                    has_special |= i32::from(!counts & (x.to_bits() != 0));
                 }
-                [-(low as i32), high as i32, tallied]
+                [-(low as i32), high as i32, has_special]
             },
         )
     }
@@ -48,19 +48,19 @@ impl Narrow {
     ///
     /// # Panics
     /// If `ranks` exceeds [`MAX_RANKS`].
-    pub(crate) fn new([minus_low, high, tallied]: Span, ranks: usize) -> Self {
+    pub(crate) fn new([minus_low, high, has_special]: Span, ranks: usize) -> Self {
         assert!(ranks <= MAX_RANKS, "an exact sum takes at most {MAX_RANKS} ranks, not {ranks}");
         let low = minus_low.unsigned_abs();
         let width = 62 - ranks.next_power_of_two().ilog2();
         let bits = high.unsigned_abs().saturating_sub(low) + f64::MANTISSA_DIGITS;
         // Two digits are the fewest, and have a fast path.
         let digits = bits.div_ceil(width).max(2) as usize;
-        Self { low, width, digits, tallied: tallied != 0 }
+        Self { low, width, digits, has_special: has_special != 0 }
     }
 
     /// The words of one element: from 2, for values of like size, to 53.
     pub(crate) fn words_per_element(&self) -> usize {
-        self.digits + usize::from(self.tallied)
+        self.digits + usize::from(self.has_special)
     }
 
     /// Overwrites `words` with `values`, which must lie within the span.
@@ -85,8 +85,8 @@ impl Narrow {
         }
         words.fill(0);
         for (&x, words) in values.iter().zip(words.chunks_exact_mut(self.words_per_element())) {
-            if self.tallied {
-                words[self.digits] = tally::of(x);
+            if self.has_special {
+                words[self.digits] = special::of(x);
             }
             if x.is_finite() {
                 let (value, position) = float::magnitude(x);
@@ -113,9 +113,9 @@ impl Narrow {
             return;
         }
         for (sum, words) in sums.iter_mut().zip(words.chunks_exact_mut(self.words_per_element())) {
-            let (words, tally) = words.split_at_mut(self.digits);
-            let verdict = tally.first().and_then(|&tally| tally::verdict(tally));
-            *sum = verdict.unwrap_or_else(|| digits::round(words, self.width, self.low as i32));
+            let (words, counts) = words.split_at_mut(self.digits);
+            let decided = counts.first().and_then(|&counts| special::sum(counts));
+            *sum = decided.unwrap_or_else(|| digits::round(words, self.width, self.low as i32));
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use super::accumulator::{Accumulator, add_at};
 use super::float::FRACTION_BITS;
-use super::tally;
+use super::special;
 
 /// Fewer terms than this do not repay a table.
 const MIN_TERMS: usize = 4096;
@@ -26,12 +26,12 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
         terms: usize,
         add: impl FnOnce(&mut Self, Option<&mut Table>),
     ) {
-        if terms < MIN_TERMS { add(self, None) } else { self.lend_table(add) }
+        if terms < MIN_TERMS { add(self, None) } else { self.with_new_table(add) }
     }
 
     /// Not inlined, so that short inputs do not reserve the stack for it.
     #[inline(never)]
-    fn lend_table(&mut self, add: impl FnOnce(&mut Self, Option<&mut Table>)) {
+    fn with_new_table(&mut self, add: impl FnOnce(&mut Self, Option<&mut Table>)) {
         let mut table = Table { rows: [0; 2 * EXPONENTS], in_use: false };
         add(self, Some(&mut table));
         if table.in_use {
@@ -75,7 +75,7 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
                 self.add_row(first, (sum - count * LEADING_BIT).into());
             }
             if std::mem::take(&mut table.rows[first + EXPONENTS - 1]) != 0 {
-                terms.iter().for_each(|&x| self.note(tally::of(x)));
+                terms.iter().for_each(|&x| self.record_special(special::of(x)));
             }
         }
     }

@@ -277,7 +277,7 @@ fn narrow_sums_match_big_integers() {
             for low in [0, rng.u64(..=2046 - range), 2046 - range] {
                 let mut arrays: Vec<_> = (0..ranks).map(|_| values(rng, 20, low, range)).collect();
                 if rng.bool() {
-                    // Without -0.0 the format has no tally.
+                    // Without -0.0 the format has no special counts.
                     arrays.iter_mut().flatten().for_each(|x| *x += 0.0);
                 }
                 for (i, sum) in narrow_sums(&arrays).into_iter().enumerate() {

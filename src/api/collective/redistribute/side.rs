@@ -40,7 +40,7 @@ impl Side {
             any
         };
         let pairs: Vec<_> = overlaps.enumerate().filter(has_any).map(pair).collect();
-        let direct = is_slice && pairs.iter().all(|pair| pair.next.is_solid());
+        let direct = is_slice && pairs.iter().all(|pair| pair.next.is_contiguous());
         Self { pairs, step: 0, direct, len: 0, hull: 0..0 }
     }
 
@@ -56,8 +56,8 @@ impl Side {
         self.pairs.retain_mut(|pair| {
             let (before, mut end) = (len, 0);
             pair.now = pair.next;
-            pair.next.take(step, |comb| {
-                (len, low, end) = (len + comb.len(), low.min(comb.start), comb.span().end);
+            pair.next.take(step, |run| {
+                (len, low, end) = (len + run.len(), low.min(run.start), run.span().end);
             });
             high = high.max(end);
             pair.part = if self.direct { end - (len - before)..end } else { before..len };
@@ -75,12 +75,12 @@ impl Side {
     }
 
     /// Visits this round's elements, with their bytes' places in scratch.
-    fn combs<T>(&self, mut visit: impl FnMut(StridedRun, Range<usize>)) {
+    fn for_each_run<T>(&self, mut visit: impl FnMut(StridedRun, Range<usize>)) {
         for Pair { now, part, .. } in &self.pairs {
             let mut at = part.start;
-            { *now }.take(self.step, |comb| {
-                visit(comb, in_bytes::<T>(at..at + comb.len()));
-                at += comb.len();
+            { *now }.take(self.step, |run| {
+                visit(run, in_bytes::<T>(at..at + run.len()));
+                at += run.len();
             });
         }
     }
@@ -93,19 +93,19 @@ impl Side {
     pub(super) fn pack<B: Buffer + ?Sized>(&self, buf: &B) -> Scratch {
         let size = size_of::<B::Element>();
         let mut packed = Scratch::new(self.len * size);
-        let mut copy = |comb: StridedRun, place: Range<usize>, from: &[Byte]| {
-            let block = comb.block * size;
-            copy_blocks(&mut packed[place], block, from, comb.stride * size, block, comb.count);
+        let mut copy = |run: StridedRun, place: Range<usize>, from: &[Byte]| {
+            let block = run.block * size;
+            copy_blocks(&mut packed[place], block, from, run.stride * size, block, run.count);
         };
         if self.is_dense() {
-            buffer::read(buf, self.hull.clone(), |hull| {
-                self.combs::<B::Element>(|comb, place| {
-                    copy(comb, place, &hull[(comb.start - self.hull.start) * size..]);
+            buffer::read(buf, self.hull.clone(), |span| {
+                self.for_each_run::<B::Element>(|run, place| {
+                    copy(run, place, &span[(run.start - self.hull.start) * size..]);
                 });
             });
         } else {
-            self.combs::<B::Element>(|comb, place| {
-                buffer::read(buf, comb.span(), |span| copy(comb, place, span));
+            self.for_each_run::<B::Element>(|run, place| {
+                buffer::read(buf, run.span(), |span| copy(run, place, span));
             });
         }
         packed
@@ -113,22 +113,22 @@ impl Side {
 
     pub(super) fn unpack<B: BufferMut + ?Sized>(&self, packed: &[Byte], buf: &mut B) -> Result<()> {
         let size = size_of::<B::Element>();
-        let copy = |comb: StridedRun, place: Range<usize>, to: &mut [Byte]| {
-            let block = comb.block * size;
-            copy_blocks(to, comb.stride * size, &packed[place], block, block, comb.count);
+        let copy = |run: StridedRun, place: Range<usize>, to: &mut [Byte]| {
+            let block = run.block * size;
+            copy_blocks(to, run.stride * size, &packed[place], block, block, run.count);
         };
         if self.is_dense() {
-            return buffer::update(buf, self.hull.clone(), |hull| {
-                self.combs::<B::Element>(|comb, place| {
-                    copy(comb, place, &mut hull[(comb.start - self.hull.start) * size..]);
+            return buffer::update(buf, self.hull.clone(), |span| {
+                self.for_each_run::<B::Element>(|run, place| {
+                    copy(run, place, &mut span[(run.start - self.hull.start) * size..]);
                 });
                 Ok(())
             });
         }
         let mut valid = Ok(());
-        self.combs::<B::Element>(|comb, place| {
-            let stored = buffer::update(buf, comb.span(), |span| {
-                copy(comb, place, span);
+        self.for_each_run::<B::Element>(|run, place| {
+            let stored = buffer::update(buf, run.span(), |span| {
+                copy(run, place, span);
                 Ok(())
             });
             valid = valid.clone().and(stored);

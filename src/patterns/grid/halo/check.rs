@@ -14,7 +14,7 @@ use crate::runtime::call::Call;
 /// One rank's arguments.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
-struct Offer<const N: usize> {
+struct Arguments<const N: usize> {
     element: u64,
     name: Text<48>,
     shape: [usize; N],
@@ -23,32 +23,33 @@ struct Offer<const N: usize> {
     corners: bool,
 }
 
-impl<const N: usize> Offer<N> {
+impl<const N: usize> Arguments<N> {
     fn halo(&self) -> Halo<N> {
         Halo { widths: self.widths, periodic: self.periodic, corners: self.corners }
     }
 }
 
 /// Whether the arrays of all ranks of a `grid` go together.
-pub(super) fn all_fit<T: Datatype, const N: usize>(
+pub(super) fn compare_arguments<T: Datatype, const N: usize>(
     call: &Call<'_>,
     grid: [usize; N],
     shape: [usize; N],
     Halo { widths, periodic, corners }: Halo<N>,
 ) -> Result<()> {
     let (element, name) = (T::LAYOUT.fingerprint, Text::new(type_name::<T>()));
-    let own = Offer { element, name, shape, widths, periodic, corners };
-    let mut offers = vec![own; call.comm.raw.size];
-    bytes::overwrite(&mut offers, |all| call.gather(None, bytes::of_one(&own), all))?;
-    let (site, first) = (call.signature.site, &offers[0]);
+    let own = Arguments { element, name, shape, widths, periodic, corners };
+    let mut gathered = vec![own; call.comm.raw.size];
+    bytes::overwrite(&mut gathered, |all| call.gather(None, bytes::of_one(&own), all))?;
+    let (site, first) = (call.signature.site, &gathered[0]);
 
-    let differs = |offer: &Offer<N>| offer.element != first.element || offer.halo() != first.halo();
-    if let Some(rank) = offers.iter().position(differs) {
+    let differs =
+        |args: &Arguments<N>| args.element != first.element || args.halo() != first.halo();
+    if let Some(rank) = gathered.iter().position(differs) {
         let [ours, theirs] =
-            [first, &offers[rank]].map(|offer| format!("{} with {}", offer.name, offer.halo()));
+            [first, &gathered[rank]].map(|args| format!("{} with {}", args.name, args.halo()));
         return Err(error!(Mismatch, "{site}: rank 0 has {ours}, but rank {rank} has {theirs}"));
     }
-    for (rank, &Offer { shape, .. }) in offers.iter().enumerate() {
+    for (rank, &Arguments { shape, .. }) in gathered.iter().enumerate() {
         for (axis, (len, width)) in shape.into_iter().zip(widths).enumerate() {
             let block = len.saturating_sub(width.saturating_mul(2));
             require!(
@@ -60,7 +61,7 @@ pub(super) fn all_fit<T: Datatype, const N: usize>(
             if (rank / stride).is_multiple_of(grid[axis]) {
                 continue;
             }
-            let (before, theirs) = (rank - stride, offers[rank - stride].shape);
+            let (before, theirs) = (rank - stride, gathered[rank - stride].shape);
             if (0..N).any(|across| across != axis && shape[across] != theirs[across]) {
                 return Err(error!(
                     Mismatch,

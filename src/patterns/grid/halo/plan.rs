@@ -84,7 +84,7 @@ where
         let (comm, shape) = (self.comm(), std::array::from_fn(|axis| array.shape()[axis]));
         let signature = Signature::new(name!("halo")).with(N as u64);
         comm.collective(signature, Ok(()), |call| {
-            check::all_fit::<T, N>(call, self.shape(), shape, halo)
+            check::compare_arguments::<T, N>(call, self.shape(), shape, halo)
         })?;
         let (comm, mut remote, mut wrapped) = (comm.duplicate()?, Vec::new(), Vec::new());
         for face in face::faces(self, shape, halo) {
