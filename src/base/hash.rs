@@ -7,7 +7,7 @@ pub(crate) const fn mix(hash: u64, value: u64) -> u64 {
     product ^ (product >> 32)
 }
 
-/// A name together with its fingerprint. Make one with [`name!`], so that it costs nothing.
+/// A name together with its fingerprint. Make one with [`name!`], which hashes at compile time.
 #[derive(Clone, Copy, Debug)]
 pub struct Name {
     pub(crate) text: &'static str,

@@ -4,7 +4,9 @@
 /// The cache lines that are fetched ahead of their use.
 const AHEAD: usize = 16;
 
-/// Runs `work` compiled for AVX2 where the processor has it. Mark `work` `#[inline(always)]`.
+/// Runs `work` compiled for AVX2 where the processor has it.
+///
+/// Only inlined code is compiled that way, so mark `work` and its hot callees `#[inline(always)]`.
 #[inline(always)]
 pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
@@ -19,11 +21,11 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// Copies to or from memory that another core had last.
+/// Copies to or from memory that is probably in another core's cache.
 ///
-/// It asks for the target's lines ahead of time. It also avoids the `rep movsb` in `memcpy`, which
+/// It prefetches the target's cache lines. It also avoids the `rep movsb` in `memcpy`, which
 /// on AMD Zen 3 is ten times slower when the target lies a few bytes behind the source's place in
-/// its page (sourceware bug 30994), as a large `Vec` does behind the window.
+/// its page (sourceware bug 30994), as happens between a large `Vec` and the shared segment.
 #[inline(always)]
 pub(crate) fn copy<T: Copy>(to: &mut [T], from: &[T]) {
     if size_of_val(from) <= 128 {
@@ -41,7 +43,7 @@ fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
         #[inline(always)]
         || {
             for at in 0..to.len().min(from.len()) {
-                // Never past the end: those lines may be in another core's hands.
+                // Never past the end: another core may be using those lines.
                 prefetch_for_write(&to[(at + AHEAD).min(to.len() - 1)]);
                 to[at] = from[at];
             }

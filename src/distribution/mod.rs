@@ -13,7 +13,7 @@ use crate::distribution::stride::Cyclic;
 #[cfg(test)]
 mod tests;
 
-/// How the indices `0..len` are dealt to ranks. A small value that never communicates.
+/// How the indices `0..len` are assigned to ranks. A small value that never communicates.
 ///
 /// Each rank keeps its elements in rising order. There may be more ranks than elements.
 ///
@@ -162,7 +162,7 @@ impl Distribution {
         mix(mix(self.global_len() as u64, self.ranks() as u64), block as u64)
     }
 
-    /// Whether this deals to a communicator of `size` ranks.
+    /// Checks that this is a distribution over `size` ranks.
     pub(crate) fn fits(&self, size: usize) -> Result<()> {
         require!(
             self.ranks() == size,

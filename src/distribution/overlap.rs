@@ -22,7 +22,7 @@ pub(crate) enum Owners {
 }
 
 impl Owners {
-    /// Deals items of `unit` elements as `distribution` says.
+    /// The owners under `distribution`, when each of its indices stands for `unit` elements.
     pub(crate) fn new(distribution: &Distribution, unit: usize) -> Self {
         match distribution.0 {
             Scheme::Block(blocks) => Self::Blocks { blocks, unit },
@@ -97,16 +97,17 @@ impl StridedRun {
         self.block * self.count
     }
 
-    /// From its first element to its last.
+    /// The smallest range of local indices that covers all its blocks.
     pub(crate) fn span(&self) -> Range<usize> {
         self.start..self.start + (self.count - 1) * self.stride + self.block
     }
 }
 
-/// Walks through the indices that two shares have in common, in rising order.
+/// A cursor over the indices that two shares have in common, in rising order.
 ///
-/// It takes the runs of the coarser share one by one. Within one, the common elements are
-/// consecutive on the finer side and evenly spaced on the coarser, so the cost is by the run.
+/// It takes the runs of the coarser share, whose runs are longer, one by one. Within one, the common
+/// elements are consecutive on the finer side and evenly spaced on the coarser. So the cost grows
+/// with the number of runs, not of elements.
 #[derive(Clone, Copy)]
 pub(crate) struct Overlap {
     coarse: Share,

@@ -1,9 +1,9 @@
-//! Copies between a whole array and the blocks of it that are dealt to one rank in turn.
+//! Copies between a whole array and one rank's part of it under a block-cyclic distribution.
 
 use crate::base::simd::copy;
 use crate::data::bytes::Byte;
 
-/// `len` items dealt to `ranks` ranks, `block` at a time. The last block may be short.
+/// `len` items assigned round-robin to `ranks` ranks, `block` at a time. The last block may be short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Cyclic {
     pub(crate) len: usize,
@@ -12,7 +12,7 @@ pub(crate) struct Cyclic {
 }
 
 impl Cyclic {
-    /// The same over the bytes of items of `size` bytes.
+    /// The same distribution counted in bytes, for items of `size` bytes.
     pub(crate) fn in_bytes(self, size: usize) -> Self {
         Self { len: self.len * size, block: (self.block.min(self.len) * size).max(1), ..self }
     }
@@ -61,7 +61,7 @@ impl Cyclic {
     }
 
     /// Cuts `len` local bytes into the rest of a block, whole blocks, and the start of a block.
-    /// `visit` gets each one's global place, its place from `start`, a length and a count.
+    /// `visit` gets each part's global offset, offset from `start`, block length and block count.
     pub(crate) fn runs(
         &self,
         rank: usize,
@@ -103,7 +103,7 @@ pub(crate) fn copy_blocks(
             }
         }};
     }
-    // A length that the compiler knows is one move, and no call.
+    // With a constant length, each block is copied inline and not by a call of `memcpy`.
     match block {
         1 => fixed!(1),
         2 => fixed!(2),

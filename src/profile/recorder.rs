@@ -36,13 +36,13 @@ pub(crate) struct Summary {
 type Sites = BTreeMap<(&'static Location<'static>, u64), (Summary, BTreeMap<usize, f64>)>;
 
 pub(crate) struct Recorder {
-    /// All ranks make their recorder just after a collective, so these are close to one moment.
+    /// Time zero of the trace. It is taken just after a collective, so ranks roughly agree on it.
     epoch: Instant,
     sites: RefCell<Sites>,
     events: RefCell<Vec<(Sample, Duration)>>,
-    /// The bytes of a message whose length the call under way did not know at its start.
+    /// Bytes to add to the current call, for a receive whose length was unknown at its start.
     pub(crate) received: Cell<usize>,
-    /// On the rank that writes the trace.
+    /// The trace file, which only the rank that writes it has.
     pub(crate) file: RefCell<Option<TraceFile>>,
 }
 
@@ -80,12 +80,12 @@ impl Recorder {
         }
     }
 
-    /// Keeps the first file that it is given.
+    /// Sets the trace file, unless there is one already.
     pub(crate) fn adopt_file(&self, file: Option<TraceFile>) {
         self.file.replace(self.file.take().or(file));
     }
 
-    /// Drops what was recorded so far, which were calls of rankwise's own.
+    /// Clears the records, to keep rankwise's own start-up calls out of the profile.
     pub(crate) fn forget(&self) {
         self.sites.take();
         self.events.take();
@@ -95,7 +95,7 @@ impl Recorder {
         self.sites.borrow().values().map(|(summary, _)| *summary).collect()
     }
 
-    /// This rank's lane of the trace.
+    /// This rank's trace events, as JSON.
     pub(crate) fn lane(&self, rank: usize) -> String {
         let events = self.events.borrow();
         trace::lane(rank, self.epoch, &events, events.len() == MOST_EVENTS)

@@ -18,7 +18,7 @@ struct Row {
     paths: u64,
     waiting: f64,
     transfer: f64,
-    /// The best suspect so far, and its score.
+    /// The rank that most likely delayed the others, and a score that is higher the likelier.
     slowest: Option<(usize, f64)>,
 }
 
@@ -43,7 +43,7 @@ impl Table {
     }
 }
 
-/// A file name stays on its line, and cannot steer a terminal.
+/// Keeps a file name from breaking its line or sending escape sequences to a terminal.
 fn escape_controls(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })

@@ -20,7 +20,7 @@ pub(crate) struct TraceFile {
 }
 
 impl TraceFile {
-    /// Made at the start, so that a bad path does not cost a whole run.
+    /// Creates the file when the job starts, so that a bad path is reported before the run.
     pub(crate) fn create(path: &std::path::Path) -> Result<Self> {
         let file = File::create(path).map_err(|cause| {
             error!(Setting, "RANKWISE_TRACE={path:?} cannot be written: {cause}")
@@ -36,7 +36,7 @@ impl TraceFile {
         }
     }
 
-    /// Returns a line for the user.
+    /// Completes the file. Returns a message that says where it is, or why writing failed.
     pub(crate) fn finish(mut self) -> String {
         match self
             .written

@@ -1,8 +1,8 @@
 //! Keeps MPI itself working where `/dev/shm` is small or full.
 //!
-//! Ranks look at different moments, and early ones may have taken their share by then. So a cure
-//! that all ranks must apply alike depends on the size, or on a library that takes nothing before
-//! all ranks have started.
+//! Ranks may see different amounts of free space, as early ones allocate before late ones look. So
+//! a cure that all ranks must apply alike depends on the total size. It may depend on the free space
+//! only if the library allocates nothing before all ranks have started.
 
 use std::env;
 
@@ -34,7 +34,8 @@ pub(super) fn prepare() -> Result<()> {
     let Some(room) = os::shared_memory().filter(|_| is_tight()) else { return Ok(()) };
     let library = library::loaded();
     match library.vendor {
-        // Without the cure it warns, and looks for another transport. Each rank tells its peers where its own file is.
+        // Open MPI would warn and look for another transport. Ranks need not agree on this cure,
+        // as each tells its peers where its own file is.
         Vendor::OpenMpi => {
             let names =
                 ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"];

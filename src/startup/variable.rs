@@ -1,4 +1,4 @@
-//! Sets MPI's own parameters, but never over the user's.
+//! Sets MPI's own parameters through the environment, unless the user has set them.
 
 use std::env;
 use std::path::PathBuf;

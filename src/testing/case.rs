@@ -17,7 +17,7 @@ const WRONG_SIZE: &str = "the launcher started a job of the wrong size";
     label = "return `()`, or `Result<(), E>` with an `E` that converts into `Box<dyn Error>`"
 )]
 pub trait TestResult {
-    /// The body's verdict.
+    /// Converts the return value into success or an error.
     fn into_result(self) -> Result<(), Box<dyn Error>>;
 }
 
@@ -56,12 +56,12 @@ impl Case {
         match (self.launch_all(), self.should_panic) {
             (Ok(None), _) => {}
             (Ok(Some(message)), _) | (Err(message), None) => panic!("{message}"),
-            // Under `should_panic` the way to fail is to return.
+            // Under `should_panic`, the test fails by returning without a panic.
             (Err(message), Some(_)) => eprintln!("{message}"),
         }
     }
 
-    /// If the test passes, gives the panic that `should_panic` waits for.
+    /// Runs one job for each rank count. `Ok(Some(_))` is the panic that `should_panic` expects.
     fn launch_all(&self) -> Result<Option<String>, String> {
         let name = self.path.split_once("::").map_or(self.path, |(_, name)| name);
         let filter = env::var_os("RANKWISE_TEST_RANKS").unwrap_or_default();
@@ -81,7 +81,7 @@ impl Case {
             let fault = transcript::fault(&outcome, size, self.timeout);
             let job = if size == 1 { "1 rank".into() } else { format!("{size} ranks") };
             match (fault.map(|fault| format!("on {job}, {fault}\n{output}")), self.should_panic) {
-                // A rank's word that it skipped something must not be captured.
+                // Bypass the harness's capture, so that a rank's SKIPPED notice is seen.
                 (None, None) if output.contains("SKIPPED ") => {
                     _ = io::stderr().write_all(output.as_bytes())
                 }

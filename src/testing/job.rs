@@ -68,7 +68,7 @@ fn stop(launcher: &mut Child) -> io::Result<ExitStatus> {
     launcher.wait()
 }
 
-/// Reads a pipe on a thread that nobody joins.
+/// Reads a pipe on a detached thread, since a surviving process may never close it.
 fn read(mut pipe: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {

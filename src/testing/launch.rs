@@ -120,7 +120,7 @@ impl Launch {
         outcome.map_err(|error| format!("cannot run {:?}: {error}", words[0]))
     }
 
-    /// The harness reports success when its filter matches no test.
+    /// Catches a wrong name, for which the harness would run no test and report success.
     fn check_test_exists(&self) -> Result<(), String> {
         let Some(name) = &self.test else { return Ok(()) };
         let list = Command::new(&self.program).args(["--list", "--exact", name]).output();

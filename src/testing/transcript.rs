@@ -12,7 +12,7 @@ fn marker(rank: usize) -> String {
 
 /// Tells the parent that the body ran to its end on this rank.
 pub(super) fn print_marker(rank: usize) -> io::Result<()> {
-    // Launchers forward output in blocks, so another rank's block can cut through one copy.
+    // Launchers forward output in blocks, so another rank's block may split one of the copies.
     let mut stdout = io::stdout().lock();
     stdout.flush()?;
     stdout.write_all(format!("\n{0}{0}\n", marker(rank)).as_bytes())?;

@@ -7,7 +7,7 @@ use std::fs;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-/// The start time tells a process from a later one with the same id.
+/// A process, with its start time to distinguish it from a later one that reuses the id.
 #[derive(Clone, Copy, PartialEq)]
 struct Process {
     id: i32,

@@ -17,7 +17,7 @@ use crate::data::ragged::Ragged;
 /// The most levels of sequences and maps.
 const DEPTH: usize = 256;
 
-/// One part for each value.
+/// Serialises each value into a part of its own.
 pub(super) fn encode<'a, T: Serialize + ?Sized + 'a>(
     values: impl IntoIterator<Item = &'a T>,
 ) -> Result<Ragged<u8>> {
@@ -34,7 +34,7 @@ pub(super) fn encode<'a, T: Serialize + ?Sized + 'a>(
     Ok(parts)
 }
 
-/// The value that `source` sent to the call at `site`.
+/// Deserialises the value that `source` sent to the call at `site`.
 pub(super) fn decode<T: DeserializeOwned>(site: Site, source: usize, bytes: &[u8]) -> Result<T> {
     let mut reader = Deserializer::from_read_ref(bytes).with_human_readable();
     let value = check(bytes).and_then(|()| T::deserialize(&mut reader).map_err(|e| e.to_string()));
@@ -44,7 +44,7 @@ pub(super) fn decode<T: DeserializeOwned>(site: Site, source: usize, bytes: &[u8
     })
 }
 
-/// The value of each rank.
+/// Deserialises one value from each rank.
 pub(super) fn decode_all<T: DeserializeOwned>(site: Site, parts: &Ragged<u8>) -> Result<Vec<T>> {
     parts.parts().enumerate().map(|(source, part)| decode(site, source, part)).collect()
 }

@@ -54,7 +54,7 @@ impl<T: Datatype, S: Data<Elem = T> + Sync, D: Dimension> Buffer for ArrayBase<S
 }
 
 impl<T: Datatype, S: DataMut<Elem = T> + Sync, D: Dimension> BufferMut for ArrayBase<S, D, T> {
-    /// The dereference unshares the data, which may change its layout. That is looked at afterwards.
+    /// Dereferences before it looks at the layout, which changes if shared data has to be copied.
     #[inline]
     fn lend_mut(&mut self) -> Elements<&mut [T], impl NonContiguousMut<T>> {
         ArrayRef::lend_mut(self)

@@ -35,7 +35,8 @@ impl<T: Copy, D: Dimension, R: DerefMut<Target = ArrayRef<T, D>>> NonContiguousM
     }
 }
 
-/// The same elements in the same order, on as few axes as can be. Those come last.
+/// Merges adjacent axes where the strides allow, so that rows and planes are as long as possible.
+/// The order of the elements stays the same, and the axes left over come first, with the length 1.
 fn merged<S: RawData, D: Dimension>(mut view: ArrayBase<S, D>) -> ArrayBase<S, D> {
     let mut into = view.ndim() - 1;
     for take in (0..into).rev() {

@@ -32,7 +32,7 @@ pub(crate) fn of<S: RawData, D: Dimension>(
         let len = view.len_of(axis);
         (view.index_axis_move(axis, index % len), index / len)
     }
-    // Only a fixed number of axes can be lowered without the heap.
+    // ndarray allocates to remove an axis from a view of dynamic dimension, so cast it first.
     match view.ndim() {
         1 => cast::<Ix1, S>(view).insert_axis(Axis(0)),
         2 => cast(view),
@@ -74,7 +74,7 @@ pub(crate) fn unpack<T: Copy>(mut plane: ArrayViewMut2<'_, T>, area: Rectangle, 
     }
 }
 
-/// The strides. The bounds are checked here, so that the loops need not do it.
+/// The plane's strides. Checks the bounds once, which lets the compiler drop the loops' checks.
 #[inline(always)]
 fn steps(shape: (usize, usize), strides: &[isize], [rows, columns]: &Rectangle) -> [isize; 2] {
     assert!(rows.end <= shape.0 && columns.end <= shape.1);

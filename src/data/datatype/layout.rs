@@ -89,7 +89,7 @@ impl Layout {
 
     /// Whether `accept` holds for each `bool` and enum in a value that starts at byte `at`.
     ///
-    /// It gets the place and the size of each, and the allowed values.
+    /// `accept` gets the byte offset, the size and the valid values of each.
     pub(crate) fn all_tags(
         &self,
         at: usize,

@@ -10,7 +10,7 @@ use super::table::Table;
 
 /// The most terms in a block. The significands of this many fit in 63 bits.
 pub(super) const LEN: usize = 1024;
-/// Fewer terms than this do not repay a look at their exponents.
+/// Fewer terms than this are faster to add one by one than to scan for their exponents.
 pub(super) const MIN_SLICED: usize = 16;
 
 impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {

@@ -6,8 +6,8 @@
 use super::float::{self, MAX_POSITION};
 use super::{MAX_RANKS, digits, special};
 
-/// What some values need of a format. The span of all ranks' values is the element-by-element
-/// maximum of their spans.
+/// The range of exponents that a format must cover. The span of all ranks' values is the
+/// element-by-element maximum of their spans.
 ///
 /// It holds minus the lowest position of a last bit, the highest such position, and whether there
 /// is an infinity, a NaN or a -0.0.
@@ -18,7 +18,7 @@ pub(crate) type Span = [i32; 3];
 pub(crate) struct Narrow {
     /// The position of the last bit.
     low: u32,
-    /// The bits of a digit: all that the carries of the ranks leave free.
+    /// The bits of a digit: as many as leave room in a word for the sum over all ranks.
     width: u32,
     digits: usize,
     /// Whether a word of special counts follows the digits.

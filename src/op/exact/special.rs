@@ -7,7 +7,8 @@ const FIELD_BITS: u32 = 21;
 /// The most ranks whose words may be added together.
 pub(crate) const MAX_RANKS: usize = (1 << FIELD_BITS) - 1;
 
-/// Three counts of ranks in one word. A rank combines its own terms with `|`, and ranks add.
+/// How many ranks have a term that is +inf, -inf, or other than -0.0, packed in one word.
+/// A rank combines its own terms with `|`, and the words of different ranks are added.
 pub(super) type Counts = i64;
 
 const PLUS_INFINITY: Counts = 1;

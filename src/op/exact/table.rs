@@ -7,7 +7,7 @@ use super::accumulator::{Accumulator, add_at};
 use super::float::FRACTION_BITS;
 use super::special;
 
-/// Fewer terms than this do not repay a table.
+/// Fewer terms than this are faster to add without a table.
 const MIN_TERMS: usize = 4096;
 const EXPONENTS: usize = 2048;
 const LEADING_BIT: u64 = 1 << FRACTION_BITS;
@@ -19,7 +19,7 @@ pub(super) struct Table {
 }
 
 impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
-    /// Runs `add`, lending it a table if it has enough `terms`.
+    /// Runs `add`, with a table if there are enough `terms`, and then adds the table to the total.
     #[inline]
     pub(super) fn with_table(
         &mut self,
@@ -80,7 +80,7 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
         }
     }
 
-    /// Adds what a row lost by wrapping.
+    /// Adds the 2^64 that a row lost when it overflowed.
     #[cold]
     #[inline(never)]
     fn add_wrap(&mut self, row: usize) {

@@ -59,7 +59,7 @@ fn cut(rng: &mut Rng, len: usize, count: usize) -> Vec<std::ops::Range<usize>> {
     ends.windows(2).map(|ends| ends[0]..ends[1]).collect()
 }
 
-/// Checks the sum on one rank, and in pieces dealt to several.
+/// Checks the sum on one rank, and in pieces spread over several.
 #[track_caller]
 fn check_sum(terms: &[f64], expected: f64) {
     let rng = &mut Rng::with_seed(expected.to_bits());
@@ -74,7 +74,7 @@ fn check_sum(terms: &[f64], expected: f64) {
     }
 }
 
-/// Checks the dot product on one rank, and in pieces dealt to several.
+/// Checks the dot product on one rank, and in pieces spread over several.
 #[track_caller]
 fn check_dot(a: &[f64], b: &[f64], expected: f64) {
     let rng = &mut Rng::with_seed(expected.to_bits());
@@ -198,7 +198,7 @@ fn sums_match_big_integers() {
         for len in LENGTHS {
             for low in [0, rng.u64(..=2046 - range), (2046 - range).saturating_sub(rng.u64(..60))] {
                 let mut terms = values(rng, len, low, range);
-                // Taking the rounded sum off lays bare the bits that it hid.
+                // Subtracting the rounded sum exposes the bits that rounding dropped.
                 let sum = model_sum(&terms);
                 check_sum(&terms, sum);
                 terms.push(-sum.clamp(-MAX, MAX));

@@ -6,7 +6,7 @@ pub(super) fn balanced<const N: usize>(size: usize) -> Option<[usize; N]> {
     fill(&mut shape, size, size).then_some(shape)
 }
 
-/// Fills `shape` with falling factors of `size`, none above `most`, each as small as it can be.
+/// Fills `shape` with non-increasing factors of `size`, none above `most`, each as small as it can be.
 fn fill(shape: &mut [usize], size: usize, most: usize) -> bool {
     let Some((first, rest)) = shape.split_first_mut() else { return size == 1 };
     (1..=most.min(size)).filter(|factor| size.is_multiple_of(*factor)).any(|factor| {

@@ -10,7 +10,7 @@ use crate::data::scratch::Scratch;
 use crate::distribution::overlap::{Overlap, StridedRun};
 use crate::distribution::stride::copy_blocks;
 
-/// What this rank sends, or what it receives.
+/// The progress of all sends, or of all receives, of one redistribution on this rank.
 pub(super) struct Side {
     pairs: Vec<Pair>,
     /// The most elements that a pair moves in this round.
@@ -67,7 +67,7 @@ impl Side {
         len > 0
     }
 
-    /// Each peer's bytes, in the hull or in scratch.
+    /// Each peer and the bytes of its message: in scratch, or within `hull` if `direct`.
     pub(super) fn parts<T>(&self) -> impl Iterator<Item = (usize, Range<usize>)> + Clone {
         let base = if self.direct { self.hull.start } else { 0 };
         let part = move |part: &Range<usize>| in_bytes::<T>(part.start - base..part.end - base);
@@ -85,7 +85,8 @@ impl Side {
         }
     }
 
-    /// Whether the combs interlock, so that a view is best packed once for all of them.
+    /// Whether this round uses at least half of the range that it covers. A non-contiguous buffer
+    /// is then packed once for that range, and not once for each run.
     fn is_dense(&self) -> bool {
         self.hull.len() <= 2 * self.len
     }

@@ -1,4 +1,4 @@
-//! Every rank sees every rank's arguments, so all reach the same verdict on a plan.
+//! Checks a plan's arguments. Every rank gathers those of all, so all return the same error.
 
 use std::any::type_name;
 
@@ -29,7 +29,7 @@ impl<const N: usize> Arguments<N> {
     }
 }
 
-/// Whether the arrays of all ranks of a `grid` go together.
+/// Checks that all ranks have the same type and halo, and arrays that fit their neighbours'.
 pub(super) fn compare_arguments<T: Datatype, const N: usize>(
     call: &Call<'_>,
     grid: [usize; N],

@@ -1,4 +1,4 @@
-//! The cells that cross in each direction, and the rank on the other side.
+//! Which cells are sent and received in each direction, and with which rank.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! Halo exchange: each rank copies the edges of its neighbours' blocks into the rim of its array.
+//! Halo exchange: each rank copies the edges of its neighbours' blocks into its ghost cells.
 
 mod check;
 mod face;

@@ -22,7 +22,7 @@ use crate::patterns::grid::topology::Grid;
 /// It serves any array of the shape that it was made for, in any memory order. Dropping it waits
 /// for nobody.
 pub struct HaloPlan<T, const N: usize> {
-    /// A duplicate, so that no other message can be taken for a face.
+    /// A duplicate, so that the user's messages cannot match those of the exchange.
     comm: Comm,
     shape: [usize; N],
     /// The faces with other ranks, and those where this rank is its own neighbour.
@@ -153,7 +153,8 @@ where
         self.finish(array)
     }
 
-    /// Refuses misuse, which leaves the plan as it was. Otherwise it has failed until the step ends.
+    /// Checks the state and the shape, and leaves the plan as it was if either is wrong. Otherwise
+    /// marks the plan as failed, so that an early return from the caller leaves it so.
     #[inline]
     fn enter(&mut self, site: Site, needed: State, shape: &[usize]) -> Result<()> {
         if self.state != needed {
