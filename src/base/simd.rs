@@ -26,7 +26,7 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 /// It prefetches the target's cache lines. It also avoids the `rep movsb` in `memcpy`, which
 /// on AMD Zen 3 is ten times slower when the target lies a few bytes behind the source's place in
 /// its page (sourceware bug 30994), as happens between a large `Vec` and the shared segment.
-#[inline(always)]
+#[inline]
 pub(crate) fn copy<T: Copy>(to: &mut [T], from: &[T]) {
     if size_of_val(from) <= 128 {
         to.copy_from_slice(from);
@@ -53,7 +53,7 @@ fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
 }
 
 /// Starts to fetch the first lines of `span` all at once, to be read now and written later.
-#[inline(always)]
+#[inline]
 pub(crate) fn claim_start<T>(span: &[T]) {
     span.as_chunks::<64>().0.iter().take(AHEAD).for_each(prefetch_for_write);
 }

@@ -57,7 +57,6 @@ fn plane_shape(shape: &[usize]) -> [usize; 2] {
 
 /// Cuts `len` elements from `start` on into rectangles. `copy` gets the index of each one's plane,
 /// its area there, and its place among the `len`.
-#[inline(always)]
 fn rectangles(
     [height, width]: [usize; 2],
     start: usize,

@@ -16,7 +16,7 @@ const LONG_ROW: usize = 128;
 const BAND: usize = 8;
 
 /// The last two axes of `view`, at the row-major `index` over all others. One axis is one row.
-#[inline(always)]
+#[inline]
 pub(crate) fn of<S: RawData, D: Dimension>(
     view: ArrayBase<S, D>,
     index: usize,
@@ -75,14 +75,14 @@ pub(crate) fn unpack<T: Copy>(mut plane: ArrayViewMut2<'_, T>, area: Rectangle, 
 }
 
 /// The plane's strides. Checks the bounds once, which lets the compiler drop the loops' checks.
-#[inline(always)]
+#[inline]
 fn steps(shape: (usize, usize), strides: &[isize], [rows, columns]: &Rectangle) -> [isize; 2] {
     assert!(rows.end <= shape.0 && columns.end <= shape.1);
     [strides[0], strides[1]]
 }
 
 /// Visits each index with its place among the `len` packed elements, in an order that suits memory.
-#[inline(always)]
+#[inline]
 fn for_each_index(
     area: Rectangle,
     steps: [isize; 2],

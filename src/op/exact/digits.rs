@@ -36,7 +36,7 @@ pub(super) fn occupied(words: &[i64]) -> std::ops::Range<usize> {
 }
 
 /// [`round`] for two words, which need no carry.
-#[inline(always)]
+#[inline]
 pub(super) fn round_pair([low, high]: [i64; 2], width: u32, position: i32) -> f64 {
     float::nearest((i128::from(high) << (width % 64)) + i128::from(low), position)
 }

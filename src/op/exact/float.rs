@@ -23,7 +23,7 @@ pub(super) fn with_sign(value: u64, x: f64) -> i64 {
 }
 
 /// Whether `x` is -0.0.
-#[inline(always)]
+#[inline]
 pub(super) fn is_negative_zero(x: f64) -> bool {
     x.to_bits() == (-0.0f64).to_bits()
 }
