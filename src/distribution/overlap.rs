@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::distribution::stride::Cyclic;
+use crate::distribution::stride::{Cyclic, StridedRun};
 use crate::distribution::{Blocks, Distribution, Scheme};
 
 /// Who holds which elements of an array.
@@ -79,30 +79,6 @@ impl Share {
     }
 }
 
-/// `count` blocks of `block` local elements, which start at `start` and lie `stride` apart.
-#[derive(Clone, Copy)]
-pub(crate) struct StridedRun {
-    pub(crate) start: usize,
-    pub(crate) block: usize,
-    pub(crate) stride: usize,
-    pub(crate) count: usize,
-}
-
-impl StridedRun {
-    fn contiguous(start: usize, len: usize) -> Self {
-        Self { start, block: len, stride: len, count: 1 }
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.block * self.count
-    }
-
-    /// The smallest range of local indices that covers all its blocks.
-    pub(crate) fn span(&self) -> Range<usize> {
-        self.start..self.start + (self.count - 1) * self.stride + self.block
-    }
-}
-
 /// A cursor over the indices that two shares have in common, in rising order.
 ///
 /// It takes the runs of the coarser share, whose runs are longer, one by one. Within one, the common
@@ -148,17 +124,11 @@ impl Overlap {
             match self.fine {
                 _ if len == 0 => {}
                 Share::Cyclic(cyclic, rank) if !self.own_is_fine => {
-                    cyclic.runs(rank, first, len, |index, _, block, count| {
-                        let stride = if count > 1 { block * cyclic.ranks } else { block };
-                        visit(StridedRun {
-                            start: local + index - run.start,
-                            block,
-                            stride,
-                            count,
-                        });
+                    cyclic.runs(rank, first, len, |part, _| {
+                        visit(StridedRun { start: local + part.start - run.start, ..part });
                     });
                 }
-                _ => visit(StridedRun::contiguous(first, len)),
+                _ => visit(StridedRun { start: first, block: len, stride: len, count: 1 }),
             }
             most -= len;
             (self.run, self.taken) =

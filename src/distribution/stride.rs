@@ -1,5 +1,7 @@
 //! Copies between a whole array and one rank's part of it under a block-cyclic distribution.
 
+use std::ops::Range;
+
 use crate::base::simd::copy;
 use crate::data::bytes::Byte;
 
@@ -34,53 +36,79 @@ impl Cyclic {
 
     /// Fills `packed` with `rank`'s bytes of `all`, from its byte `start` on.
     pub(crate) fn pack(&self, rank: usize, start: usize, all: &[Byte], packed: &mut [Byte]) {
-        self.runs(rank, start, packed.len(), |global, local, block, count| {
-            copy_blocks(
-                &mut packed[local..],
-                block,
-                &all[global..],
-                block * self.ranks,
-                block,
-                count,
-            );
-        });
+        self.runs(rank, start, packed.len(), |run, at| run.pack(all, &mut packed[at..]));
     }
 
     /// The reverse of [`Self::pack`].
     pub(crate) fn unpack(&self, rank: usize, start: usize, packed: &[Byte], all: &mut [Byte]) {
-        self.runs(rank, start, packed.len(), |global, local, block, count| {
-            copy_blocks(
-                &mut all[global..],
-                block * self.ranks,
-                &packed[local..],
-                block,
-                block,
-                count,
-            );
-        });
+        self.runs(rank, start, packed.len(), |run, at| run.unpack(&packed[at..], all));
     }
 
     /// Cuts `len` local bytes into the rest of a block, whole blocks, and the start of a block.
-    /// `visit` gets each part's global offset, offset from `start`, block length and block count.
+    /// `visit` gets each part's indices in the whole array, and its local offset from `start`.
     pub(crate) fn runs(
         &self,
         rank: usize,
         start: usize,
         len: usize,
-        mut visit: impl FnMut(usize, usize, usize, usize),
+        mut visit: impl FnMut(StridedRun, usize),
     ) {
         let head = ((self.block - start % self.block) % self.block).min(len);
         let (whole, tail) = ((len - head) / self.block, (len - head) % self.block);
         for (at, block, count) in [(0, head, 1), (head, self.block, whole), (len - tail, tail, 1)] {
             if block * count > 0 {
-                visit(self.global(rank, start + at), at, block, count);
+                let stride = if count > 1 { block * self.ranks } else { block };
+                visit(
+                    StridedRun { start: self.global(rank, start + at), block, stride, count },
+                    at,
+                );
             }
         }
     }
 }
 
+/// `count` blocks of `block` indices, which start at `start` and lie `stride` apart.
+#[derive(Clone, Copy)]
+pub(crate) struct StridedRun {
+    pub(crate) start: usize,
+    pub(crate) block: usize,
+    pub(crate) stride: usize,
+    pub(crate) count: usize,
+}
+
+impl StridedRun {
+    pub(crate) fn len(&self) -> usize {
+        self.block * self.count
+    }
+
+    /// The smallest range that covers all its blocks.
+    pub(crate) fn span(&self) -> Range<usize> {
+        self.start..self.start + (self.count - 1) * self.stride + self.block
+    }
+
+    /// The same run counted in bytes from the index `origin`, for items of `size` bytes.
+    #[inline]
+    pub(crate) fn in_bytes(self, origin: usize, size: usize) -> Self {
+        let start = (self.start - origin) * size;
+        Self { start, block: self.block * size, stride: self.stride * size, ..self }
+    }
+
+    /// Copies its bytes of `all` to the start of `packed`.
+    #[inline]
+    pub(crate) fn pack(self, all: &[Byte], packed: &mut [Byte]) {
+        copy_blocks(packed, self.block, &all[self.start..], self.stride, self.block, self.count);
+    }
+
+    /// The reverse of [`Self::pack`].
+    #[inline]
+    pub(crate) fn unpack(self, packed: &[Byte], all: &mut [Byte]) {
+        let Self { start, block, stride, count } = self;
+        copy_blocks(&mut all[start..], stride, packed, block, block, count);
+    }
+}
+
 /// Copies `count` blocks of `block` bytes, which lie `to_stride` and `from_stride` bytes apart.
-pub(crate) fn copy_blocks(
+fn copy_blocks(
     to: &mut [Byte],
     to_stride: usize,
     from: &[Byte],

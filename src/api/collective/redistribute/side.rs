@@ -7,8 +7,8 @@ use crate::data::buffer::{self, Buffer, BufferMut};
 use crate::data::bytes::Byte;
 use crate::data::pieces::in_bytes;
 use crate::data::scratch::Scratch;
-use crate::distribution::overlap::{Overlap, StridedRun};
-use crate::distribution::stride::copy_blocks;
+use crate::distribution::overlap::Overlap;
+use crate::distribution::stride::StridedRun;
 
 /// The progress of all sends, or of all receives, of one redistribution on this rank.
 pub(super) struct Side {
@@ -94,19 +94,16 @@ impl Side {
     pub(super) fn pack<B: Buffer + ?Sized>(&self, buf: &B) -> Scratch {
         let size = size_of::<B::Element>();
         let mut packed = Scratch::new(self.len * size);
-        let mut copy = |run: StridedRun, place: Range<usize>, from: &[Byte]| {
-            let block = run.block * size;
-            copy_blocks(&mut packed[place], block, from, run.stride * size, block, run.count);
-        };
         if self.is_dense() {
             buffer::read(buf, self.hull.clone(), |span| {
                 self.for_each_run::<B::Element>(|run, place| {
-                    copy(run, place, &span[(run.start - self.hull.start) * size..]);
+                    run.in_bytes(self.hull.start, size).pack(span, &mut packed[place]);
                 });
             });
         } else {
             self.for_each_run::<B::Element>(|run, place| {
-                buffer::read(buf, run.span(), |span| copy(run, place, span));
+                let bytes = run.in_bytes(run.start, size);
+                buffer::read(buf, run.span(), |span| bytes.pack(span, &mut packed[place]));
             });
         }
         packed
@@ -114,14 +111,10 @@ impl Side {
 
     pub(super) fn unpack<B: BufferMut + ?Sized>(&self, packed: &[Byte], buf: &mut B) -> Result<()> {
         let size = size_of::<B::Element>();
-        let copy = |run: StridedRun, place: Range<usize>, to: &mut [Byte]| {
-            let block = run.block * size;
-            copy_blocks(to, run.stride * size, &packed[place], block, block, run.count);
-        };
         if self.is_dense() {
             return buffer::update(buf, self.hull.clone(), |span| {
                 self.for_each_run::<B::Element>(|run, place| {
-                    copy(run, place, &mut span[(run.start - self.hull.start) * size..]);
+                    run.in_bytes(self.hull.start, size).unpack(&packed[place], span);
                 });
                 Ok(())
             });
@@ -129,7 +122,7 @@ impl Side {
         let mut valid = Ok(());
         self.for_each_run::<B::Element>(|run, place| {
             let stored = buffer::update(buf, run.span(), |span| {
-                copy(run, place, span);
+                run.in_bytes(run.start, size).unpack(&packed[place], span);
                 Ok(())
             });
             valid = valid.clone().and(stored);
