@@ -1,6 +1,7 @@
 //! Text for messages: a fixed-size string that can travel, and lists of ranks.
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::io::Write;
 
 use rankwise_derive::Datatype;
 
@@ -13,14 +14,8 @@ impl<const N: usize> Text<N> {
     pub(crate) const EMPTY: Self = Self([0; N]);
 
     pub(crate) fn new(text: impl fmt::Display) -> Self {
-        struct Room<'a>(&'a mut [u8]);
-        impl Write for Room<'_> {
-            fn write_str(&mut self, text: &str) -> fmt::Result {
-                std::io::Write::write_all(&mut self.0, text.as_bytes()).map_err(|_| fmt::Error)
-            }
-        }
         let mut bytes = [0; N];
-        if write!(Room(&mut bytes), "{text}").is_err() {
+        if write!(&mut bytes[..], "{text}").is_err() {
             bytes[N - 3..].copy_from_slice(b"...");
         }
         Self(bytes)

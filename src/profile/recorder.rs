@@ -13,7 +13,7 @@ use crate::check::signature::{Place, Site};
 use crate::data::text::Text;
 
 /// A rank keeps no more events than this, which is about 10 MB.
-const MOST_EVENTS: usize = 100_000;
+pub(super) const MOST_EVENTS: usize = 100_000;
 
 /// One rank's totals for one call site.
 #[derive(Clone, Copy, Datatype)]
@@ -97,7 +97,6 @@ impl Recorder {
 
     /// This rank's trace events, as JSON.
     pub(crate) fn lane(&self, rank: usize) -> String {
-        let events = self.events.borrow();
-        trace::lane(rank, self.epoch, &events, events.len() == MOST_EVENTS)
+        trace::lane(rank, self.epoch, &self.events.borrow())
     }
 }

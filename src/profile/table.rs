@@ -6,6 +6,9 @@ use std::fmt;
 use super::recorder::Summary;
 use super::sample::Path;
 
+const HEAD: [&str; 9] =
+    ["site", "call", "path", "ranks", "calls", "bytes", "waiting s", "transfer s", "slowest"];
+
 #[derive(Default)]
 pub(crate) struct Table(BTreeMap<(String, String), Row>);
 
@@ -55,18 +58,7 @@ impl fmt::Display for Table {
         let mut rows: Vec<_> = self.0.iter().collect();
         let time = |row: &Row| (row.waiting + row.transfer) / row.ranks as f64;
         rows.sort_by(|a, b| time(b.1).total_cmp(&time(a.1)));
-        let head = [
-            "site",
-            "call",
-            "path",
-            "ranks",
-            "calls",
-            "bytes",
-            "waiting s",
-            "transfer s",
-            "slowest",
-        ];
-        let mut lines = vec![head.map(String::from)];
+        let mut lines = vec![HEAD.map(String::from)];
         for ((place, call), row) in rows {
             let paths = Path::NAMES.iter().enumerate().filter(|(bit, _)| row.paths >> bit & 1 == 1);
             lines.push([
@@ -82,7 +74,7 @@ impl fmt::Display for Table {
             ]);
         }
         let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
-        let widths: Vec<_> = (0..head.len()).filter_map(width).collect();
+        let widths: Vec<_> = (0..HEAD.len()).filter_map(width).collect();
         for line in &lines {
             for (column, (cell, &width)) in line.iter().zip(&widths).enumerate() {
                 if column < 3 {

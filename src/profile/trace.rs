@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use json_escape::escape_str;
 
+use super::recorder::MOST_EVENTS;
 use super::sample::{Path, Sample};
 use crate::base::error::{Result, error};
 use crate::check::signature::Place;
@@ -28,21 +29,24 @@ impl TraceFile {
         Ok(Self { path: path.into(), file: BufWriter::new(file), lanes: 0, written: Ok(()) })
     }
 
+    /// Appends one rank's events.
     pub(crate) fn add(&mut self, lane: &[u8]) {
-        let before: &[u8] = if self.lanes == 0 { b"{\"traceEvents\":[\n" } else { b",\n" };
+        self.write(if self.lanes == 0 { b"{\"traceEvents\":[\n" } else { b",\n" });
+        self.write(lane);
         self.lanes += 1;
+    }
+
+    /// Keeps the first error for [`Self::finish`] to report.
+    fn write(&mut self, bytes: &[u8]) {
         if self.written.is_ok() {
-            self.written = self.file.write_all(before).and_then(|()| self.file.write_all(lane));
+            self.written = self.file.write_all(bytes);
         }
     }
 
     /// Completes the file. Returns a message that says where it is, or why writing failed.
     pub(crate) fn finish(mut self) -> String {
-        match self
-            .written
-            .and_then(|()| self.file.write_all(b"\n]}\n"))
-            .and_then(|()| self.file.flush())
-        {
+        self.write(b"\n]}\n");
+        match self.written.and_then(|()| self.file.flush()) {
             Ok(()) => format!("the trace is in {:?}", self.path),
             Err(cause) => format!("the trace {:?} could not be written: {cause}", self.path),
         }
@@ -50,14 +54,10 @@ impl TraceFile {
 }
 
 /// The events of one rank, separated by commas. The wait for late ranks lies inside its call.
-pub(super) fn lane(
-    rank: usize,
-    epoch: Instant,
-    events: &[(Sample, Duration)],
-    cut: bool,
-) -> String {
+pub(super) fn lane(rank: usize, epoch: Instant, events: &[(Sample, Duration)]) -> String {
     let micros = |time: Duration| time.as_nanos() as f64 / 1e3;
-    let note = if cut { format!(" (first {} calls)", events.len()) } else { String::new() };
+    let cut = events.len() == MOST_EVENTS;
+    let note = if cut { format!(" (first {MOST_EVENTS} calls)") } else { String::new() };
     // Perfetto takes thread 0 for the kernel's idle task.
     let lane = format!(r#""pid":1,"tid":{}"#, rank + 1);
     let mut text = format!(
@@ -74,11 +74,8 @@ pub(super) fn lane(
             );
         };
         let (place, path) = (Place(site.location).to_string(), Path::NAMES[*path as usize]);
-        event(
-            site.name.text,
-            *took,
-            &format!(r#""site":"{}","bytes":{bytes},"path":"{path}""#, escape_str(&place)),
-        );
+        let args = format!(r#""site":"{}","bytes":{bytes},"path":"{path}""#, escape_str(&place));
+        event(site.name.text, *took, &args);
         if !waited.is_zero() {
             event("waiting", *waited.min(took), "");
         }

@@ -62,9 +62,8 @@ fn candidates(wrapper: &Path) -> Vec<PathBuf> {
     let sibling = name.contains("mpicc").then(|| name.replacen("mpicc", "mpiexec", 1));
     let mut paths: Vec<_> = sibling.iter().map(|name| wrapper.with_file_name(name)).collect();
     let search = env::var_os("PATH").unwrap_or_default();
-    for directory in
-        wrapper.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&search))
-    {
+    let beside = wrapper.parent().map(Path::to_owned);
+    for directory in beside.into_iter().chain(env::split_paths(&search)) {
         for name in ["mpiexec", "mpiexec.openmpi", "mpiexec.mpich", "mpiexec.hydra", "mpirun"] {
             let path = directory.join(name);
             if !paths.contains(&path) {
