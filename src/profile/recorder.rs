@@ -13,7 +13,7 @@ use crate::check::signature::{Place, Site};
 use crate::data::text::Text;
 
 /// A rank keeps no more events than this, which is about 10 MB.
-const MOST_EVENTS: usize = 100_000;
+pub(super) const MOST_EVENTS: usize = 100_000;
 
 /// One rank's totals for one call site.
 #[derive(Clone, Copy, Datatype)]
@@ -29,20 +29,20 @@ pub(crate) struct Summary {
     pub(super) transfer: f64,
     pub(super) collective: bool,
     /// For messages: the rank that was waited for longest, and for how long.
-    pub(super) blamed: usize,
-    pub(super) blamed_for: f64,
+    pub(super) slowest_peer: usize,
+    pub(super) longest_wait: f64,
 }
 
 type Sites = BTreeMap<(&'static Location<'static>, u64), (Summary, BTreeMap<usize, f64>)>;
 
 pub(crate) struct Recorder {
-    /// All ranks make their recorder just after a collective, so these are close to one moment.
+    /// Time zero of the trace. It is taken just after a collective, so ranks roughly agree on it.
     epoch: Instant,
     sites: RefCell<Sites>,
     events: RefCell<Vec<(Sample, Duration)>>,
-    /// The bytes of a message whose length the call under way did not know at its start.
+    /// Bytes to add to the current call, for a receive whose length was unknown at its start.
     pub(crate) received: Cell<usize>,
-    /// On the rank that writes the trace.
+    /// The trace file, which only the rank that writes it has.
     pub(crate) file: RefCell<Option<TraceFile>>,
 }
 
@@ -57,7 +57,7 @@ impl Recorder {
         sample.bytes += self.received.take();
         let (Site { name, location }, took) = (sample.site, sample.start.elapsed());
         let mut sites = self.sites.borrow_mut();
-        let (sum, blame) = sites.entry((location, name.id)).or_insert_with(|| {
+        let (sum, waits) = sites.entry((location, name.id)).or_insert_with(|| {
             let (place, call) = (Text::new(Place(location)), Text::new(name.text));
             (Summary { place, call, ..crate::data::bytes::blank() }, BTreeMap::new())
         });
@@ -68,10 +68,10 @@ impl Recorder {
         sum.transfer += took.saturating_sub(sample.waited).as_secs_f64();
         sum.collective = sample.collective;
         if let Some(rank) = sample.blamed {
-            let total = blame.entry(rank).or_default();
+            let total = waits.entry(rank).or_default();
             *total += sample.waited.as_secs_f64();
-            if *total > sum.blamed_for {
-                (sum.blamed, sum.blamed_for) = (rank, *total);
+            if *total > sum.longest_wait {
+                (sum.slowest_peer, sum.longest_wait) = (rank, *total);
             }
         }
         let mut events = self.events.borrow_mut();
@@ -80,12 +80,12 @@ impl Recorder {
         }
     }
 
-    /// Keeps the first file that it is given.
+    /// Sets the trace file, unless there is one already.
     pub(crate) fn adopt_file(&self, file: Option<TraceFile>) {
         self.file.replace(self.file.take().or(file));
     }
 
-    /// Drops what was recorded so far, which were calls of rankwise's own.
+    /// Clears the records, to keep rankwise's own start-up calls out of the profile.
     pub(crate) fn forget(&self) {
         self.sites.take();
         self.events.take();
@@ -95,9 +95,8 @@ impl Recorder {
         self.sites.borrow().values().map(|(summary, _)| *summary).collect()
     }
 
-    /// This rank's lane of the trace.
+    /// This rank's trace events, as JSON.
     pub(crate) fn lane(&self, rank: usize) -> String {
-        let events = self.events.borrow();
-        trace::lane(rank, self.epoch, &events, events.len() == MOST_EVENTS)
+        trace::lane(rank, self.epoch, &self.events.borrow())
     }
 }

@@ -6,6 +6,9 @@ use std::fmt;
 use super::recorder::Summary;
 use super::sample::Path;
 
+const HEAD: [&str; 9] =
+    ["site", "call", "path", "ranks", "calls", "bytes", "waiting s", "transfer s", "slowest"];
+
 #[derive(Default)]
 pub(crate) struct Table(BTreeMap<(String, String), Row>);
 
@@ -18,7 +21,7 @@ struct Row {
     paths: u64,
     waiting: f64,
     transfer: f64,
-    /// The best suspect so far, and its score.
+    /// The rank that most likely delayed the others, and a score that is higher the likelier.
     slowest: Option<(usize, f64)>,
 }
 
@@ -33,17 +36,18 @@ impl Table {
             row.waiting += sum.waiting;
             row.transfer += sum.transfer;
             // The last rank to arrive at a collective is the one that waits least.
-            let suspect = match sum.collective {
+            let candidate = match sum.collective {
                 true => (sum.waiting > 0.0).then_some((rank, -sum.waiting)),
-                false => (sum.blamed_for > 0.0).then_some((sum.blamed, sum.blamed_for)),
+                false => (sum.longest_wait > 0.0).then_some((sum.slowest_peer, sum.longest_wait)),
             };
-            row.slowest = row.slowest.into_iter().chain(suspect).max_by(|a, b| a.1.total_cmp(&b.1));
+            row.slowest =
+                row.slowest.into_iter().chain(candidate).max_by(|a, b| a.1.total_cmp(&b.1));
         }
     }
 }
 
-/// A file name stays on its line, and cannot steer a terminal.
-fn plain(text: &str) -> String {
+/// Keeps a file name from breaking its line or sending escape sequences to a terminal.
+fn escape_controls(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
         .collect()
@@ -54,22 +58,11 @@ impl fmt::Display for Table {
         let mut rows: Vec<_> = self.0.iter().collect();
         let time = |row: &Row| (row.waiting + row.transfer) / row.ranks as f64;
         rows.sort_by(|a, b| time(b.1).total_cmp(&time(a.1)));
-        let head = [
-            "site",
-            "call",
-            "path",
-            "ranks",
-            "calls",
-            "bytes",
-            "waiting s",
-            "transfer s",
-            "slowest",
-        ];
-        let mut lines = vec![head.map(String::from)];
+        let mut lines = vec![HEAD.map(String::from)];
         for ((place, call), row) in rows {
             let paths = Path::NAMES.iter().enumerate().filter(|(bit, _)| row.paths >> bit & 1 == 1);
             lines.push([
-                plain(place),
+                escape_controls(place),
                 call.clone(),
                 paths.map(|(_, name)| *name).collect::<Vec<_>>().join("+"),
                 row.ranks.to_string(),
@@ -81,7 +74,7 @@ impl fmt::Display for Table {
             ]);
         }
         let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
-        let widths: Vec<_> = (0..head.len()).filter_map(width).collect();
+        let widths: Vec<_> = (0..HEAD.len()).filter_map(width).collect();
         for line in &lines {
             for (column, (cell, &width)) in line.iter().zip(&widths).enumerate() {
                 if column < 3 {

@@ -1,8 +1,8 @@
 //! Keeps MPI itself working where `/dev/shm` is small or full.
 //!
-//! Ranks look at different moments, and early ones may have taken their share by then. So a cure
-//! that all ranks must apply alike depends on the size, or on a library that takes nothing before
-//! all ranks have started.
+//! Ranks may see different amounts of free space, as early ones allocate before late ones look. So
+//! a cure that all ranks must apply alike depends on the total size. It may depend on the free space
+//! only if the library allocates nothing before all ranks have started.
 
 use std::env;
 
@@ -34,12 +34,13 @@ pub(super) fn prepare() -> Result<()> {
     let Some(room) = os::shared_memory().filter(|_| is_tight()) else { return Ok(()) };
     let library = library::loaded();
     match library.vendor {
-        // Without the cure it warns, and looks for another transport. Each rank tells its peers where its own file is.
+        // Open MPI would warn and look for another transport. Ranks need not agree on this cure,
+        // as each tells its peers where its own file is.
         Vendor::OpenMpi => {
             let names =
                 ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"];
             let names = if library.version[0] < 5 { &names[..1] } else { &[names[1], names[0]] };
-            variable::offer(names, &env::temp_dir().to_string_lossy());
+            variable::set_default(names, &env::temp_dir().to_string_lossy());
             Ok(())
         }
         Vendor::Mpich if library::banner().contains("ch4:ucx") => mpich(room, library.version[0]),
@@ -60,8 +61,8 @@ fn mpich(room: Room, version: u32) -> Result<()> {
         ))
     };
     let mut missing = String::new();
-    let mut offer = |names: &[&str], value: &str| {
-        let settled = variable::offer(names, value);
+    let mut set_default = |names: &[&str], value: &str| {
+        let settled = variable::set_default(names, value);
         if !settled {
             missing += &format!(" {}={value}", names[0]);
         }
@@ -69,18 +70,18 @@ fn mpich(room: Room, version: u32) -> Result<()> {
     };
 
     // Every rank keeps `sysv`, so those with and without `posix` still reach each other.
-    let keeps_posix = !offer(&["UCX_TLS"], "^posix");
+    let keeps_posix = !set_default(&["UCX_TLS"], "^posix");
     let (mut each, mut fits) = (if keeps_posix { POSIX } else { 0 }, true);
     if version < 5 {
         if room.free < 256 * KIB && ranks > 1 {
-            fits = offer(&["MPIR_CVAR_NOLOCAL", "MPIR_CVAR_NO_LOCAL"], "1");
+            fits = set_default(&["MPIR_CVAR_NOLOCAL", "MPIR_CVAR_NO_LOCAL"], "1");
         }
     } else if ranks > 1 {
         let small = room.size < ranks * 3 * MIB;
         if room.free < ranks * QUEUE[usize::from(small)] {
             return refuse("");
         }
-        let shrunk = small && offer(&["MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS"], "4");
+        let shrunk = small && set_default(&["MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS"], "4");
         each += QUEUE[usize::from(shrunk)];
     }
     if fits && room.size >= ranks * each && room.free >= each {

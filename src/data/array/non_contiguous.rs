@@ -35,7 +35,8 @@ impl<T: Copy, D: Dimension, R: DerefMut<Target = ArrayRef<T, D>>> NonContiguousM
     }
 }
 
-/// The same elements in the same order, on as few axes as can be. Those come last.
+/// Merges adjacent axes where the strides allow, so that rows and planes are as long as possible.
+/// The order of the elements stays the same, and the axes left over come first, with the length 1.
 fn merged<S: RawData, D: Dimension>(mut view: ArrayBase<S, D>) -> ArrayBase<S, D> {
     let mut into = view.ndim() - 1;
     for take in (0..into).rev() {
@@ -56,7 +57,6 @@ fn plane_shape(shape: &[usize]) -> [usize; 2] {
 
 /// Cuts `len` elements from `start` on into rectangles. `copy` gets the index of each one's plane,
 /// its area there, and its place among the `len`.
-#[inline(always)]
 fn rectangles(
     [height, width]: [usize; 2],
     start: usize,

@@ -16,7 +16,7 @@ const LONG_ROW: usize = 128;
 const BAND: usize = 8;
 
 /// The last two axes of `view`, at the row-major `index` over all others. One axis is one row.
-#[inline(always)]
+#[inline]
 pub(crate) fn of<S: RawData, D: Dimension>(
     view: ArrayBase<S, D>,
     index: usize,
@@ -25,22 +25,22 @@ pub(crate) fn of<S: RawData, D: Dimension>(
         view.into_dimensionality().expect("the axes were counted")
     }
     /// Fixes the last axis before the plane, and leaves the index over those before it.
-    fn peel<S: RawData, D: RemoveAxis>(
+    fn drop_axis<S: RawData, D: RemoveAxis>(
         (view, index): (ArrayBase<S, D>, usize),
     ) -> (ArrayBase<S, D::Smaller>, usize) {
         let axis = Axis(view.ndim() - 3);
         let len = view.len_of(axis);
         (view.index_axis_move(axis, index % len), index / len)
     }
-    // Only a fixed number of axes can be lowered without the heap.
+    // ndarray allocates to remove an axis from a view of dynamic dimension, so cast it first.
     match view.ndim() {
         1 => cast::<Ix1, S>(view).insert_axis(Axis(0)),
         2 => cast(view),
         3 => cast::<Ix3, S>(view).index_axis_move(Axis(0), index),
-        4 => peel(peel((cast::<Ix4, S>(view), index))).0,
-        5 => peel(peel(peel((cast::<Ix5, S>(view), index)))).0,
-        6 => peel(peel(peel(peel((cast::<Ix6, S>(view), index))))).0,
-        axes => cast((2..axes).fold((view.into_dyn(), index), |rest, _| peel(rest)).0),
+        4 => drop_axis(drop_axis((cast::<Ix4, S>(view), index))).0,
+        5 => drop_axis(drop_axis(drop_axis((cast::<Ix5, S>(view), index)))).0,
+        6 => drop_axis(drop_axis(drop_axis(drop_axis((cast::<Ix6, S>(view), index))))).0,
+        axes => cast((2..axes).fold((view.into_dyn(), index), |rest, _| drop_axis(rest)).0),
     }
 }
 
@@ -55,7 +55,7 @@ pub(crate) fn pack<T: Copy>(plane: ArrayView2<'_, T>, area: Rectangle, packed: &
     } else if rows.len() == 1 {
         aview_mut1(packed).assign(&plane.row(rows.start).slice_axis(Axis(0), columns.into()));
     } else {
-        walk([rows, columns], steps, packed.len(), |index, at| packed[at] = plane[index]);
+        for_each_index([rows, columns], steps, packed.len(), |index, at| packed[at] = plane[index]);
     }
 }
 
@@ -70,20 +70,25 @@ pub(crate) fn unpack<T: Copy>(mut plane: ArrayViewMut2<'_, T>, area: Rectangle, 
     } else if rows.len() == 1 {
         plane.row_mut(rows.start).slice_axis_mut(Axis(0), columns.into()).assign(&aview1(packed));
     } else {
-        walk([rows, columns], steps, packed.len(), |index, at| plane[index] = packed[at]);
+        for_each_index([rows, columns], steps, packed.len(), |index, at| plane[index] = packed[at]);
     }
 }
 
-/// The strides. The bounds are checked here, so that the loops need not do it.
-#[inline(always)]
+/// The plane's strides. Checks the bounds once, which lets the compiler drop the loops' checks.
+#[inline]
 fn steps(shape: (usize, usize), strides: &[isize], [rows, columns]: &Rectangle) -> [isize; 2] {
     assert!(rows.end <= shape.0 && columns.end <= shape.1);
     [strides[0], strides[1]]
 }
 
 /// Visits each index with its place among the `len` packed elements, in an order that suits memory.
-#[inline(always)]
-fn walk(area: Rectangle, steps: [isize; 2], len: usize, mut visit: impl FnMut([usize; 2], usize)) {
+#[inline]
+fn for_each_index(
+    area: Rectangle,
+    steps: [isize; 2],
+    len: usize,
+    mut visit: impl FnMut([usize; 2], usize),
+) {
     let [rows, columns] = area;
     let width = columns.len();
     if width == 1 {

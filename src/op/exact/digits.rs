@@ -36,7 +36,7 @@ pub(super) fn occupied(words: &[i64]) -> std::ops::Range<usize> {
 }
 
 /// [`round`] for two words, which need no carry.
-#[inline(always)]
+#[inline]
 pub(super) fn round_pair([low, high]: [i64; 2], width: u32, position: i32) -> f64 {
     float::nearest((i128::from(high) << (width % 64)) + i128::from(low), position)
 }
@@ -55,6 +55,6 @@ pub(super) fn round(words: &mut [i64], width: u32, position: i32) -> f64 {
     }
     // The rest is less than the head's last bit, which lies well below the rounding point, so only
     // its sign matters. That is the sign of its leading digit.
-    let nudge = rest.iter().rfind(|&&word| word != 0).map_or(0, |word| word.signum());
-    float::nearest(2 * head + i128::from(nudge), position + (rest.len() as u32 * width) as i32 - 1)
+    let sticky = rest.iter().rfind(|&&word| word != 0).map_or(0, |word| word.signum());
+    float::nearest(2 * head + i128::from(sticky), position + (rest.len() as u32 * width) as i32 - 1)
 }

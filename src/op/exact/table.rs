@@ -5,9 +5,9 @@
 
 use super::accumulator::{Accumulator, add_at};
 use super::float::FRACTION_BITS;
-use super::tally;
+use super::special;
 
-/// Fewer terms than this do not repay a table.
+/// Fewer terms than this are faster to add without a table.
 const MIN_TERMS: usize = 4096;
 const EXPONENTS: usize = 2048;
 const LEADING_BIT: u64 = 1 << FRACTION_BITS;
@@ -19,19 +19,19 @@ pub(super) struct Table {
 }
 
 impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
-    /// Runs `add`, lending it a table if it has enough `terms`.
+    /// Runs `add`, with a table if there are enough `terms`, and then adds the table to the total.
     #[inline]
     pub(super) fn with_table(
         &mut self,
         terms: usize,
         add: impl FnOnce(&mut Self, Option<&mut Table>),
     ) {
-        if terms < MIN_TERMS { add(self, None) } else { self.lend_table(add) }
+        if terms < MIN_TERMS { add(self, None) } else { self.with_new_table(add) }
     }
 
     /// Not inlined, so that short inputs do not reserve the stack for it.
     #[inline(never)]
-    fn lend_table(&mut self, add: impl FnOnce(&mut Self, Option<&mut Table>)) {
+    fn with_new_table(&mut self, add: impl FnOnce(&mut Self, Option<&mut Table>)) {
         let mut table = Table { rows: [0; 2 * EXPONENTS], in_use: false };
         add(self, Some(&mut table));
         if table.in_use {
@@ -75,12 +75,12 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
                 self.add_row(first, (sum - count * LEADING_BIT).into());
             }
             if std::mem::take(&mut table.rows[first + EXPONENTS - 1]) != 0 {
-                terms.iter().for_each(|&x| self.note(tally::of(x)));
+                terms.iter().for_each(|&x| self.record_special(special::of(x)));
             }
         }
     }
 
-    /// Adds what a row lost by wrapping.
+    /// Adds the 2^64 that a row lost when it overflowed.
     #[cold]
     #[inline(never)]
     fn add_wrap(&mut self, row: usize) {

@@ -7,10 +7,10 @@ use crate::data::buffer::{self, Buffer, BufferMut};
 use crate::data::bytes::Byte;
 use crate::data::pieces::in_bytes;
 use crate::data::scratch::Scratch;
-use crate::distribution::overlap::{Overlap, StridedRun};
-use crate::distribution::stride::copy_blocks;
+use crate::distribution::overlap::Overlap;
+use crate::distribution::stride::StridedRun;
 
-/// What this rank sends, or what it receives.
+/// The progress of all sends, or of all receives, of one redistribution on this rank.
 pub(super) struct Side {
     pairs: Vec<Pair>,
     /// The most elements that a pair moves in this round.
@@ -40,7 +40,7 @@ impl Side {
             any
         };
         let pairs: Vec<_> = overlaps.enumerate().filter(has_any).map(pair).collect();
-        let direct = is_slice && pairs.iter().all(|pair| pair.next.is_solid());
+        let direct = is_slice && pairs.iter().all(|pair| pair.next.is_contiguous());
         Self { pairs, step: 0, direct, len: 0, hull: 0..0 }
     }
 
@@ -56,8 +56,8 @@ impl Side {
         self.pairs.retain_mut(|pair| {
             let (before, mut end) = (len, 0);
             pair.now = pair.next;
-            pair.next.take(step, |comb| {
-                (len, low, end) = (len + comb.len(), low.min(comb.start), comb.span().end);
+            pair.next.take(step, |run| {
+                (len, low, end) = (len + run.len(), low.min(run.start), run.span().end);
             });
             high = high.max(end);
             pair.part = if self.direct { end - (len - before)..end } else { before..len };
@@ -67,7 +67,7 @@ impl Side {
         len > 0
     }
 
-    /// Each peer's bytes, in the hull or in scratch.
+    /// Each peer and the bytes of its message: in scratch, or within `hull` if `direct`.
     pub(super) fn parts<T>(&self) -> impl Iterator<Item = (usize, Range<usize>)> + Clone {
         let base = if self.direct { self.hull.start } else { 0 };
         let part = move |part: &Range<usize>| in_bytes::<T>(part.start - base..part.end - base);
@@ -75,17 +75,18 @@ impl Side {
     }
 
     /// Visits this round's elements, with their bytes' places in scratch.
-    fn combs<T>(&self, mut visit: impl FnMut(StridedRun, Range<usize>)) {
+    fn for_each_run<T>(&self, mut visit: impl FnMut(StridedRun, Range<usize>)) {
         for Pair { now, part, .. } in &self.pairs {
             let mut at = part.start;
-            { *now }.take(self.step, |comb| {
-                visit(comb, in_bytes::<T>(at..at + comb.len()));
-                at += comb.len();
+            { *now }.take(self.step, |run| {
+                visit(run, in_bytes::<T>(at..at + run.len()));
+                at += run.len();
             });
         }
     }
 
-    /// Whether the combs interlock, so that a view is best packed once for all of them.
+    /// Whether this round uses at least half of the range that it covers. A non-contiguous buffer
+    /// is then packed once for that range, and not once for each run.
     fn is_dense(&self) -> bool {
         self.hull.len() <= 2 * self.len
     }
@@ -93,19 +94,16 @@ impl Side {
     pub(super) fn pack<B: Buffer + ?Sized>(&self, buf: &B) -> Scratch {
         let size = size_of::<B::Element>();
         let mut packed = Scratch::new(self.len * size);
-        let mut copy = |comb: StridedRun, place: Range<usize>, from: &[Byte]| {
-            let block = comb.block * size;
-            copy_blocks(&mut packed[place], block, from, comb.stride * size, block, comb.count);
-        };
         if self.is_dense() {
-            buffer::read(buf, self.hull.clone(), |hull| {
-                self.combs::<B::Element>(|comb, place| {
-                    copy(comb, place, &hull[(comb.start - self.hull.start) * size..]);
+            buffer::read(buf, self.hull.clone(), |span| {
+                self.for_each_run::<B::Element>(|run, place| {
+                    run.in_bytes(self.hull.start, size).pack(span, &mut packed[place]);
                 });
             });
         } else {
-            self.combs::<B::Element>(|comb, place| {
-                buffer::read(buf, comb.span(), |span| copy(comb, place, span));
+            self.for_each_run::<B::Element>(|run, place| {
+                let bytes = run.in_bytes(run.start, size);
+                buffer::read(buf, run.span(), |span| bytes.pack(span, &mut packed[place]));
             });
         }
         packed
@@ -113,22 +111,18 @@ impl Side {
 
     pub(super) fn unpack<B: BufferMut + ?Sized>(&self, packed: &[Byte], buf: &mut B) -> Result<()> {
         let size = size_of::<B::Element>();
-        let copy = |comb: StridedRun, place: Range<usize>, to: &mut [Byte]| {
-            let block = comb.block * size;
-            copy_blocks(to, comb.stride * size, &packed[place], block, block, comb.count);
-        };
         if self.is_dense() {
-            return buffer::update(buf, self.hull.clone(), |hull| {
-                self.combs::<B::Element>(|comb, place| {
-                    copy(comb, place, &mut hull[(comb.start - self.hull.start) * size..]);
+            return buffer::update(buf, self.hull.clone(), |span| {
+                self.for_each_run::<B::Element>(|run, place| {
+                    run.in_bytes(self.hull.start, size).unpack(&packed[place], span);
                 });
                 Ok(())
             });
         }
         let mut valid = Ok(());
-        self.combs::<B::Element>(|comb, place| {
-            let stored = buffer::update(buf, comb.span(), |span| {
-                copy(comb, place, span);
+        self.for_each_run::<B::Element>(|run, place| {
+            let stored = buffer::update(buf, run.span(), |span| {
+                run.in_bytes(run.start, size).unpack(&packed[place], span);
                 Ok(())
             });
             valid = valid.clone().and(stored);
