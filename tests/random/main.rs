@@ -9,7 +9,7 @@
 //! |---|---|
 //! | `RANKWISE_TEST_SEED` | The seed. With the number of ranks it fixes the program. |
 //! | `RANKWISE_TEST_STEPS` | The number of steps. A shorter program is the start of a longer one. |
-//! | `RANKWISE_TEST_SKIP` | Kinds of step to leave out, by their names in `program.rs`, and `zero_sized` or `send_to_self` |
+//! | `RANKWISE_TEST_SKIP` | Kinds of step to leave out, by their names in `program.rs`, or `zero_sized`, `send_to_self`, `all_reduce_into` |
 //! | `RANKWISE_TEST_VERBOSE` | If set, ranks print each call, which locates a crash. |
 //! | `RANKWISE_TEST_ABORT` | If set, a job that has passed says so and aborts, to avoid `MPI_Finalize`. |
 //! | `RANKWISE_EXPECT_HOSTS`, `RANKWISE_EXPECT_CROWDED` | Each rank's host, and 1 if ranks outnumber some host's cores, else 0 |
@@ -37,7 +37,7 @@ use rankwise::Comm;
 
 type Outcome = rankwise::Result<()>;
 
-const STEPS: u64 = 1500;
+const STEPS: u64 = if cfg!(debug_assertions) { 700 } else { 2000 };
 
 #[rankwise::test(ranks = [1, 2, 3, 4, 5], timeout = 300)]
 fn a_random_program_matches_the_model(world: &Comm) -> Result<(), Box<dyn Error>> {

@@ -188,8 +188,10 @@ pub fn ring<T: Element>(step: &mut Step) -> Outcome {
 
 /// A dropped receive uses up a message that has arrived, and is withdrawn if none has been sent.
 pub fn dropped_receive<T: Element>(step: &mut Step) -> Outcome {
-    let first = Message { tag: step.unique_tag, ..draw::<T>(step, 0) };
-    let Message { from, to, tag, len, .. } = first;
+    // Long messages are favoured, since their receives have more states to be dropped in.
+    let len = step.len::<T>().max(step.len::<T>()).max(step.len::<T>());
+    let first = Message { tag: step.unique_tag, len, ..draw::<T>(step, 0) };
+    let Message { from, to, tag, .. } = first;
     let (second, arrived) = (Message { index: 1, ..first }, step.shared.bool());
     if arrived && step.rank == from {
         start_send::<T>(step, first)?;

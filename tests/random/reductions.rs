@@ -88,7 +88,8 @@ where
         Call::ExclusiveScan => model.fold(step, 0..rank.max(1), len),
         _ => model.fold(step, 0..size, len),
     };
-    let (by_value, into) = (len == 1 && step.own.bool(), step.own.bool());
+    let by_value = len == 1 && step.own.bool();
+    let into = step.own.bool() && !(call == Call::AllReduce && is_skipped("all_reduce_into"));
     let form = format!("{call:?} with {} (value: {by_value}, into: {into})", type_name::<O>());
     step.call::<T>(&form, len);
     let (mut buf, mut afterwards) = (step.buffer(&own), &own);
