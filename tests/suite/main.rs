@@ -2,6 +2,7 @@
 
 mod common;
 
+mod arithmetic;
 #[cfg(feature = "ndarray")]
 mod arrays;
 mod batch;

@@ -104,13 +104,13 @@ fn bad_arguments_give_their_values(world: &Comm) -> Outcome {
 
 #[rankwise::test(ranks = [2])]
 fn foreign_bytes_never_become_an_invalid_bool(world: &Comm) -> Outcome {
-    // Nothing compares the types on this path.
     let comm = world.with_settings(rankwise::Settings::new().check(false).node(false))?;
-    if comm.rank() == 0 {
-        return comm.broadcast(0, &mut [1_u8, 7]);
-    }
-    let mut flags = [false; 2];
-    refused(comm.broadcast(0, &mut flags), ErrorKind::Data, &["valid bool"]);
-    assert_eq!(flags.map(u8::from), [1, 0]);
+    let (mut bytes, mut flags) = ([1_u8, 7], [false; 2]);
+    let outcome = match comm.rank() {
+        0 => comm.broadcast(0, &mut bytes),
+        _ => comm.broadcast(0, &mut flags),
+    };
+    refused(outcome, ErrorKind::Mismatch, &[]);
+    assert_eq!((bytes, flags.map(u8::from)), ([1, 7], [0, 0]));
     Ok(())
 }
