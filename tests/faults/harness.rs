@@ -65,6 +65,14 @@ pub fn paths() -> [Settings; 4] {
     [Settings::new(), flat(), flat().max_message(1021), flat().timeout(Duration::from_secs(100))]
 }
 
+/// Runs `test` on a duplicate of `world` for each of [`paths`], unchecked and checked.
+pub fn in_every_mode(world: &Comm, mut test: impl FnMut(&Comm) -> Fallible) -> Fallible {
+    for settings in [false, true].into_iter().flat_map(|on| paths().map(|path| path.check(on))) {
+        test(&world.with_settings(settings)?)?;
+    }
+    Ok(())
+}
+
 #[must_use]
 pub struct Job(Launch);
 
@@ -88,6 +96,11 @@ impl Job {
 
     pub fn envs(self, pairs: &[(&str, &str)]) -> Self {
         pairs.iter().fold(self, |job, (name, value)| job.env(name, value))
+    }
+
+    /// Replaces the time limit of a minute.
+    pub fn within(self, seconds: u64) -> Self {
+        Self(self.0.timeout(Duration::from_secs(seconds)))
     }
 
     pub fn checked(self) -> Self {

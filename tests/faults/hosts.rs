@@ -3,33 +3,51 @@
 use std::{env, thread, time::Duration};
 
 use rankwise::__private::testing::library;
-use rankwise::op::Sum;
+use rankwise::{Comm, op::Sum};
 
-use crate::harness::{CLUSTER, Job, has, job, output_of, stall};
+use crate::harness::{CLUSTER, Fallible, Job, has, job, output_of, stall};
 use crate::mismatch::checked_on_every_path;
 
-cases![mismatches_in_checked_mode, a_missing_rank, a_cut_link];
+cases![mismatches_in_checked_mode, mismatches_unchecked, a_missing_rank, a_cut_link];
 
-fn has_hosts() -> bool {
+pub fn has_hosts() -> bool {
     has("ci/with, and root for ci/cluster", || {
         env::var_os("MPIEXEC").is_some()
             && output_of(&[CLUSTER, "--hosts", "1", "--run", "true"]).is_some()
     })
 }
 
+/// A job with one rank for each host number in `layout`. `options` are those of `ci/cluster`.
+pub fn on_hosts(layout: &str, options: &[&str]) -> Job {
+    let launcher = [&[CLUSTER, "--hosts", layout], options].concat();
+    job(layout.split(',').count()).with(|launch| launch.launcher(launcher))
+}
+
 fn two_by_two(options: &[&str]) -> Job {
-    job(4).with(|launch| launch.launcher([&[CLUSTER, "--hosts", "1,1,2,2"], options].concat()))
+    on_hosts("1,1,2,2", options)
+}
+
+/// Asserts that all ranks finish `program`. MPICH 4 can hang at exit over TCP, so the job then ends
+/// by a failure.
+#[track_caller]
+pub fn finishes(job: Job, program: impl FnOnce(&Comm) -> Fallible) {
+    let ended = job.run(|world| {
+        program(world)?;
+        world.barrier()?;
+        Err("all is well".into())
+    });
+    ended.fails(&["failed: all is well"]);
 }
 
 fn mismatches_in_checked_mode() {
     if has_hosts() {
-        // MPICH 4 can hang at exit over TCP, so this job ends by a failure.
-        let ended = two_by_two(&[]).checked().run(|world| {
-            checked_on_every_path(world)?;
-            world.barrier()?;
-            Err("all is well".into())
-        });
-        ended.fails(&["failed: all is well"]);
+        finishes(two_by_two(&[]).checked(), checked_on_every_path);
+    }
+}
+
+fn mismatches_unchecked() {
+    if has_hosts() {
+        finishes(two_by_two(&[]), checked_on_every_path);
     }
 }
 

@@ -13,17 +13,24 @@ macro_rules! cases {
 
 mod container;
 mod failure;
+mod hangs;
 mod harness;
 mod hosts;
 mod launcher;
 mod legal;
+mod many_requests;
+mod messages;
 mod mismatch;
+mod no_memory;
 mod profile;
+mod routes;
 mod settings;
 mod shared_memory;
 mod soak;
+mod unreceived;
 mod watchdog;
 mod workload;
+mod wrong_sums;
 
 use std::process::ExitCode;
 
@@ -31,15 +38,22 @@ fn main() -> ExitCode {
     let cases = [
         container::CASES,
         failure::CASES,
+        hangs::CASES,
         hosts::CASES,
         launcher::CASES,
         legal::CASES,
+        many_requests::CASES,
+        messages::CASES,
         mismatch::CASES,
+        no_memory::CASES,
         profile::CASES,
+        routes::CASES,
         settings::CASES,
         shared_memory::CASES,
         soak::CASES,
+        unreceived::CASES,
         watchdog::CASES,
+        wrong_sums::CASES,
     ];
     let named = cases.concat().into_iter().map(|(name, case)| (&name["faults::".len()..], case));
     if rankwise::__private::testing::is_rank() {

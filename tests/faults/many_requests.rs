@@ -1,0 +1,113 @@
+//! Very many requests or pieces. A cost that grows with the square of their number outlasts the job.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use rankwise::wait_all;
+
+use crate::harness::{Job, has, is_open_mpi, job, succeeded};
+
+cases![
+    long_pending_receives,
+    dropped_sends,
+    a_message_in_very_many_pieces,
+    more_receives_than_mpich_has_requests,
+    more_sends_than_mpich_has_requests,
+];
+
+/// MPICH has 262,144 requests.
+const BEYOND_MPICH: u32 = 270_000;
+
+fn pair() -> Job {
+    job(2).within(30)
+}
+
+/// Zeros, apart from the first element.
+fn numbered(number: u32, len: usize) -> Vec<u32> {
+    let mut values = vec![0; len];
+    values[0] = number;
+    values
+}
+
+/// Rank 0 starts all of `count` receives before rank 1 sends anything.
+fn pending_receives(job: Job, count: u32, len: usize, tag: fn(u32) -> u32) {
+    let ended = job.run(|world| {
+        if world.rank() == 1 {
+            world.barrier()?;
+            return Ok((0..count).try_for_each(|at| world.send(0, tag(at), &numbered(at, len)))?);
+        }
+        let start = |at| world.start_receive(1, tag(at), vec![0_u32; len]);
+        let requests = (0..count).map(start).collect::<Result<Vec<_>, _>>()?;
+        world.barrier()?;
+        assert!(wait_all(requests)?.iter().map(|values| values[0]).eq(0..count));
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+fn long_pending_receives() {
+    pending_receives(pair(), 30_000, 4096, |at| at);
+}
+
+fn more_receives_than_mpich_has_requests() {
+    pending_receives(pair(), BEYOND_MPICH, 1, |_| 0);
+    pending_receives(pair().checked(), BEYOND_MPICH, 1, |_| 0);
+}
+
+fn dropped_sends() {
+    let ended = pair().run(|world| {
+        let (count, len) = (24_000, 5000);
+        if world.rank() == 1 {
+            (0..count).try_for_each(|at| world.start_send(0, 0, numbered(at, len)).map(drop))?;
+        }
+        world.barrier()?;
+        if world.rank() == 0 {
+            for at in 0..count {
+                assert!(world.receive::<u32>(1, 0)? == numbered(at, len));
+            }
+        }
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+/// There are more pieces than MPICH has requests.
+fn a_message_in_very_many_pieces() {
+    let ended = pair().env("RANKWISE_MAX_MESSAGE", "200").run(|world| {
+        let (rank, peer) = (world.rank(), 1 - world.rank());
+        let from = |rank: usize| Vec::from_iter(rank..rank + 1009).repeat(7000);
+        assert!(world.send_receive(peer, peer, 0, &from(rank))? == from(peer));
+        let receive = world.start_receive(peer, 0, from(2))?;
+        let send = world.start_send(peer, 0, from(rank))?;
+        assert!(wait_all([receive, send])? == [from(peer), from(rank)]);
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+fn more_sends_than_mpich_has_requests() {
+    // Open MPI has no such limit, and takes too long over this many.
+    if !has("MPICH", || !is_open_mpi()) {
+        return;
+    }
+    let ended = pair().run(|world| {
+        if world.rank() == 1 {
+            let start = |at| world.start_send(0, 0, vec![at]);
+            wait_all((0..BEYOND_MPICH).map(start).collect::<Result<Vec<_>, _>>()?)?;
+            return Ok(());
+        }
+        // Outside MPI nothing is taken in, so the sends stay pending.
+        sleep(Duration::from_secs(1));
+        for at in 0..BEYOND_MPICH {
+            assert_eq!(world.receive::<u32>(1, 0)?, [at]);
+        }
+        Ok(())
+    });
+    ended.check("success, or an error about the requests", |job| {
+        let explains = |line: &str| {
+            line.contains("rank 1 failed: ")
+                && ["request", "pending"].iter().any(|w| line.contains(w))
+        };
+        succeeded(job) || !job.timed_out && job.stderr.lines().any(explains)
+    });
+}

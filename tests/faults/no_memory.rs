@@ -1,0 +1,133 @@
+//! One rank has no memory for what it is about to receive.
+
+use std::fs;
+
+use rankwise::op::Sum;
+use rankwise::{Comm, Ragged, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::harness::{Fallible, in_every_mode, job, paths};
+
+#[cfg(not(feature = "serde"))]
+cases![in_collectives, in_a_sparse_exchange, in_a_receive];
+#[cfg(feature = "serde")]
+cases![in_collectives, in_a_sparse_exchange, in_a_receive, in_objects];
+
+/// The rank whose memory is limited.
+const POOR: usize = 1;
+/// What it may still map, in KiB.
+const SPARE_KIB: u64 = 24 << 10;
+/// More bytes than that, and than the 64 MiB that malloc has reserved for each thread.
+const TOO_MANY: usize = 72 << 20;
+
+/// Runs `call` while the address space of the poor rank is limited.
+fn limited<T>(comm: &Comm, call: impl FnOnce() -> T) -> T {
+    let before = getrlimit(Resource::As);
+    if comm.rank() == POOR {
+        let status = fs::read_to_string("/proc/self/status").unwrap();
+        let mut words = status.split_whitespace().skip_while(|word| *word != "VmSize:");
+        let kib: u64 = words.nth(1).unwrap().parse().unwrap();
+        let current = Some((kib + SPARE_KIB) << 10);
+        setrlimit(Resource::As, Rlimit { current, ..before }).unwrap();
+    }
+    let outcome = call();
+    setrlimit(Resource::As, before).unwrap();
+    outcome
+}
+
+#[track_caller]
+fn has_no_memory<T>(outcome: Result<T>) {
+    let Err(error) = outcome else { panic!("no error, though memory is short") };
+    assert!(error.to_string().contains("no memory"), "{error}");
+}
+
+/// Asserts that `call` fails on all ranks, and that no later call finds anything of it.
+#[track_caller]
+fn fails_on_all<T>(comm: &Comm, call: impl FnOnce() -> Result<T>) -> Fallible {
+    has_no_memory(limited(comm, call));
+    let (rank, size) = (comm.rank(), comm.size());
+    for round in 1..3 {
+        let part = |from: usize| vec![(10 * round + from) as u8; round + from];
+        let all: Ragged<u8> = (0..size).map(part).collect();
+        assert_eq!(comm.gather_ragged(POOR, &part(rank))?.as_ref(), (rank == POOR).then_some(&all));
+        assert_eq!(comm.scatter_ragged(0, Some(&all))?, part(rank));
+        assert_eq!(comm.all_to_all_ragged(&(0..size).map(|_| part(rank)).collect())?, all);
+        let mut values = part(rank);
+        comm.broadcast_ragged(0, &mut values)?;
+        assert_eq!(values, part(0));
+        let received = comm.sparse_exchange((0..size).map(|to| (to, part(rank))))?;
+        assert_eq!(received, Vec::from_iter((0..size).map(|from| (from, part(from)))));
+        assert_eq!(comm.all_reduce_value(round, Sum)?, round * size);
+    }
+    Ok(())
+}
+
+/// The bytes that a rank has for the poor one. That one has few, so that it can still send.
+fn bytes_from(rank: usize) -> usize {
+    if rank == 0 { TOO_MANY } else { 1 }
+}
+
+fn in_collectives() {
+    let ended = job(3).run(|world| {
+        // Zeros that nobody reads take address space, but no memory.
+        let (whole, own) = (vec![0_u8; 3 * TOO_MANY], bytes_from(world.rank()));
+        let (equal, ragged) = (&whole[..TOO_MANY], &whole[..own]);
+        let parts = Ragged::from_counts(vec![0_u8; own + 2], [1, own, 1])?;
+        in_every_mode(world, |comm| {
+            fails_on_all(comm, || comm.gather_ragged(POOR, ragged))?;
+            fails_on_all(comm, || comm.all_gather_ragged(ragged))?;
+            fails_on_all(comm, || comm.gather(POOR, equal))?;
+            fails_on_all(comm, || comm.all_gather(equal))?;
+            fails_on_all(comm, || comm.broadcast_ragged(0, &mut vec![0_u8; own]))?;
+            fails_on_all(comm, || comm.scatter(0, Some(&whole)))?;
+            fails_on_all(comm, || comm.scatter_ragged(0, Some(&parts)))?;
+            fails_on_all(comm, || comm.all_to_all(&whole))?;
+            fails_on_all(comm, || comm.all_to_all_ragged(&parts))
+        })
+    });
+    ended.is_silent();
+}
+
+fn in_a_sparse_exchange() {
+    let ended = job(3).run(|world| {
+        let own = vec![0_u8; bytes_from(world.rank())];
+        in_every_mode(world, |comm| fails_on_all(comm, || comm.sparse_exchange([(POOR, &own)])))
+    });
+    ended.is_silent();
+}
+
+#[cfg(feature = "serde")]
+fn in_objects() {
+    let ended = job(3).run(|world| {
+        let mut texts = [1, bytes_from(world.rank()), 1].map(|len| "x".repeat(len));
+        // Encoding is slow, so each path runs either unchecked or checked.
+        for (path, check) in paths().into_iter().zip([false, false, true, true]) {
+            let comm = &world.with_settings(path.check(check))?;
+            fails_on_all(comm, || comm.broadcast_object(0, &mut texts[POOR]))?;
+            fails_on_all(comm, || comm.gather_objects(POOR, &texts[POOR]))?;
+            fails_on_all(comm, || comm.all_gather_objects(&texts[POOR]))?;
+            fails_on_all(comm, || comm.scatter_objects(0, Some(&texts)))?;
+            fails_on_all(comm, || comm.all_to_all_objects(&texts))?;
+        }
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+/// The message is used up, so its sender goes on and the next receive gets the next message.
+fn in_a_receive() {
+    let ended = job(2).run(|world| {
+        for (path, check) in paths().into_iter().zip([false, true, false, true]) {
+            let comm = world.with_settings(path.check(check))?;
+            if comm.rank() == POOR {
+                has_no_memory(limited(&comm, || comm.receive::<u8>(0, 0)));
+                assert!(comm.receive::<u8>(0, 0)? == [7]);
+            } else {
+                comm.send(POOR, 0, &vec![0_u8; TOO_MANY])?;
+                comm.send(POOR, 0, &7_u8)?;
+            }
+        }
+        Ok(())
+    });
+    ended.is_silent();
+}

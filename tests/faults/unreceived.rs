@@ -1,0 +1,37 @@
+//! Messages that nobody receives, because the tags differ.
+
+use rankwise::Comm;
+
+use crate::harness::{Fallible, PATHS, job, stall};
+
+cases![a_timeout_names_both_tags, checked_mode_names_it_at_the_end, its_sender_has_returned];
+
+/// Rank 0 waits for tag 0, and rank 1 sends it tag 7.
+fn tags_differ(world: &Comm) -> Fallible {
+    match world.rank() {
+        0 => Ok(world.receive::<u8>(1, 0).map(drop)?),
+        _ => Ok(world.send(0, 7, &1_u8)?),
+    }
+}
+
+fn a_timeout_names_both_tags() {
+    for check in ["0", "1"] {
+        let job = job(2).within(15).env("RANKWISE_CHECK", check).env("RANKWISE_TIMEOUT", "1");
+        let ended = job.run(|world| tags_differ(world).map(|()| stall()));
+        ended.fails(&["timed out after 1 s", "tag 0", "tag 7"]);
+    }
+}
+
+fn checked_mode_names_it_at_the_end() {
+    let ended = job(2).within(15).checked().run(|world| match world.rank() {
+        0 => Ok(()),
+        _ => Ok(world.send(0, 7, &1_u8)?),
+    });
+    ended.reports(&["never received", "tag 7"]);
+}
+
+fn its_sender_has_returned() {
+    for mode in PATHS.into_iter().chain([&[("RANKWISE_CHECK", "1")][..]]) {
+        job(2).within(15).envs(mode).run(tags_differ).fails(&["has returned from run"]);
+    }
+}
