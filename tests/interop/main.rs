@@ -4,6 +4,8 @@
 mod cargo;
 mod foreign;
 #[cfg(feature = "rsmpi")]
+mod progress;
+#[cfg(feature = "rsmpi")]
 mod rsmpi;
 mod threads;
 
