@@ -7,6 +7,7 @@ mod foreign;
 mod progress;
 #[cfg(feature = "rsmpi")]
 mod rsmpi;
+mod skip_comparison;
 mod threads;
 
 use rankwise::__private::testing::{Launch, Outcome};
