@@ -4,7 +4,10 @@
 mod cargo;
 mod foreign;
 #[cfg(feature = "rsmpi")]
+mod progress;
+#[cfg(feature = "rsmpi")]
 mod rsmpi;
+mod skip_comparison;
 mod threads;
 
 use rankwise::__private::testing::{Launch, Outcome};
