@@ -7,6 +7,7 @@ mod bench;
 mod hosts;
 mod jobs;
 mod report;
+mod sizes;
 mod traffic;
 
 use std::process::{Command, ExitCode, Stdio};
@@ -17,9 +18,10 @@ use rankwise::Settings;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: ci/bench MPI [--group jobs|node-off|limits|traffic|hosts] [--only TEXT] \
+const USAGE: &str = "usage: ci/bench MPI [--group jobs|node-off|sizes|sizes-node-off|limits|traffic|hosts] [--only TEXT] \
     [--launches 7] [--ranks 2] [--launcher 'COMMAND...'] [--chart FILE.svg]";
-const GROUPS: [&str; 5] = ["jobs", "node-off", "limits", "traffic", "hosts"];
+const GROUPS: [&str; 7] =
+    ["jobs", "node-off", "sizes", "sizes-node-off", "limits", "traffic", "hosts"];
 
 fn main() -> ExitCode {
     drive().map_or_else(
@@ -94,6 +96,10 @@ fn measure(world: &rankwise::Comm, group: &str, filter: &str) -> Outcome {
     match group {
         "jobs" => jobs::jobs(bench, world)?,
         "node-off" => jobs::jobs(bench, &world.with_settings(Settings::new().node(false))?)?,
+        "sizes" => sizes::sizes(bench, world)?,
+        "sizes-node-off" => {
+            sizes::sizes(bench, &world.with_settings(Settings::new().node(false))?)?
+        }
         "limits" => jobs::limits(bench)?,
         "traffic" => traffic::traffic(bench)?,
         _ => hosts::hosts(bench)?,

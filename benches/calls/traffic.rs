@@ -73,7 +73,14 @@ pub fn traffic(bench: &Bench<'_>) -> Outcome {
             .wait()
             .map(|got| *a = got));
 
-        if n > 1 {
+        if n == 1 {
+            bench.compare(
+                "start_all_reduce, 320 B",
+                ("start_all_reduce", 40),
+                [40, 0],
+                |it, _| world.start_all_reduce(take(&mut it.a), Sum)?.wait().map(|got| it.a = got),
+            )?;
+        } else {
             case!("strided_broadcast", [2 * n, 0], |a, _, turn| world
                 .broadcast(turn % size, &mut every_second(a)));
             case!("strided_send", [2 * n, 0], |a, _, turn| match sends(turn) {

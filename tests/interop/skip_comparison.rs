@@ -9,7 +9,7 @@ fn matching_calls_give_right_results(world: &Comm) -> Result<()> {
     #[allow(unsafe_code)]
     let settings = unsafe { Settings::new().skip_comparison() };
     let comm = world.with_settings(settings.check(false).node(false))?;
-    assert!(comm.report().to_string().contains("not compared"));
+    assert_eq!(comm.report().to_string().contains("not compared"), comm.size() > 1);
     assert!(!world.report().to_string().contains("not compared"));
 
     let (rank, size) = (comm.rank(), comm.size());

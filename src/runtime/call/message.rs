@@ -8,6 +8,7 @@ use super::Call;
 use crate::base::error::{Result, require};
 use crate::data::bytes::{self, Byte, Owned};
 use crate::data::datatype::Datatype;
+use crate::data::scratch::Scratch;
 use crate::profile::Path;
 use crate::runtime::request::{Arrival, Message, Operation, misfit};
 use crate::runtime::{Awaited, Need, Wait};
@@ -72,10 +73,14 @@ impl Call<'_> {
     /// receive, and with this none does.
     #[cold]
     fn send_copy<T: Datatype>(&self, action: Action, values: &[T]) -> Result<()> {
-        let mut copy = bytes::zeroed(values.len())?;
-        copy.copy_from_slice(values);
-        let message = Message::new::<T>(self.comm, action, values.len());
-        let index = self.start(Operation::Message(message), Owned::new(copy));
+        Scratch::reserve::<T>(values.len())?;
+        let mut copy = Scratch::new(size_of_val(values));
+        copy.copy_from_slice(bytes::of(values));
+        // SAFETY: the message keeps the copy, and the table drops the buffer before the message.
+        let data = unsafe { Owned::borrowed(&raw const *copy) };
+        let mut message = Message::new::<T>(self.comm, action, values.len());
+        message.copy = Some(copy);
+        let index = self.start(Operation::Message(message), data);
         self.runtime.requests.borrow_mut().release(index);
         Ok(())
     }

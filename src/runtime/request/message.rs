@@ -8,6 +8,7 @@ use crate::check::message_header::MessageHeader;
 use crate::data::bytes;
 use crate::data::datatype::Datatype;
 use crate::data::pieces::nth;
+use crate::data::scratch::Scratch;
 use crate::runtime::{CommState, Need};
 use crate::sys::{self, Action, Completion, Pending, library, life};
 
@@ -26,6 +27,8 @@ pub(crate) struct Message {
     header: Option<MessageHeader>,
     state: State,
     error: Option<Error>,
+    /// The memory of a send to this rank itself.
+    pub(crate) copy: Option<Scratch>,
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +48,7 @@ impl Message {
     #[inline]
     pub(crate) fn new<T: Datatype>(comm: &CommState, action: Action, len: usize) -> Self {
         let header = comm.frames::<T>().then(|| MessageHeader::new::<T>(len));
-        Self { action, header, state: State::Unposted, error: None }
+        Self { action, header, state: State::Unposted, error: None, copy: None }
     }
 
     /// Has the message thrown away when it comes, with `error` as the outcome.

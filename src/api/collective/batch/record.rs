@@ -21,7 +21,7 @@ impl Listing<'_, '_> {
         let (small, count) = (SMALL.min(limit), self.0.borrow().len());
         let receives = root.is_none_or(|root| root == call.comm.raw.rank);
         let mut start = 0;
-        // A batch with no bytes at all is still compared.
+        // The first record goes even if it is empty, since the calls are compared with it.
         loop {
             let entries = self.0.borrow();
             let record = Record::new(&entries[start..], small, limit);
@@ -30,7 +30,6 @@ impl Listing<'_, '_> {
             let operands =
                 if receives { Operands::InPlace(&mut packed) } else { Operands::SendOnly(&packed) };
             match record.size {
-                0 if start == 0 && entries.iter().any(|entry| entry.bytes > small) => {}
                 0 => call.barrier()?,
                 _ => call.reduce(operands, &record.kernel(), root)?,
             }
