@@ -80,15 +80,9 @@ mod startup;
 
 mod testing;
 
-pub use api::collective::Batch;
-pub use api::comm::Comm;
-pub use api::nonblocking::{Plan, Request, wait_all, wait_any};
-pub use api::p2p::{Envelope, Tag};
-pub use api::report::Report;
-pub use base::error::{Error, ErrorKind, Result};
-pub use data::buffer::{Buffer, BufferMut};
-pub use data::datatype::Datatype;
-pub use data::ragged::Ragged;
+pub use api::{Batch, Comm, Envelope, Plan, Report, Request, Tag, wait_all, wait_any};
+pub use base::{Error, ErrorKind, Result};
+pub use data::{Buffer, BufferMut, Datatype, Ragged};
 pub use distribution::Distribution;
 #[doc(no_inline)]
 pub use num_complex::Complex;

@@ -1,14 +1,10 @@
 //! Sums that put fewer bytes on the network.
 
-use crate::base::error::Result;
-use crate::base::simd::vectorised;
-use crate::data::bytes::{self, Byte, Inputs};
-use crate::data::datatype::Datatype;
-use crate::data::scratch::Scratch;
-use crate::op::kernel::{Kernel, Operands};
-use crate::op::{Sum, Typed};
+use crate::base::{Result, vectorised};
+use crate::data::{Byte, Datatype, Inputs, Scratch, bytes};
+use crate::op::{Kernel, Operands, Sum, Typed};
 use crate::profile::Path;
-use crate::runtime::call::Agreed;
+use crate::runtime::Agreed;
 use crate::sys::{self, MpiCall};
 
 /// An element that is not zero, as its bits.

@@ -1,12 +1,9 @@
 //! The interleaved gather: through shared memory, packed, or with a strided datatype.
 
-use crate::base::error::Result;
-use crate::data::bytes::Byte;
-use crate::data::pieces::{nth, pieces};
-use crate::data::scratch::{PIECE, Scratch};
-use crate::distribution::stride::Cyclic;
-use crate::runtime::Route;
-use crate::runtime::call::Call;
+use crate::base::Result;
+use crate::data::{Byte, PIECE, Scratch, nth, pieces};
+use crate::distribution::Cyclic;
+use crate::runtime::{Call, Route};
 use crate::settings::Interleaving;
 use crate::sys::{self, MpiCall, library};
 

@@ -1,11 +1,9 @@
 //! Reductions and broadcasts through MPI's own collectives, in chunks.
 
-use crate::base::error::Result;
-use crate::data::bytes::Byte;
-use crate::data::pieces::pieces;
-use crate::data::scratch::Scratch;
-use crate::op::kernel::{Kernel, Operands};
-use crate::runtime::call::Agreed;
+use crate::base::Result;
+use crate::data::{Byte, Scratch, pieces};
+use crate::op::{Kernel, Operands};
+use crate::runtime::Agreed;
 use crate::sys::{self, MpiCall, ReduceKind, Reducer, library};
 
 /// A chunk of this size stays in the cache.

@@ -2,12 +2,10 @@
 
 use std::time::Instant;
 
-use crate::base::error::Result;
-use crate::data::bytes::Byte;
-
+use crate::base::Result;
+use crate::data::Byte;
 use crate::op::Sum;
-use crate::runtime::CommState;
-use crate::runtime::call::Call;
+use crate::runtime::{Call, CommState};
 use crate::settings::Link;
 
 /// Bytes a second. The usual links, 1 and 10 Gbit/s, both lie far from it.

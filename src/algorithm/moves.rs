@@ -5,14 +5,11 @@
 use std::ffi::c_int;
 use std::ops::Range;
 
-use crate::base::error::Result;
-use crate::base::simd::copy;
-use crate::data::bytes::Byte;
-use crate::data::scratch::{PIECE, Scratch};
-use crate::distribution::stride::Cyclic;
-use crate::op::kernel::Operands;
-use crate::runtime::Route;
-use crate::runtime::call::{Agreed, Call};
+use crate::base::{Result, copy};
+use crate::data::{Byte, PIECE, Scratch};
+use crate::distribution::Cyclic;
+use crate::op::Operands;
+use crate::runtime::{Agreed, Call, Route};
 use crate::sys::{self, MpiCall};
 use crate::transport::Payload;
 

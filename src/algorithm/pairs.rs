@@ -4,10 +4,9 @@ use std::cell::Cell;
 use std::mem;
 use std::ops::Range;
 
-use crate::base::simd::copy;
-use crate::data::bytes::Byte;
-use crate::data::pieces::nth;
-use crate::runtime::call::Agreed;
+use crate::base::copy;
+use crate::data::{Byte, nth};
+use crate::runtime::Agreed;
 use crate::sys::MpiCall;
 use crate::transport::Tag;
 

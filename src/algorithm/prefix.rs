@@ -1,13 +1,10 @@
 //! Reductions that give each rank another result: scans and reduce-scatter.
 
 use super::moves::part_of;
-use crate::base::error::Result;
-use crate::data::bytes::{Byte, Inputs};
-use crate::data::scratch::{PIECE, Scratch};
-use crate::op::kernel::Kernel;
-use crate::op::kernel::Operands::{InPlace, Into};
-use crate::runtime::Route;
-use crate::runtime::call::Call;
+use crate::base::Result;
+use crate::data::{Byte, Inputs, PIECE, Scratch};
+use crate::op::{Kernel, Operands};
+use crate::runtime::{Call, Route};
 use crate::sys::{MpiCall, ReduceKind, Reducer};
 
 impl Call<'_> {
@@ -28,13 +25,14 @@ impl Call<'_> {
                     .for_each(|rank| kernel.combine(data, Inputs::Right(&all[part_of(len)(rank)])));
             }
             // MPI may write anything to the first rank's output of an exclusive scan.
-            (None, 0) => self.agree(len)?.reduce_flat(
-                comm,
-                Into(data, &mut Scratch::new(len)),
-                kernel,
-                kind,
-            )?,
-            (None, _) => self.agree(len)?.reduce_flat(comm, InPlace(data), kernel, kind)?,
+            (None, needed) => {
+                let mut spare = (needed == 0).then(|| Scratch::new(len));
+                let operands = match &mut spare {
+                    Some(spare) => Operands::Into(data, spare),
+                    None => Operands::InPlace(data),
+                };
+                self.agree(len)?.reduce_flat(comm, operands, kernel, kind)?;
+            }
         }
         Ok(())
     }

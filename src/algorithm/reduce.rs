@@ -1,11 +1,10 @@
 //! Picks the path of a reduction, and joins the two levels of one that spans hosts.
 
 use super::link;
-use crate::base::error::Result;
-use crate::data::scratch::Scratch;
-use crate::op::kernel::{Compression, Kernel, Operands};
-use crate::runtime::call::{Agreed, Call};
-use crate::runtime::{Route, TwoLevel};
+use crate::base::Result;
+use crate::data::Scratch;
+use crate::op::{Compression, Kernel, Operands};
+use crate::runtime::{Agreed, Call, Route, TwoLevel};
 use crate::sys::{self, ReduceKind};
 use crate::transport::Payload;
 

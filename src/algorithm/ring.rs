@@ -4,12 +4,10 @@
 //! more the totals go round. Each sends the least that any all-reduce can, 2(h − 1)/h of the bytes,
 //! to one neighbour, in chunks small enough to need no handshake.
 
-use crate::data::bytes::{Byte, Inputs};
-use crate::data::pieces::nth;
-use crate::data::scratch::Scratch;
-use crate::op::kernel::Kernel;
+use crate::data::{Byte, Inputs, Scratch, nth};
+use crate::op::Kernel;
 use crate::profile::Path;
-use crate::runtime::call::Agreed;
+use crate::runtime::Agreed;
 use crate::sys::{self, MpiCall};
 use crate::transport::Tag;
 

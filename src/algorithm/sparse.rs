@@ -3,9 +3,9 @@
 //! A rank announces each length with a synchronous send, and joins an exchange once all have been
 //! received. So when that exchange ends, no announcement is under way anywhere.
 
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::data::bytes;
-use crate::runtime::call::Call;
+use crate::runtime::Call;
 use crate::sys::MpiCall;
 use crate::transport::{Payload, Tag};
 

@@ -3,13 +3,10 @@
 use std::fmt;
 use std::rc::Rc;
 
-use crate::base::error::{Result, require};
-use crate::base::hash::Name;
-use crate::check::signature::Signature;
-use crate::data::bytes;
-use crate::data::datatype::Datatype;
-use crate::runtime::call::{Call, Kind};
-use crate::runtime::{CommState, Runtime};
+use crate::base::{Name, Result, require};
+use crate::check::Signature;
+use crate::data::{Datatype, bytes};
+use crate::runtime::{Call, CommState, Kind, Runtime};
 
 /// A group of ranks that communicate: all of a job's, or some of them.
 ///

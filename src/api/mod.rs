@@ -1,10 +1,18 @@
 //! `Comm` and its public calls. Each checks its arguments, describes itself in a signature, lends
 //! its buffers as bytes, and leaves the rest to `algorithm`.
 
-pub(crate) mod collective;
-pub(crate) mod comm;
-pub(crate) mod nonblocking;
+mod collective;
+mod comm;
+mod nonblocking;
 #[cfg(feature = "serde")]
 mod object;
-pub(crate) mod p2p;
-pub(crate) mod report;
+mod p2p;
+mod report;
+
+pub use collective::Batch;
+pub(crate) use collective::reduce_buffer;
+pub use comm::Comm;
+use comm::output_fits;
+pub use nonblocking::{Plan, Request, wait_all, wait_any};
+pub use p2p::{Envelope, Tag};
+pub use report::Report;

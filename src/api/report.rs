@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use super::Comm;
 use crate::algorithm::link;
-use crate::api::comm::Comm;
 use crate::runtime::Route;
 use crate::settings::Link;
 use crate::sys::{library, os};

@@ -85,14 +85,14 @@ impl std::error::Error for Error {}
 /// An [`Error`] of the given kind with a formatted message.
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
-        $crate::base::error::Error::new($crate::base::error::ErrorKind::$kind, format_args!($($message)+))
+        $crate::base::Error::new($crate::base::ErrorKind::$kind, format_args!($($message)+))
     };
 }
 
 /// `Ok(())` if the condition holds, and an [`ErrorKind::Argument`] otherwise.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
-        if $condition { Ok(()) } else { Err($crate::base::error::error!(Argument, $($message)+)) }
+        if $condition { Ok(()) } else { Err($crate::base::error!(Argument, $($message)+)) }
     };
 }
 

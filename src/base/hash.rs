@@ -27,7 +27,7 @@ impl Name {
 
 macro_rules! name {
     ($text:expr) => {
-        const { &$crate::base::hash::Name::new($text) }
+        const { &$crate::base::Name::new($text) }
     };
 }
 

@@ -1,5 +1,10 @@
 //! What every level uses: errors, fingerprints, and code that depends on the processor.
 
-pub(crate) mod error;
-pub(crate) mod hash;
-pub(crate) mod simd;
+mod error;
+mod hash;
+mod simd;
+
+pub use error::{Error, ErrorKind, Result};
+pub(crate) use error::{error, require};
+pub(crate) use hash::{Name, mix, name};
+pub(crate) use simd::{claim_start, copy, vectorised};

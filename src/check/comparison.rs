@@ -4,12 +4,10 @@ use std::fmt::Write;
 
 use rankwise_derive::Datatype;
 
-use crate::base::error::{Error, error};
-use crate::base::hash::mix;
-use crate::check::signature::{Header, Signature};
-use crate::data::text::{self, Text};
-use crate::op::kernel::Kernel;
-use crate::op::{self, Typed};
+use super::{Header, Signature};
+use crate::base::{Error, error, mix};
+use crate::data::{Text, text};
+use crate::op::{self, Kernel, Typed};
 
 /// The ranks that made one call.
 #[derive(Clone, Copy, Datatype)]

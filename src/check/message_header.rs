@@ -4,9 +4,8 @@ use std::any::type_name;
 
 use rankwise_derive::Datatype;
 
-use crate::base::error::{Result, error};
-use crate::data::datatype::Datatype;
-use crate::data::text::Text;
+use crate::base::{Result, error};
+use crate::data::{Datatype, Text};
 
 /// Tells a header from stray data.
 const MARK: u64 = u64::from_be_bytes(*b"rankwise");

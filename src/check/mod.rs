@@ -1,5 +1,9 @@
 //! What ranks must have in common in a call, and the reports when they do not.
 
-pub(crate) mod comparison;
-pub(crate) mod message_header;
-pub(crate) mod signature;
+mod comparison;
+mod message_header;
+mod signature;
+
+pub(crate) use comparison::CallComparison;
+pub(crate) use message_header::MessageHeader;
+pub(crate) use signature::{Header, Place, Signature, Site};

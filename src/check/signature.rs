@@ -4,9 +4,8 @@ use std::any::type_name;
 use std::fmt;
 use std::panic::Location;
 
-use crate::base::hash::{Name, mix};
-use crate::data::buffer::{self, Buffer};
-use crate::data::datatype::Datatype;
+use crate::base::{Name, mix};
+use crate::data::{Buffer, Datatype, buffer};
 use crate::op::Op;
 
 /// What ranks compare in each exchange of a collective.

@@ -4,10 +4,9 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::slice;
 
-use crate::base::error::{Result, require};
-use crate::data::bytes::{self, Byte};
-use crate::data::datatype::{Datatype, Single};
-use crate::data::scratch::Scratch;
+use super::datatype::Single;
+use super::{Byte, Datatype, Scratch, bytes};
+use crate::base::{Result, require};
 
 /// Elements that a call can read.
 ///

@@ -5,7 +5,16 @@ pub(crate) mod array;
 pub(crate) mod buffer;
 pub(crate) mod bytes;
 pub(crate) mod datatype;
-pub(crate) mod pieces;
+mod pieces;
 pub(crate) mod ragged;
-pub(crate) mod scratch;
+mod scratch;
 pub(crate) mod text;
+
+pub use buffer::{Buffer, BufferMut, Elements};
+pub(crate) use bytes::{Byte, Inputs, Owned};
+pub use datatype::Datatype;
+pub(crate) use datatype::layout::{Layout, Scalar, Shape};
+pub(crate) use pieces::{fitting, in_bytes, nth, pieces, pieces_of};
+pub use ragged::Ragged;
+pub(crate) use scratch::{PIECE, Scratch};
+pub(crate) use text::Text;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::data::scratch::PIECE;
+use super::PIECE;
 
 /// Consecutive ranges of at most `step` that cover `0..len`. An empty length gives one empty
 /// range, so that a call with no data still meets its peers.

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use crate::base::error::{Result, require};
-use crate::data::bytes;
-use crate::data::datatype::Datatype;
+use super::{Datatype, bytes};
+use crate::base::{Result, require};
 
 /// One part for each rank, of any lengths, stored one after the other.
 ///

@@ -3,9 +3,8 @@
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut, Range};
 
-use crate::base::error::Result;
-use crate::data::bytes::{self, Byte};
-use crate::data::datatype::Datatype;
+use super::{Byte, Datatype, bytes};
+use crate::base::Result;
 
 /// No piece of a chunked call is larger.
 pub(crate) const PIECE: usize = 2 << 20;

@@ -1,17 +1,18 @@
 //! Who owns which element of an array that is spread over ranks.
 
-pub(crate) mod overlap;
-pub(crate) mod stride;
+mod overlap;
+mod stride;
 
 use std::fmt;
 use std::ops::Range;
 
-use crate::base::error::{Result, require};
-use crate::base::hash::mix;
-use crate::distribution::stride::Cyclic;
+use crate::base::{Result, mix, require};
 
 #[cfg(test)]
 mod tests;
+
+pub(crate) use overlap::{Overlap, Owners};
+pub(crate) use stride::{Cyclic, StridedRun};
 
 /// How the indices `0..len` are assigned to ranks. A small value that never communicates.
 ///

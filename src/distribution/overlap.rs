@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use crate::distribution::stride::{Cyclic, StridedRun};
-use crate::distribution::{Blocks, Distribution, Scheme};
+use super::{Blocks, Cyclic, Distribution, Scheme, StridedRun};
 
 /// Who holds which elements of an array.
 #[derive(Clone, Copy)]

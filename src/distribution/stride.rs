@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::base::simd::copy;
-use crate::data::bytes::Byte;
+use crate::base::copy;
+use crate::data::Byte;
 
 /// `len` items assigned round-robin to `ranks` ranks, `block` at a time. The last block may be short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

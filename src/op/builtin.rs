@@ -6,11 +6,10 @@
 
 use num_complex::Complex;
 
-use super::contract::{Op, Sealed};
-use crate::base::hash::{Name, name};
-use crate::data::datatype::Datatype;
-use crate::data::datatype::layout::{Layout, Scalar, Shape};
-use crate::op::kernel::{Builtin, BuiltinOp, Hints};
+use super::contract::Sealed;
+use super::{Builtin, BuiltinOp, Hints, Op};
+use crate::base::{Name, name};
+use crate::data::{Datatype, Layout, Scalar, Shape};
 
 /// The element types that the op `O` works on.
 #[diagnostic::on_unimplemented(

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::contract::{Op, Sealed};
-use crate::base::hash::{Name, name};
-use crate::data::datatype::Datatype;
-use crate::op::kernel::Hints;
+use super::contract::Sealed;
+use super::{Hints, Op};
+use crate::base::{Name, name};
+use crate::data::Datatype;
 
 /// An op from any associative function. Its operands come in rank order.
 ///

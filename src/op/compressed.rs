@@ -1,9 +1,8 @@
 //! Sums that put fewer bytes on the network.
 
-use super::builtin::Sum;
-use super::contract::{Op, Sealed};
-use crate::base::hash::{Name, name};
-use crate::op::kernel::{Compression, Hints};
+use super::contract::Sealed;
+use super::{Compression, Hints, Op, Sum};
+use crate::base::{Name, name};
 
 /// [`Sum`] for arrays that are mostly zero: between hosts only the other elements travel.
 ///

@@ -2,11 +2,9 @@
 
 use std::marker::PhantomData;
 
-use crate::base::hash::Name;
-use crate::base::simd::vectorised;
-use crate::data::bytes::{self, Byte, Inputs};
-use crate::data::datatype::Datatype;
-use crate::op::kernel::{Hints, Kernel};
+use super::{Hints, Kernel};
+use crate::base::{Name, vectorised};
+use crate::data::{Byte, Datatype, Inputs, bytes};
 
 /// An associative way to combine two values of `T`.
 ///

@@ -2,9 +2,8 @@
 
 use std::ops::Deref;
 
-use crate::base::simd::vectorised;
-use crate::data::bytes::{self, Byte, Inputs};
-use crate::data::datatype::layout::Scalar;
+use crate::base::vectorised;
+use crate::data::{Byte, Inputs, Scalar, bytes};
 
 /// Combines spans of elements.
 pub(crate) trait Kernel: Sync {

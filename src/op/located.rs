@@ -1,10 +1,10 @@
 //! The smallest or largest value together with the rank that holds it.
 
 use super::closure::is_nan;
-use super::contract::{Op, Sealed};
-use crate::base::hash::{Name, name};
-use crate::data::datatype::Datatype;
-use crate::op::kernel::Hints;
+use super::contract::Sealed;
+use super::{Hints, Op};
+use crate::base::{Name, name};
+use crate::data::Datatype;
 
 /// A value and the rank that it came from: the element of [`MinLoc`] and [`MaxLoc`].
 ///

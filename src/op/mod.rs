@@ -21,7 +21,7 @@ mod closure;
 mod compressed;
 mod contract;
 pub(crate) mod exact;
-pub(crate) mod kernel;
+mod kernel;
 mod located;
 
 pub use builtin::{BitAnd, BitOr, BitXor, Max, Min, Product, Sum};
@@ -29,4 +29,6 @@ pub use closure::{FromFn, MaxByKey, MinByKey, from_fn, max_by_key, min_by_key};
 pub use compressed::{SparseSum, SumAsF32};
 pub use contract::Op;
 pub(crate) use contract::Typed;
+
+pub(crate) use kernel::{Builtin, BuiltinOp, Compression, Hints, Kernel, Operands};
 pub use located::{MaxLoc, MinLoc, WithRank};

@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 
 use rankwise_derive::Datatype;
 
-use super::sample::Sample;
-use super::trace::{self, TraceFile};
-use crate::check::signature::{Place, Site};
-use crate::data::text::Text;
+use super::{Sample, TraceFile, trace};
+use crate::check::{Place, Site};
+use crate::data::Text;
 
 /// A rank keeps no more events than this, which is about 10 MB.
 pub(super) const MOST_EVENTS: usize = 100_000;

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::recorder::Summary;
-use super::sample::Path;
+use super::{Path, Summary};
 
 const HEAD: [&str; 9] =
     ["site", "call", "path", "ranks", "calls", "bytes", "waiting s", "transfer s", "slowest"];

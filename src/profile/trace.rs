@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use json_escape::escape_str;
 
 use super::recorder::MOST_EVENTS;
-use super::sample::{Path, Sample};
-use crate::base::error::{Result, error};
-use crate::check::signature::Place;
+use super::{Path, Sample};
+use crate::base::{Result, error};
+use crate::check::Place;
 
 pub(crate) struct TraceFile {
     path: PathBuf,

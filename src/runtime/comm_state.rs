@@ -4,12 +4,10 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::io::Write;
 use std::rc::Rc;
 
-use super::job::Job;
-use super::route::{Hosts, Route};
-use super::thread::Runtime;
-use crate::base::error::{Error, Result};
-use crate::check::message_header::MessageHeader;
-use crate::check::signature::Header;
+use super::route::Hosts;
+use super::{Job, Route, Runtime};
+use crate::base::{Error, Result};
+use crate::check::{Header, MessageHeader};
 use crate::settings::CommSettings;
 use crate::sys::{self, library, life};
 use crate::transport::{Exchange, MessageLink, SLOT, Step, Tag};

@@ -4,7 +4,7 @@
 use std::cell::Cell;
 
 use super::wait::HangDetector;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::data::bytes;
 use crate::op;
 use crate::profile::Recorder;

@@ -3,16 +3,18 @@
 //! From the widest to the narrowest: a `Runtime` for the thread, a `Job` for the ranks that started
 //! together, a `CommState` for each communicator, and a `Call`.
 
-pub(crate) mod call;
+mod call;
 mod comm_state;
 mod job;
-pub(crate) mod request;
+mod request;
 mod route;
 mod thread;
 mod wait;
 
+pub(crate) use call::{Agreed, Call, Kind};
 pub(crate) use comm_state::CommState;
 pub(crate) use job::Job;
+pub(crate) use request::{Collective, Operation};
 pub(crate) use route::{Route, TwoLevel};
 pub(crate) use thread::Runtime;
 pub(crate) use wait::{Awaited, Need, Wait};

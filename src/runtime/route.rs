@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::job::Job;
-use crate::base::error::Result;
+use super::Job;
+use crate::base::Result;
 use crate::shm::{Geometry, HostRanks};
 use crate::sys;
 use crate::transport::{Step, recursive_doubling};

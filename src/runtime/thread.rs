@@ -6,10 +6,9 @@ use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashMap;
 
-use super::comm_state::CommState;
-use super::job::Job;
 use super::request::RequestTable;
-use crate::base::error::{Error, Result, error};
+use super::{CommState, Job};
+use crate::base::{Error, Result, error};
 use crate::sys::life;
 
 /// How many dropped communicators a rank can still answer for.

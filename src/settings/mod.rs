@@ -146,7 +146,7 @@ impl Settings {
     }
 
     /// Fills what is unset from the environment. A blank variable counts as unset.
-    pub(crate) fn or_environment(mut self) -> crate::base::error::Result<Self> {
+    pub(crate) fn or_environment(mut self) -> crate::base::Result<Self> {
         for (value, (variable, form)) in self.values.iter_mut().zip(KEYS) {
             let text = std::env::var_os(variable).unwrap_or_default();
             if value.is_none() {

@@ -1,6 +1,6 @@
 //! Reads a setting as people type it.
 
-use crate::base::error::{Result, error};
+use crate::base::{Result, error};
 
 /// The kind of value that a setting takes.
 #[derive(Clone, Copy)]

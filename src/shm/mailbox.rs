@@ -3,11 +3,10 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::geometry::Geometry;
-use super::memory::Memory;
-use crate::base::simd::{claim_start, copy};
-use crate::check::signature::Header;
-use crate::data::bytes::Byte;
+use super::{Geometry, Memory};
+use crate::base::{claim_start, copy};
+use crate::check::Header;
+use crate::data::Byte;
 
 /// One rank's view of the segment.
 pub(crate) struct Node<M> {

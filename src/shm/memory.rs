@@ -3,7 +3,7 @@
 use std::slice;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::data::bytes::Byte;
+use crate::data::Byte;
 use crate::sys::SharedSegment;
 
 /// Bytes that start as zero, addressed from the start of the segment.

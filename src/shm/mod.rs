@@ -10,6 +10,5 @@ mod stages;
 
 pub(crate) use geometry::Geometry;
 pub(crate) use mailbox::{Node, Pair};
-#[cfg(test)]
 pub(crate) use memory::Memory;
 pub(crate) use stages::{HostRanks, ShmCall};

@@ -1,13 +1,10 @@
 //! Long broadcasts and gathers on one host.
 
 use super::geometry::LINE;
-use super::memory::Memory;
-use super::stages::ShmCall;
-use crate::base::error::Result;
-use crate::base::simd::copy;
-use crate::data::bytes::Byte;
-use crate::data::pieces::nth;
-use crate::distribution::stride::Cyclic;
+use super::{Memory, ShmCall};
+use crate::base::{Result, copy};
+use crate::data::{Byte, nth};
+use crate::distribution::Cyclic;
 
 impl<M: Memory> ShmCall<'_, M> {
     /// Copies the member `root`'s data to all the others.

@@ -1,13 +1,11 @@
 //! Long reductions on one host.
 
 use super::geometry::LINE;
-use super::memory::Memory;
-use super::stages::{Round, ShmCall};
-use crate::base::error::Result;
-use crate::base::simd::copy;
-use crate::data::bytes::Inputs;
-use crate::data::pieces::nth;
-use crate::op::kernel::{Kernel, Operands};
+use super::stages::Round;
+use super::{Memory, ShmCall};
+use crate::base::{Result, copy};
+use crate::data::{Inputs, nth};
+use crate::op::{Kernel, Operands};
 
 impl<M: Memory> ShmCall<'_, M> {
     /// Reduces in the members' order, to the member `root` or to all. There must be two at least,

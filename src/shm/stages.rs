@@ -1,9 +1,8 @@
 //! Long data moves in rounds, through the two stages of each rank. README.md has the rules.
 
-use super::mailbox::Node;
-use super::memory::Memory;
-use crate::base::error::Result;
-use crate::data::bytes::Byte;
+use super::{Memory, Node};
+use crate::base::Result;
+use crate::data::Byte;
 
 /// The ranks of one communicator on this host.
 pub(crate) struct HostRanks {

@@ -1,10 +1,9 @@
 //! Makes a `Comm` of a communicator that came from MPI or from other code.
 
 use super::{container, finish};
-use crate::api::comm::Comm;
-use crate::base::error::Result;
-use crate::base::hash::name;
-use crate::check::signature::Signature;
+use crate::api::Comm;
+use crate::base::{Result, name};
+use crate::check::Signature;
 use crate::op::Max;
 use crate::runtime::{CommState, Job, Runtime};
 use crate::settings::{CommSettings, Link, Settings};

@@ -6,8 +6,7 @@
 use std::env;
 
 use super::{shared_memory, variable};
-use crate::sys::library::{self, Vendor};
-use crate::sys::os;
+use crate::sys::{Vendor, library, os};
 
 /// Under Open MPI's eager limit of 4 KiB, less its headers. MPICH's is higher.
 pub(super) const EAGER: usize = 4000;

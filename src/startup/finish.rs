@@ -4,17 +4,13 @@ use std::io::Write;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::api::comm::Comm;
-use crate::base::error::Result;
-use crate::data::bytes;
-use crate::data::datatype::Datatype;
-use crate::data::pieces::pieces;
+use crate::api::Comm;
+use crate::base::Result;
+use crate::data::{Datatype, bytes, pieces};
 use crate::op::{BitOr, Min};
 use crate::profile::{Summary, Table};
-use crate::runtime::request::Operation;
-use crate::runtime::{Job, Runtime, Wait};
-use crate::sys::library::{self, Vendor};
-use crate::sys::{self, life, os};
+use crate::runtime::{Job, Operation, Runtime, Wait};
+use crate::sys::{self, Vendor, library, life, os};
 use crate::transport::{all_reduce_one, barrier};
 
 /// A blocking send of more bytes waits for its receive on every MPI.

@@ -3,12 +3,12 @@
 
 use mpi_sys::{MPI_Comm, MPI_Datatype};
 
-use crate::api::comm::Comm;
-use crate::base::error::{Result, require};
-use crate::data::datatype::Datatype;
+use super::adopt;
+use crate::api::Comm;
+use crate::base::{Result, require};
+use crate::data::Datatype;
 use crate::runtime::Runtime;
 use crate::settings::Settings;
-use crate::startup::adopt;
 use crate::sys::{Foreign, types};
 
 fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
@@ -77,16 +77,13 @@ impl Comm {
     #[cfg(feature = "rsmpi")]
     #[track_caller]
     pub fn to_rsmpi(&self) -> Result<mpi::topology::SimpleCommunicator> {
-        self.collective(
-            crate::check::signature::Signature::new(crate::base::hash::name!("to_rsmpi")),
-            Ok(()),
-            |call| {
-                call.barrier()?;
-                self.runtime.turn_eager();
-                self.state.hand_over_on_all_ranks();
-                self.state.raw.export()
-            },
-        )
+        let signature = crate::check::Signature::new(crate::base::name!("to_rsmpi"));
+        self.collective(signature, Ok(()), |call| {
+            call.barrier()?;
+            self.runtime.turn_eager();
+            self.state.hand_over_on_all_ranks();
+            self.state.raw.export()
+        })
     }
 
     /// Lends the communicator to a C library, for as long as this `Comm` lives. Not collective.

@@ -1,7 +1,7 @@
 //! Catches a program that meets the wrong library or the wrong launcher.
 
-use crate::base::error::{Result, error};
-use crate::sys::library::{self, Vendor};
+use crate::base::{Result, error};
+use crate::sys::{Vendor, library};
 
 pub(super) fn check_library() -> Result<()> {
     let (built, loaded) = (library::built(), library::loaded());

@@ -3,8 +3,8 @@
 use std::error::Error;
 
 use super::{adopt, container, finish, launch, shared_memory};
-use crate::api::comm::Comm;
-use crate::base::error::Result;
+use crate::api::Comm;
+use crate::base::Result;
 use crate::settings::Settings;
 use crate::sys::{Foreign, life};
 

@@ -7,9 +7,8 @@
 use std::env;
 
 use super::variable;
-use crate::base::error::{Result, error};
-use crate::sys::library::{self, Vendor};
-use crate::sys::os::{self, Room};
+use crate::base::{Result, error};
+use crate::sys::{Room, Vendor, library, os};
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;

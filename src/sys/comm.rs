@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
-use super::ffi::{self, MPI_Comm, int, mpi};
-use super::life;
-use crate::base::error::{Result, error, require};
+use super::ffi::{MPI_Comm, int, mpi};
+use super::{ffi, life};
+use crate::base::{Result, error, require};
 
 /// A communicator that returns errors, and that nothing but rankwise uses.
 pub(crate) struct Comm {

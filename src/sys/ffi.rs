@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_int};
 pub(crate) use mpi_sys::*;
 pub(crate) use shim::*;
 
-use crate::base::error::{Error, Result, error};
+use crate::base::{Error, Result, error};
 
 #[allow(non_camel_case_types)]
 mod shim {

@@ -12,9 +12,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
-use super::ffi::{self, mpi};
-use super::os;
-use crate::base::error::{Result, error};
+use super::ffi::mpi;
+use super::{ffi, os};
+use crate::base::{Result, error};
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
 static WORLD_RANK: AtomicUsize = AtomicUsize::new(0);

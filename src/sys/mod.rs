@@ -16,7 +16,9 @@ mod segment;
 pub(crate) mod types;
 
 pub(crate) use comm::{Comm, Foreign, Probed};
+pub(crate) use library::{Library, Vendor, loaded};
 pub(crate) use mpi_call::{MpiCall, ReduceKind};
+pub(crate) use os::Room;
 pub(crate) use pending::{Action, BoxedKernel, Pending};
 pub(crate) use reducer::Reducer;
 pub(crate) use request::{Completion, active_requests, run_all, run_one};

@@ -2,14 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::comm::Comm;
-use super::ffi::{self, MPI_Datatype, MPI_Request, int, mpi};
-use super::library;
-use super::reducer::Reducer;
+use super::ffi::{MPI_Datatype, MPI_Request, int, mpi};
 use super::types::{Derived, byte, guarded};
-use crate::base::error::Result;
-use crate::data::bytes::Byte;
-use crate::op::kernel::Operands;
+use super::{Comm, Reducer, ffi, library};
+use crate::base::Result;
+use crate::data::Byte;
+use crate::op::Operands;
 
 /// Which ranks get which result of a reduction.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,13 +7,10 @@ use std::{mem, slice};
 
 use smallbox::{SmallBox, space::S8};
 
-use super::comm::Comm;
-use super::life;
-use super::mpi_call::{MpiCall, ReduceKind};
-use super::reducer::Reducer;
-use super::request::{Completion, Request};
-use crate::data::bytes::{Byte, Owned};
-use crate::op::kernel::{Kernel, Operands};
+use super::request::Request;
+use super::{Comm, Completion, MpiCall, ReduceKind, Reducer, life};
+use crate::data::{Byte, Owned};
+use crate::op::{Kernel, Operands};
 
 pub(crate) type BoxedKernel = SmallBox<dyn Kernel, S8>;
 

@@ -9,12 +9,12 @@ use std::marker::PhantomData;
 use std::slice;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::ffi::{self, MPI_Datatype, MPI_Op, mpi};
-use super::life;
-use super::types::{self, Derived};
-use crate::base::error::Result;
-use crate::data::bytes::{Byte, Inputs};
-use crate::op::kernel::{Builtin, BuiltinOp, Kernel};
+use super::ffi::{MPI_Datatype, MPI_Op, mpi};
+use super::types::Derived;
+use super::{ffi, life, types};
+use crate::base::Result;
+use crate::data::{Byte, Inputs};
+use crate::op::{Builtin, BuiltinOp, Kernel};
 
 /// With more datatypes than this, an idle one is replaced by each new one.
 const KEPT: usize = 32;

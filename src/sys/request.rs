@@ -5,12 +5,10 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::ptr::{self, null_mut};
 
-use super::comm::{Comm, message_size};
-use super::ffi::{self, MPI_Request, MPI_Status};
-use super::mpi_call::MpiCall;
-use super::{library, life};
-use crate::data::bytes::{self, Byte};
-use crate::data::datatype::Datatype;
+use super::comm::message_size;
+use super::ffi::{MPI_Request, MPI_Status};
+use super::{Comm, MpiCall, ffi, library, life};
+use crate::data::{Byte, Datatype, bytes};
 
 thread_local! {
     static ACTIVE: Cell<usize> = const { Cell::new(0) };

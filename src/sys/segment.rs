@@ -3,10 +3,9 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use super::comm::Comm;
-use super::ffi::{self, MPI_Aint, mpi};
-use super::{life, os};
-use crate::base::error::Result;
+use super::ffi::{MPI_Aint, mpi};
+use super::{Comm, ffi, life, os};
+use crate::base::Result;
 
 /// The smallest page size, to which the start is aligned.
 const PAGE: usize = 4096;

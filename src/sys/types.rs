@@ -6,11 +6,10 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
-use super::ffi::{self, MPI_Aint, MPI_Datatype, int, mpi};
-use super::life;
-use crate::base::error::Result;
-use crate::data::datatype::Datatype;
-use crate::data::datatype::layout::{Layout, Scalar, Shape};
+use super::ffi::{MPI_Aint, MPI_Datatype, int, mpi};
+use super::{ffi, life};
+use crate::base::Result;
+use crate::data::{Datatype, Layout, Scalar, Shape};
 
 /// A committed datatype that is freed on drop. MPI keeps it for requests that are under way.
 pub(super) struct Derived(pub(super) MPI_Datatype, PhantomData<*const ()>);

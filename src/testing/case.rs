@@ -2,9 +2,9 @@
 
 use std::{env, error::Error, io, io::Write, process, time::Duration};
 
-use super::launch::{Launch, requested_ranks};
-use super::transcript;
-use crate::api::comm::Comm;
+use super::launch::requested_ranks;
+use super::{Launch, transcript};
+use crate::api::Comm;
 use crate::startup::run;
 
 /// How `run` begins its report of an `Err` or a panic.

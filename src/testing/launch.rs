@@ -4,8 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::sync::{Mutex, PoisonError};
 use std::{env, fs, path::Path, process, process::Command, time::Duration};
 
-use super::job::{self, Outcome};
-use super::launcher;
+use super::{Outcome, job, launcher};
 
 /// Marks a rank, and holds its job's size. Open MPI passes only `OMPI_*` on to other hosts.
 const RANKS: &str = "OMPI_RANKWISE_TEST_SIZE";

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, ffi::OsString, process::Command, sync::LazyLock};
 
-use crate::sys::library::{Library, Vendor, loaded};
+use crate::sys::{Library, Vendor, loaded};
 
 /// The launcher's command, up to `-n`.
 pub(super) fn words() -> Result<Vec<OsString>, String> {

@@ -2,7 +2,7 @@
 
 use std::{io, io::Write, time::Duration};
 
-use super::job::Outcome;
+use super::Outcome;
 
 const MARKER: &str = "[rankwise finished ";
 

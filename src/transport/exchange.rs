@@ -1,11 +1,12 @@
 //! One rank's way through the steps of an exchange, as a state machine that can be polled.
 
+use super::Step;
 use super::link::Link;
-use super::schedule::{Role, Step};
-use crate::base::simd::copy;
-use crate::check::signature::Header;
-use crate::data::bytes::Byte;
-use crate::op::kernel::{Kernel, Operands};
+use super::schedule::Role;
+use crate::base::copy;
+use crate::check::Header;
+use crate::data::Byte;
+use crate::op::{Kernel, Operands};
 
 /// The data that travels with the headers. The output changes only if the final status is clear.
 pub(crate) struct Payload<'a, K: ?Sized = dyn Kernel + 'a> {

@@ -1,9 +1,10 @@
 //! The two ways in which a step of an exchange reaches its peer: mailboxes and MPI messages.
 #![allow(unsafe_code)]
 
-use super::schedule::{Role, Step};
-use crate::check::signature::Header;
-use crate::data::bytes::{self, Byte};
+use super::Step;
+use super::schedule::Role;
+use crate::check::Header;
+use crate::data::{Byte, bytes};
 use crate::shm::Node;
 use crate::sys::{self, Action, Completion, Pending, SharedSegment};
 

@@ -3,12 +3,9 @@
 use std::{slice, thread};
 
 use super::{Exchange, Links, MessageLink, Payload, recursive_doubling};
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::data::bytes;
-use crate::data::datatype::Datatype;
-use crate::data::text::Text;
-use crate::op::kernel::Operands;
-use crate::op::{self, Op, Typed};
+use crate::base::{Error, ErrorKind, Result};
+use crate::data::{Datatype, Text, bytes};
+use crate::op::{self, Op, Operands, Typed};
 use crate::profile::TraceFile;
 use crate::settings::{Choices, CommSettings, Settings};
 use crate::sys::{self, life};

@@ -2,10 +2,9 @@
 
 use std::fmt::Display;
 
-use crate::api::comm::Comm;
-use crate::base::error::{Result, error};
-use crate::base::hash::name;
-use crate::check::signature::Signature;
+use crate::api::Comm;
+use crate::base::{Result, error, name};
+use crate::check::Signature;
 
 impl Comm {
     /// This rank's value if `result` is `Ok` on all ranks. Otherwise all get the same error, of the

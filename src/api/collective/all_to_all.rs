@@ -1,15 +1,9 @@
 //! Every rank sends a part to every rank.
 
-use crate::api::comm::{Comm, output_fits};
-use crate::base::error::{Result, require};
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, Buffer, BufferMut};
-use crate::data::bytes;
-use crate::data::datatype::Datatype;
-use crate::data::pieces::in_bytes;
-use crate::data::ragged::{self, Ragged};
-use crate::data::scratch::Scratch;
+use crate::api::{Comm, output_fits};
+use crate::base::{Result, name, require};
+use crate::check::Signature;
+use crate::data::{Buffer, BufferMut, Datatype, Ragged, Scratch, buffer, bytes, in_bytes, ragged};
 
 impl Comm {
     /// Cuts `buf` into `size()` equal parts and sends part r to rank r. Returns the parts that all

@@ -7,15 +7,12 @@ use ndarray::{Array, ArrayBase, ArrayRef, Axis, Dimension, RawData};
 
 use super::broadcast::broadcast_value;
 use super::redistribute::redistribute;
-use crate::api::comm::Comm;
-use crate::base::error::{Result, error, require};
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::bytes;
-use crate::data::datatype::Datatype;
-use crate::distribution::Distribution;
-use crate::distribution::overlap::Owners;
-use crate::runtime::call::Call;
+use crate::api::Comm;
+use crate::base::{Result, error, name, require};
+use crate::check::Signature;
+use crate::data::{Datatype, bytes};
+use crate::distribution::{Distribution, Owners};
+use crate::runtime::Call;
 
 impl Comm {
     /// This rank's part of the root's array, which is cut along `axis`. Feature `ndarray`.

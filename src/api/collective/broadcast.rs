@@ -1,14 +1,10 @@
 //! Broadcasts.
 
-use crate::api::comm::Comm;
-use crate::base::error::Result;
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, BufferMut};
-use crate::data::bytes;
-use crate::data::datatype::Datatype;
-use crate::data::pieces::pieces_of;
-use crate::runtime::call::Call;
+use crate::api::Comm;
+use crate::base::{Result, name};
+use crate::check::Signature;
+use crate::data::{BufferMut, Datatype, buffer, bytes, pieces_of};
+use crate::runtime::Call;
 
 impl Comm {
     /// Copies the root's buffer into every other rank's.

@@ -1,14 +1,11 @@
 //! Gathers, scatters and redistributes arrays of which each rank holds only its own elements.
 
 use super::redistribute::redistribute;
-use crate::api::comm::Comm;
-use crate::base::error::{Result, require};
-use crate::base::hash::{mix, name};
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, Buffer, BufferMut};
-
-use crate::distribution::Distribution;
-use crate::distribution::overlap::Owners;
+use crate::api::Comm;
+use crate::base::{Result, mix, name, require};
+use crate::check::Signature;
+use crate::data::{Buffer, BufferMut, buffer};
+use crate::distribution::{Distribution, Owners};
 
 impl Comm {
     /// This rank's elements under `to`, from all ranks' elements under `from`. The result aside,

@@ -1,17 +1,13 @@
 //! Correctly rounded sums, whose bits do not depend on the ranks, the layout or the MPI.
 
 use super::reduce::reduce_buffer;
-use crate::api::comm::Comm;
-use crate::base::error::{Result, require};
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, Buffer, BufferMut};
-use crate::data::bytes;
-use crate::data::pieces::{fitting, pieces_of};
-use crate::data::scratch::{PIECE, Scratch};
+use crate::api::Comm;
+use crate::base::{Result, name, require};
+use crate::check::Signature;
+use crate::data::{Buffer, BufferMut, PIECE, Scratch, buffer, bytes, fitting, pieces_of};
 use crate::op::exact::{DotAccumulator, MAX_RANKS, Narrow, Span, SumAccumulator};
 use crate::op::{Max, Sum, Typed};
-use crate::runtime::call::Call;
+use crate::runtime::Call;
 
 impl Comm {
     /// The sum of all ranks' terms, rounded once, to nearest with ties to even. It has the same bits

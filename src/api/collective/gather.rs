@@ -1,15 +1,10 @@
 //! Gathers to all ranks and to one, of equal and of ragged parts.
 
-use crate::api::comm::{Comm, output_fits};
-use crate::base::error::{Result, error};
-use crate::base::hash::name;
-use crate::base::simd::copy;
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, Buffer, BufferMut};
-use crate::data::bytes;
-use crate::data::pieces::in_bytes;
-use crate::data::ragged::{self, Ragged};
-use crate::runtime::call::Call;
+use crate::api::{Comm, output_fits};
+use crate::base::{Result, copy, error, name};
+use crate::check::Signature;
+use crate::data::{Buffer, BufferMut, Ragged, buffer, bytes, in_bytes, ragged};
+use crate::runtime::Call;
 
 impl Comm {
     /// All ranks' buffers, one after the other.

@@ -1,13 +1,10 @@
 //! Gathers in place, where each rank has computed some elements of an array that all hold.
 
-use crate::api::comm::Comm;
-use crate::base::error::{Result, require};
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, BufferMut};
-use crate::data::pieces::in_bytes;
-use crate::distribution::stride::Cyclic;
-use crate::distribution::{Distribution, Scheme};
+use crate::api::Comm;
+use crate::base::{Result, name, require};
+use crate::check::Signature;
+use crate::data::{BufferMut, buffer, in_bytes};
+use crate::distribution::{Cyclic, Distribution, Scheme};
 
 impl Comm {
     /// The indices below `len` that this rank owns: `rank`, `rank + size`, and so on. Not collective.

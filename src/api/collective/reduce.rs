@@ -1,15 +1,11 @@
 //! Reductions to all ranks and to one.
 
-use crate::api::comm::{Comm, output_fits};
-use crate::base::error::Result;
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, Buffer, BufferMut};
-use crate::data::datatype::Datatype;
-use crate::data::pieces::pieces_of;
-use crate::op::kernel::{Kernel, Operands};
-use crate::op::{BitAnd, BitOr, Op, Typed};
-use crate::runtime::call::Call;
+use crate::api::{Comm, output_fits};
+use crate::base::{Result, name};
+use crate::check::Signature;
+use crate::data::{Buffer, BufferMut, Datatype, buffer, pieces_of};
+use crate::op::{BitAnd, BitOr, Kernel, Op, Operands, Typed};
+use crate::runtime::Call;
 
 impl Comm {
     /// Combines all ranks' buffers element by element, in place. Every rank gets the same bits.

@@ -1,18 +1,12 @@
 //! Reductions that give each rank another result: scans and reduce-scatter.
 
-use crate::api::comm::{Comm, output_fits};
-use crate::base::error::Result;
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, Buffer, BufferMut};
-
-use crate::data::datatype::Datatype;
-use crate::data::pieces::{in_bytes, pieces_of};
-use crate::data::scratch::Scratch;
+use crate::api::{Comm, output_fits};
+use crate::base::{Result, name};
+use crate::check::Signature;
+use crate::data::{Buffer, BufferMut, Datatype, Scratch, buffer, in_bytes, pieces_of};
 use crate::distribution::Blocks;
-use crate::op::kernel::{Kernel, Operands};
-use crate::op::{Op, Typed};
-use crate::runtime::call::Call;
+use crate::op::{Kernel, Op, Operands, Typed};
+use crate::runtime::Call;
 use crate::sys::ReduceKind;
 
 /// From this many bytes in a part, a reduction to each owner beats one to all.

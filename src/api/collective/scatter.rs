@@ -1,17 +1,11 @@
 //! Scatters of equal and of ragged parts.
 
 use super::broadcast::broadcast_value;
-use crate::api::comm::Comm;
-use crate::base::error::{Error, Result, require};
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, Buffer, BufferMut};
-use crate::data::bytes;
-use crate::data::datatype::Datatype;
-use crate::data::pieces::in_bytes;
-use crate::data::ragged::{self, Ragged};
-use crate::data::scratch::Scratch;
-use crate::runtime::call::Call;
+use crate::api::Comm;
+use crate::base::{Error, Result, name, require};
+use crate::check::Signature;
+use crate::data::{Buffer, BufferMut, Datatype, Ragged, Scratch, buffer, bytes, in_bytes, ragged};
+use crate::runtime::Call;
 
 impl Comm {
     /// Cuts the root's buffer into `size()` equal parts, and returns this rank's. The other ranks'

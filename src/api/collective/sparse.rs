@@ -4,13 +4,10 @@
 
 use std::any::type_name;
 
-use crate::api::comm::Comm;
-use crate::base::error::{Error, Result, error};
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, Buffer};
-use crate::data::bytes::{self, Byte};
-use crate::data::datatype::Datatype;
+use crate::api::Comm;
+use crate::base::{Error, Result, error, name};
+use crate::check::Signature;
+use crate::data::{Buffer, Byte, Datatype, buffer, bytes};
 
 impl Comm {
     /// Sends each buffer to the rank that it is paired with. Returns the messages that were sent

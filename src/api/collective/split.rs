@@ -1,13 +1,11 @@
 //! New communicators from old ones.
 
-use crate::api::comm::Comm;
-use crate::base::error::Result;
-use crate::base::hash::name;
-use crate::check::signature::Signature;
+use crate::api::Comm;
+use crate::base::{Result, name};
+use crate::check::Signature;
 use crate::data::bytes;
 use crate::op::Max;
-use crate::runtime::CommState;
-use crate::runtime::call::Call;
+use crate::runtime::{Call, CommState};
 use crate::settings::{CommSettings, Settings};
 use crate::sys;
 use crate::transport::agree_on;

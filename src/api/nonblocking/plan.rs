@@ -6,16 +6,12 @@ use std::sync::Arc;
 use smallbox::smallbox;
 
 use super::request::{Handle, wait_for_one};
-use crate::api::comm::Comm;
-use crate::base::error::{Error, Result, error};
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::bytes::Owned;
-use crate::data::datatype::Datatype;
-use crate::op::kernel::Kernel;
-use crate::op::{Op, Typed};
-use crate::runtime::call::{Call, Kind};
-use crate::runtime::request::Collective;
+use crate::api::Comm;
+use crate::base::{Error, Result, error, name};
+use crate::check::Signature;
+use crate::data::{Datatype, Owned};
+use crate::op::{Kernel, Op, Typed};
+use crate::runtime::{Call, Collective, Kind};
 use crate::sys::Action;
 
 /// A nonblocking all-reduce with its own buffer, to be repeated. Make one with

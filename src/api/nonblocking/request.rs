@@ -3,11 +3,9 @@
 use std::fmt;
 use std::time::Instant;
 
-use crate::base::error::{Result, require};
-use crate::base::hash::name;
-use crate::check::signature::{Signature, Site};
-use crate::data::bytes::Owned;
-use crate::data::datatype::Datatype;
+use crate::base::{Result, name, require};
+use crate::check::{Signature, Site};
+use crate::data::{Datatype, Owned};
 use crate::profile::{Path, Sample};
 use crate::runtime::{Need, Runtime};
 use crate::sys::life;

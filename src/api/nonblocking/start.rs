@@ -3,17 +3,13 @@
 use smallbox::smallbox;
 
 use super::request::{Handle, Request};
-use crate::api::comm::Comm;
-use crate::api::p2p::Tag;
-use crate::base::error::Result;
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::bytes::Owned;
-use crate::data::datatype::Datatype;
+use crate::api::{Comm, Tag};
+use crate::base::{Result, name};
+use crate::check::Signature;
+use crate::data::{Datatype, Owned};
 use crate::op::{Op, Typed};
 use crate::profile::Path;
-use crate::runtime::call::{Call, Kind};
-use crate::runtime::request::{Collective, Operation};
+use crate::runtime::{Call, Collective, Kind, Operation};
 use crate::sys::{Action, BoxedKernel};
 
 impl Comm {

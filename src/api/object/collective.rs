@@ -5,11 +5,10 @@ use serde::de::DeserializeOwned;
 
 use super::format::{decode, decode_all, encode};
 use super::transfer::Pattern;
-use crate::api::comm::Comm;
-use crate::base::error::{Result, require};
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::ragged::Ragged;
+use crate::api::Comm;
+use crate::base::{Result, name, require};
+use crate::check::Signature;
+use crate::data::Ragged;
 
 /// # Objects
 ///

@@ -10,9 +10,9 @@ use rmp_serde::{Deserializer, Serializer, decode};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use crate::base::error::{Result, error};
-use crate::check::signature::Site;
-use crate::data::ragged::Ragged;
+use crate::base::{Result, error};
+use crate::check::Site;
+use crate::data::Ragged;
 
 /// The most levels of sequences and maps.
 const DEPTH: usize = 256;

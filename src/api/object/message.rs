@@ -4,13 +4,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::format::{decode, encode};
-use crate::api::comm::Comm;
-use crate::api::p2p::Tag;
-use crate::base::error::{Result, error};
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::ragged::Ragged;
-use crate::runtime::call::Kind;
+use crate::api::{Comm, Tag};
+use crate::base::{Result, error, name};
+use crate::check::Signature;
+use crate::data::Ragged;
+use crate::runtime::Kind;
 
 /// Starts a message that holds the sender's error. No MessagePack value starts with this byte.
 const FAILED: &[u8] = b"\xc1failed:";

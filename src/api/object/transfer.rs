@@ -1,11 +1,10 @@
 //! Moves encoded values: first their lengths, then their bytes.
 
-use crate::api::comm::Comm;
-use crate::base::error::{Error, Result};
-use crate::check::signature::Signature;
-use crate::data::bytes;
-use crate::data::ragged::{self, Ragged};
-use crate::runtime::call::Call;
+use crate::api::Comm;
+use crate::base::{Error, Result};
+use crate::check::Signature;
+use crate::data::{Ragged, bytes, ragged};
+use crate::runtime::Call;
 
 /// Who sends to whom. The numbers are roots.
 #[derive(Clone, Copy)]

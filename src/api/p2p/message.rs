@@ -1,13 +1,11 @@
 //! Blocking messages between two ranks.
 
 use super::tag::Tag;
-use crate::api::comm::Comm;
-use crate::base::error::Result;
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, Buffer, BufferMut};
-use crate::data::datatype::Datatype;
-use crate::runtime::call::{Call, Kind};
+use crate::api::Comm;
+use crate::base::{Result, name};
+use crate::check::Signature;
+use crate::data::{Buffer, BufferMut, Datatype, buffer};
+use crate::runtime::{Call, Kind};
 
 /// What a probe learns of a message that waits to be received.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

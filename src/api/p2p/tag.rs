@@ -1,7 +1,7 @@
 //! Tags, which tell messages between the same two ranks apart.
 
-use crate::api::comm::Comm;
-use crate::base::error::{Result, require};
+use crate::api::Comm;
+use crate::base::{Result, require};
 
 /// Any integer can be a tag, from 0 to a limit that depends on the MPI and is at least 32,764.
 /// This trait is sealed.

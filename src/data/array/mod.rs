@@ -5,10 +5,9 @@ pub(crate) mod plane;
 
 use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dimension};
 
-use crate::data::buffer::{
-    Buffer, BufferMut, Elements, NonContiguous, NonContiguousMut, sealed::Sealed,
-};
-use crate::data::datatype::Datatype;
+use super::buffer::sealed::Sealed;
+use super::buffer::{NonContiguous, NonContiguousMut};
+use super::{Buffer, BufferMut, Datatype, Elements};
 use non_contiguous::Strided;
 
 impl<T: Datatype, D: Dimension> Sealed for ArrayRef<T, D> {}

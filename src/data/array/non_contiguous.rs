@@ -4,7 +4,8 @@ use std::ops::{Deref, DerefMut, Range};
 
 use ndarray::{ArrayBase, ArrayRef, Axis, Dimension, RawData};
 
-use super::plane::{self, Rectangle};
+use super::plane;
+use super::plane::Rectangle;
 use crate::data::buffer::{NonContiguous, NonContiguousMut};
 
 /// A reference to an array that has at least one axis and one element.

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::slice;
 
-use crate::data::datatype::Datatype;
+use crate::data::Datatype;
 
 /// One byte of a value, which may be padding.
 #[derive(Clone, Copy)]

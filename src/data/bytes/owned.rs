@@ -6,8 +6,8 @@ use std::slice;
 
 use super::byte::Byte;
 use super::tags::{invalid, repair};
-use crate::base::error::Result;
-use crate::data::datatype::Datatype;
+use crate::base::Result;
+use crate::data::Datatype;
 
 /// A `Vec` of any datatype, seen as bytes. Its memory stays where it is when it moves.
 pub(crate) struct Owned {

@@ -4,9 +4,8 @@ use std::any::type_name;
 use std::slice;
 
 use super::byte::{Byte, of};
-use crate::base::error::{Error, error};
-use crate::data::datatype::Datatype;
-use crate::data::datatype::layout::{Layout, Scalar, Shape};
+use crate::base::{Error, error};
+use crate::data::{Datatype, Layout, Scalar, Shape};
 
 /// Whether `bytes` hold only valid values of `T`.
 #[inline(always)]

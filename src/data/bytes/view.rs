@@ -6,9 +6,8 @@ use std::{alloc, ptr, slice};
 
 use super::byte::Byte;
 use super::tags::{invalid, is_valid, repair};
-use crate::base::error::{Error, Result, error};
-use crate::data::datatype::Datatype;
-use crate::data::datatype::layout::Layout;
+use crate::base::{Error, Result, error};
+use crate::data::{Datatype, Layout};
 
 /// Lets `write` overwrite `values`. Invalid tags are then replaced, and reported as an error.
 #[inline(always)]

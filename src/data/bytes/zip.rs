@@ -2,7 +2,7 @@
 
 use super::byte::Byte;
 use super::tags::is_valid;
-use crate::data::datatype::Datatype;
+use crate::data::Datatype;
 
 /// Where the two operands of [`zip`] lie.
 #[derive(Clone, Copy)]

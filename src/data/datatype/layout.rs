@@ -1,6 +1,6 @@
 //! A type's memory layout as plain data, built at compile time.
 
-use crate::base::hash::{Name, mix};
+use crate::base::{Name, mix};
 
 /// How a datatype lies in memory.
 #[derive(Debug)]

@@ -1,7 +1,7 @@
 //! The fixed-point accumulator and the words that it exports.
 
-use super::special::{self, Counts};
-use super::{block, digits, float};
+use super::special::Counts;
+use super::{block, digits, float, special};
 
 /// The bits of a digit. An exported digit is at most 2^41, so those of 2^21 ranks fit in a word.
 const WIDTH: u32 = 42;
@@ -35,7 +35,7 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
     pub(crate) fn add(&mut self, terms: &[f64]) {
         self.record_zero_sign(terms.iter().map(|&x| float::is_negative_zero(x)));
         self.with_table(terms.len(), |this, mut table| {
-            crate::base::simd::vectorised(
+            crate::base::vectorised(
                 #[inline(always)]
                 || {
                     for terms in terms.chunks(block::LEN) {

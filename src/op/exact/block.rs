@@ -4,9 +4,9 @@
 //! caller's `vectorised` closure, which is what compiles it for wider vectors.
 
 use super::accumulator::{Accumulator, add_at};
-use super::float::{self, FRACTION_BITS, MAX_POSITION};
-use super::special;
+use super::float::{FRACTION_BITS, MAX_POSITION};
 use super::table::Table;
+use super::{float, special};
 
 /// The most terms in a block. The significands of this many fit in 63 bits.
 pub(super) const LEN: usize = 1024;

@@ -27,7 +27,7 @@ impl DotAccumulator {
             return self.add_each_product(a, b);
         }
         self.with_table(a.len(), |this, table| {
-            crate::base::simd::vectorised(
+            crate::base::vectorised(
                 #[inline(always)]
                 || this.add_product_blocks(a, b, table),
             );

@@ -3,8 +3,8 @@
 //! For each piece of the array, ranks agree on a [`Span`], encode their values in the [`Narrow`]
 //! form that follows from it, add the words, and decode the totals.
 
-use super::float::{self, MAX_POSITION};
-use super::{MAX_RANKS, digits, special};
+use super::float::MAX_POSITION;
+use super::{MAX_RANKS, digits, float, special};
 
 /// The range of exponents that a format must cover. The span of all ranks' values is the
 /// element-by-element maximum of their spans.
@@ -28,7 +28,7 @@ pub(crate) struct Narrow {
 impl Narrow {
     /// The span of this rank's values.
     pub(crate) fn span(values: &[f64]) -> Span {
-        crate::base::simd::vectorised(
+        crate::base::vectorised(
             #[inline(always)]
             || {
                 let (mut low, mut high, mut has_special) = (MAX_POSITION, 0, 0);
@@ -71,7 +71,7 @@ impl Narrow {
         assert_eq!(words.len(), values.len() * self.words_per_element());
         let mask = (1 << self.width) - 1;
         if self.words_per_element() == 2 {
-            return crate::base::simd::vectorised(
+            return crate::base::vectorised(
                 #[inline(always)]
                 || {
                     for (&x, words) in values.iter().zip(words.as_chunks_mut().0) {

@@ -1,14 +1,12 @@
 //! Reduces along rows and columns at once.
 
 use super::topology::Grid;
-use crate::api::collective::reduce_buffer;
-use crate::base::error::Result;
-use crate::base::hash::name;
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, BufferMut};
-use crate::op::kernel::{Kernel, Operands};
-use crate::op::{Op, Typed};
-use crate::runtime::call::{Call, Kind};
+use crate::api::reduce_buffer;
+use crate::base::{Result, name};
+use crate::check::Signature;
+use crate::data::{BufferMut, buffer};
+use crate::op::{Kernel, Op, Operands, Typed};
+use crate::runtime::{Call, Kind};
 use crate::transport::Payload;
 
 impl Grid<2> {

@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use super::shape;
-use crate::api::comm::Comm;
-use crate::base::error::{Result, require};
-use crate::base::hash::{mix, name};
-use crate::check::signature::Signature;
+use crate::api::Comm;
+use crate::base::{Result, mix, name, require};
+use crate::check::Signature;
 use crate::distribution::Blocks;
 
 /// The ranks of a communicator as a grid of `N` axes, in row-major order: the last coordinate

@@ -4,9 +4,8 @@
 use std::ops::Deref;
 
 use super::Call;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::profile::Path;
-
 use crate::sys::{self, MpiCall, ReduceKind, library};
 
 /// A call that all ranks are known to be in, with the same arguments.

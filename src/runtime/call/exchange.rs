@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use std::cell::Cell;
 
 use super::{Agreed, Call};
-use crate::base::error::Result;
-use crate::check::signature::Header;
-use crate::op::kernel::Kernel;
+use crate::base::Result;
+use crate::check::Header;
+use crate::op::Kernel;
 use crate::profile::Path;
 use crate::runtime::{Awaited, Need, Route, Wait};
 use crate::shm::ShmCall;

@@ -1,13 +1,11 @@
 //! Gives all ranks of a blocking collective the same error: a mismatch, or one rank's failure.
 
 use super::{Call, Kind};
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::check::signature::Header;
-use crate::data::bytes::{self, Owned};
-use crate::data::datatype::Datatype;
-use crate::op::kernel::Operands;
-use crate::op::{self, Op, Typed};
-use crate::runtime::request::{Collective, Operation};
+use crate::base::{Error, ErrorKind, Result};
+use crate::check::Header;
+use crate::data::{Datatype, Owned, bytes};
+use crate::op::{self, Op, Operands, Typed};
+use crate::runtime::{Collective, Operation};
 use crate::transport::Payload;
 
 /// The kinds that an unshared error can have.

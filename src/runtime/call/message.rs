@@ -5,13 +5,11 @@
 use std::time::Instant;
 
 use super::Call;
-use crate::base::error::{Result, require};
-use crate::data::bytes::{self, Byte, Owned};
-use crate::data::datatype::Datatype;
-use crate::data::scratch::Scratch;
+use crate::base::{Result, require};
+use crate::data::{Byte, Datatype, Owned, Scratch, bytes};
 use crate::profile::Path;
-use crate::runtime::request::{Arrival, Message, Operation, misfit};
-use crate::runtime::{Awaited, Need, Wait};
+use crate::runtime::request::{Arrival, Message, misfit};
+use crate::runtime::{Awaited, Need, Operation, Wait};
 use crate::sys::{self, Action, Completion, MpiCall, library};
 
 /// Below this many bytes, a guarded receive costs less than a probe does.

@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 pub(crate) use agreed::Agreed;
 
 use super::{Awaited, CommState, Need, Runtime, Wait};
-use crate::base::error::Result;
-use crate::check::signature::Signature;
+use crate::base::Result;
+use crate::check::Signature;
 use crate::profile::{Path, Sample};
 use crate::sys::life;
 

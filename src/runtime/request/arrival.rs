@@ -6,9 +6,9 @@
 use std::any::type_name;
 
 use super::table::RequestTable;
-use crate::base::error::{Result, error};
-use crate::check::message_header::MessageHeader;
-use crate::data::datatype::Datatype;
+use crate::base::{Result, error};
+use crate::check::MessageHeader;
+use crate::data::Datatype;
 use crate::runtime::CommState;
 use crate::sys::{Action, Probed};
 

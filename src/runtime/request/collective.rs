@@ -6,13 +6,10 @@ use std::slice;
 
 use super::frames::Frames;
 use super::operation::{Entry, Operation};
-use crate::base::error::{Error, Result};
-use crate::check::comparison::CallComparison;
-use crate::check::signature::{Header, Signature};
-use crate::data::bytes;
-use crate::data::pieces::nth;
-use crate::data::scratch::PIECE;
-use crate::op::kernel::{Kernel, Operands};
+use crate::base::{Error, Result};
+use crate::check::{CallComparison, Header, Signature};
+use crate::data::{PIECE, bytes, nth};
+use crate::op::{Kernel, Operands};
 use crate::runtime::wait::Question;
 use crate::runtime::{Awaited, CommState, Need};
 use crate::sys::{Action, Pending, life};

@@ -7,12 +7,10 @@
 
 use smallbox::smallbox;
 
-use crate::base::error::{Result, error};
-use crate::check::comparison::CallComparison;
-use crate::check::signature::Header;
-use crate::data::bytes::{self, Byte, Inputs};
-use crate::data::pieces::nth;
-use crate::op::kernel::{Hints, Kernel};
+use crate::base::{Result, error};
+use crate::check::{CallComparison, Header};
+use crate::data::{Byte, Inputs, bytes, nth};
+use crate::op::{Hints, Kernel};
 use crate::runtime::CommState;
 use crate::sys::{Action, BoxedKernel, Pending, life};
 

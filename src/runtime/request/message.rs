@@ -3,12 +3,9 @@
 
 use super::arrival::Arrival;
 use super::operation::Buffers;
-use crate::base::error::{Error, Result, error};
-use crate::check::message_header::MessageHeader;
-use crate::data::bytes;
-use crate::data::datatype::Datatype;
-use crate::data::pieces::nth;
-use crate::data::scratch::Scratch;
+use crate::base::{Error, Result, error};
+use crate::check::MessageHeader;
+use crate::data::{Datatype, Scratch, bytes, nth};
 use crate::runtime::{CommState, Need};
 use crate::sys::{self, Action, Completion, Pending, library, life};
 

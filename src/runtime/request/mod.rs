@@ -18,9 +18,8 @@ pub(crate) use message::{Message, misfit};
 pub(crate) use operation::Operation;
 pub(crate) use table::RequestTable;
 
-use super::thread::Runtime;
-use super::wait::Wait;
-use crate::check::signature::Site;
+use super::{Runtime, Wait};
+use crate::check::Site;
 use crate::sys::life;
 
 /// How long collectives that have begun their exchange get to end, before the table turns eager.

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::collective::Collective;
 use super::message::Message;
-use crate::base::error::Result;
-use crate::check::signature::Site;
+use crate::base::Result;
+use crate::check::Site;
 use crate::runtime::CommState;
 use crate::sys::{Action, Pending};
 

@@ -10,9 +10,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::operation::{Buffers, Entry, Key, Operation};
-use crate::base::error::Result;
-use crate::check::signature::Site;
-use crate::data::bytes::Owned;
+use crate::base::Result;
+use crate::check::Site;
+use crate::data::Owned;
 use crate::runtime::{Awaited, CommState};
 use crate::sys::BoxedKernel;
 

@@ -9,8 +9,7 @@ use std::time::Instant;
 use rankwise_derive::Datatype;
 use rustc_hash::FxHashMap;
 
-use crate::data::bytes;
-use crate::data::text::Text;
+use crate::data::{Text, bytes};
 use crate::sys::{self, Pending};
 
 const TAG: usize = 0;

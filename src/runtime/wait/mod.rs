@@ -11,9 +11,8 @@ use std::time::{Duration, Instant};
 
 pub(super) use hang_detector::{HangDetector, Question};
 
-use super::comm_state::CommState;
-use super::thread::Runtime;
-use crate::check::signature::Site;
+use super::{CommState, Runtime};
+use crate::check::Site;
 use crate::sys::life;
 
 /// Polls of MPI before anything else is done, where each rank has a core.

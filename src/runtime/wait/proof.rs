@@ -2,7 +2,7 @@
 
 use super::hang_detector::{Question, RankStatus};
 use super::{Awaited, Inquiry, Long, Need, QUESTIONS};
-use crate::data::text::Text;
+use crate::data::Text;
 use crate::runtime::{Job, Runtime};
 use crate::sys::life;
 

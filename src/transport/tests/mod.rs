@@ -9,11 +9,10 @@ use std::cell::RefCell;
 use super::link::Link;
 use super::schedule::Role;
 use super::{Exchange, Payload, Step, recursive_doubling};
-use crate::base::error::{Result, error};
-use crate::check::signature::Header;
-use crate::data::bytes::{self, Byte};
-use crate::op::kernel::{Kernel, Operands};
-use crate::op::{self, Typed};
+use crate::base::{Result, error};
+use crate::check::Header;
+use crate::data::{Byte, bytes};
+use crate::op::{self, Kernel, Operands, Typed};
 use crate::shm::{HostRanks, Memory, Node, ShmCall};
 
 /// Joins hexadecimal digits, so that the result spells the order of the operands.

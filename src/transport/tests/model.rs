@@ -9,9 +9,9 @@ use loom::cell::UnsafeCell;
 use loom::sync::atomic::AtomicU64;
 
 use super::{TestComm, digits};
-use crate::base::error::ErrorKind;
-use crate::data::bytes::{self, Byte};
-use crate::distribution::stride::Cyclic;
+use crate::base::ErrorKind;
+use crate::data::{Byte, bytes};
+use crate::distribution::Cyclic;
 use crate::shm::{Geometry, Memory, Node};
 
 const LINE: usize = 64;

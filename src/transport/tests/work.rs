@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::thread;
 
 use super::TestComm;
-use crate::data::bytes::{self, Byte};
+use crate::data::{Byte, bytes};
 use crate::op::{Sum, Typed};
 use crate::shm::{Geometry, Memory, Node};
 

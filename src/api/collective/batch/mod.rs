@@ -8,11 +8,10 @@ use std::fmt;
 
 use smallbox::smallbox;
 
-use crate::api::comm::Comm;
-use crate::base::error::Result;
-use crate::base::hash::{mix, name};
-use crate::check::signature::Signature;
-use crate::data::buffer::{self, BufferMut};
+use crate::api::Comm;
+use crate::base::{Result, mix, name};
+use crate::check::Signature;
+use crate::data::{BufferMut, buffer};
 use crate::op::{Op, Typed};
 use part::Entry;
 use record::Listing;

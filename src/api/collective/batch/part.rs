@@ -4,13 +4,11 @@ use std::fmt;
 
 use smallbox::{SmallBox, space::S8};
 
-use crate::api::collective::reduce::reduce_buffer;
-use crate::base::error::Result;
-use crate::data::buffer::{self, BufferMut};
-use crate::data::bytes::Byte;
-use crate::op::kernel::Kernel;
-use crate::op::{Op, Typed};
-use crate::runtime::call::Call;
+use crate::api::reduce_buffer;
+use crate::base::Result;
+use crate::data::{BufferMut, Byte, buffer};
+use crate::op::{Kernel, Op, Typed};
+use crate::runtime::Call;
 
 /// A buffer with its op.
 pub(super) trait Part: Sync {

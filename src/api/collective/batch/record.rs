@@ -3,11 +3,10 @@
 use std::fmt;
 
 use super::part::{Entry, Part};
-use crate::base::error::Result;
-use crate::data::bytes::{Byte, Inputs};
-use crate::data::scratch::Scratch;
-use crate::op::kernel::{Hints, Kernel, Operands};
-use crate::runtime::call::Call;
+use crate::base::Result;
+use crate::data::{Byte, Inputs, Scratch};
+use crate::op::{Hints, Kernel, Operands};
+use crate::runtime::Call;
 
 /// A longer array is reduced where it lies: copying it would cost more than its own turn does.
 const SMALL: usize = 2 << 10;

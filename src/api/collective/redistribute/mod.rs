@@ -5,15 +5,11 @@
 
 mod side;
 
-use crate::base::error::Result;
-use crate::data::buffer::{self, Buffer, BufferMut, Elements};
-use crate::data::bytes::Byte;
-use crate::data::datatype::Datatype;
-use crate::data::pieces::fitting;
-use crate::data::scratch::{PIECE, Scratch};
-use crate::distribution::overlap::{Overlap, Owners};
+use crate::base::Result;
+use crate::data::{Buffer, BufferMut, Byte, Datatype, Elements, PIECE, Scratch, buffer, fitting};
+use crate::distribution::{Overlap, Owners};
 use crate::op::{self, Max};
-use crate::runtime::call::Call;
+use crate::runtime::Call;
 use side::Side;
 
 /// Fills `output`, this rank's share of `to`, from all ranks' `input`, their shares of `from`.

@@ -2,13 +2,9 @@
 
 use std::ops::Range;
 
-use crate::base::error::Result;
-use crate::data::buffer::{self, Buffer, BufferMut};
-use crate::data::bytes::Byte;
-use crate::data::pieces::in_bytes;
-use crate::data::scratch::Scratch;
-use crate::distribution::overlap::Overlap;
-use crate::distribution::stride::StridedRun;
+use crate::base::Result;
+use crate::data::{Buffer, BufferMut, Byte, Scratch, buffer, in_bytes};
+use crate::distribution::{Overlap, StridedRun};
 
 /// The progress of all sends, or of all receives, of one redistribution on this rank.
 pub(super) struct Side {

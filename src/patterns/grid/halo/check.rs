@@ -5,11 +5,9 @@ use std::any::type_name;
 use rankwise_derive::Datatype;
 
 use super::options::Halo;
-use crate::base::error::{Result, error, require};
-use crate::data::bytes;
-use crate::data::datatype::Datatype;
-use crate::data::text::Text;
-use crate::runtime::call::Call;
+use crate::base::{Result, error, require};
+use crate::data::{Datatype, Text, bytes};
+use crate::runtime::Call;
 
 /// One rank's arguments.
 #[derive(Clone, Copy, Datatype)]

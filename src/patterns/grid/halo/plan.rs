@@ -4,16 +4,13 @@ use std::{fmt, mem};
 
 use ndarray::{ArrayRef, Dim, Dimension};
 
-use super::check;
-use super::face::{self, Face};
+use super::face::Face;
 use super::options::Halo;
-use crate::api::comm::Comm;
-use crate::api::nonblocking::Request;
-use crate::base::error::{Result, error, require};
-use crate::base::hash::name;
-use crate::check::signature::{Signature, Site};
-use crate::data::bytes;
-use crate::data::datatype::Datatype;
+use super::{check, face};
+use crate::api::{Comm, Request};
+use crate::base::{Result, error, name, require};
+use crate::check::{Signature, Site};
+use crate::data::{Datatype, bytes};
 use crate::patterns::grid::topology::Grid;
 
 /// A halo exchange that can be repeated, and allocates nothing after its first step. Make one with
