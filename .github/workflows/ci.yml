@@ -13,10 +13,14 @@ jobs:
       options: --privileged --init
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # ci/api and ci/released need the last release.
       - uses: mamba-org/setup-micromamba@v2
       - run: git config --global --add safe.directory "$PWD"
       - run: rustup component add clippy rustfmt
       - run: ci/test
+      - run: ci/random openmpi mpich
+      - run: ci/released openmpi
       - run: ci/hosts openmpi
       - run: ci/package
       - run: ci/demo

@@ -61,7 +61,7 @@ impl Blocks {
 impl Distribution {
     /// One run of consecutive indices for each rank. The first `len % ranks` ranks get one more.
     pub fn block(len: usize, ranks: usize) -> Result<Self> {
-        require!(ranks > 0, "{len} elements cannot be dealt to 0 ranks")?;
+        require!(ranks > 0, "{len} elements cannot be distributed over 0 ranks")?;
         Ok(Self(Scheme::Block(Blocks { len, ranks })))
     }
 
@@ -74,7 +74,7 @@ impl Distribution {
     pub fn block_cyclic(len: usize, ranks: usize, block: usize) -> Result<Self> {
         require!(
             ranks > 0 && block > 0,
-            "{len} elements cannot be dealt to {ranks} ranks in blocks of {block}"
+            "{len} elements cannot be distributed over {ranks} ranks in blocks of {block}"
         )?;
         Ok(Self(Scheme::Cyclic(Cyclic { len, block, ranks })))
     }

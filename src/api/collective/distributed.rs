@@ -19,8 +19,8 @@ impl Comm {
     /// let blocks = Distribution::block(1000, world.size())?;
     /// let in_turn = Distribution::interleaved(1000, world.size())?;
     /// let own: Vec<usize> = blocks.indices(world.rank()).collect();
-    /// let dealt = world.redistribute(&blocks, &in_turn, &own)?;
-    /// assert!(in_turn.indices(world.rank()).eq(dealt));
+    /// let moved = world.redistribute(&blocks, &in_turn, &own)?;
+    /// assert!(in_turn.indices(world.rank()).eq(moved));
     /// # Ok(()) });
     /// ```
     #[track_caller]

@@ -31,7 +31,7 @@ impl Comm {
         self.all_gather_distributed(&Distribution(Scheme::Cyclic(cyclic)), buf)
     }
 
-    /// Fills in the elements of the whole array `buf` that `distribution` deals to other ranks.
+    /// Fills in the elements of the whole array `buf` that `distribution` gives to other ranks.
     /// With [`Distribution::block_cyclic`] it is the interleaved gather in longer blocks.
     ///
     /// Collective: the distribution and the element type must match.

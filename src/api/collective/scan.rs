@@ -79,7 +79,7 @@ impl Comm {
     }
 
     /// Reduces all ranks' buffers, and returns this rank's block of the result, as
-    /// [`Distribution::block`](crate::Distribution::block) deals them. Any length will do.
+    /// [`Distribution::block`](crate::Distribution::block) cuts it. Any length will do.
     ///
     /// Collective: the element type, the length and the op must match.
     #[track_caller]

@@ -52,7 +52,7 @@ pub(crate) fn as_values<T: Datatype>(bytes: &mut [Byte], len: usize) -> &mut [T]
 pub(crate) fn zeroed<T: Datatype>(len: usize) -> Result<Vec<T>> {
     let layout = alloc::Layout::array::<T>(len).map_err(|_| no_memory::<T>(len))?;
     // SAFETY: the allocator is asked only for a size above zero, and with the layout that a `Vec`
-    // of this capacity has. Zeroed bytes are values once they are mended.
+    // of this capacity has. Zeroed bytes are values once they are repaired.
     unsafe {
         let start = match layout.size() {
             0 => ptr::dangling_mut::<T>(),
@@ -122,7 +122,7 @@ pub(crate) unsafe fn refill<T: Datatype>(
 /// One value as in [`zeroed`].
 pub(crate) fn blank<T: Datatype>() -> T {
     let mut value = MaybeUninit::<T>::zeroed();
-    // SAFETY: these are the value's own bytes, and zeroed bytes are a value once they are mended.
+    // SAFETY: these are the value's own bytes, and zeroed bytes are a value once they are repaired.
     unsafe {
         repair(T::LAYOUT, slice::from_raw_parts_mut(value.as_mut_ptr().cast(), size_of::<T>()));
         value.assume_init()

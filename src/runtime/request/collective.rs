@@ -16,7 +16,7 @@ use crate::sys::{Action, Pending, life};
 use crate::transport::{Links, Payload};
 
 /// The pieces of a collective that are in MPI's hands at once. Each may cost as much scratch there.
-const WINDOW: usize = 2;
+const AT_ONCE: usize = 2;
 
 pub(crate) struct Collective {
     pub(crate) number: u64,
@@ -114,9 +114,9 @@ impl Collective {
                     (self.error, self.state) = (Some(all.report()), State::Posted);
                 }
                 State::Data(posted) => {
-                    let window = if comm.skips_comparison { usize::MAX } else { WINDOW };
+                    let at_once = if comm.skips_comparison { usize::MAX } else { AT_ONCE };
                     // SAFETY: the exchange has found the calls equal, or the user vouches for that.
-                    if !unsafe { post_pieces(comm, body, self.action, posted, window) } {
+                    if !unsafe { post_pieces(comm, body, self.action, posted, at_once) } {
                         return false;
                     }
                     self.state = State::Posted;
@@ -197,7 +197,7 @@ impl Collective {
     }
 }
 
-/// Posts the pieces from `posted` on, up to `window` at once. Returns whether none is left.
+/// Posts the pieces from `posted` on, no more than `at_once` together. Returns whether none is left.
 ///
 /// # Safety
 ///
@@ -207,14 +207,14 @@ unsafe fn post_pieces(
     body: &mut Pending,
     action: Action,
     posted: &mut usize,
-    window: usize,
+    at_once: usize,
 ) -> bool {
     // Only MPI's own ops can split an element.
     let piece = body
         .kernel()
         .map_or(comm.cap, |kernel| (comm.cap.min(PIECE) / kernel.unit()).max(1) * kernel.unit());
     while *posted < body.len().div_ceil(piece).max(1) {
-        if body.active() >= window && !body.test() && body.active() >= window {
+        if body.active() >= at_once && !body.test() && body.active() >= at_once {
             return false;
         }
         // SAFETY: the piece follows from what the ranks share.

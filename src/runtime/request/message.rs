@@ -10,7 +10,7 @@ use crate::runtime::{CommState, Need};
 use crate::sys::{self, Action, Completion, Pending, library, life};
 
 /// The pieces of one message that are in MPI's hands at once.
-const WINDOW: usize = 64;
+const AT_ONCE: usize = 64;
 /// With so many requests in MPI's hands, a receive is posted only once its message has come.
 const MANY_REQUESTS: usize = 100_000;
 /// The bytes from which a receive gains by waiting for its message, where it needs a guard.
@@ -93,7 +93,7 @@ impl Message {
                 let action = if *seen { self.action } else { guarded };
                 while *posted < pieces {
                     let is_full = |body: &Pending| {
-                        body.active() >= WINDOW
+                        body.active() >= AT_ONCE
                             && (!eager || sys::active_requests() > MANY_REQUESTS)
                     };
                     if is_full(body) && !body.test() && is_full(body) {

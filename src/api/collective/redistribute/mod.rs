@@ -35,8 +35,8 @@ where
     let is_slice = !B::Element::LAYOUT.restricted
         && output.as_mut().is_none_or(|buf| matches!(buf.lend_mut(), Elements::Slice(_)));
     let mut receives = side(to, from, is_slice);
-    let sharers = sends.scratch_sharers().max(receives.scratch_sharers()).max(1);
-    let sharers = call.all_reduce_few(sharers, Max)?;
+    let peers = sends.peers_in_scratch().max(receives.scratch_sharers()).max(1);
+    let peers = call.all_reduce_few(peers, Max)?;
     // The two layouts size every message, so they are compared verbatim.
     let own = [from, to].map(|owners| match owners {
         Owners::Blocks { blocks, unit } => [blocks.len, unit],
@@ -46,7 +46,7 @@ where
     let first = call.all_reduce_few(own, op::from_fn(|first, _| first))?;
     let call = call.agree(usize::from(first != own))?;
     // Half a piece, since a view is packed in ranges of up to twice a round.
-    let step = fitting::<B::Element>(PIECE / 2 / sharers);
+    let step = fitting::<B::Element>(PIECE / 2 / peers);
     // Bad bytes in one round must not keep the peers waiting for the next.
     let mut valid = Ok(());
     while sends.next_round(step) | receives.next_round(step) {
@@ -59,7 +59,7 @@ where
             match output.as_deref_mut() {
                 None => exchange(&mut []),
                 Some(output) if receives.direct => {
-                    buffer::fill(output, receives.hull.clone(), exchange)
+                    buffer::fill(output, receives.range.clone(), exchange)
                 }
                 Some(output) => {
                     let mut incoming = Scratch::new(receives.len * size_of::<B::Element>());
@@ -71,7 +71,7 @@ where
         };
         match input {
             None => round(&[]),
-            Some(input) if sends.direct => buffer::read(input, sends.hull.clone(), round),
+            Some(input) if sends.direct => buffer::read(input, sends.range.clone(), round),
             Some(input) => round(&sends.pack(input)),
         }?;
     }

@@ -15,7 +15,7 @@ pub(super) struct Side {
     pub(super) direct: bool,
     /// The elements in this round, and the range of the user's buffer that holds them all.
     pub(super) len: usize,
-    pub(super) hull: Range<usize>,
+    pub(super) range: Range<usize>,
 }
 
 struct Pair {
@@ -37,11 +37,11 @@ impl Side {
         };
         let pairs: Vec<_> = overlaps.enumerate().filter(has_any).map(pair).collect();
         let direct = is_slice && pairs.iter().all(|pair| pair.next.is_contiguous());
-        Self { pairs, step: 0, direct, len: 0, hull: 0..0 }
+        Self { pairs, step: 0, direct, len: 0, range: 0..0 }
     }
 
     /// How many peers' messages must fit in scratch together.
-    pub(super) fn scratch_sharers(&self) -> usize {
+    pub(super) fn peers_in_scratch(&self) -> usize {
         if self.direct { 0 } else { self.pairs.len() }
     }
 
@@ -59,13 +59,13 @@ impl Side {
             pair.part = if self.direct { end - (len - before)..end } else { before..len };
             len > before
         });
-        (self.len, self.hull) = (len, low.min(high)..high);
+        (self.len, self.range) = (len, low.min(high)..high);
         len > 0
     }
 
-    /// Each peer and the bytes of its message: in scratch, or within `hull` if `direct`.
+    /// Each peer and the bytes of its message: in scratch, or within `range` if `direct`.
     pub(super) fn parts<T>(&self) -> impl Iterator<Item = (usize, Range<usize>)> + Clone {
-        let base = if self.direct { self.hull.start } else { 0 };
+        let base = if self.direct { self.range.start } else { 0 };
         let part = move |part: &Range<usize>| in_bytes::<T>(part.start - base..part.end - base);
         self.pairs.iter().map(move |pair| (pair.peer, part(&pair.part)))
     }
@@ -84,16 +84,16 @@ impl Side {
     /// Whether this round uses at least half of the range that it covers. A non-contiguous buffer
     /// is then packed once for that range, and not once for each run.
     fn is_dense(&self) -> bool {
-        self.hull.len() <= 2 * self.len
+        self.range.len() <= 2 * self.len
     }
 
     pub(super) fn pack<B: Buffer + ?Sized>(&self, buf: &B) -> Scratch {
         let size = size_of::<B::Element>();
         let mut packed = Scratch::new(self.len * size);
         if self.is_dense() {
-            buffer::read(buf, self.hull.clone(), |span| {
+            buffer::read(buf, self.range.clone(), |span| {
                 self.for_each_run::<B::Element>(|run, place| {
-                    run.in_bytes(self.hull.start, size).pack(span, &mut packed[place]);
+                    run.in_bytes(self.range.start, size).pack(span, &mut packed[place]);
                 });
             });
         } else {
@@ -108,9 +108,9 @@ impl Side {
     pub(super) fn unpack<B: BufferMut + ?Sized>(&self, packed: &[Byte], buf: &mut B) -> Result<()> {
         let size = size_of::<B::Element>();
         if self.is_dense() {
-            return buffer::update(buf, self.hull.clone(), |span| {
+            return buffer::update(buf, self.range.clone(), |span| {
                 self.for_each_run::<B::Element>(|run, place| {
-                    run.in_bytes(self.hull.start, size).unpack(&packed[place], span);
+                    run.in_bytes(self.range.start, size).unpack(&packed[place], span);
                 });
                 Ok(())
             });
