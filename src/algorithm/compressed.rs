@@ -75,7 +75,7 @@ impl Agreed<'_> {
                 }
                 let size = size_of::<Entry<W>>();
                 let span = |rank: usize| part(rank).start * size..part(rank).end * size;
-                bytes::overwrite(entries, |all| self.all_gather_ragged_flat(comm, all, span))?;
+                bytes::overwrite(entries, |all| self.all_gather_spans_flat(comm, all, span))?;
                 self.took(Path::Sparse);
 
                 for &Entry { index, bits } in &*entries {

@@ -1,15 +1,30 @@
 //! The interleaved gather: through shared memory, packed, or with a strided datatype.
 
+use std::ops::Range;
+
 use crate::base::Result;
 use crate::data::{Byte, PIECE, Scratch, nth, pieces};
-use crate::distribution::Cyclic;
+use crate::distribution::{Cyclic, Distribution, Scheme};
 use crate::runtime::{Call, Route};
 use crate::settings::Interleaving;
 use crate::sys::{self, MpiCall, library};
 
 impl Call<'_> {
-    /// Fills in the blocks of `all` that `cyclic` gives to the other ranks.
-    pub(crate) fn all_gather_cyclic(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
+    /// Fills in the elements of `size` bytes that `distribution` gives to the other ranks.
+    pub(crate) fn all_gather_distributed(
+        &self,
+        distribution: &Distribution,
+        size: usize,
+        all: &mut [Byte],
+    ) -> Result<()> {
+        let in_bytes = |span: Range<usize>| span.start * size..span.end * size;
+        match distribution.0 {
+            Scheme::Cyclic(cyclic) => self.all_gather_cyclic(cyclic.in_bytes(size), all),
+            Scheme::Block(blocks) => self.all_gather_spans(all, |rank| in_bytes(blocks.span(rank))),
+        }
+    }
+
+    fn all_gather_cyclic(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
         let (state, comm) = (self.comm, &self.comm.raw);
         let strided = match (state.settings.interleaving, &state.route) {
             (_, Route::Alone) => return self.barrier(),
@@ -28,10 +43,8 @@ impl Call<'_> {
         if whole > 0 {
             let agreed = self.agree(cyclic.block)?;
             for range in pieces(whole, state.cap / round * round) {
-                agreed.mpi(
-                    comm,
-                    MpiCall::GatherStrided { all: &mut all[range], block: cyclic.block },
-                )?;
+                let (all, block) = (&mut all[range], cyclic.block);
+                agreed.mpi(comm, MpiCall::GatherStrided { all, block })?;
             }
         }
         if whole > 0 && whole == all.len() {
@@ -50,12 +63,8 @@ impl Call<'_> {
             cyclic.pack(me, longest.start, all, &mut own[..len(me)]);
             self.gather(None, &own, &mut parts)?;
             for rank in (0..size).filter(|&rank| rank != me) {
-                cyclic.unpack(
-                    rank,
-                    longest.start,
-                    &parts[rank * longest.len()..][..len(rank)],
-                    all,
-                );
+                let part = &parts[rank * longest.len()..][..len(rank)];
+                cyclic.unpack(rank, longest.start, part, all);
             }
         }
         Ok(())

@@ -11,6 +11,10 @@ pub(crate) mod link;
 mod moves;
 mod pairs;
 mod prefix;
+mod ragged;
+mod redistribute;
 mod reduce;
 mod ring;
 mod sparse;
+
+pub(crate) use redistribute::redistribute;

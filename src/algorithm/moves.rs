@@ -2,15 +2,14 @@
 //!
 //! Long ones that pass a limit become messages between pairs, for which no count is too large.
 
-use std::ffi::c_int;
 use std::ops::Range;
 
 use crate::base::{Result, copy};
 use crate::data::{Byte, PIECE, Scratch};
 use crate::distribution::Cyclic;
 use crate::op::Operands;
-use crate::runtime::{Agreed, Call, Route};
-use crate::sys::{self, MpiCall};
+use crate::runtime::{Call, Route};
+use crate::sys::MpiCall;
 use crate::transport::Payload;
 
 /// An exchange gives every rank all parts. Where it needs only some, that pays up to so many bytes.
@@ -33,7 +32,7 @@ impl Call<'_> {
     /// Whether all ranks may as well get all `total` bytes of a call, although they need only some.
     #[inline]
     fn can_share(&self, total: usize) -> bool {
-        self.is_short(total) && (total <= SPARED || self.comm.raw.size <= 2)
+        self.is_short(total) && (total <= SPARED || self.comm.raw.size == 2)
     }
 
     /// All ranks' parts, joined in rank order to `total` bytes, if that is cheap.
@@ -83,33 +82,15 @@ impl Call<'_> {
         }
         let agreed = self.agree(total)?;
         if let Some(root) = root {
-            agreed.gather_ragged(root, part, all, span);
+            agreed.gather_spans(root, part, all, span);
             return Ok(());
         }
         copy(&mut all[span(comm.rank)], part);
         let cyclic = Cyclic { len: total, block: part.len(), ranks: comm.size };
         match self.comm.route {
             Route::Node(_) => self.on_stages(total, |stages| stages.gather_cyclic(cyclic, all)),
-            _ => agreed.all_gather_ragged_flat(comm, all, span),
+            _ => agreed.all_gather_spans_flat(comm, all, span),
         }
-    }
-
-    /// Fills in the other ranks' parts of `all`, which follow each other as `span` says.
-    pub(crate) fn all_gather_ragged(
-        &self,
-        all: &mut [Byte],
-        span: impl Fn(usize) -> Range<usize>,
-    ) -> Result<()> {
-        let (comm, total) = (&self.comm.raw, all.len());
-        if !self.is_short(total) {
-            return self.agree(total)?.all_gather_ragged_flat(comm, all, span);
-        }
-        if comm.size == 1 {
-            return self.barrier();
-        }
-        let mut own = Scratch::new(span(comm.rank).len());
-        own.copy_from_slice(&all[span(comm.rank)]);
-        self.exchange_short(total, Payload::join(Operands::Into(&own, all)))
     }
 
     /// Scatters equal parts. `all` is empty on all ranks but the root.
@@ -122,7 +103,7 @@ impl Call<'_> {
             None if self.suits_tree(total) => {
                 self.agree(total)?.mpi(comm, MpiCall::Scatter { root, all, part })?
             }
-            None => self.agree(total)?.scatter_ragged(root, all, span, part),
+            None => self.agree(total)?.scatter_spans(root, all, span, part),
         }
         Ok(())
     }
@@ -144,51 +125,5 @@ impl Call<'_> {
             }
         }
         Ok(())
-    }
-}
-
-impl Agreed<'_> {
-    /// `span` gives each rank's place in `all`. Only the root uses the two.
-    pub(crate) fn gather_ragged(
-        &self,
-        root: usize,
-        part: &[Byte],
-        all: &mut [Byte],
-        span: impl Fn(usize) -> Range<usize> + Copy,
-    ) {
-        let senders = 0..if self.comm.raw.rank == root { self.comm.raw.size } else { 0 };
-        self.transfer([(root, part)].into_iter(), all, senders.map(move |rank| (rank, span(rank))));
-    }
-
-    /// `span` gives each rank's place in `all`. Only the root uses the two.
-    pub(crate) fn scatter_ragged(
-        &self,
-        root: usize,
-        all: &[Byte],
-        span: impl Fn(usize) -> Range<usize> + Copy,
-        part: &mut [Byte],
-    ) {
-        let receivers = 0..if self.comm.raw.rank == root { self.comm.raw.size } else { 0 };
-        let own = [(root, 0..part.len())].into_iter();
-        self.transfer(receivers.map(move |rank| (rank, &all[span(rank)])), part, own);
-    }
-
-    pub(super) fn all_gather_ragged_flat(
-        &self,
-        comm: &sys::Comm,
-        all: &mut [Byte],
-        span: impl Fn(usize) -> Range<usize>,
-    ) -> Result<()> {
-        if all.len() > self.comm.cap {
-            return (0..comm.size)
-                .try_for_each(|root| self.broadcast_flat(comm, root, &mut all[span(root)]));
-        }
-        Scratch::with(2 * comm.size, |numbers: &mut [c_int]| {
-            let (counts, offsets) = numbers.split_at_mut(comm.size);
-            for (rank, (count, offset)) in counts.iter_mut().zip(&mut *offsets).enumerate() {
-                (*count, *offset) = (span(rank).len() as c_int, span(rank).start as c_int);
-            }
-            self.mpi(comm, MpiCall::GatherRagged { all, counts, offsets })
-        })
     }
 }

@@ -16,7 +16,7 @@ const AT_ONCE: [usize; 2] = [256, 16 << 10];
 impl Agreed<'_> {
     /// Sends bytes to each peer in `sends`, and fills a range of `output` from each in `receives`.
     /// The ranges must rise, no peer may come twice in one list, and empty transfers are skipped.
-    pub(crate) fn transfer<'s>(
+    pub(super) fn transfer<'s>(
         &self,
         sends: impl Iterator<Item = (usize, &'s [Byte])> + Clone,
         output: &mut [Byte],

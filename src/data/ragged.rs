@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Datatype, bytes};
+use super::{Byte, Datatype, Scratch, bytes};
 use crate::base::{Result, require};
 
 /// One part for each rank, of any lengths, stored one after the other.
@@ -90,14 +90,22 @@ impl<T> Ragged<T> {
 }
 
 impl<T: Datatype> Ragged<T> {
+    /// Lends the length of each part, as bytes.
+    pub(crate) fn with_counts<R>(&self, work: impl FnOnce(&[Byte]) -> R) -> R {
+        Scratch::with(self.ends.len(), |counts: &mut [usize]| {
+            counts.iter_mut().zip(self.parts()).for_each(|(count, part)| *count = part.len());
+            work(bytes::of(counts))
+        })
+    }
+
     /// Makes room for `parts` parts, whose lengths `count` fills in. If that fails, nothing changes.
     pub(crate) fn reshape(
         &mut self,
         parts: usize,
-        count: impl FnOnce(&mut [usize]) -> Result<()>,
+        count: impl FnOnce(&mut [Byte]) -> Result<()>,
     ) -> Result<()> {
-        crate::data::scratch::Scratch::with(parts, |ends: &mut [usize]| {
-            count(ends)?;
+        Scratch::with(parts, |ends: &mut [usize]| {
+            bytes::overwrite(ends, count)?;
             bytes::resize(&mut self.values, accumulate(ends))?;
             self.ends.clear();
             self.ends.extend_from_slice(ends);

@@ -3,7 +3,7 @@
 use crate::api::{Comm, output_fits};
 use crate::base::{Result, name, require};
 use crate::check::Signature;
-use crate::data::{Buffer, BufferMut, Datatype, Ragged, Scratch, buffer, bytes, in_bytes, ragged};
+use crate::data::{Buffer, BufferMut, Datatype, Ragged, buffer};
 
 impl Comm {
     /// Cuts `buf` into `size()` equal parts and sends part r to rank r. Returns the parts that all
@@ -59,21 +59,9 @@ impl Comm {
         parts: &Ragged<T>,
         out: &mut Ragged<T>,
     ) -> Result<()> {
-        let size = self.size();
         let signature = Signature::new(name!("all_to_all_ragged")).ragged::<T>(parts.values.len());
-        self.collective(signature, parts.fits(size), |call| {
-            out.reshape(size, |theirs| {
-                Scratch::with(size, |own: &mut [usize]| {
-                    own.iter_mut().zip(parts.parts()).for_each(|(count, part)| *count = part.len());
-                    bytes::overwrite(theirs, |theirs| call.all_to_all(bytes::of(own), theirs))
-                })
-            })?;
-            let receives =
-                (0..size).map(|rank| (rank, in_bytes::<T>(ragged::span(&out.ends, rank))));
-            bytes::overwrite(&mut out.values, |all| {
-                call.agree(0)?.transfer(parts.parts().map(bytes::of).enumerate(), all, receives);
-                Ok(())
-            })
+        self.collective(signature, parts.fits(self.size()), |call| {
+            call.all_to_all_ragged(parts, out)
         })
     }
 }

@@ -5,8 +5,7 @@
 
 use ndarray::{Array, ArrayBase, ArrayRef, Axis, Dimension, RawData};
 
-use super::broadcast::broadcast_value;
-use super::redistribute::redistribute;
+use crate::algorithm::redistribute;
 use crate::api::Comm;
 use crate::base::{Result, error, name, require};
 use crate::check::Signature;
@@ -49,7 +48,8 @@ impl Comm {
             .detail(axis.0 as u64, &shown)
             .root(root);
         let shape = self.collective(signature, self.has("root", root), |call| {
-            let axes = broadcast_value(call, root, whole.map_or(usize::MAX, |whole| whole.ndim()))?;
+            let axes =
+                call.broadcast_value(root, whole.map_or(usize::MAX, |whole| whole.ndim()))?;
             require!(axes != usize::MAX, "the root, rank {root}, passed None for the whole array")?;
             let mut shape = whole.map_or_else(|| vec![0; axes], |whole| whole.shape().to_vec());
             bytes::overwrite(&mut shape, |shape| call.broadcast(root, shape))?;
@@ -88,7 +88,13 @@ impl Comm {
         distribute: impl FnOnce(usize, usize) -> Result<Distribution>,
         local: &ArrayRef<T, D>,
     ) -> Result<Option<Array<T, D>>> {
-        self.join(Signature::new(name!("gather_axis")).root(root), Some(root), axis, distribute, local)
+        self.join(
+            Signature::new(name!("gather_axis")).root(root),
+            Some(root),
+            axis,
+            distribute,
+            local,
+        )
     }
 
     /// As [`gather_axis`](Self::gather_axis), to all ranks. Feature `ndarray`.
@@ -101,7 +107,8 @@ impl Comm {
         distribute: impl FnOnce(usize, usize) -> Result<Distribution>,
         local: &ArrayRef<T, D>,
     ) -> Result<Array<T, D>> {
-        let whole = self.join(Signature::new(name!("all_gather_axis")), None, axis, distribute, local)?;
+        let whole =
+            self.join(Signature::new(name!("all_gather_axis")), None, axis, distribute, local)?;
         Ok(whole.expect("every rank gets the whole"))
     }
 

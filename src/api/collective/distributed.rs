@@ -1,6 +1,6 @@
 //! Gathers, scatters and redistributes arrays of which each rank holds only its own elements.
 
-use super::redistribute::redistribute;
+use crate::algorithm::redistribute;
 use crate::api::Comm;
 use crate::base::{Result, mix, name, require};
 use crate::check::Signature;

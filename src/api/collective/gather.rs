@@ -1,10 +1,9 @@
 //! Gathers to all ranks and to one, of equal and of ragged parts.
 
 use crate::api::{Comm, output_fits};
-use crate::base::{Result, copy, error, name};
+use crate::base::{Result, error, name};
 use crate::check::Signature;
-use crate::data::{Buffer, BufferMut, Ragged, buffer, bytes, in_bytes, ragged};
-use crate::runtime::Call;
+use crate::data::{Buffer, BufferMut, Ragged, buffer};
 
 impl Comm {
     /// All ranks' buffers, one after the other.
@@ -99,18 +98,10 @@ impl Comm {
         out: &mut Ragged<B::Element>,
     ) -> Result<()> {
         let len = buffer::len(buf);
-        self.collective(
-            Signature::new(name!("all_gather_ragged")).ragged::<B::Element>(len),
-            Ok(()),
-            |call| {
-                out.reshape(self.size(), |counts| gather_counts(call, None, len, counts))?;
-                let span = |rank| in_bytes::<B::Element>(ragged::span(&out.ends, rank));
-                bytes::overwrite(&mut out.values, |all| {
-                    buffer::read_all(buf, |part| Ok(copy(&mut all[span(self.rank())], part)))?;
-                    call.all_gather_ragged(all, span)
-                })
-            },
-        )
+        let signature = Signature::new(name!("all_gather_ragged")).ragged::<B::Element>(len);
+        self.collective(signature, Ok(()), |call| {
+            buffer::all_values(buf, |part| call.gather_ragged(None, part, out))
+        })
     }
 
     /// All ranks' buffers, whatever their lengths, on the root. The others get `None`.
@@ -141,14 +132,7 @@ impl Comm {
         let len = buffer::len(buf);
         let signature = Signature::new(name!("gather_ragged")).ragged::<B::Element>(len).root(root);
         self.collective(signature, self.has("root", root), |call| {
-            let parts = if self.rank() == root { self.size() } else { 0 };
-            out.reshape(parts, |counts| gather_counts(call, Some(root), len, counts))?;
-            let span = |rank| in_bytes::<B::Element>(ragged::span(&out.ends, rank));
-            bytes::overwrite(&mut out.values, |all| {
-                buffer::read_all(buf, |part| {
-                    call.agree(0).map(|call| call.gather_ragged(root, part, all, span))
-                })
-            })
+            buffer::all_values(buf, |part| call.gather_ragged(Some(root), part, out))
         })
     }
 
@@ -161,21 +145,8 @@ impl Comm {
         fits: impl FnOnce(W) -> Result<()>,
     ) -> Result<()> {
         self.has("root", root)?;
-        match whole {
-            _ if self.rank() != root => Ok(()),
-            Some(whole) => fits(whole),
-            None => {
-                Err(error!(Argument, "the root, rank {root}, passed None for the whole buffer"))
-            }
-        }
+        let missing =
+            || error!(Argument, "the root, rank {root}, passed None for the whole buffer");
+        if self.rank() == root { fits(whole.ok_or_else(missing)?) } else { Ok(()) }
     }
-}
-
-fn gather_counts(
-    call: &Call<'_>,
-    root: Option<usize>,
-    own: usize,
-    counts: &mut [usize],
-) -> Result<()> {
-    bytes::overwrite(counts, |all| call.gather(root, bytes::of_one(&own), all))
 }

@@ -3,7 +3,7 @@
 use crate::api::Comm;
 use crate::base::{Result, name, require};
 use crate::check::Signature;
-use crate::data::{BufferMut, buffer, in_bytes};
+use crate::data::{BufferMut, buffer};
 use crate::distribution::{Cyclic, Distribution, Scheme};
 
 impl Comm {
@@ -41,7 +41,7 @@ impl Comm {
         distribution: &Distribution,
         buf: &mut B,
     ) -> Result<()> {
-        let len = buffer::len(buf);
+        let (len, size) = (buffer::len(buf), size_of::<B::Element>());
         let name = match distribution.0 {
             Scheme::Cyclic(Cyclic { block: 1, .. }) => name!("all_gather_interleaved"),
             _ => name!("all_gather_distributed"),
@@ -55,14 +55,7 @@ impl Comm {
             )
         });
         self.collective(signature, valid, |call| {
-            buffer::update(buf, 0..len, |all| match distribution.0 {
-                Scheme::Cyclic(cyclic) => {
-                    call.all_gather_cyclic(cyclic.in_bytes(size_of::<B::Element>()), all)
-                }
-                Scheme::Block(blocks) => {
-                    call.all_gather_ragged(all, |rank| in_bytes::<B::Element>(blocks.span(rank)))
-                }
-            })
+            buffer::update(buf, 0..len, |all| call.all_gather_distributed(distribution, size, all))
         })
     }
 }

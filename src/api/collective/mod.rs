@@ -10,7 +10,7 @@ mod distributed;
 mod exact;
 mod gather;
 mod interleaved;
-mod redistribute;
+
 mod reduce;
 mod scan;
 mod scatter;

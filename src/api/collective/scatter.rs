@@ -1,10 +1,9 @@
 //! Scatters of equal and of ragged parts.
 
-use super::broadcast::broadcast_value;
 use crate::api::Comm;
 use crate::base::{Error, Result, name, require};
 use crate::check::Signature;
-use crate::data::{Buffer, BufferMut, Datatype, Ragged, Scratch, buffer, bytes, in_bytes, ragged};
+use crate::data::{Buffer, BufferMut, Datatype, Ragged, buffer, bytes};
 use crate::runtime::Call;
 
 impl Comm {
@@ -36,7 +35,7 @@ impl Comm {
                 )
             };
             self.root_has(root, whole, divides).map_err(Error::unshared)?;
-            let mut part = bytes::zeroed(broadcast_value(call, root, len / size)?)?;
+            let mut part = bytes::zeroed(call.broadcast_value(root, len / size)?)?;
             scatter_buffer(call, root, whole, &mut part)?;
             Ok(part)
         })
@@ -89,26 +88,12 @@ impl Comm {
         parts: Option<&Ragged<T>>,
         out: &mut Vec<T>,
     ) -> Result<()> {
-        let (is_root, size) = (self.rank() == root, self.size());
-        let (values, ends) = parts
-            .filter(|_| is_root)
-            .map_or((&[][..], &[][..]), |parts| (&parts.values, &parts.ends));
-        let signature =
-            Signature::new(name!("scatter_ragged")).ragged::<T>(values.len()).root(root);
-        self.collective(signature, self.has("root", root), |call| {
-            self.root_has(root, parts, |parts| parts.fits(size)).map_err(Error::unshared)?;
-            let mut count = [0];
-            Scratch::with(if is_root { size } else { 0 }, |counts: &mut [usize]| {
-                for (rank, count) in counts.iter_mut().enumerate() {
-                    *count = ragged::span(ends, rank).len();
-                }
-                bytes::overwrite(&mut count, |own| call.scatter(root, bytes::of(counts), own))
-            })?;
-            bytes::resize(out, count[0])?;
-            let span = |rank| in_bytes::<T>(ragged::span(ends, rank));
-            bytes::overwrite(out, |part| {
-                call.agree(0).map(|call| call.scatter_ragged(root, bytes::of(values), span, part))
-            })
+        let none = Ragged::new();
+        let own = parts.filter(|_| self.rank() == root).unwrap_or(&none);
+        let signature = Signature::new(name!("scatter_ragged")).ragged::<T>(own.values.len());
+        self.collective(signature.root(root), self.has("root", root), |call| {
+            self.root_has(root, parts, |parts| parts.fits(self.size())).map_err(Error::unshared)?;
+            call.scatter_ragged(root, own, out)
         })
     }
 }

@@ -43,21 +43,7 @@ impl Comm {
 
         let signature = Signature::new(name!("sparse_exchange")).ragged::<T>(len);
         self.collective(signature, Ok(()), |call| {
-            let parcels = parcels.map_err(Error::unshared)?;
-            let heard = call.announce(&Vec::from_iter(
-                parcels.iter().map(|(dest, data)| (*dest, data.len())),
-            ))?;
-            let places = Vec::from_iter(heard.iter().scan(0, |end, &(source, len)| {
-                *end += len;
-                Some((source, *end - len..*end))
-            }));
-            let total = places.last().map_or(0, |(_, last)| last.end);
-            let mut all = bytes::room(total)?;
-            all.resize(total, Byte::ZERO);
-            let sends = parcels.iter().map(|(dest, data)| (*dest, &data[..]));
-            call.agree(0)?.transfer(sends, &mut all, places.iter().cloned());
-            drop(parcels);
-
+            let (all, places) = call.exchange_parcels(parcels.map_err(Error::unshared)?)?;
             let mut received = Vec::with_capacity(places.len());
             for (source, place) in places {
                 let mut parcel = &all[place];
@@ -90,9 +76,5 @@ fn unpack<T: Datatype>(source: usize, parcel: &mut &[Byte]) -> Result<Vec<T>> {
     let len: usize = bytes::read(take(size_of::<usize>())?)?;
     let data = take(len.saturating_mul(size_of::<T>()))?;
     let mut values = bytes::zeroed(len)?;
-    bytes::overwrite(&mut values, |out| {
-        out.copy_from_slice(data);
-        Ok(())
-    })?;
-    Ok(values)
+    bytes::overwrite(&mut values, |out| Ok(out.copy_from_slice(data))).map(|()| values)
 }

@@ -4,11 +4,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::format::{decode, decode_all, encode};
-use super::transfer::Pattern;
+
 use crate::api::Comm;
-use crate::base::{Result, name, require};
+use crate::base::{Error, Result, name, require};
 use crate::check::Signature;
 use crate::data::Ragged;
+use crate::runtime::Call;
 
 /// # Objects
 ///
@@ -48,7 +49,10 @@ impl Comm {
     {
         let (signature, is_root) = (Signature::new(name!("broadcast_object")), self.rank() == root);
         let outgoing = encode(is_root.then_some(&*value));
-        let incoming = self.transfer(signature, Pattern::Broadcast(root), outgoing)?;
+        let incoming = self.transfer(signature, Some(root), outgoing, |call, own, out| {
+            out.values = own.values;
+            call.broadcast_ragged(root, &mut out.values)
+        })?;
         if !is_root {
             *value = decode(signature.site, root, incoming.values())?;
         }
@@ -64,7 +68,10 @@ impl Comm {
         T: Serialize + DeserializeOwned,
     {
         let signature = Signature::new(name!("gather_objects"));
-        let incoming = self.transfer(signature, Pattern::Gather(root), encode([value]))?;
+        let incoming =
+            self.transfer(signature, Some(root), encode([value]), |call, own, out| {
+                call.gather_ragged(Some(root), &own.values, out)
+            })?;
         (self.rank() == root).then(|| decode_all(signature.site, &incoming)).transpose()
     }
 
@@ -82,7 +89,10 @@ impl Comm {
         T: Serialize + DeserializeOwned,
     {
         let signature = Signature::new(name!("all_gather_objects"));
-        decode_all(signature.site, &self.transfer(signature, Pattern::AllGather, encode([value]))?)
+        let incoming = self.transfer(signature, None, encode([value]), |call, own, out| {
+            call.gather_ragged(None, &own.values, out)
+        })?;
+        decode_all(signature.site, &incoming)
     }
 
     /// Gives rank r the root's `values[r]`. The other ranks' `values` is not used, and may be
@@ -107,7 +117,9 @@ impl Comm {
             None => require!(self.rank() != root, "the root passed None for the values")
                 .map(|()| Ragged::new()),
         };
-        let incoming = self.transfer(signature, Pattern::Scatter(root), outgoing)?;
+        let incoming = self.transfer(signature, Some(root), outgoing, |call, own, out| {
+            call.scatter_ragged(root, &own, &mut out.values)
+        })?;
         decode(signature.site, root, incoming.values())
     }
 
@@ -119,8 +131,28 @@ impl Comm {
         T: Serialize + DeserializeOwned,
     {
         let signature = Signature::new(name!("all_to_all_objects"));
-        let incoming = self.transfer(signature, Pattern::AllToAll, self.encode_for_each(values))?;
+        let outgoing = self.encode_for_each(values);
+        let incoming = self.transfer(signature, None, outgoing, |call, own, out| {
+            call.all_to_all_ragged(&own, out)
+        })?;
         decode_all(signature.site, &incoming)
+    }
+
+    /// Lets `body` send `outgoing` and fill the result, as one collective. If `outgoing` is an error
+    /// on any rank, so is the result on all.
+    fn transfer(
+        &self,
+        mut signature: Signature<'_>,
+        root: Option<usize>,
+        outgoing: Result<Ragged<u8>>,
+        body: impl FnOnce(&Call<'_>, Ragged<u8>, &mut Ragged<u8>) -> Result<()>,
+    ) -> Result<Ragged<u8>> {
+        signature.bytes = outgoing.as_ref().map_or(0, |parts| parts.values.len());
+        let valid = root.map_or(Ok(()), |root| self.has("root", root));
+        self.collective(root.map_or(signature, |root| signature.root(root)), valid, |call| {
+            let mut incoming = Ragged::new();
+            body(call, outgoing.map_err(Error::unshared)?, &mut incoming).map(|()| incoming)
+        })
     }
 
     fn encode_for_each<T: Serialize>(&self, values: &[T]) -> Result<Ragged<u8>> {

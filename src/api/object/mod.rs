@@ -6,4 +6,3 @@
 mod collective;
 mod format;
 mod message;
-mod transfer;

@@ -10,7 +10,7 @@ use crate::sys::{self, MpiCall, ReduceKind, library};
 
 /// A call that all ranks are known to be in, with the same arguments.
 ///
-/// Its users in `algorithm/` take every length, and every choice between MPI's calls, from those
+/// Only `algorithm/` uses it, and takes every length, and every choice between MPI's calls, from those
 /// arguments and from what the ranks have told each other since. That is what MPI needs.
 pub(crate) struct Agreed<'a>(pub(super) &'a Call<'a>);
 

@@ -13,7 +13,7 @@ use crate::runtime::Call;
 use side::Side;
 
 /// Fills `output`, this rank's share of `to`, from all ranks' `input`, their shares of `from`.
-pub(super) fn redistribute<B, O>(
+pub(crate) fn redistribute<B, O>(
     call: &Call<'_>,
     (from, input): (Owners, Option<&B>),
     (to, mut output): (Owners, Option<&mut O>),
@@ -35,7 +35,7 @@ where
     let is_slice = !B::Element::LAYOUT.restricted
         && output.as_mut().is_none_or(|buf| matches!(buf.lend_mut(), Elements::Slice(_)));
     let mut receives = side(to, from, is_slice);
-    let peers = sends.peers_in_scratch().max(receives.scratch_sharers()).max(1);
+    let peers = sends.peers_in_scratch().max(receives.peers_in_scratch()).max(1);
     let peers = call.all_reduce_few(peers, Max)?;
     // The two layouts size every message, so they are compared verbatim.
     let own = [from, to].map(|owners| match owners {

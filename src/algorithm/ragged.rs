@@ -1,0 +1,142 @@
+//! Collectives of parts whose lengths only their senders know. The lengths travel first.
+
+use std::ffi::c_int;
+use std::ops::Range;
+
+use crate::base::{Result, copy};
+use crate::data::{Byte, Datatype, Ragged, Scratch, bytes, in_bytes, ragged};
+use crate::op::Operands;
+use crate::runtime::{Agreed, Call};
+use crate::sys::{self, MpiCall};
+use crate::transport::Payload;
+
+impl Call<'_> {
+    pub(crate) fn broadcast_value<T: Datatype>(&self, root: usize, value: T) -> Result<T> {
+        let mut values = [value];
+        bytes::overwrite(&mut values, |data| self.broadcast(root, data)).map(|()| values[0])
+    }
+
+    pub(crate) fn broadcast_ragged<T: Datatype>(
+        &self,
+        root: usize,
+        values: &mut Vec<T>,
+    ) -> Result<()> {
+        bytes::resize(values, self.broadcast_value(root, values.len())?)?;
+        bytes::overwrite(values, |data| self.broadcast(root, data))
+    }
+
+    /// Gathers to `root` or to all. Where nothing arrives, `out` ends up with no parts.
+    pub(crate) fn gather_ragged<T: Datatype>(
+        &self,
+        root: Option<usize>,
+        part: &[T],
+        out: &mut Ragged<T>,
+    ) -> Result<()> {
+        let sys::Comm { rank, size, .. } = self.comm.raw;
+        let parts = if root.is_none_or(|root| root == rank) { size } else { 0 };
+        out.reshape(parts, |counts| self.gather(root, bytes::of_one(&part.len()), counts))?;
+        let (part, span) = (bytes::of(part), |rank| in_bytes::<T>(ragged::span(&out.ends, rank)));
+        bytes::overwrite(&mut out.values, |all| {
+            let Some(root) = root else {
+                copy(&mut all[span(rank)], part);
+                return self.all_gather_spans(all, span);
+            };
+            self.agree(0).map(|call| call.gather_spans(root, part, all, span))
+        })
+    }
+
+    /// Only the root's `parts` is used, which must have one for each rank.
+    pub(crate) fn scatter_ragged<T: Datatype>(
+        &self,
+        root: usize,
+        parts: &Ragged<T>,
+        out: &mut Vec<T>,
+    ) -> Result<()> {
+        let mut count = [0];
+        parts
+            .with_counts(|all| bytes::overwrite(&mut count, |own| self.scatter(root, all, own)))?;
+        bytes::resize(out, count[0])?;
+        let span = |rank| in_bytes::<T>(ragged::span(&parts.ends, rank));
+        bytes::overwrite(out, |part| {
+            self.agree(0).map(|call| call.scatter_spans(root, bytes::of(&parts.values), span, part))
+        })
+    }
+
+    pub(crate) fn all_to_all_ragged<T: Datatype>(
+        &self,
+        parts: &Ragged<T>,
+        out: &mut Ragged<T>,
+    ) -> Result<()> {
+        let size = self.comm.raw.size;
+        out.reshape(size, |theirs| parts.with_counts(|own| self.all_to_all(own, theirs)))?;
+        let sends = parts.parts().map(bytes::of).enumerate();
+        let receives = (0..size).map(|rank| (rank, in_bytes::<T>(ragged::span(&out.ends, rank))));
+        bytes::overwrite(&mut out.values, |all| {
+            self.agree(0).map(|call| call.transfer(sends, all, receives))
+        })
+    }
+
+    /// Fills in the other ranks' parts of `all`, which follow each other as `span` says.
+    pub(super) fn all_gather_spans(
+        &self,
+        all: &mut [Byte],
+        span: impl Fn(usize) -> Range<usize>,
+    ) -> Result<()> {
+        let (comm, total) = (&self.comm.raw, all.len());
+        if !self.is_short(total) {
+            return self.agree(total)?.all_gather_spans_flat(comm, all, span);
+        }
+        if comm.size == 1 {
+            return self.barrier();
+        }
+        let mut own = Scratch::new(span(comm.rank).len());
+        own.copy_from_slice(&all[span(comm.rank)]);
+        self.exchange_short(total, Payload::join(Operands::Into(&own, all)))
+    }
+}
+
+impl Agreed<'_> {
+    /// `span` gives each rank's place in `all`. Only the root uses the two.
+    pub(super) fn gather_spans(
+        &self,
+        root: usize,
+        part: &[Byte],
+        all: &mut [Byte],
+        span: impl Fn(usize) -> Range<usize> + Copy,
+    ) {
+        let senders = 0..if self.comm.raw.rank == root { self.comm.raw.size } else { 0 };
+        self.transfer([(root, part)].into_iter(), all, senders.map(move |rank| (rank, span(rank))));
+    }
+
+    /// `span` gives each rank's place in `all`. Only the root uses the two.
+    pub(super) fn scatter_spans(
+        &self,
+        root: usize,
+        all: &[Byte],
+        span: impl Fn(usize) -> Range<usize> + Copy,
+        part: &mut [Byte],
+    ) {
+        let receivers = 0..if self.comm.raw.rank == root { self.comm.raw.size } else { 0 };
+        let own = [(root, 0..part.len())].into_iter();
+        self.transfer(receivers.map(move |rank| (rank, &all[span(rank)])), part, own);
+    }
+
+    pub(super) fn all_gather_spans_flat(
+        &self,
+        comm: &sys::Comm,
+        all: &mut [Byte],
+        span: impl Fn(usize) -> Range<usize>,
+    ) -> Result<()> {
+        if all.len() > self.comm.cap {
+            return (0..comm.size)
+                .try_for_each(|root| self.broadcast_flat(comm, root, &mut all[span(root)]));
+        }
+        Scratch::with(2 * comm.size, |numbers: &mut [c_int]| {
+            let (counts, offsets) = numbers.split_at_mut(comm.size);
+            for (rank, (count, offset)) in counts.iter_mut().zip(&mut *offsets).enumerate() {
+                (*count, *offset) = (span(rank).len() as c_int, span(rank).start as c_int);
+            }
+            self.mpi(comm, MpiCall::GatherRagged { all, counts, offsets })
+        })
+    }
+}
