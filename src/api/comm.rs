@@ -11,7 +11,8 @@ use crate::runtime::{Call, CommState, Kind, Runtime};
 /// A group of ranks that communicate: all of a job's, or some of them.
 ///
 /// A *collective* call must be made by all ranks of the communicator. Two ranks must make the
-/// collectives that they share in the same order, on whichever communicators.
+/// blocking collectives that they share in the same order, on whichever communicators. Nonblocking
+/// ones need the same order only on each communicator.
 ///
 /// A clone is another handle to the same communicator, and dropping one never waits for a peer.
 /// Other threads may compute, but a `Comm` stays on the thread that started MPI:

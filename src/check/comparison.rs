@@ -26,7 +26,8 @@ pub(crate) struct CallComparison {
     groups: [CallGroup; 3],
     /// The ranks in further groups.
     others: u64,
-    /// The most frames that any rank has handed to MPI for this call.
+    /// The most frames that any rank has handed to MPI for this call, or `usize::MAX` if it has
+    /// handed over more than frames since.
     pub(crate) frames: usize,
 }
 

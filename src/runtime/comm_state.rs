@@ -49,6 +49,8 @@ pub(crate) struct CommState {
     /// The first nonblocking collective that is to be handed over to MPI, and the last that was.
     pub(super) hand_over_from: Cell<u64>,
     pub(super) handed_over: Cell<u64>,
+    /// The last that was handed over with its data outside frames.
+    pub(super) unframed: Cell<u64>,
     /// An error that left this rank half way through a collective.
     pub(super) broken: OnceCell<Error>,
 }
@@ -88,6 +90,7 @@ impl CommState {
             probed: RefCell::default(),
             hand_over_from: Cell::new(u64::MAX),
             handed_over: Cell::new(0),
+            unframed: Cell::new(0),
             broken: OnceCell::new(),
             job,
             raw,

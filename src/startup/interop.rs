@@ -14,7 +14,7 @@ use crate::sys::{Foreign, types};
 fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
     let runtime = Runtime::get();
     runtime.enter().map(|_busy| runtime.turn_eager())?;
-    adopt::adopt(foreign, Settings::new()).inspect(|comm| comm.state.hand_over_on_all_ranks())
+    adopt::adopt(foreign, Settings::new())
 }
 
 /// # Beside other MPI code
@@ -24,8 +24,8 @@ fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
 ///
 /// - A nonblocking collective travels in frames of a fixed size, which is slower but still compared.
 ///   **One of more than 4 MB (less under a cap), or with elements of more than 3,900 bytes, is
-///   compared only while MPI has its data.** If it does not match, the job ends, and Open MPI may
-///   have written past a buffer by then.
+///   compared only while MPI has its data.** If it does not match, or one that is still under way
+///   before it does not, the job ends, and Open MPI may have written past a buffer by then.
 /// - The first such method waits up to 2 s for collectives that have been started before it. One
 ///   that takes longer moves on only in rankwise's calls.
 /// - A capped message that does not fit its `start_receive` ends the job.
@@ -69,6 +69,7 @@ impl Comm {
     #[cfg(feature = "rsmpi")]
     pub fn from_rsmpi(comm: &impl mpi::topology::Communicator) -> Result<Self> {
         // SAFETY: `AsRaw` is an unsafe trait that promises a live handle, and `comm` is borrowed.
+        // Calls that other threads make through rsmpi are under rsmpi's own rules.
         unsafe { Self::from_raw(comm.as_raw()) }
     }
 
@@ -81,7 +82,7 @@ impl Comm {
         self.collective(signature, Ok(()), |call| {
             call.barrier()?;
             self.runtime.turn_eager();
-            self.state.hand_over_on_all_ranks();
+
             self.state.raw.export()
         })
     }

@@ -1,5 +1,7 @@
 //! An owned MPI communicator.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
@@ -172,9 +174,22 @@ pub(super) fn message_size(status: &ffi::MPI_Status) -> usize {
     }
 }
 
+/// MPI gives a freed communicator's id to the next one, and with it any message that was never
+/// received (pmodels/mpich#6184). So a handle is freed only after later ones have been dropped, when
+/// such a message has had time to arrive, and never if one has.
 impl Drop for Comm {
     fn drop(&mut self) {
-        if life::running() && !life::IN_OP.get() {
+        const KEPT: usize = 32;
+        thread_local!(static DROPPED: RefCell<VecDeque<MPI_Comm>> = RefCell::default());
+        let oldest = DROPPED.try_with(|dropped| {
+            let mut dropped = dropped.borrow_mut();
+            dropped.push_back(self.handle);
+            let is_due = dropped.len() > KEPT && life::running() && !life::IN_OP.get();
+            is_due.then(|| dropped.pop_front())?
+        });
+        let Ok(Some(oldest)) = oldest else { return };
+        self.handle = oldest;
+        if self.probe(None, None).is_none() {
             // SAFETY: the handle is live and ours. MPI keeps it for requests that are under way,
             // and waits for no other rank.
             unsafe { ffi::MPI_Comm_free(&mut self.handle) };

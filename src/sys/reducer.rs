@@ -9,6 +9,8 @@ use std::marker::PhantomData;
 use std::slice;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
 use super::ffi::{MPI_Datatype, MPI_Op, mpi};
 use super::types::Derived;
 use super::{ffi, life, types};
@@ -16,17 +18,14 @@ use crate::base::Result;
 use crate::data::{Byte, Inputs};
 use crate::op::{Builtin, BuiltinOp, Kernel};
 
-/// With more datatypes than this, an idle one is replaced by each new one.
+/// The most datatypes that are kept for later reductions.
 const KEPT: usize = 32;
 
-struct Slot {
-    datatype: Derived,
-    size: usize,
-    kernel: Option<*const (dyn Kernel + 'static)>,
-}
-
 struct Registry {
-    slots: Vec<Slot>,
+    /// The reductions under way, by the handle of their datatype.
+    busy: FxHashMap<usize, (Derived, *const (dyn Kernel + 'static))>,
+    /// Datatypes with their sizes, the last used last.
+    idle: Vec<(Derived, usize)>,
     /// The user op that keeps order, and the one that commutes.
     ops: Option<[MPI_Op; 2]>,
 }
@@ -35,7 +34,11 @@ struct Registry {
 // and calls kernels, which are `Sync`.
 unsafe impl Send for Registry {}
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry { slots: Vec::new(), ops: None });
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    busy: FxHashMap::with_hasher(FxBuildHasher),
+    idle: Vec::new(),
+    ops: None,
+});
 
 fn registry() -> MutexGuard<'static, Registry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
@@ -47,12 +50,12 @@ pub(crate) struct Reducer<'a> {
     pub(super) op: MPI_Op,
     /// The bytes in one `datatype`.
     pub(super) unit: usize,
-    slot: Option<usize>,
+    is_user: bool,
     kernel: PhantomData<(&'a dyn Kernel, *const ())>,
 }
 
 impl<'a> Reducer<'a> {
-    /// A leaked reducer is harmless: its slot is found only through its own datatype.
+    /// A leaked reducer is harmless: its kernel is found only through its own datatype.
     #[inline(always)]
     pub(crate) fn new(kernel: &'a dyn Kernel) -> Result<Self> {
         match kernel.hints().builtin {
@@ -75,20 +78,22 @@ impl<'a> Reducer<'a> {
             }
         };
         let datatype = types::predefined(scalar, size).expect("a scalar that MPI knows");
-        Self { datatype, op, unit: size, slot: None, kernel: PhantomData }
+        Self { datatype, op, unit: size, is_user: false, kernel: PhantomData }
     }
 
     fn user(kernel: &'a dyn Kernel) -> Result<Self> {
         let (size, commutes) = (kernel.size().max(1), kernel.hints().commutes);
         let mut registry = registry();
         let op = registry.ops()?[usize::from(commutes)];
-        let at = registry.idle_slot(size)?;
-        let slot = &mut registry.slots[at];
+        let idle = registry.idle.iter().rposition(|(_, unit)| *unit == size);
+        let made =
+            idle.map_or_else(|| Derived::bytes(size), |at| Ok(registry.idle.remove(at).0))?;
         // SAFETY: only the lifetime changes. The pointer is used just while MPI works with this
         // reducer, which borrows the kernel.
-        slot.kernel =
-            Some(unsafe { std::mem::transmute::<&dyn Kernel, &'static dyn Kernel>(kernel) });
-        Ok(Self { datatype: slot.datatype.0, op, unit: size, slot: Some(at), kernel: PhantomData })
+        let kernel = unsafe { std::mem::transmute::<&dyn Kernel, &'static dyn Kernel>(kernel) };
+        let datatype = made.0;
+        registry.busy.insert(datatype.0 as usize, (made, kernel));
+        Ok(Self { datatype, op, unit: size, is_user: true, kernel: PhantomData })
     }
 
     #[inline(always)]
@@ -98,12 +103,13 @@ impl<'a> Reducer<'a> {
 }
 
 impl Drop for Reducer<'_> {
-    #[inline(always)]
     fn drop(&mut self) {
-        if let Some(at) = self.slot
-            && let Some(slot) = registry().slots.get_mut(at)
-        {
-            slot.kernel = None;
+        if self.is_user {
+            let Registry { busy, idle, .. } = &mut *registry();
+            idle.extend(
+                busy.remove(&(self.datatype.0 as usize)).map(|(made, _)| (made, self.unit)),
+            );
+            idle.drain(..idle.len().saturating_sub(KEPT));
         }
     }
 }
@@ -120,32 +126,14 @@ impl Registry {
                 mpi!(MPI_Op_create(Some(apply), commutes, op))?;
             }
             life::free_at_finalize(move || {
-                // A slot in use belongs to a request that was never finished, and stays.
+                // A request that was never finished still needs the ops.
                 let mut registry = registry();
-                if registry.slots.iter().all(|slot| slot.kernel.is_none()) {
-                    registry.slots.clear();
+                registry.idle.clear();
+                if registry.busy.is_empty() {
                     ops.iter_mut().for_each(|op| _ = ffi::MPI_Op_free(op));
                 }
             });
             Ok(*self.ops.insert(ops))
-        }
-    }
-
-    fn idle_slot(&mut self, size: usize) -> Result<usize> {
-        let idle = |slot: &Slot| slot.kernel.is_none();
-        if let Some(at) = self.slots.iter().position(|slot| idle(slot) && slot.size == size) {
-            return Ok(at);
-        }
-        let slot = Slot { datatype: Derived::bytes(size)?, size, kernel: None };
-        match self.slots.iter().rposition(idle).filter(|_| self.slots.len() >= KEPT) {
-            Some(at) => {
-                self.slots[at] = slot;
-                Ok(at)
-            }
-            None => {
-                self.slots.push(slot);
-                Ok(self.slots.len() - 1)
-            }
         }
     }
 }
@@ -159,8 +147,7 @@ unsafe extern "C" fn apply(
     // SAFETY: MPI passes `count` elements of `datatype` in two separate buffers. The kernel is
     // alive, as the reduction that uses its reducer is under way.
     life::shield(|| unsafe {
-        let find = |slot: &Slot| slot.kernel.filter(|_| slot.datatype.0 == *datatype);
-        let kernel = registry().slots.iter().find_map(find);
+        let kernel = registry().busy.get(&((*datatype).0 as usize)).map(|(_, kernel)| *kernel);
         let kernel = &*kernel.expect("MPI passes the datatype that it was given");
         let len = *count as usize * kernel.size();
         if len > 0 {

@@ -6,9 +6,15 @@ use std::time::Duration;
 use rankwise::Comm;
 use rankwise::op::Sum;
 
-use crate::harness::{Fallible, job, paths};
+use crate::harness::{Fallible, in_every_mode, job, paths};
 
-cases![nonblocking_calls_in_checked_mode, a_late_rank, a_message_from_a_rank_that_has_returned];
+cases![
+    nonblocking_calls_in_checked_mode,
+    a_late_rank,
+    a_message_from_a_rank_that_has_returned,
+    capped_messages_from_a_rank_that_has_returned,
+    a_long_started_send_to_itself
+];
 
 /// Rank 0 is in a blocking message before the last rank has started the collective.
 fn messages_pass_a_collective(comm: &Comm, len: usize) -> Fallible {
@@ -85,6 +91,36 @@ fn a_message_from_a_rank_that_has_returned() {
             assert!(world.receive::<u8>(1, 0)? == vec![7; 1 << 20]);
         }
         Ok(())
+    });
+    ended.is_silent();
+}
+
+/// The sender has returned while most of its messages are still to be posted.
+fn capped_messages_from_a_rank_that_has_returned() {
+    let ended = job(2).env("RANKWISE_MAX_MESSAGE", "512").run(|world| {
+        for number in 0..30_u8 {
+            let values = vec![number; 2 << 20];
+            match world.rank() {
+                0 => drop(world.start_send(1, 0, values)?),
+                _ => assert!(world.receive::<u8>(0, 0)? == values),
+            }
+        }
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+fn a_long_started_send_to_itself() {
+    let ended = job(1).within(20).run(|world| {
+        in_every_mode(world, |comm| {
+            for value in [7_u8, 8] {
+                comm.start_send(0, 0, vec![value; 1 << 20])?.wait()?;
+            }
+            for value in [7_u8, 8] {
+                assert!(comm.receive::<u8>(0, 0)? == vec![value; 1 << 20]);
+            }
+            Ok(())
+        })
     });
     ended.is_silent();
 }

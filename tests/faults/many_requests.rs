@@ -3,12 +3,14 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use rankwise::wait_all;
+use rankwise::{op, wait_all};
 
 use crate::harness::{Job, has, is_open_mpi, job, succeeded};
 
 cases![
     long_pending_receives,
+    long_receives_that_end_in_reverse_order,
+    reductions_with_user_ops,
     dropped_sends,
     a_message_in_very_many_pieces,
     more_receives_than_mpich_has_requests,
@@ -47,6 +49,36 @@ fn pending_receives(job: Job, count: u32, len: usize, tag: fn(u32) -> u32) {
 
 fn long_pending_receives() {
     pending_receives(pair(), 30_000, 4096, |at| at);
+}
+
+fn long_receives_that_end_in_reverse_order() {
+    let ended = pair().checked().run(|world| {
+        let (count, len) = (10_000, 4096);
+        if world.rank() == 1 {
+            world.barrier()?;
+            return Ok((0..count)
+                .rev()
+                .try_for_each(|at| world.send(0, at, &numbered(at, len)))?);
+        }
+        let start = |at| world.start_receive(1, at, vec![0_u32; len]);
+        let requests = (0..count).map(start).collect::<Result<Vec<_>, _>>()?;
+        world.barrier()?;
+        assert!(wait_all(requests)?.iter().map(|values| values[0]).eq(0..count));
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+/// Under this cap each goes to MPI, and keeps a datatype there until it is waited for.
+fn reductions_with_user_ops() {
+    let ended = pair().env("RANKWISE_MAX_MESSAGE", "200").run(|world| {
+        let (count, add) = (60_000, op::from_fn(|a: u32, b| a + b));
+        let start = |at| world.start_all_reduce(numbered(at, 45), add);
+        let requests = (0..count).map(start).collect::<Result<Vec<_>, _>>()?;
+        assert!(wait_all(requests)?.iter().map(|values| values[0] / 2).eq(0..count));
+        Ok(())
+    });
+    ended.is_silent();
 }
 
 fn more_receives_than_mpich_has_requests() {

@@ -7,7 +7,12 @@ use rankwise::{Comm, ErrorKind};
 
 use crate::harness::{Fallible, job, paths};
 
-cases![on_the_node_path_unchecked, on_every_path_checked, communicators_in_opposite_orders];
+cases![
+    on_the_node_path_unchecked,
+    on_every_path_checked,
+    communicators_in_opposite_orders,
+    before_a_long_call_beside_other_code
+];
 
 /// Numbers of `f64` on either side of a flag's line, a mailbox, a round and a piece.
 const LENGTHS: [(usize, usize); 8] = [
@@ -135,4 +140,17 @@ fn communicators_in_opposite_orders() {
         })
         .fails(&["all_reduce at tests/faults/mismatch.rs", "on another communicator"]);
     }
+}
+
+/// MPI has the long call before the short one is compared, so no rank may go on.
+fn before_a_long_call_beside_other_code() {
+    let ended = job(2).within(20).run(|world| {
+        world.as_raw()?;
+        std::thread::sleep(std::time::Duration::from_millis(300) * world.rank() as u32);
+        let short = world.start_broadcast(0, vec![0_u8; 8 + world.rank()])?;
+        let long = world.start_all_reduce(vec![1.0; 1 << 20], Sum)?;
+        drop((short.wait(), long.wait()));
+        Ok(())
+    });
+    ended.fails(&["do not match", "start_broadcast"]);
 }

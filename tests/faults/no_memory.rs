@@ -3,15 +3,22 @@
 use std::fs;
 
 use rankwise::op::Sum;
-use rankwise::{Comm, Ragged, Result};
+use rankwise::{Comm, Ragged, Result, Settings};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::harness::{Fallible, in_every_mode, job, paths};
 
-#[cfg(not(feature = "serde"))]
-cases![in_collectives, in_a_sparse_exchange, in_a_receive];
-#[cfg(feature = "serde")]
-cases![in_collectives, in_a_sparse_exchange, in_a_receive, in_objects];
+#[cfg(not(all(feature = "serde", feature = "ndarray")))]
+cases![in_collectives, in_a_sparse_exchange, in_a_receive, alone_it_needs_none];
+#[cfg(all(feature = "serde", feature = "ndarray"))]
+cases![
+    in_collectives,
+    in_a_sparse_exchange,
+    in_a_receive,
+    alone_it_needs_none,
+    in_objects,
+    in_a_halo
+];
 
 /// The rank whose memory is limited.
 const POOR: usize = 1;
@@ -96,7 +103,30 @@ fn in_a_sparse_exchange() {
     ended.is_silent();
 }
 
-#[cfg(feature = "serde")]
+fn alone_it_needs_none() {
+    let ended = job(2).run(|world| {
+        let alone = world.split(world.rank())?;
+        let (input, mut output) = (vec![7_u8; TOO_MANY], vec![0_u8; TOO_MANY]);
+        limited(world, || alone.all_to_all_into(&input, &mut output))?;
+        assert!(output == input);
+        output.fill(0);
+        limited(world, || alone.scatter_into(0, Some(&input), &mut output))?;
+        assert!(output == input);
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+#[cfg(all(feature = "serde", feature = "ndarray"))]
+fn in_a_halo() {
+    let ended = job(3).run(|world| {
+        let (grid, array) = (world.grid([3, 1])?, ndarray::Array2::<u8>::zeros((3, TOO_MANY)));
+        fails_on_all(world, || grid.halo(&array, rankwise::Halo::with_widths([1, 0])))
+    });
+    ended.is_silent();
+}
+
+#[cfg(all(feature = "serde", feature = "ndarray"))]
 fn in_objects() {
     let ended = job(3).run(|world| {
         let mut texts = [1, bytes_from(world.rank()), 1].map(|len| "x".repeat(len));
@@ -117,8 +147,9 @@ fn in_objects() {
 /// The message is used up, so its sender goes on and the next receive gets the next message.
 fn in_a_receive() {
     let ended = job(2).run(|world| {
-        for (path, check) in paths().into_iter().zip([false, true, false, true]) {
-            let comm = world.with_settings(path.check(check))?;
+        // Pieces under the eager limit would pile up inside MPI, which has no memory either.
+        for (cap, check) in [(0, false), (0, true), (1 << 20, false), (1 << 20, true)] {
+            let comm = world.with_settings(Settings::new().max_message(cap).check(check))?;
             if comm.rank() == POOR {
                 has_no_memory(limited(&comm, || comm.receive::<u8>(0, 0)));
                 assert!(comm.receive::<u8>(0, 0)? == [7]);

@@ -1,10 +1,15 @@
-//! Messages that nobody receives, because the tags differ.
+//! Messages that nobody receives.
 
 use rankwise::Comm;
 
 use crate::harness::{Fallible, PATHS, job, stall};
 
-cases![a_timeout_names_both_tags, checked_mode_names_it_at_the_end, its_sender_has_returned];
+cases![
+    a_timeout_names_both_tags,
+    checked_mode_names_it_at_the_end,
+    its_sender_has_returned,
+    a_later_communicator_never_gets_it
+];
 
 /// Rank 0 waits for tag 0, and rank 1 sends it tag 7.
 fn tags_differ(world: &Comm) -> Fallible {
@@ -34,4 +39,22 @@ fn its_sender_has_returned() {
     for mode in PATHS.into_iter().chain([&[("RANKWISE_CHECK", "1")][..]]) {
         job(2).within(15).envs(mode).run(tags_differ).fails(&["has returned from run"]);
     }
+}
+
+/// MPI reuses the ids of freed communicators. The message comes before or after the drop.
+fn a_later_communicator_never_gets_it() {
+    let ended = job(2).within(30).run(|world| {
+        for round in 0..100_u64 {
+            let comm = world.duplicate()?;
+            if world.rank() == 0 {
+                assert_eq!(comm.receive::<u64>(1, 0)?, [round]);
+            } else {
+                comm.send(0, 0, &round)?;
+                std::thread::sleep(std::time::Duration::from_millis(round % 2 * 5));
+                comm.start_send(0, 0, vec![u64::MAX]).map(drop)?;
+            }
+        }
+        Ok(())
+    });
+    ended.is_silent();
 }

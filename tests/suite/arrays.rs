@@ -168,6 +168,12 @@ fn wrong_shapes_along_an_axis_fail_on_all_ranks(world: &Comm) -> Outcome {
             Argument,
             &["length 4", "9 over"],
         );
+        let flat = ndarray::Array2::<f64>::zeros((4, 5));
+        let other_axes = match last {
+            0 => comm.scatter_axis(0, Axis(0), block, Some(&flat)).map(drop),
+            _ => comm.scatter_axis::<f64, ndarray::Ix3>(0, Axis(0), block, None).map(drop),
+        };
+        refused(other_axes, Mismatch, &["rank 2", "3 axes", "[4, 5]"]);
         refused(gather(&[2, 5 + last]), Mismatch, &["[2, 5]", "[2, 6] on rank 2", "arrays.rs"]);
         refused(gather(&[2, 2, 2][last..]), Mismatch, &["3 axes", "rank 2 has 2"]);
         refused(gather(&[2 + last, 5]), Argument, &["rank 0 has the length 2", "owns 3 of 7"]);

@@ -53,11 +53,13 @@ impl Comm {
             require!(axes != usize::MAX, "the root, rank {root}, passed None for the whole array")?;
             let mut shape = whole.map_or_else(|| vec![0; axes], |whole| whole.shape().to_vec());
             bytes::overwrite(&mut shape, |shape| call.broadcast(root, shape))?;
-            require!(
-                D::NDIM.is_none_or(|own| own == axes),
-                "the root's shape {shape:?} does not fit the type of array here"
-            )?;
-            has_axis(&shape, axis).map(|()| shape)
+            if let Some(own) = D::NDIM.filter(|&own| own != axes) {
+                let site = signature.site;
+                return Err(
+                    error!(Mismatch, "{site}: {own} axes, but the root has {shape:?}").unshared()
+                );
+            }
+            call.barrier().and(has_axis(&shape, axis)).map(|()| shape)
         })?;
         self.collective_on_axis(signature, distribute, shape[axis.0], |call, distribution| {
             let mut part = blank::<T, D>(&shape, axis, distribution.local_len(self.rank()))?;
@@ -128,14 +130,17 @@ impl Comm {
         let len = lengths.iter().fold(0_usize, |sum, &len| sum.saturating_add(len));
         self.collective_on_axis(signature, distribute, len, |call, distribution| {
             call.barrier()?;
- for (rank, &has) in lengths.iter().enumerate() {
-                let owns = distribution.local_len(rank);
-                require!(has == owns, "rank {rank} has the length {has} along {shown}, but owns {owns} of {distribution}")?;
+            let misfit = |&rank: &usize| lengths[rank] != distribution.local_len(rank);
+            if let Some(rank) = (0..self.size()).find(misfit) {
+                let has = format!("the length {} along {shown}", lengths[rank]);
+                let owns = format!("owns {} of {distribution}", distribution.local_len(rank));
+                return Err(error!(Argument, "rank {rank} has {has}, but {owns}"));
             }
             let (shape, gets) = (local.shape(), root.is_none_or(|root| root == self.rank()));
             let mut whole = gets.then(|| blank::<T, D>(shape, axis, len)).transpose()?;
             let unit = slab(shape, axis);
-            let (from, to) = (Owners::new(distribution, unit), Owners::Whole { len: len * unit, root });
+            let (from, to) =
+                (Owners::new(distribution, unit), Owners::Whole { len: len * unit, root });
             let mut output = whole.as_mut().map(|whole| in_front(whole.view_mut(), axis));
             redistribute(call, (from, Some(&in_front(local.view(), axis))), (to, output.as_mut()))?;
             Ok(whole)

@@ -64,13 +64,10 @@ impl Comm {
         members: Vec<usize>,
         make: impl FnOnce(&sys::Comm) -> Result<(sys::Comm, CommSettings)>,
     ) -> Result<Comm> {
-        let own = [self.runtime.next_serial(), (!self.runtime.requests.borrow().eager).into()];
-        let [serial, lazy] = call.all_reduce_few(own, Max)?;
+        let serial = call.all_reduce_few(self.runtime.next_serial(), Max)?;
         let (raw, settings) = make(&self.state.raw)?;
         let state = CommState::new(self.state.job, raw, serial, members, settings)?;
-        if lazy == 0 {
-            state.hand_over_on_all_ranks();
-        }
+
         Ok(Comm { runtime: self.runtime, state })
     }
 }

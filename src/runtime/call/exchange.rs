@@ -85,8 +85,8 @@ impl<'a> Call<'a> {
         self.took(self.route_path());
         let (node, header) = (self.comm.job.node.as_ref(), self.signature.header(extent));
         let barrier = || self.verdict(header, self.exchange(steps, header, &mut { Payload::NONE }));
-        // SAFETY: an exchange is a barrier, and compares the call, its lengths and its root. No call
-        // can start while one is under way.
+        // SAFETY: an exchange is a barrier, and compares the call, its lengths and its root. While
+        // a call uses the stages, no other can start.
         work(&unsafe { ShmCall::new(node.expect("the host has several ranks"), host, &barrier) })
     }
 

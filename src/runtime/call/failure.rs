@@ -9,7 +9,8 @@ use crate::runtime::{Collective, Operation};
 use crate::transport::Payload;
 
 /// The kinds that an unshared error can have.
-const KINDS: [ErrorKind; 3] = [ErrorKind::Argument, ErrorKind::Data, ErrorKind::Failed];
+const KINDS: [ErrorKind; 4] =
+    [ErrorKind::Argument, ErrorKind::Mismatch, ErrorKind::Data, ErrorKind::Failed];
 
 impl Call<'_> {
     /// The outcome of an exchange that began with `header` and ended with `status`.

@@ -66,7 +66,8 @@ impl Collective {
     }
 
     fn compare(&mut self, comm: &CommState, mut own: CallComparison) {
-        own.frames = self.frames.as_ref().map_or(0, |frames| frames.count());
+        let frames = self.frames.as_ref().map_or(0, |frames| frames.count);
+        own.frames = if comm.unframed.get() >= self.number { usize::MAX } else { frames };
         comm.exchange.borrow_mut().0.begin(Header::default());
         self.state = State::Mismatch(Box::new(own));
     }
@@ -157,8 +158,9 @@ impl Collective {
             let frames =
                 self.frames.insert(Frames::post(comm, header, self.number, self.action, body));
             if !frames.hold_the_data() {
-                // SAFETY: none can be given here. The calls are compared only while MPI has their
-                // data, which the interop methods say of calls of this length.
+                comm.unframed.set(self.number);
+                // SAFETY: none can be given here. This call and those still under way before it are
+                // compared only while MPI has its data, which the interop methods say.
                 unsafe { post_pieces(comm, body, self.action, &mut 0, usize::MAX) };
             }
             comm.handed_over.set(self.number);
@@ -254,13 +256,6 @@ impl CommState {
             self.steps
                 .iter()
                 .for_each(|step| self.job.hang_detector.ask(self.members[step.peer], notice));
-        }
-    }
-
-    /// As [`Self::hand_over`] for all later calls, where all ranks do so at once.
-    pub(crate) fn hand_over_on_all_ranks(&self) {
-        if self.raw.size > 1 && !self.skips_comparison {
-            self.hand_over_from.set(self.hand_over_from.get().min(self.count.get() + 1));
         }
     }
 }

@@ -71,7 +71,7 @@ pub(super) struct Frames {
     own: Pending,
     /// After a mismatch, frames that make up the number that another rank has posted.
     padding: Pending,
-    count: usize,
+    pub(super) count: usize,
     number: u64,
     /// The bytes of data in a frame, or 0 if the data does not travel in frames.
     piece: usize,
@@ -86,7 +86,7 @@ fn post_all(comm: &CommState, frames: &mut Pending, op: FrameOp) {
     frames.swap_kernel(Some(smallbox!(op)));
     for index in 0..frames.len() / size {
         // SAFETY: it meets other frames, which all have this size, and padding keeps their numbers
-        // equal. The exception is a call whose data does not travel in frames.
+        // equal. The exception is a mismatch at or before a call whose data is not in frames.
         unsafe {
             frames.post(&comm.raw, Action::Reduce { root: None }, nth(index, size, usize::MAX))
         };
@@ -122,11 +122,6 @@ impl Frames {
 
     pub(super) fn hold_the_data(&self) -> bool {
         self.piece > 0
-    }
-
-    /// The number of frames, or `usize::MAX` if MPI was given more than frames.
-    pub(super) fn count(&self) -> usize {
-        if self.hold_the_data() { self.count } else { usize::MAX }
     }
 
     /// After a mismatch, posts as many frames as the rank with the most.

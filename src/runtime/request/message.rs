@@ -36,7 +36,7 @@ enum State {
     Posting { posted: usize, seen: bool },
     /// So many pieces of a message that does not fit are still to be taken in and thrown away.
     Discarding { left: usize },
-    /// A receive that was withdrawn before anything was posted.
+    /// A receive that was withdrawn before anything was posted, or a send that was copied.
     Withdrawn,
 }
 
@@ -56,6 +56,16 @@ impl Message {
     /// Stands for a send whose values have been copied for another operation to send.
     pub(crate) fn copied(self) -> Self {
         Self { state: State::Withdrawn, ..self }
+    }
+
+    /// Counts a send at once, so that the count of a rank that has returned is final. Returns whether
+    /// the message is over already.
+    #[inline]
+    pub(super) fn start(&self, comm: &CommState) -> bool {
+        if let (Action::Send { dest, tag }, State::Unposted) = (self.action, self.state) {
+            comm.count_message(dest, tag, [1, 0]);
+        }
+        matches!(self.state, State::Withdrawn)
     }
 
     pub(super) fn receives(&self) -> bool {
@@ -109,9 +119,11 @@ impl Message {
             State::Discarding { left } => {
                 while *left > 0 && header.test() {
                     header.lend();
-                    // SAFETY: it is guarded.
-                    unsafe { header.post(&comm.raw, guarded, 0..0) };
-                    *left -= 1;
+                    for _ in 0..AT_ONCE.min(*left) {
+                        // SAFETY: it is guarded.
+                        unsafe { header.post(&comm.raw, guarded, 0..0) };
+                        *left -= 1;
+                    }
                 }
                 *left == 0
             }
@@ -132,7 +144,7 @@ impl Message {
                 buffers.header.lend().0.copy_from_slice(bytes::of_one(header));
                 buffers.header.send(&comm.raw, peer, tag, HEADER);
             }
-            comm.count_message(peer, tag, [1, 0]);
+
             self.state = State::Posting { posted: 0, seen: true };
             return true;
         }

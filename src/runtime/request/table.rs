@@ -14,7 +14,10 @@ use crate::base::Result;
 use crate::check::Site;
 use crate::data::Owned;
 use crate::runtime::{Awaited, CommState};
-use crate::sys::BoxedKernel;
+use crate::sys::{Action, BoxedKernel, Probed};
+
+/// Up to so many queues are only polled in turn.
+const FEW_QUEUES: usize = 16;
 
 #[derive(Default)]
 struct Slot {
@@ -34,7 +37,7 @@ pub(crate) struct RequestTable {
     background: VecDeque<usize>,
     /// The place in `background` that was last polled in turn.
     cursor: usize,
-    pub(crate) eager: bool,
+    eager: bool,
 }
 
 impl RequestTable {
@@ -58,21 +61,17 @@ impl RequestTable {
         if kernel.is_some() {
             buffers.body.swap_kernel(kernel);
         }
-        let (comm, outcome, next) = (comm.clone(), None, None);
-        let entry = entry.insert(Entry {
-            comm,
-            site,
-            operation,
-            outcome,
-            queued: false,
-            next,
-            owned: true,
-        });
-        if let Operation::Collective(collective) = &mut entry.operation {
-            if self.eager {
-                entry.comm.hand_over(collective.number);
+        let (comm, outcome, next, queued, owned) = (comm.clone(), None, None, false, true);
+        let entry = entry.insert(Entry { comm, site, operation, outcome, queued, next, owned });
+        match &mut entry.operation {
+            Operation::Message(message) if message.start(&entry.comm) => return index,
+            Operation::Message(_) => {}
+            Operation::Collective(collective) => {
+                if self.eager {
+                    entry.comm.hand_over(collective.number);
+                }
+                collective.hand_over(&entry.comm, &mut buffers.body, false);
             }
-            collective.hand_over(&entry.comm, &mut buffers.body, false);
         }
         let key = entry.key();
         let queue = if self.queues.is_empty() { None } else { self.queues.get_mut(&key) };
@@ -251,6 +250,14 @@ impl RequestTable {
         }
         if self.background.len() > 1 {
             self.cursor = self.cursor % (self.background.len() - 1) + 1;
+            // Among many receives that are held back, a message shows which one can go on.
+            if self.queues.len() > FEW_QUEUES
+                && let Some((Entry { comm, .. }, _)) = self.get(self.background[self.cursor])
+                && let Some(Probed { source, tag, .. }) = comm.raw.probe(None, None)
+            {
+                self.post_in_order(&(comm.id, Some(Action::Receive { source, tag })));
+            }
+
             if self.visit(self.background[self.cursor]) {
                 // The entry behind it is the likeliest to end next.
                 self.background.rotate_left(std::mem::take(&mut self.cursor));

@@ -80,20 +80,22 @@ where
         const { assert!(N <= 3, "a halo needs a grid of 1 to 3 axes") };
         let (comm, shape) = (self.comm(), std::array::from_fn(|axis| array.shape()[axis]));
         let signature = Signature::new(name!("halo")).with(N as u64);
+        let (mut remote, mut wrapped) = (Vec::new(), Vec::new());
         comm.collective(signature, Ok(()), |call| {
-            check::compare_arguments::<T, N>(call, self.shape(), shape, halo)
-        })?;
-        let (comm, mut remote, mut wrapped) = (comm.duplicate()?, Vec::new(), Vec::new());
-        for face in face::faces(self, shape, halo) {
-            let incoming = bytes::zeroed(face.ghost.len())?;
-            if face.peer == comm.rank() {
-                wrapped.push((face, incoming));
-            } else {
-                let outgoing = bytes::zeroed(face.edge.len())?;
-                remote.push(Remote { face, outgoing, incoming, send: None, receive: None });
+            check::compare_arguments::<T, N>(call, self.shape(), shape, halo)?;
+            for face in face::faces(self, shape, halo) {
+                let incoming = bytes::zeroed(face.ghost.len())?;
+                if face.peer == comm.rank() {
+                    wrapped.push((face, incoming));
+                } else {
+                    let outgoing = bytes::zeroed(face.edge.len())?;
+                    remote.push(Remote { face, outgoing, incoming, send: None, receive: None });
+                }
             }
-        }
-        Ok(HaloPlan { comm, shape, remote, wrapped, state: State::Idle })
+            // A rank may have had no memory for its faces.
+            call.barrier()
+        })?;
+        Ok(HaloPlan { comm: comm.duplicate()?, shape, remote, wrapped, state: State::Idle })
     }
 }
 
