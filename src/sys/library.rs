@@ -110,9 +110,9 @@ impl Library {
     }
 
     /// Whether a receive of `len` bytes should learn its message's length first. A guarded receive
-    /// is slower than that from `long` bytes on, and allocates below two.
+    /// is slower than that from `long` bytes on.
     pub(crate) const fn should_probe(self, len: usize, long: usize) -> bool {
-        self.hides_truncation() || (self.overruns_short_receives() && (len < 2 || len >= long))
+        self.hides_truncation() || (self.overruns_short_receives() && len >= long)
     }
 
     /// On one host it reduces chunks that stay in the cache faster than long buffers.

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use super::ffi::{MPI_Datatype, MPI_Request, int, mpi};
-use super::types::{Derived, byte, guarded};
+use super::types::{Derived, Gapped, byte, gapped, guarded};
 use super::{Comm, Reducer, ffi, library};
 use crate::base::Result;
 use crate::data::Byte;
@@ -92,6 +92,12 @@ pub(crate) enum MpiCall<'a> {
         tag: usize,
         data: &'a mut [Byte],
     },
+    /// Of a message that may have any length, of which the first block keeps a short one.
+    ReceiveGapped {
+        source: usize,
+        tag: usize,
+        data: &'a mut Gapped,
+    },
     /// Of a message that may have any length.
     ReceiveGuarded {
         source: usize,
@@ -163,26 +169,21 @@ impl Comm {
                 }
             };
         }
+        macro_rules! receive {
+            ($data:ident, $count:expr, $ty:expr, $source:ident, $tag:ident) => {{
+                let (ty, to, from, tag) = ($ty, target($data), int($source), int($tag));
+                // SAFETY: the count and the type lie within the buffer, which the caller keeps alive.
+                unsafe {
+                    match request {
+                        None => mpi!(MPI_Recv(to, $count, ty, from, tag, self.handle, ffi::RSMPI_STATUS_IGNORE)),
+                        Some(it) => mpi!(MPI_Irecv(to, $count, ty, from, tag, self.handle, it)),
+                    }
+                }
+            }};
+        }
         // SAFETY: this is a constant.
         let (in_place, byte) = (unsafe { ffi::RANKWISE_IN_PLACE }.cast_const(), byte());
         let holds_all = |all: &[Byte], part: &[Byte]| all.len() == part.len() * self.size;
-        let receive =
-            |data: &mut [Byte], count, ty, [source, tag]: [usize; 2], request: Option<_>| {
-                let request: &mut _ =
-                    request.expect("a receive is polled, which checks its length");
-                // SAFETY: the count and the type make the buffer's length. The caller keeps it alive.
-                unsafe {
-                    mpi!(MPI_Irecv(
-                        target(data),
-                        count,
-                        ty,
-                        int(source),
-                        int(tag),
-                        self.handle,
-                        request
-                    ))
-                }
-            };
         match call {
             MpiCall::Barrier => either!(MPI_Barrier | MPI_Ibarrier()),
             MpiCall::Broadcast { root, data } => {
@@ -264,15 +265,17 @@ impl Comm {
                     true => either!(MPI_Ssend | MPI_Issend(from, count, ty, dest, tag)),
                 }
             }),
+            MpiCall::ReceiveGapped { source, tag, data } => {
+                receive!(data, 2, gapped()?, source, tag)
+            }
             MpiCall::ReceiveGuarded { source, tag, data }
                 if library::built().overruns_short_receives() =>
             {
-                let ty = guarded(data.len())?;
-                receive(data, 1, ty, [source, tag], request)
+                receive!(data, 1, guarded(data.len())?, source, tag)
             }
             MpiCall::Receive { source, tag, data }
             | MpiCall::ReceiveGuarded { source, tag, data } => {
-                sized(data.len(), |count, ty| receive(data, count, ty, [source, tag], request))
+                sized(data.len(), |count, ty| receive!(data, count, ty, source, tag))
             }
         }
     }

@@ -45,7 +45,9 @@ pub(crate) struct Pending {
     data: Owned,
     /// The bytes before this may be in MPI's hands.
     posted: usize,
-    active: VecDeque<Request>,
+    /// The oldest request has a place of its own, which is quicker to reach.
+    first: Option<Request>,
+    rest: VecDeque<Request>,
     /// The first completion that was not `Done`.
     completion: Completion,
     /// Borrows `kernel`, so it is cleared first.
@@ -70,13 +72,13 @@ impl Pending {
     /// The number of requests that have not been seen to complete.
     #[inline]
     pub(crate) fn active(&self) -> usize {
-        self.active.len()
+        usize::from(self.first.is_some()) + self.rest.len()
     }
 
     /// Puts `data` in the place of the buffer. Nothing may be active.
     #[inline]
     pub(crate) fn swap(&mut self, data: Owned) -> Owned {
-        assert!(self.active.is_empty());
+        assert!(self.first.is_none());
         self.posted = 0;
         mem::replace(&mut self.data, data)
     }
@@ -84,7 +86,7 @@ impl Pending {
     /// The buffer, to read or to fill for new requests, and the kernel. Nothing may be active.
     #[inline]
     pub(crate) fn lend(&mut self) -> (&mut [Byte], Option<&dyn Kernel>) {
-        assert!(self.active.is_empty());
+        assert!(self.first.is_none());
         self.posted = 0;
         (self.data.bytes(), self.kernel.as_deref())
     }
@@ -100,10 +102,16 @@ impl Pending {
         mem::take(&mut self.completion)
     }
 
+    /// The buffer, if all requests are over and were `Done`.
+    #[inline]
+    pub(crate) fn done(&mut self) -> Option<&mut Owned> {
+        (self.first.is_none() && self.completion == Completion::Done).then_some(&mut self.data)
+    }
+
     /// Puts `kernel` in the place of the kernel. Nothing may be active.
     #[inline]
     pub(crate) fn swap_kernel(&mut self, kernel: Option<BoxedKernel>) -> Option<BoxedKernel> {
-        assert!(self.active.is_empty());
+        assert!(self.first.is_none());
         self.reducer = None;
         mem::replace(Rc::get_mut(&mut self.kernel).expect("the kernel is not shared"), kernel)
     }
@@ -147,7 +155,8 @@ impl Pending {
             }
         };
         // SAFETY: the buffer and the reducer are neither lent nor freed while a request is active.
-        self.active.push_back(unsafe { Request::start(comm, call) });
+        let request = unsafe { Request::start(comm, call) };
+        if self.first.is_none() { self.first = Some(request) } else { self.rest.push_back(request) }
     }
 
     /// Starts to send the first `len` bytes.
@@ -160,9 +169,9 @@ impl Pending {
     /// Polls the requests in order. Returns whether none is left.
     #[inline(always)]
     pub(crate) fn test(&mut self) -> bool {
-        while let Some(request) = self.active.front_mut() {
+        while let Some(request) = &mut self.first {
             let Some(completion) = request.test() else { return false };
-            self.active.pop_front();
+            self.first = self.rest.pop_front();
             if self.completion == Completion::Done {
                 self.completion = completion;
             }
@@ -172,13 +181,13 @@ impl Pending {
 
     /// Withdraws the receives that no message has matched, last first. They still have to be polled.
     pub(crate) fn cancel(&mut self) {
-        self.active.iter_mut().rev().for_each(Request::cancel);
+        self.first.iter_mut().chain(&mut self.rest).rev().for_each(Request::cancel);
     }
 }
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        if !self.active.is_empty() {
+        if self.first.is_some() {
             mem::forget((mem::take(&mut self.data), self.reducer.take(), self.kernel.clone()));
         }
     }

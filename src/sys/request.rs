@@ -2,17 +2,20 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::{self, null_mut};
 
 use super::comm::message_size;
 use super::ffi::{MPI_Request, MPI_Status};
+use super::types::{BEFORE_GAP, Gapped};
 use super::{Comm, MpiCall, ffi, library, life};
 use crate::data::{Byte, Datatype, bytes};
 
 thread_local! {
     static ACTIVE: Cell<usize> = const { Cell::new(0) };
     static SPARE: RefCell<Vec<Vec<Request>>> = const { RefCell::new(Vec::new()) };
+/// Never dropped, as a host program may finalize after the thread's destructors.
+static STAND_INS: ManuallyDrop<RefCell<Vec<*mut Gapped>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
 /// The number of requests that have not been seen to complete.
@@ -38,10 +41,10 @@ pub(super) struct Request {
     handle: MPI_Request,
     /// The bytes in the buffer of a receive.
     room: Option<usize>,
-    /// The buffer of a receive that went through [`guarded`](super::types::guarded), or null.
-    swapped: *mut Byte,
-    /// Stands in for such a buffer if it is shorter than the two bytes that the datatype needs.
-    stand_in: *mut [Byte; 2],
+    /// The buffer of a receive that needs a guard, or null.
+    guarded: *mut Byte,
+    /// Takes the message in its place if it is short, since that is the cheaper guard. Or null.
+    stand_in: *mut Gapped,
     cancelled: bool,
 }
 
@@ -53,27 +56,28 @@ impl Request {
     /// As for [`Comm::post`], until `test` gives a completion.
     #[inline(always)]
     pub(super) unsafe fn start(comm: &Comm, mut call: MpiCall<'_>) -> Self {
-        let (mut room, mut swapped, mut stand_in) = (None, null_mut(), null_mut());
+        let (mut room, mut guarded, mut stand_in) = (None, null_mut(), null_mut());
         if let MpiCall::Receive { data, .. } | MpiCall::ReceiveGuarded { data, .. } = &call {
             room = Some(data.len());
         }
-        // SAFETY: the caller keeps the buffers, and `test` frees the stand-in after MPI is done.
+        // SAFETY: the caller keeps the buffers, and the stand-in is this request's until it is over.
         unsafe {
-            if let MpiCall::ReceiveGuarded { data, .. } = &mut call
+            if let MpiCall::ReceiveGuarded { source, tag, ref mut data } = call
                 && library::built().overruns_short_receives()
             {
-                let len = data.len();
-                swapped = ptr::from_mut(std::mem::take(data)).cast::<Byte>();
-                if len < 2 {
-                    stand_in = Box::into_raw(Box::new([Byte::ZERO; 2]));
+                let whole = ptr::from_mut(std::mem::take(data));
+                (guarded, *data) = (whole.cast(), &mut *whole);
+                if whole.len() <= BEFORE_GAP {
+                    let spare = STAND_INS.with(|spare| spare.borrow_mut().pop());
+                    stand_in = spare
+                        .unwrap_or_else(|| Box::into_raw(Box::new([Byte::ZERO; 3 * BEFORE_GAP])));
+                    call = MpiCall::ReceiveGapped { source, tag, data: &mut *stand_in };
                 }
-                let start = if len < 2 { stand_in.cast() } else { swapped };
-                *data = std::slice::from_raw_parts_mut(start, len.max(2));
             }
             let mut handle = ffi::RSMPI_REQUEST_NULL;
             comm.post(call, Some(&mut handle)).unwrap_or_else(|error| life::fail(error));
             ACTIVE.set(ACTIVE.get() + 1);
-            Self { handle, room, swapped, stand_in, cancelled: false }
+            Self { handle, room, guarded, stand_in, cancelled: false }
         }
     }
 
@@ -102,13 +106,16 @@ impl Request {
         };
         // SAFETY: MPI is done with the buffer, which has `room` bytes, and with the stand-in.
         unsafe {
-            let stand_in = (!self.stand_in.is_null()).then(|| Box::from_raw(self.stand_in));
-            match (self.room, stand_in) {
-                _ if self.swapped.is_null() || completion != Completion::Done => {}
-                (Some(1), Some(bytes)) => *self.swapped = bytes[1],
-                (Some(room), None) => self.swapped.add(room - 2).swap(self.swapped.add(room - 1)),
-                _ => {}
+            match self.room.filter(|_| !self.guarded.is_null() && completion == Completion::Done) {
+                Some(room @ ..=BEFORE_GAP) => {
+                    self.guarded.copy_from_nonoverlapping(self.stand_in.cast(), room)
+                }
+                Some(room) => self.guarded.add(room - 2).swap(self.guarded.add(room - 1)),
+                None => {}
             }
+        }
+        if !self.stand_in.is_null() {
+            STAND_INS.with(|spare| spare.borrow_mut().push(self.stand_in));
         }
         Some(completion)
     }

@@ -1,7 +1,7 @@
 //! MPI derived datatypes.
 
 use std::any::TypeId;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
@@ -9,7 +9,7 @@ use std::mem::ManuallyDrop;
 use super::ffi::{MPI_Aint, MPI_Datatype, int, mpi};
 use super::{ffi, life};
 use crate::base::Result;
-use crate::data::{Datatype, Layout, Scalar, Shape};
+use crate::data::{Byte, Datatype, Layout, Scalar, Shape};
 
 /// A committed datatype that is freed on drop. MPI keeps it for requests that are under way.
 pub(super) struct Derived(pub(super) MPI_Datatype, PhantomData<*const ()>);
@@ -133,8 +133,26 @@ thread_local! {
         const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
 }
 
-/// `len` bytes, at least two, of which the last two change places. That is not contiguous, so Open
-/// MPI checks a message against its length. Use it at once.
+pub(super) const BEFORE_GAP: usize = 128;
+/// The memory for two of [`gapped`].
+pub(super) type Gapped = [Byte; 3 * BEFORE_GAP];
+
+/// [`BEFORE_GAP`] bytes, and then a gap as long. Two of it are not contiguous, so Open MPI checks a
+/// message against their length.
+#[inline]
+pub(super) fn gapped() -> Result<MPI_Datatype> {
+    thread_local!(static GAPPED: Cell<Option<MPI_Datatype>> = const { Cell::new(None) });
+    if let Some(known) = GAPPED.get() {
+        return Ok(known);
+    }
+    let made = Derived::bytes(BEFORE_GAP)?.resized(2 * BEFORE_GAP)?;
+    GAPPED.set(Some(made.0));
+    life::free_at_finalize(move || drop(made));
+    gapped()
+}
+
+/// `len` bytes, at least two, of which the last two change places. That is not contiguous either.
+/// Use it at once.
 #[inline]
 pub(super) fn guarded(len: usize) -> Result<MPI_Datatype> {
     const KEPT: usize = 256;

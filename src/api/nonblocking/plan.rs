@@ -94,8 +94,8 @@ impl<T: Datatype> Plan<T> {
         if let Some(handle) = &self.under_way {
             let _busy = self.comm.runtime.enter()?;
             wait_for_one(site, 1, |_| handle);
-            let (data, outcome) = self.under_way.take().expect("it is under way").complete();
-            self.values = data.into_vec().0;
+            let (mut data, outcome) = self.under_way.take().expect("it is under way").complete();
+            self.values = data.take_vec().0;
             outcome?;
         }
         Ok(&mut self.values)

@@ -25,7 +25,6 @@ impl Handle {
     }
 
     /// Hands back the buffer of an operation that has its outcome, and that outcome.
-    #[inline(always)]
     pub(super) fn complete(self) -> (Owned, Result<()>) {
         let Self { runtime, index } = *std::mem::ManuallyDrop::new(self);
         let mut requests = runtime.requests.borrow_mut();
@@ -45,7 +44,6 @@ impl Drop for Handle {
 }
 
 /// Waits until one of `count` operations has its outcome, and returns which.
-#[inline(always)]
 pub(super) fn wait_for_one<'a>(
     site: Site,
     count: usize,
@@ -88,15 +86,15 @@ pub(super) fn wait_for_one<'a>(
 #[must_use = "a request hands back its buffer and its errors only through `wait`"]
 pub struct Request<R> {
     handle: Handle,
-    unpack: fn(Owned) -> Result<R>,
+    unpack: fn(&mut Owned, Site) -> Result<R>,
 }
 
 impl<T: Datatype> Request<Vec<T>> {
     #[inline]
     pub(super) fn of_values(handle: Handle) -> Self {
-        let unpack = |data: Owned| {
-            let (values, valid) = data.into_vec();
-            valid.map(|()| values)
+        let unpack = |data: &mut Owned, site| {
+            let (values, valid) = data.take_vec();
+            valid.map(|()| values).map_err(|error| error.at(site))
         };
         Self { handle, unpack }
     }
@@ -104,17 +102,23 @@ impl<T: Datatype> Request<Vec<T>> {
 
 impl Request<()> {
     pub(super) fn of_nothing(handle: Handle) -> Self {
-        Self { handle, unpack: |_| Ok(()) }
+        Self { handle, unpack: |_, _| Ok(()) }
     }
 }
 
 impl<R> Request<R> {
-    #[inline(always)]
+    #[inline]
     fn wait_at(self, site: Site) -> Result<R> {
-        let _busy = self.handle.runtime.enter()?;
+        let Self { handle: Handle { runtime, index }, unpack } = self;
+        let _busy = runtime.enter()?;
+        if let Some(data) = runtime.requests.borrow_mut().finish_plain(index, runtime.eager_polls())
+        {
+            std::mem::forget(self);
+            return unpack(data, site);
+        }
         wait_for_one(site, 1, |_| &self.handle);
-        let (data, outcome) = self.handle.complete();
-        outcome.and_then(|()| (self.unpack)(data).map_err(|error| error.at(site)))
+        let (mut data, outcome) = self.handle.complete();
+        outcome.and_then(|()| unpack(&mut data, site))
     }
 
     /// Waits until the call is over, and returns its buffer. Not collective.

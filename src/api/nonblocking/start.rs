@@ -14,7 +14,7 @@ use crate::sys::{Action, BoxedKernel};
 
 impl Comm {
     /// Starts to send `values` to `dest`. Not collective.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn start_send<T: Datatype>(
         &self,
@@ -29,7 +29,7 @@ impl Comm {
 
     /// Starts to receive a message that is exactly as long as `values`, which it overwrites. Any
     /// other message makes [`Request::wait`] an error. Not collective.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn start_receive<T: Datatype>(
         &self,
@@ -38,12 +38,8 @@ impl Comm {
         values: Vec<T>,
     ) -> Result<Request<Vec<T>>> {
         let (tag, valid) = self.address("source", Some(source), tag);
-        self.start_message(
-            Signature::new(name!("start_receive")),
-            valid,
-            Action::Receive { source, tag },
-            values,
-        )
+        let action = Action::Receive { source, tag };
+        self.start_message(Signature::new(name!("start_receive")), valid, action, values)
     }
 
     #[inline(always)]
@@ -54,10 +50,17 @@ impl Comm {
         action: Action,
         values: Vec<T>,
     ) -> Result<Request<Vec<T>>> {
-        let signature = signature.elements::<T>(values.len());
-        let index =
-            self.call(Kind::Message, signature, valid, |call| call.start_message(action, values))?;
-        Ok(Request::of_values(Handle { runtime: self.runtime, index }))
+        let (runtime, len) = (self.runtime, values.len());
+        let busy = runtime.enter()?;
+        let mut table = runtime.requests.borrow_mut();
+        let index = if valid.is_ok() && table.is_plain::<T>(&self.state, action, len) {
+            table.start_plain(&self.state, signature.site, action, values)
+        } else {
+            drop((table, busy));
+            let start = |call: &Call<'_>| call.start_message(action, values);
+            self.call(Kind::Message, signature.elements::<T>(len), valid, start)?
+        };
+        Ok(Request::of_values(Handle { runtime, index }))
     }
 
     /// Starts a barrier, which is over once all ranks have started it. Collective.

@@ -1,7 +1,7 @@
 //! A `Vec` whose element type is erased.
 
 use std::any::TypeId;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::slice;
 
 use super::byte::Byte;
@@ -59,14 +59,16 @@ impl Owned {
         (self.start, self.size)
     }
 
-    /// The `Vec` again, and an error beside it if invalid tags had to be replaced.
+    /// Takes the `Vec` out, with an error beside it if invalid tags had to be replaced.
     #[inline]
-    pub(crate) fn into_vec<T: Datatype>(mut self) -> (Vec<T>, Result<()>) {
-        assert_eq!(self.element, TypeId::of::<T>());
+    pub(crate) fn take_vec<T: Datatype>(&mut self) -> (Vec<T>, Result<()>) {
+        assert!(self.element == TypeId::of::<T>());
         let valid = !T::LAYOUT.restricted || repair(T::LAYOUT, self.bytes());
-        let own = ManuallyDrop::new(self);
-        // SAFETY: these are the parts of a `Vec<T>`, and its elements are valid.
-        let values = unsafe { Vec::from_raw_parts(own.start.cast(), own.len, own.capacity) };
+        let (len, capacity) = (mem::take(&mut self.len), mem::take(&mut self.capacity));
+        let start = mem::replace(&mut self.start, std::ptr::dangling_mut::<T>().cast());
+        self.size = 0;
+        // SAFETY: these are the parts of a `Vec<T>`, and its elements are valid. An empty one is left.
+        let values = unsafe { Vec::from_raw_parts(start.cast(), len, capacity) };
         (values, if valid { Ok(()) } else { Err(invalid::<T>()) })
     }
 }

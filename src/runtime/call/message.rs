@@ -14,6 +14,8 @@ use crate::sys::{self, Action, Completion, MpiCall, library};
 
 /// Below this many bytes, a guarded receive costs less than a probe does.
 const SHORT: usize = 4000;
+/// A message of so many bytes is all here once a probe finds it, so its receive need not be polled.
+const ARRIVES_WHOLE: usize = 128;
 /// The requests in MPI's hands from which a send is refused, and to which they must then fall.
 const TOO_MANY_REQUESTS: [usize; 2] = [220_000, 200_000];
 
@@ -24,7 +26,6 @@ impl Call<'_> {
         self.complete(index)
     }
 
-    #[inline(always)]
     fn start(&self, operation: Operation, data: Owned) -> usize {
         self.runtime.requests.borrow_mut().start(
             self.comm,
@@ -41,7 +42,6 @@ impl Call<'_> {
     }
 
     /// Starts to send or to receive `values`, and returns the index in the request table.
-    #[inline(always)]
     pub(crate) fn start_message<T: Datatype>(
         &self,
         action: Action,
@@ -74,12 +74,11 @@ impl Call<'_> {
         Scratch::reserve::<T>(values.len())?;
         let mut copy = Scratch::new(size_of_val(values));
         copy.copy_from_slice(bytes::of(values));
-        // SAFETY: the message keeps the copy, and the table drops the buffer before the message.
+        // SAFETY: the table keeps the copy, and drops the buffer first.
         let data = unsafe { Owned::borrowed(&raw const *copy) };
-        let mut message = Message::new::<T>(self.comm, action, values.len());
-        message.copy = Some(copy);
+        let message = Message::new::<T>(self.comm, action, values.len());
         let index = self.start(Operation::Message(message), data);
-        self.runtime.requests.borrow_mut().release(index);
+        self.runtime.requests.borrow_mut().release_with(index, copy);
         Ok(())
     }
 
@@ -210,9 +209,14 @@ impl Call<'_> {
             && arrival.bytes == data.len()
             && len * size_of::<T>().max(1) == data.len()
         {
+            let (room, call) = (data.len(), MpiCall::Receive { source, tag, data });
             // SAFETY: the probe has given its length, and no receive has been posted since.
             return unsafe {
-                self.receive_plain(source, tag, data.len(), MpiCall::Receive { source, tag, data })
+                if room <= ARRIVES_WHOLE {
+                    self.comm.raw.run(call).map(|()| self.comm.count_message(source, tag, [0, 1]))
+                } else {
+                    self.receive_plain(source, tag, room, call)
+                }
             };
         }
         let message = Message::new::<T>(self.comm, Action::Receive { source, tag }, len);

@@ -3,29 +3,26 @@
 
 use super::arrival::Arrival;
 use super::operation::Buffers;
+use super::plain::LONG_RECEIVE;
 use crate::base::{Error, Result, error};
 use crate::check::MessageHeader;
-use crate::data::{Datatype, Scratch, bytes, nth};
+use crate::data::{Datatype, bytes, nth};
 use crate::runtime::{CommState, Need};
 use crate::sys::{self, Action, Completion, Pending, library, life};
 
 /// The pieces of one message that are in MPI's hands at once.
 const AT_ONCE: usize = 64;
 /// With so many requests in MPI's hands, a receive is posted only once its message has come.
-const MANY_REQUESTS: usize = 100_000;
-/// The bytes from which a receive gains by waiting for its message, where it needs a guard.
-const LONG_RECEIVE: usize = 16 << 10;
+pub(super) const MANY_REQUESTS: usize = 100_000;
 const HEADER: usize = size_of::<MessageHeader>();
 
 pub(crate) struct Message {
     /// `Send` or `Receive`.
     pub(super) action: Action,
-    /// If the message is framed: the header to send, or the one that is expected.
-    header: Option<MessageHeader>,
+    /// If the message is framed: how to make its header, and of how many elements.
+    header: Option<(fn(usize) -> MessageHeader, usize)>,
     state: State,
     error: Option<Error>,
-    /// The memory of a send to this rank itself.
-    pub(crate) copy: Option<Scratch>,
 }
 
 #[derive(Clone, Copy)]
@@ -44,8 +41,15 @@ impl Message {
     /// A message of `len` elements of `T`.
     #[inline]
     pub(crate) fn new<T: Datatype>(comm: &CommState, action: Action, len: usize) -> Self {
-        let header = comm.frames::<T>().then(|| MessageHeader::new::<T>(len));
-        Self { action, header, state: State::Unposted, error: None, copy: None }
+        let header = comm.frames::<T>().then_some((MessageHeader::new::<T> as _, len));
+        Self { action, header, state: State::Unposted, error: None }
+    }
+
+    /// A message that is not framed, and has been posted whole.
+    #[inline]
+    pub(super) fn posted(action: Action) -> Self {
+        let state = State::Posting { posted: 1, seen: matches!(action, Action::Send { .. }) };
+        Self { action, header: None, state, error: None }
     }
 
     /// Has the message thrown away when it comes, with `error` as the outcome.
@@ -66,6 +70,11 @@ impl Message {
             comm.count_message(dest, tag, [1, 0]);
         }
         matches!(self.state, State::Withdrawn)
+    }
+
+    /// The header to send, or the one that is expected.
+    fn header(&self) -> Option<MessageHeader> {
+        self.header.map(|(make, len)| make(len))
     }
 
     pub(super) fn receives(&self) -> bool {
@@ -90,12 +99,11 @@ impl Message {
     }
 
     /// Posts what it can. Returns whether nothing is left to post.
-    #[inline(always)]
     pub(super) fn post(&mut self, comm: &CommState, buffers: &mut Buffers, eager: bool) -> bool {
         if matches!(self.state, State::Unposted) && !self.begin(comm, buffers, eager) {
             return false;
         }
-        let ((source, tag), Buffers { body, header }) = (self.address(), buffers);
+        let ((source, tag), Buffers { body, header, .. }) = (self.address(), buffers);
         let guarded = Action::ReceiveGuarded { source, tag };
         match &mut self.state {
             State::Posting { posted, seen } => {
@@ -132,7 +140,6 @@ impl Message {
     }
 
     /// Leaves `Unposted`, unless this is a receive that has to wait for its message.
-    #[inline(always)]
     fn begin(&mut self, comm: &CommState, buffers: &mut Buffers, eager: bool) -> bool {
         let ((peer, tag), len, framed) =
             (self.address(), buffers.body.len(), self.header.is_some());
@@ -140,7 +147,7 @@ impl Message {
             buffers.header = Pending::zeroed(HEADER);
         }
         if !self.receives() {
-            if let Some(header) = &self.header {
+            if let Some(header) = &self.header() {
                 buffers.header.lend().0.copy_from_slice(bytes::of_one(header));
                 buffers.header.send(&comm.raw, peer, tag, HEADER);
             }
@@ -172,7 +179,7 @@ impl Message {
     fn accept(&mut self, comm: &CommState, arrival: &Arrival, len: usize, eager: bool) {
         let (source, tag) = self.address();
         comm.probed.borrow_mut().retain(|it| (it.0, it.1) != (source, tag));
-        let fits = match (&arrival.header, &self.header) {
+        let fits = match (&arrival.header, &self.header()) {
             (Some(sent), Some(wanted)) => sent.fits(wanted, source),
             (None, None) if arrival.bytes == len => Ok(()),
             _ => Err(misfit(source, Completion::Shorter(arrival.bytes), len)),
@@ -188,7 +195,6 @@ impl Message {
     }
 
     /// The outcome, once the message is over. All of it must have been posted.
-    #[inline(always)]
     pub(super) fn test(&mut self, comm: &CommState, buffers: &mut Buffers) -> Option<Result<()>> {
         if buffers.header.active() > 0
             && !(buffers.header.test() && self.check_header(comm, buffers))
@@ -215,7 +221,8 @@ impl Message {
     #[cold]
     fn check_header(&mut self, comm: &CommState, buffers: &mut Buffers) -> bool {
         let (completion, source) = (buffers.header.completion(), self.address().0);
-        let (Some(wanted), State::Posting { seen: false, .. }) = (&self.header, self.state) else {
+        let (Some(wanted), State::Posting { seen: false, .. }) = (&self.header(), self.state)
+        else {
             return true;
         };
         if completion == Completion::Cancelled {
@@ -254,7 +261,7 @@ impl Message {
 impl CommState {
     /// Counts a message that was started or received, for the hang detector.
     #[inline]
-    pub(crate) fn count_message(&self, peer: usize, tag: usize, more: [u64; 2]) {
+    pub(crate) fn count_message(&self, peer: usize, tag: usize, more: [u32; 2]) {
         self.job.hang_detector.count(self.members[peer], self.id, tag, more);
     }
 }

@@ -8,6 +8,7 @@ mod collective;
 mod frames;
 mod message;
 mod operation;
+mod plain;
 mod table;
 
 use std::time::{Duration, Instant};
@@ -28,7 +29,6 @@ const GRACE: Duration = Duration::from_secs(2);
 impl Runtime {
     /// Waits until one of `count` requests has its outcome, and returns which. `index` gives their
     /// places in the table.
-    #[inline(always)]
     pub(crate) fn wait_for_one(
         &self,
         site: Site,

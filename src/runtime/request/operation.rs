@@ -6,6 +6,7 @@ use super::collective::Collective;
 use super::message::Message;
 use crate::base::Result;
 use crate::check::Site;
+use crate::data::Scratch;
 use crate::runtime::CommState;
 use crate::sys::{Action, Pending};
 
@@ -30,6 +31,8 @@ pub(crate) struct Entry {
     pub(super) next: Option<usize>,
     /// Whether a request still stands for it.
     pub(super) owned: bool,
+    /// Whether it took the short cut in `plain.rs`.
+    pub(super) is_plain: bool,
 }
 
 /// What outlives an entry, so that the next one in its place allocates nothing.
@@ -39,9 +42,24 @@ pub(super) struct Buffers {
     pub(super) body: Pending,
     /// The header of a message.
     pub(super) header: Pending,
+    /// The memory of a send to this rank itself.
+    pub(super) copy: Option<Scratch>,
 }
 
 impl Entry {
+    #[inline(always)]
+    pub(super) fn place<'a>(
+        at: &'a mut Option<Self>,
+        comm: &Rc<CommState>,
+        site: Site,
+        operation: Operation,
+    ) -> &'a mut Self {
+        // With nothing to drop, the entry is built where it stays.
+        assert!(at.is_none());
+        let (comm, outcome, next, [queued, is_plain]) = (comm.clone(), None, None, [false; 2]);
+        at.insert(Self { comm, site, operation, outcome, queued, next, owned: true, is_plain })
+    }
+
     #[inline]
     pub(super) fn key(&self) -> Key {
         match &self.operation {
@@ -51,7 +69,6 @@ impl Entry {
     }
 
     /// Does what the first of a queue may do. Returns whether the next may have its turn.
-    #[inline(always)]
     pub(super) fn post(&mut self, buffers: &mut Buffers, eager: bool) -> bool {
         match &mut self.operation {
             Operation::Message(message) => message.post(&self.comm, buffers, eager),
@@ -60,7 +77,6 @@ impl Entry {
     }
 
     /// Polls what has been posted. Returns whether nothing at all is left to do.
-    #[inline(always)]
     pub(super) fn test(&mut self, buffers: &mut Buffers) -> bool {
         let outcome = &mut self.outcome;
         let idle = match &mut self.operation {

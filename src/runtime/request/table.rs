@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::operation::{Buffers, Entry, Key, Operation};
 use crate::base::Result;
 use crate::check::Site;
-use crate::data::Owned;
+use crate::data::{Owned, Scratch};
 use crate::runtime::{Awaited, CommState};
 use crate::sys::{Action, BoxedKernel, Probed};
 
@@ -20,17 +20,17 @@ use crate::sys::{Action, BoxedKernel, Probed};
 const FEW_QUEUES: usize = 16;
 
 #[derive(Default)]
-struct Slot {
-    entry: Option<Entry>,
-    buffers: Buffers,
+pub(super) struct Slot {
+    pub(super) entry: Option<Entry>,
+    pub(super) buffers: Buffers,
     /// Whether its index is in `RequestTable::background`.
     listed: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct RequestTable {
-    slots: Vec<Slot>,
-    free: Vec<usize>,
+    pub(super) slots: Vec<Slot>,
+    pub(super) free: Vec<usize>,
     /// The first and the last of the entries that have something left to post.
     queues: FxHashMap<Key, [usize; 2]>,
     /// The entries that every wait polls: those in a queue, and those whose request was dropped.
@@ -42,7 +42,6 @@ pub(crate) struct RequestTable {
 
 impl RequestTable {
     /// Starts an operation on `data`, and returns its index.
-    #[inline(always)]
     pub(crate) fn start(
         &mut self,
         comm: &Rc<CommState>,
@@ -52,17 +51,13 @@ impl RequestTable {
         kernel: Option<BoxedKernel>,
     ) -> usize {
         self.advance();
-        let index = self.free.pop().unwrap_or_else(|| {
-            self.slots.push(Slot::default());
-            self.slots.len() - 1
-        });
+        let index = self.vacant();
         let Slot { entry, buffers, .. } = &mut self.slots[index];
         buffers.body.swap(data);
         if kernel.is_some() {
             buffers.body.swap_kernel(kernel);
         }
-        let (comm, outcome, next, queued, owned) = (comm.clone(), None, None, false, true);
-        let entry = entry.insert(Entry { comm, site, operation, outcome, queued, next, owned });
+        let entry = Entry::place(entry, comm, site, operation);
         match &mut entry.operation {
             Operation::Message(message) if message.start(&entry.comm) => return index,
             Operation::Message(_) => {}
@@ -91,6 +86,20 @@ impl RequestTable {
     }
 
     #[inline]
+    pub(super) fn vacant(&mut self) -> usize {
+        self.free.pop().unwrap_or_else(|| {
+            self.slots.push(Slot::default());
+            self.slots.len() - 1
+        })
+    }
+
+    /// Whether no operation needs to be polled by the waits of others.
+    #[inline]
+    pub(super) fn is_idle(&self) -> bool {
+        self.background.is_empty()
+    }
+
+    #[inline]
     pub(crate) fn entry(&self, index: usize) -> &Entry {
         self.slots[index].entry.as_ref().expect("an entry in use")
     }
@@ -106,12 +115,10 @@ impl RequestTable {
     }
 
     /// Moves one operation on, and says whether it has its outcome.
-    #[inline(always)]
     pub(crate) fn poll(&mut self, index: usize) -> bool {
         self.is_over(index) || self.entry(index).outcome.is_some()
     }
 
-    #[inline(always)]
     fn is_over(&mut self, index: usize) -> bool {
         if self.entry(index).queued {
             self.post_queued(index);
@@ -187,7 +194,6 @@ impl RequestTable {
     }
 
     /// Hands back the buffer of an operation that has its outcome, and lets go of the operation.
-    #[inline(always)]
     pub(crate) fn complete(&mut self, index: usize) -> (Owned, Result<()>) {
         let Slot { entry, buffers, .. } = &mut self.slots[index];
         let entry = entry.as_mut().expect("an entry in use");
@@ -210,6 +216,12 @@ impl RequestTable {
         if self.is_over(index) { self.free(index) } else { self.list(index) }
     }
 
+    /// As [`Self::release`], and keeps `copy` until the operation is over.
+    pub(crate) fn release_with(&mut self, index: usize, copy: Scratch) {
+        self.slots[index].buffers.copy = Some(copy);
+        self.release(index);
+    }
+
     fn cancel(&mut self, index: usize) {
         if !self.poll(index)
             && let Slot { entry: Some(entry), buffers, .. } = &mut self.slots[index]
@@ -219,10 +231,10 @@ impl RequestTable {
         }
     }
 
-    #[inline(always)]
     fn free(&mut self, index: usize) {
         let Slot { entry, buffers, .. } = &mut self.slots[index];
         buffers.body.swap(Owned::default());
+        buffers.copy = None;
         if let Some(Entry { operation: Operation::Collective(_), .. }) = entry {
             buffers.body.swap_kernel(None);
         }
@@ -237,9 +249,9 @@ impl RequestTable {
     }
 
     /// Polls the oldest entry in the background, and one other in turn.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn advance(&mut self) {
-        if !self.background.is_empty() {
+        if !self.is_idle() {
             self.advance_background();
         }
     }

@@ -3,18 +3,20 @@
 //! Ranks answer whenever they wait themselves, and after they have returned from `run`. Every
 //! question gets one answer, and no rank ends MPI before it has all of its answers.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::time::Instant;
 
 use rankwise_derive::Datatype;
-use rustc_hash::FxHashMap;
 
 use crate::data::{Text, bytes};
 use crate::sys::{self, Pending};
 
 const TAG: usize = 0;
 /// Messages are counted in so many classes for each peer, which bounds the memory for any tags.
-const CLASSES: u64 = 1024;
+const CLASSES: usize = 256;
+
+/// The messages started to a peer and received from it. The counts wrap.
+type Counts = [u32; 2];
 
 #[derive(Clone, Copy, Default, Datatype)]
 #[repr(C)]
@@ -40,7 +42,7 @@ pub(super) struct RankStatus {
     /// Whether it may still take in a message that it has matched.
     pub(super) receiving: bool,
     /// The messages of the question's class that it has sent to the asker, and got from it.
-    pub(super) messages: [u64; 2],
+    pub(super) messages: Counts,
     /// The communicator and the number of the one collective that it waits for. Number 0 is none.
     pub(super) waits_in: [u64; 2],
     pub(super) site: Text<192>,
@@ -59,8 +61,8 @@ pub(crate) struct HangDetector {
     pub(crate) comm: sys::Comm,
     /// Set once all ranks have been quiet before a barrier.
     pub(crate) closed: Cell<bool>,
-    /// The point-to-point messages started to each peer and received from it, by class.
-    messages: RefCell<FxHashMap<(usize, u64), [u64; 2]>>,
+    /// By peer, and by class once there has been a point-to-point message.
+    messages: Vec<OnceCell<Box<[Cell<Counts>; CLASSES]>>>,
     /// The ranks that owe an answer, once for each question.
     owing: RefCell<Vec<usize>>,
     pub(super) answers: RefCell<Vec<(usize, Question, RankStatus)>>,
@@ -71,18 +73,19 @@ pub(crate) struct HangDetector {
 
 impl HangDetector {
     pub(in crate::runtime) fn new(comm: sys::Comm) -> Self {
-        let (closed, messages, owing, answers, outgoing, other_report) = Default::default();
+        let (closed, owing, answers, outgoing, other_report) = Default::default();
+        let messages = vec![OnceCell::new(); comm.size];
         Self { comm, closed, messages, owing, answers, outgoing, other_report }
     }
 
     /// Adds to the messages sent to `peer` and received from it, and returns their totals.
     #[inline]
-    pub(crate) fn count(&self, peer: usize, id: u64, tag: usize, more: [u64; 2]) -> [u64; 2] {
-        let class = ((id >> 24) * 61 + tag as u64) % CLASSES;
-        let mut messages = self.messages.borrow_mut();
-        let total = messages.entry((peer, class)).or_default();
-        *total = [total[0] + more[0], total[1] + more[1]];
-        *total
+    pub(crate) fn count(&self, peer: usize, id: u64, tag: usize, more: Counts) -> Counts {
+        let counts =
+            self.messages[peer].get_or_init(|| Box::new([const { Cell::new([0; 2]) }; CLASSES]));
+        let total = &counts[((id >> 24) as usize * 61 + tag) % CLASSES];
+        total.update(|[sent, got]| [sent.wrapping_add(more[0]), got.wrapping_add(more[1])]);
+        total.get()
     }
 
     /// A plain question is left out if `rank` owes an answer, so that none pile up at a busy rank.

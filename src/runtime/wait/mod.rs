@@ -27,6 +27,14 @@ const QUESTIONS: [Duration; 2] = [Duration::from_millis(10), Duration::from_mill
 /// Of the time between two polls no more than this counts: the job may have been suspended.
 const LONGEST_GAP: Duration = Duration::from_millis(100);
 
+impl Runtime {
+    /// How often a request may be polled before its [`Wait`] begins.
+    #[inline]
+    pub(crate) fn eager_polls(&self) -> u32 {
+        if self.crowded.get() { 1 } else { EAGER_POLLS }
+    }
+}
+
 /// What a wait needs of one peer.
 #[derive(Clone, Copy)]
 pub(crate) enum Need {

@@ -112,7 +112,7 @@ impl Inquiry<'_> {
                 (status.returned && status.messages[0] == received).then(|| RETURNED.into())
             }
             (Need::Receiver(_), Some(status)) => {
-                (!status.receiving && status.messages[1] < sent).then(|| RETURNED.into())
+                (!status.receiving && status.messages[1] != sent).then(|| RETURNED.into())
             }
         };
         if let Some(cause) = cause {

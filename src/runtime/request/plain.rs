@@ -1,0 +1,88 @@
+//! A short cut through the request table, for a message that is one MPI message and follows none
+//! that is held back. It leaves the entry as the general way would, so either can end it.
+#![allow(unsafe_code)]
+
+use std::rc::Rc;
+
+use super::message::MANY_REQUESTS;
+use super::operation::Entry;
+use super::table::Slot;
+use super::{Message, Operation, RequestTable};
+use crate::check::Site;
+use crate::data::{Datatype, Owned};
+use crate::runtime::CommState;
+use crate::sys::{self, Action, library};
+
+/// The bytes from which a receive gains by waiting for its message, where it needs a guard.
+pub(super) const LONG_RECEIVE: usize = 16 << 10;
+
+impl RequestTable {
+    /// Whether [`Self::start_plain`] can take a message of `len` elements.
+    #[inline]
+    pub(crate) fn is_plain<T>(&self, comm: &CommState, action: Action, len: usize) -> bool {
+        let goes_now = match action {
+            Action::Send { dest, .. } => dest != comm.raw.rank,
+            _ => !library::built().should_probe(len * size_of::<T>(), LONG_RECEIVE),
+        };
+        let is_clear = self.is_idle() && comm.probed.borrow().is_empty();
+        goes_now
+            && is_clear
+            && !comm.frames::<T>()
+            && !comm.settings.profile
+            && sys::active_requests() < MANY_REQUESTS
+    }
+
+    #[inline(always)]
+    pub(crate) fn start_plain<T: Datatype>(
+        &mut self,
+        comm: &Rc<CommState>,
+        site: Site,
+        action: Action,
+        values: Vec<T>,
+    ) -> usize {
+        let (index, len) = (self.vacant(), size_of_val(&values[..]));
+        let Slot { entry, buffers, .. } = &mut self.slots[index];
+        buffers.body.swap(Owned::new(values));
+        match action {
+            Action::Send { dest, tag } => {
+                buffers.body.send(&comm.raw, dest, tag, len);
+                // A short send is over by now, and seeing that while it travels costs nothing.
+                buffers.body.test();
+                comm.count_message(dest, tag, [1, 0]);
+            }
+            // SAFETY: it is guarded.
+            Action::Receive { source, tag } => unsafe {
+                buffers.body.post(&comm.raw, Action::ReceiveGuarded { source, tag }, 0..len);
+            },
+            _ => unreachable!("a message is sent or received"),
+        }
+        Entry::place(entry, comm, site, Operation::Message(Message::posted(action))).is_plain =
+            true;
+        index
+    }
+
+    /// Polls up to `polls` times. If it is a plain message and has ended well, this frees its entry
+    /// and lends its buffer.
+    #[inline(always)]
+    pub(crate) fn finish_plain(&mut self, index: usize, polls: u32) -> Option<&mut Owned> {
+        let polls = if self.is_idle() { polls } else { 1 };
+        let Slot { entry, buffers, .. } = &mut self.slots[index];
+        let Some(Entry {
+            is_plain: true,
+            outcome: None,
+            operation: Operation::Message(message),
+            comm,
+            ..
+        }) = entry
+        else {
+            return None;
+        };
+        let data = (0..polls).any(|_| buffers.body.test()).then(|| buffers.body.done())??;
+        if let Action::Receive { source, tag } = message.action {
+            comm.count_message(source, tag, [0, 1]);
+        }
+        *entry = None;
+        self.free.push(index);
+        Some(data)
+    }
+}
