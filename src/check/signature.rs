@@ -66,7 +66,7 @@ impl fmt::Display for Place {
 pub(crate) struct Shape {
     /// Zero for a buffer of one axis.
     pub(crate) fingerprint: u64,
-    axes: u8,
+    axes: usize,
     first: [usize; 4],
 }
 
@@ -96,7 +96,6 @@ impl<'a> Signature<'a> {
             site: Site { name, location: Location::caller() },
             fingerprint: name.id,
             bytes: 0,
-
             shape: Shape::default(),
             element: None,
             element_size: 0,
@@ -148,7 +147,10 @@ impl<'a> Signature<'a> {
 
     #[inline]
     pub(crate) fn shape(self, lengths: &[usize]) -> Self {
-        let mut shape = Shape { axes: lengths.len().min(255) as u8, ..Shape::default() };
+        if lengths.is_empty() {
+            return self;
+        }
+        let mut shape = Shape { axes: lengths.len(), ..Shape::default() };
         shape.fingerprint = lengths.iter().fold(0, |hash, &len| mix(hash, len as u64) | 1);
         shape.first.iter_mut().zip(lengths).for_each(|(kept, &len)| *kept = len);
         Self { shape, ..self }
@@ -207,7 +209,7 @@ impl fmt::Display for Signature<'_> {
             (None, Some(element)) => part(format_args!("elements of {}", element()))?,
             _ => {}
         }
-        match (self.shape.axes as usize, &self.shape.first) {
+        match (self.shape.axes, &self.shape.first) {
             (0, _) => {}
             (axes @ ..=4, first) => part(format_args!("shape {:?}", &first[..axes]))?,
             (axes, first) => part(format_args!("shape of {axes} axes from {first:?}"))?,

@@ -48,6 +48,9 @@ impl<M: Memory> Node<M> {
         let count = posted.get().wrapping_add(1);
         posted.set(count);
         let outbox = pair.mailboxes[count as usize % 2];
+        // The peer is reading this line, so all stores to it follow each other closely.
+        let ([a, b, c, d], flag) =
+            (header.words, u64::from(count) << 32 | header.status << 24 | len as u64);
         // SAFETY: this rank took the last post in this mailbox, and the peer reads it again only
         // after it has seen the new flag.
         unsafe {
@@ -55,12 +58,8 @@ impl<M: Memory> Node<M> {
                 let at = outbox + Geometry::payload_offset(len);
                 self.memory.write(at, len, |room| copy(room, payload));
             }
-            self.memory.store(outbox + 8, communicator, Relaxed);
-            for (at, word) in header.words.into_iter().enumerate() {
-                self.memory.store(outbox + 16 + 8 * at, word, Relaxed);
-            }
-            let flag = u64::from(count) << 32 | header.status << 24 | len as u64;
-            self.memory.store(outbox, flag, Release);
+            self.memory.store(outbox + 8, &[communicator, a, b, c, d], Relaxed);
+            self.memory.store(outbox, &[flag], Release);
         }
     }
 
@@ -80,23 +79,33 @@ impl<M: Memory> Node<M> {
         // SAFETY: the flag says that the peer has written the payload. It writes here again only
         // after it has taken a post that this rank makes after counting this one.
         unsafe {
-            let look = |_| {
-                let flag = self.memory.load(inbox, Acquire);
-                ((flag >> 32) as u32 == count).then_some(flag).or_else(|| {
+            let (mut flag, mut words) = ([0], [0; 5]);
+            let has_come = (0..tries).any(|attempt| {
+                if attempt > 0 {
                     std::hint::spin_loop();
-                    None
-                })
-            };
-            let word = |at: usize| self.memory.load(inbox + 8 * at, Relaxed);
-            let Some(flag) = (0..tries).find_map(look).filter(|_| word(1) == communicator) else {
-                return false;
-            };
-            let header = Header { status: flag >> 24 & 0xff, words: [2, 3, 4, 5].map(word) };
-            let len = flag as usize & 0xff_ffff;
-            self.memory.read(inbox + Geometry::payload_offset(len), len, |payload| {
-                claim_start(payload);
-                work(&header, payload);
+                }
+                self.memory.load(inbox, &mut flag, Acquire);
+                (flag[0] >> 32) as u32 == count
             });
+            if !has_come {
+                return false;
+            }
+            self.memory.load(inbox + 8, &mut words, Relaxed);
+            let ([flag], [theirs, words @ ..]) = (flag, words);
+            if theirs != communicator {
+                return false;
+            }
+            let header = Header { status: flag >> 24 & 0xff, words };
+            let len = flag as usize & 0xff_ffff;
+            self.memory.read(
+                inbox + Geometry::payload_offset(len),
+                len,
+                #[inline(always)]
+                |payload| {
+                    claim_start(payload);
+                    work(&header, payload);
+                },
+            );
         }
         taken.set(count);
         true
@@ -112,7 +121,7 @@ impl<M: Memory> Node<M> {
         if posted.get() == taken.get().wrapping_add(1) {
             let outbox = pair.mailboxes[posted.replace(taken.get()) as usize % 2];
             // SAFETY: this is a flag.
-            unsafe { self.memory.store(outbox, u64::from(taken.get()) << 32, Release) };
+            unsafe { self.memory.store(outbox, &[u64::from(taken.get()) << 32], Release) };
         }
     }
 }

@@ -10,13 +10,13 @@ use crate::sys::SharedSegment;
 pub(crate) trait Memory {
     /// # Safety
     ///
-    /// No rank may `read` or `write` this word.
-    unsafe fn load(&self, at: usize, order: Ordering) -> u64;
+    /// No rank may `read` or `write` these words. Each is loaded atomically, but not all at once.
+    unsafe fn load(&self, at: usize, words: &mut [u64], order: Ordering);
 
     /// # Safety
     ///
     /// As for `load`.
-    unsafe fn store(&self, at: usize, value: u64, order: Ordering);
+    unsafe fn store(&self, at: usize, words: &[u64], order: Ordering);
 
     /// # Safety
     ///
@@ -37,22 +37,32 @@ fn locate(segment: &SharedSegment, at: usize, len: usize) -> *mut Byte {
     start.wrapping_add(at).cast()
 }
 
+/// # Safety
+///
+/// The words must only be used atomically.
+#[inline]
+unsafe fn atomics(segment: &SharedSegment, at: usize, count: usize) -> &[AtomicU64] {
+    assert!(at.is_multiple_of(8));
+    // SAFETY: they are aligned, and lie in the segment.
+    unsafe { slice::from_raw_parts(locate(segment, at, 8 * count).cast(), count) }
+}
+
 impl Memory for SharedSegment {
     #[inline]
-    unsafe fn load(&self, at: usize, order: Ordering) -> u64 {
-        assert!(at.is_multiple_of(8));
-        // SAFETY: the word is aligned, lies in the segment, and is only used atomically.
-        unsafe { AtomicU64::from_ptr(locate(self, at, 8).cast()) }.load(order)
+    unsafe fn load(&self, at: usize, words: &mut [u64], order: Ordering) {
+        // SAFETY: the caller vouches for that.
+        let shared = unsafe { atomics(self, at, words.len()) };
+        (0..words.len()).for_each(|index| words[index] = shared[index].load(order));
     }
 
     #[inline]
-    unsafe fn store(&self, at: usize, value: u64, order: Ordering) {
-        assert!(at.is_multiple_of(8));
+    unsafe fn store(&self, at: usize, words: &[u64], order: Ordering) {
         // SAFETY: as for `load`.
-        unsafe { AtomicU64::from_ptr(locate(self, at, 8).cast()) }.store(value, order);
+        let shared = unsafe { atomics(self, at, words.len()) };
+        (0..words.len()).for_each(|index| shared[index].store(words[index], order));
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn read(&self, at: usize, len: usize, work: impl FnOnce(&[Byte])) {
         // SAFETY: the span lies in the segment, and no rank writes it now.
         work(unsafe { slice::from_raw_parts(locate(self, at, len), len) });

@@ -33,8 +33,7 @@ impl<'a> Call<'a> {
     /// Waits for all ranks, and compares their calls and `extent`, which sizes the data to come.
     pub(crate) fn agree(&self, extent: usize) -> Result<Agreed<'_>> {
         if !self.skips_comparison() {
-            let header = self.signature.header(extent);
-            self.verdict(header, self.exchange(&self.comm.steps, header, &mut { Payload::NONE }))?;
+            self.synchronise(&self.comm.steps, extent)?;
         }
         self.took(self.route_path().min(Path::Mpi));
         Ok(Agreed(self))
@@ -47,9 +46,18 @@ impl<'a> Call<'a> {
         extent: usize,
         mut payload: Payload<'_, K>,
     ) -> Result<()> {
-        let header = self.signature.header(extent);
         self.took(self.route_path());
-        self.verdict(header, self.exchange(&self.comm.steps, header, &mut payload))
+        self.verdict(
+            extent,
+            self.exchange(&self.comm.steps, self.signature.header(extent), &mut payload),
+        )
+    }
+
+    fn synchronise(&self, steps: &[Step], extent: usize) -> Result<()> {
+        self.verdict(
+            extent,
+            self.exchange(steps, self.signature.header(extent), &mut { Payload::NONE }),
+        )
     }
 
     /// As [`Self::exchange_short`], with other work. `work` runs once the exchange has begun, and
@@ -67,7 +75,7 @@ impl<'a> Call<'a> {
         let mut status = self.poll(steps, &mut payload, 1);
         work(&mut || status = status.or_else(|| self.poll(steps, &mut payload, 1)));
         let wait = || self.wait_for_exchange(steps, &mut payload, Some(meanwhile));
-        self.verdict(header, status.unwrap_or_else(wait))
+        self.verdict(extent, status.unwrap_or_else(wait))
     }
 
     /// Runs `work` on the stages of this host, whose first barrier compares `extent`. Unless all
@@ -83,8 +91,7 @@ impl<'a> Call<'a> {
             Route::Alone | Route::Flat => unreachable!("this route has no stages"),
         };
         self.took(self.route_path());
-        let (node, header) = (self.comm.job.node.as_ref(), self.signature.header(extent));
-        let barrier = || self.verdict(header, self.exchange(steps, header, &mut { Payload::NONE }));
+        let (node, barrier) = (self.comm.job.node.as_ref(), || self.synchronise(steps, extent));
         // SAFETY: an exchange is a barrier, and compares the call, its lengths and its root. While
         // a call uses the stages, no other can start.
         work(&unsafe { ShmCall::new(node.expect("the host has several ranks"), host, &barrier) })

@@ -13,18 +13,19 @@ const KINDS: [ErrorKind; 4] =
     [ErrorKind::Argument, ErrorKind::Mismatch, ErrorKind::Data, ErrorKind::Failed];
 
 impl Call<'_> {
-    /// The outcome of an exchange that began with `header` and ended with `status`.
+    /// The outcome of an exchange that compared `extent` and ended with `status`.
     #[inline]
-    pub(super) fn verdict(&self, header: Header, status: u64) -> Result<()> {
-        if status == 0 { Ok(()) } else { Err(self.explain(header, status, None)) }
+    pub(super) fn verdict(&self, extent: usize, status: u64) -> Result<()> {
+        if status == 0 { Ok(()) } else { Err(self.explain(extent, status, None)) }
     }
 
     #[cold]
-    fn explain(&self, header: Header, status: u64, own: Option<&Error>) -> Error {
+    fn explain(&self, extent: usize, status: u64, own: Option<&Error>) -> Error {
         if status & Header::MISMATCH == 0 {
             return self.first_failure(own);
         }
         // Some ranks may be in a nonblocking call, so the report is made as those make it.
+        let header = self.signature.header(extent);
         let report = Operation::Collective(Collective::report(self.comm, &self.signature, header));
         self.run_operation(report, Owned::default()).expect_err("a report is an error")
     }
@@ -46,7 +47,7 @@ impl Call<'_> {
             }
             let header = Header { status: Header::FAILED, ..self.signature.header(0) };
             let status = self.exchange(&self.comm.steps, header, &mut { Payload::NONE });
-            error = self.explain(header, status, Some(&error));
+            error = self.explain(0, status, Some(&error));
         }
         error.at(self.signature.site)
     }
@@ -91,7 +92,7 @@ impl Call<'_> {
         // A bit that is set on one rank and clear on another is now set in both words.
         let [set, clear] = self.all_reduce_few(own, op::BitOr)?;
         self.path.set(crate::profile::Path::Local);
-        self.verdict(self.signature.header(0), if set & clear == 0 { 0 } else { Header::MISMATCH })
+        self.verdict(0, if set & clear == 0 { 0 } else { Header::MISMATCH })
     }
 
     /// An all-reduce of a value of at most 64 bytes, which fits an exchange under any cap.

@@ -111,7 +111,9 @@ impl<'a> Call<'a> {
     /// Notes for the profile that the call's bytes take `path`.
     #[inline]
     pub(crate) fn took(&self, path: Path) {
-        self.path.set(self.path.get().max(path));
+        if self.comm.settings.profile {
+            self.path.set(self.path.get().max(path));
+        }
     }
 
     /// A wait of this collective.

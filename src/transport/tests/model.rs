@@ -36,12 +36,13 @@ impl Model {
 }
 
 impl Memory for Model {
-    unsafe fn load(&self, at: usize, order: Ordering) -> u64 {
-        self.0.words[&at].load(order)
+    unsafe fn load(&self, at: usize, words: &mut [u64], order: Ordering) {
+        (at..).step_by(8).zip(words).for_each(|(at, word)| *word = self.0.words[&at].load(order));
     }
 
-    unsafe fn store(&self, at: usize, value: u64, order: Ordering) {
-        self.0.words[&at].store(value, if self.0.weakened { Relaxed } else { order });
+    unsafe fn store(&self, at: usize, words: &[u64], order: Ordering) {
+        let order = if self.0.weakened { Relaxed } else { order };
+        (at..).step_by(8).zip(words).for_each(|(at, &word)| self.0.words[&at].store(word, order));
     }
 
     unsafe fn read(&self, at: usize, len: usize, work: impl FnOnce(&[Byte])) {

@@ -41,14 +41,14 @@ impl Counting<'_> {
 }
 
 impl Memory for Counting<'_> {
-    unsafe fn load(&self, at: usize, order: Ordering) -> u64 {
-        // The word behind a flag is read once, when the flag has been seen.
+    unsafe fn load(&self, at: usize, words: &mut [u64], order: Ordering) {
+        // The words behind a flag are read once, when the flag has been seen.
         self.flags.set(self.flags.get() + usize::from(at % 64 == 8));
-        self.word(at).load(order)
+        (at..).step_by(8).zip(words).for_each(|(at, word)| *word = self.word(at).load(order));
     }
 
-    unsafe fn store(&self, at: usize, value: u64, order: Ordering) {
-        self.word(at).store(value, order);
+    unsafe fn store(&self, at: usize, words: &[u64], order: Ordering) {
+        (at..).step_by(8).zip(words).for_each(|(at, &word)| self.word(at).store(word, order));
     }
 
     unsafe fn read(&self, at: usize, len: usize, work: impl FnOnce(&[Byte])) {
