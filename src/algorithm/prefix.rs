@@ -9,7 +9,6 @@ use crate::sys::{MpiCall, ReduceKind, Reducer};
 
 impl Call<'_> {
     /// Scans one piece in place. Where `kind` gives this rank no result, `data` stays.
-    #[inline]
     pub(crate) fn scan(
         &self,
         data: &mut [Byte],

@@ -15,7 +15,6 @@ const COMPRESSIBLE: usize = 4 << 10;
 
 impl Call<'_> {
     /// Whether a reduction of `len` bytes travels in the exchange.
-    #[inline]
     pub(crate) fn is_short_reduction(&self, len: usize, kernel: &impl Kernel) -> bool {
         let is_plain = kernel.hints().compression == Compression::Dense;
         self.is_short(len) && (is_plain || len <= COMPRESSIBLE || self.comm.hosts.count() == 1)

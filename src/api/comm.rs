@@ -31,13 +31,11 @@ pub struct Comm {
 
 impl Comm {
     /// This rank's number, from 0 to `size() - 1`. Not collective.
-    #[inline]
     pub fn rank(&self) -> usize {
         self.state.raw.rank
     }
 
     /// The number of ranks. Not collective.
-    #[inline]
     pub fn size(&self) -> usize {
         self.state.raw.size
     }

@@ -120,7 +120,6 @@ impl<'a> Signature<'a> {
     }
 
     /// Anything else that must match, and that is not shown.
-    #[inline]
     pub(crate) fn with(self, value: u64) -> Self {
         Self { fingerprint: mix(self.fingerprint, value), ..self }
     }
@@ -134,7 +133,6 @@ impl<'a> Signature<'a> {
     }
 
     /// The element type and the length must match.
-    #[inline]
     pub(crate) fn elements<T: Datatype>(self, len: usize) -> Self {
         Self { len: Some(len), ..self.ragged::<T>(len) }
     }
@@ -157,13 +155,11 @@ impl<'a> Signature<'a> {
     }
 
     /// Closures cannot be compared, so only their kind is.
-    #[inline]
     pub(crate) fn op<T: Datatype, O: Op<T>>(self, op: &O) -> Self {
         let commutes = op.hints().commutes;
         Self { op: Some((O::NAME, commutes)), ..self }.with(O::NAME.id ^ u64::from(commutes))
     }
 
-    #[inline]
     pub(crate) fn root(self, root: usize) -> Self {
         Self { root: Some(root), ..self }
     }

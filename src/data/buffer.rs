@@ -85,7 +85,6 @@ impl<T> NonContiguousMut<T> for Infallible {
 }
 
 /// The number of elements.
-#[inline(always)]
 pub(crate) fn len<B: Buffer + ?Sized>(buf: &B) -> usize {
     match buf.lend() {
         Elements::Slice(values) => values.len(),
@@ -94,7 +93,6 @@ pub(crate) fn len<B: Buffer + ?Sized>(buf: &B) -> usize {
 }
 
 /// Whether an output has the input's shape, where both have several axes.
-#[inline(always)]
 pub(crate) fn same_shape(
     input: &(impl Buffer + ?Sized),
     output: &(impl Buffer + ?Sized),
@@ -121,7 +119,6 @@ pub(crate) fn values<B: Buffer + ?Sized, R>(
 }
 
 /// Lends the bytes of the elements in `range`.
-#[inline(always)]
 pub(crate) fn read<B: Buffer + ?Sized, R>(
     buf: &B,
     range: Range<usize>,
@@ -131,7 +128,6 @@ pub(crate) fn read<B: Buffer + ?Sized, R>(
 }
 
 /// Lends all elements. There may be no memory to pack them in.
-#[inline(always)]
 pub(crate) fn all_values<B: Buffer + ?Sized, R>(
     buf: &B,
     work: impl FnOnce(&[B::Element]) -> Result<R>,
@@ -143,7 +139,6 @@ pub(crate) fn all_values<B: Buffer + ?Sized, R>(
 }
 
 /// Lends the bytes of all elements.
-#[inline(always)]
 pub(crate) fn read_all<B: Buffer + ?Sized, R>(
     buf: &B,
     work: impl FnOnce(&[Byte]) -> Result<R>,
@@ -152,7 +147,6 @@ pub(crate) fn read_all<B: Buffer + ?Sized, R>(
 }
 
 /// Lets `work` read and change the bytes of the elements in `range`.
-#[inline(always)]
 pub(crate) fn update<B: BufferMut + ?Sized, R>(
     buf: &mut B,
     range: Range<usize>,
@@ -162,7 +156,6 @@ pub(crate) fn update<B: BufferMut + ?Sized, R>(
 }
 
 /// Lets `work` set all bytes of the elements in `range`.
-#[inline(always)]
 pub(crate) fn fill<B: BufferMut + ?Sized, R>(
     buf: &mut B,
     range: Range<usize>,
@@ -172,7 +165,6 @@ pub(crate) fn fill<B: BufferMut + ?Sized, R>(
 }
 
 /// Lets `work` set all bytes of all elements.
-#[inline(always)]
 pub(crate) fn fill_all<B: BufferMut + ?Sized, R>(
     buf: &mut B,
     work: impl FnOnce(&mut [Byte]) -> Result<R>,
@@ -181,7 +173,6 @@ pub(crate) fn fill_all<B: BufferMut + ?Sized, R>(
 }
 
 /// As [`update`], for `work` that takes mutable bytes but leaves them as they are.
-#[inline(always)]
 pub(crate) fn lend_copy<B: BufferMut + ?Sized, R>(
     buf: &mut B,
     range: Range<usize>,
@@ -219,7 +210,6 @@ macro_rules! slices {
         impl<$($generics)*> sealed::Sealed for $ty {}
         impl<$($generics)*> Buffer for $ty {
             type Element = T;
-            #[inline(always)]
             fn lend(&self) -> Elements<&[T], impl NonContiguous<T>> {
                 Elements::<_, Infallible>::Slice($view(self))
             }
@@ -229,7 +219,6 @@ macro_rules! slices {
     (@mut [$($generics:tt)*] $ty:ty) => {};
     (@mut [$($generics:tt)*] $ty:ty, $view:path) => {
         impl<$($generics)*> BufferMut for $ty {
-            #[inline(always)]
             fn lend_mut(&mut self) -> Elements<&mut [T], impl NonContiguousMut<T>> {
                 Elements::<_, Infallible>::Slice($view(self))
             }

@@ -18,25 +18,21 @@ pub(crate) fn pieces(len: usize, step: usize) -> impl Iterator<Item = Range<usiz
 }
 
 /// How many elements of `T` fit in `bytes`, but at least one.
-#[inline(always)]
 pub(crate) fn fitting<T>(bytes: usize) -> usize {
     bytes.checked_div(size_of::<T>()).unwrap_or(usize::MAX).max(1)
 }
 
 /// The pieces in which `len` elements of `T` are packed and reduced.
-#[inline(always)]
 pub(crate) fn pieces_of<T>(len: usize) -> impl Iterator<Item = Range<usize>> + Clone {
     pieces(len, fitting::<T>(PIECE))
 }
 
 /// A range of elements of `T` as a range of bytes.
-#[inline(always)]
 pub(crate) fn in_bytes<T>(range: Range<usize>) -> Range<usize> {
     range.start * size_of::<T>()..range.end * size_of::<T>()
 }
 
 /// The range of `step` that has the given index, cut off at `len`.
-#[inline(always)]
 pub(crate) fn nth(index: usize, step: usize, len: usize) -> Range<usize> {
     let start = index.saturating_mul(step).min(len);
     start..start.saturating_add(step).min(len)

@@ -22,7 +22,6 @@ pub struct Ragged<T> {
 }
 
 /// The range of the part `rank`, given where each part ends.
-#[inline]
 pub(crate) fn span(ends: &[usize], rank: usize) -> Range<usize> {
     rank.checked_sub(1).map_or(0, |before| ends[before])..ends[rank]
 }

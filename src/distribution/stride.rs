@@ -87,20 +87,17 @@ impl StridedRun {
     }
 
     /// The same run counted in bytes from the index `origin`, for items of `size` bytes.
-    #[inline]
     pub(crate) fn in_bytes(self, origin: usize, size: usize) -> Self {
         let start = (self.start - origin) * size;
         Self { start, block: self.block * size, stride: self.stride * size, ..self }
     }
 
     /// Copies its bytes of `all` to the start of `packed`.
-    #[inline]
     pub(crate) fn pack(self, all: &[Byte], packed: &mut [Byte]) {
         copy_blocks(packed, self.block, &all[self.start..], self.stride, self.block, self.count);
     }
 
     /// The reverse of [`Self::pack`].
-    #[inline]
     pub(crate) fn unpack(self, packed: &[Byte], all: &mut [Byte]) {
         let Self { start, block, stride, count } = self;
         copy_blocks(&mut all[start..], stride, packed, block, block, count);

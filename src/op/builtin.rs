@@ -23,7 +23,6 @@ pub trait Operand<O>: Datatype {
 
 impl<O, T: Operand<O>, const N: usize> Operand<O> for [T; N] {
     const HINTS: Hints = T::HINTS;
-    #[inline]
     fn apply(mut self, other: Self) -> Self {
         for (left, right) in self.iter_mut().zip(&other) {
             *left = left.apply(*right);
@@ -40,14 +39,12 @@ macro_rules! ops {
 
         impl<T: Operand<$op>> Sealed<T> for $op {
             const NAME: &'static Name = name!(stringify!($op));
-            #[inline]
             fn hints(&self) -> Hints {
                 T::HINTS
             }
         }
 
         impl<T: Operand<$op>> Op<T> for $op {
-            #[inline]
             fn combine(&self, left: T, right: T) -> T {
                 left.apply(right)
             }
@@ -92,7 +89,6 @@ macro_rules! operands {
     ($op:ident, $builtin:expr, |$a:ident, $b:ident| $body:expr, $($ty:ty),*) => {$(
         impl Operand<$op> for $ty {
             const HINTS: Hints = hints($builtin, <$ty>::LAYOUT);
-            #[inline]
             fn apply(self, $b: Self) -> Self {
                 let $a = self;
                 $body
@@ -141,7 +137,6 @@ macro_rules! floats {
 
         impl Operand<Product> for Complex<$ty> {
             const HINTS: Hints = Hints::COMMUTES;
-            #[inline]
             fn apply(self, other: Self) -> Self {
                 let re = Sum.combine(self.re * other.re, -(self.im * other.im));
                 Self::new(re, Sum.combine(self.re * other.im, self.im * other.re))
@@ -154,7 +149,6 @@ floats!(f32, f64);
 
 impl<T: Operand<Sum>> Operand<Sum> for Complex<T> {
     const HINTS: Hints = T::HINTS;
-    #[inline]
     fn apply(self, other: Self) -> Self {
         Self::new(self.re.apply(other.re), self.im.apply(other.im))
     }

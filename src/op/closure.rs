@@ -47,21 +47,18 @@ impl<T, F> fmt::Debug for FromFn<T, F> {
 
 impl<T: Datatype, F: Fn(T, T) -> T + Sync> Sealed<T> for FromFn<T, F> {
     const NAME: &'static Name = name!("from_fn");
-    #[inline]
     fn hints(&self) -> Hints {
         Hints { commutes: self.commutes, ..Hints::ORDERED }
     }
 }
 
 impl<T: Datatype, F: Fn(T, T) -> T + Sync> Op<T> for FromFn<T, F> {
-    #[inline]
     fn combine(&self, left: T, right: T) -> T {
         (self.combine)(left, right)
     }
 }
 
 /// Whether `key` is unordered even against itself, as a NaN is.
-#[inline]
 pub(super) fn is_nan<K: PartialOrd>(key: &K) -> bool {
     key.partial_cmp(key).is_none()
 }
@@ -87,14 +84,12 @@ macro_rules! by_key {
 
         impl<T: Datatype, K: PartialOrd, F: Fn(&T) -> K + Sync> Sealed<T> for $op<T, F> {
             const NAME: &'static Name = name!(stringify!($make));
-            #[inline]
             fn hints(&self) -> Hints {
                 Hints::ORDERED
             }
         }
 
         impl<T: Datatype, K: PartialOrd, F: Fn(&T) -> K + Sync> Op<T> for $op<T, F> {
-            #[inline]
             fn combine(&self, left: T, right: T) -> T {
                 let (a, b) = ((self.0)(&left), (self.0)(&right));
                 std::hint::select_unpredictable(!is_nan(&a) & (is_nan(&b) | (b $beats a)), right, left)

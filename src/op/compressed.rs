@@ -30,7 +30,6 @@ macro_rules! sums {
         }
 
         impl Op<$ty> for $op {
-            #[inline]
             fn combine(&self, left: $ty, right: $ty) -> $ty {
                 Sum.combine(left, right)
             }

@@ -31,7 +31,6 @@ pub trait Sealed<T> {
 
 impl<T: Datatype, O: Op<T>> Sealed<T> for &O {
     const NAME: &'static Name = O::NAME;
-    #[inline(always)]
     fn hints(&self) -> Hints {
         (**self).hints()
     }
@@ -48,7 +47,6 @@ impl<T: Datatype, O: Op<T>> Op<T> for &O {
 pub(crate) struct Typed<T, O>(O, PhantomData<T>);
 
 impl<T: Datatype, O: Op<T>> Typed<T, O> {
-    #[inline(always)]
     pub(crate) fn new(op: O) -> Self {
         Self(op, PhantomData)
     }
@@ -63,12 +61,10 @@ impl<T: Datatype, O: Op<T>> Typed<T, O> {
 }
 
 impl<T: Datatype, O: Op<T>> Kernel for Typed<T, O> {
-    #[inline(always)]
     fn size(&self) -> usize {
         size_of::<T>()
     }
 
-    #[inline(always)]
     fn hints(&self) -> Hints {
         self.0.hints()
     }

@@ -39,7 +39,6 @@ impl Hints {
         Self { commutes: false, builtin: None, compression: Compression::Dense };
     pub(crate) const COMMUTES: Self = Self { commutes: true, ..Self::ORDERED };
 
-    #[inline(always)]
     pub(crate) fn adds_floats(&self) -> bool {
         self.builtin.is_some_and(|builtin| builtin.scalar == Scalar::Float)
     }
@@ -124,12 +123,10 @@ pub(crate) enum Operands<'a> {
 
 impl<'a> Operands<'a> {
     /// `data` as the input, and as the output too if this rank `receives` the result.
-    #[inline]
     pub(crate) fn in_place_if(receives: bool, data: &'a mut [Byte]) -> Self {
         if receives { Self::InPlace(data) } else { Self::SendOnly(data) }
     }
 
-    #[inline(always)]
     pub(crate) fn input(&self) -> &[Byte] {
         match self {
             Self::InPlace(data) => data,
@@ -137,7 +134,6 @@ impl<'a> Operands<'a> {
         }
     }
 
-    #[inline(always)]
     pub(crate) fn output(&mut self) -> Option<&mut [Byte]> {
         match self {
             Self::InPlace(output) | Self::Into(_, output) => Some(output),

@@ -35,14 +35,12 @@ macro_rules! located {
         impl<T: Datatype + PartialOrd> Sealed<WithRank<T>> for $op {
             const NAME: &'static Name = name!(stringify!($op));
             // Users fill in `rank`, so two operands can tie on it and still differ.
-            #[inline]
             fn hints(&self) -> Hints {
                 Hints::ORDERED
             }
         }
 
         impl<T: Datatype + PartialOrd> Op<WithRank<T>> for $op {
-            #[inline]
             fn combine(&self, left: WithRank<T>, right: WithRank<T>) -> WithRank<T> {
                 let beats = |a: &T, b: &T| !is_nan(b) & (is_nan(a) | (a $beats b));
                 let wins_tie = !beats(&left.value, &right.value) & (right.rank < left.rank);

@@ -107,7 +107,6 @@ impl CommState {
     }
 
     /// The largest tag for users.
-    #[inline]
     pub(crate) fn largest_tag(&self) -> usize {
         self.raw.largest_tag - Tag::COUNT
     }

@@ -56,7 +56,6 @@ impl Hosts {
         Self { of_rank, first_ranks, largest_element, mailbox: job.mailbox }
     }
 
-    #[inline]
     pub(crate) fn count(&self) -> usize {
         self.first_ranks.len()
     }

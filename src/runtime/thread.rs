@@ -36,7 +36,6 @@ pub(crate) struct Runtime {
 pub(crate) struct Busy<'a>(&'a Cell<bool>);
 
 impl Drop for Busy<'_> {
-    #[inline]
     fn drop(&mut self) {
         self.0.set(false);
     }

@@ -32,7 +32,6 @@ impl Geometry {
     }
 
     /// The bytes that one rank owns: whole pages, of any size in use.
-    #[inline]
     pub(crate) fn share(&self) -> usize {
         (self.mailboxes() + 2 * self.stage).next_multiple_of(64 << 10)
     }
@@ -42,7 +41,6 @@ impl Geometry {
         STAGE / members / LINE * LINE
     }
 
-    #[inline]
     fn mailboxes(&self) -> usize {
         self.ranks * (LINE + self.payload)
     }
@@ -53,13 +51,11 @@ impl Geometry {
     }
 
     /// Where a payload of `len` bytes starts in its mailbox: in the flag's line if it fits there.
-    #[inline]
     pub(crate) fn payload_offset(len: usize) -> usize {
         if len <= LINE - HEADER { HEADER } else { LINE }
     }
 
     /// The stage that `rank` fills in round `round`.
-    #[inline]
     pub(crate) fn stage(&self, rank: usize, round: usize) -> usize {
         rank * self.share() + self.mailboxes() + round % 2 * self.stage
     }

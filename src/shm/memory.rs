@@ -68,7 +68,6 @@ impl Memory for SharedSegment {
         work(unsafe { slice::from_raw_parts(locate(self, at, len), len) });
     }
 
-    #[inline]
     unsafe fn write(&self, at: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
         // SAFETY: the span lies in the segment, and no other rank touches it now.
         work(unsafe { slice::from_raw_parts_mut(locate(self, at, len), len) });

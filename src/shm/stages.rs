@@ -55,7 +55,6 @@ impl<M: Memory> Round<'_, M> {
     /// # Safety
     ///
     /// Calls must not nest.
-    #[inline]
     pub(super) unsafe fn own(&self, offset: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
         let at = self.locate(self.call.index, 0, offset, len);
         // SAFETY: the other ranks use only the stages of the round before.
@@ -67,7 +66,6 @@ impl<M: Memory> Round<'_, M> {
     /// # Safety
     ///
     /// No rank may `update` those bytes meanwhile.
-    #[inline]
     pub(super) unsafe fn read(
         &self,
         member: usize,
@@ -84,7 +82,6 @@ impl<M: Memory> Round<'_, M> {
     /// # Safety
     ///
     /// No other rank may use those bytes in this round, and this rank not meanwhile.
-    #[inline]
     pub(super) unsafe fn update(
         &self,
         member: usize,
@@ -97,7 +94,6 @@ impl<M: Memory> Round<'_, M> {
     }
 
     /// The place of `offset` in the stage that `member` had `ago` rounds before this one.
-    #[inline]
     fn locate(&self, member: usize, ago: usize, offset: usize, len: usize) -> usize {
         let geometry = &self.call.node.geometry;
         assert!(offset + len <= geometry.stage && ago <= self.number);

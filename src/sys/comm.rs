@@ -136,7 +136,6 @@ impl Comm {
 
     /// The first waiting message from `source` with `tag`, where `None` stands for any. This also
     /// drives MPI's progress.
-    #[inline]
     pub(crate) fn probe(&self, source: Option<usize>, tag: Option<usize>) -> Option<Probed> {
         let (mut status, mut found) = (MaybeUninit::zeroed(), 0);
         // SAFETY: the handle is live, and a status is plain integers.
@@ -161,7 +160,6 @@ pub(crate) struct Probed {
 }
 
 /// The bytes in the message that `status` describes.
-#[inline]
 pub(super) fn message_size(status: &ffi::MPI_Status) -> usize {
     let (mut small, mut large) = (0, 0);
     // SAFETY: both only read the status.

@@ -110,12 +110,10 @@ pub(crate) enum MpiCall<'a> {
 /// refuses two buffers at one address. So empty inputs and outputs each get an address of their own.
 static NOTHING: [u64; 2] = [0; 2];
 
-#[inline(always)]
 fn source(data: &[Byte]) -> *const c_void {
     if data.is_empty() { (&raw const NOTHING[0]).cast() } else { data.as_ptr().cast() }
 }
 
-#[inline(always)]
 fn target(data: &mut [Byte]) -> *mut c_void {
     if data.is_empty() {
         (&raw const NOTHING[1]).cast_mut().cast()
@@ -139,7 +137,6 @@ impl Comm {
     /// # Safety
     ///
     /// The other ranks must do what [`MpiCall`] says of this call.
-    #[inline]
     pub(crate) unsafe fn run(&self, call: MpiCall<'_>) -> Result<()> {
         // SAFETY: the call is over when it returns.
         unsafe { self.post(call, None) }

@@ -64,13 +64,11 @@ impl Pending {
         this
     }
 
-    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.data.span().1
     }
 
     /// The number of requests that have not been seen to complete.
-    #[inline]
     pub(crate) fn active(&self) -> usize {
         usize::from(self.first.is_some()) + self.rest.len()
     }
@@ -91,25 +89,21 @@ impl Pending {
         (self.data.bytes(), self.kernel.as_deref())
     }
 
-    #[inline]
     pub(crate) fn kernel(&self) -> Option<&dyn Kernel> {
         self.kernel.as_deref()
     }
 
     /// How the requests have ended since this was last asked.
-    #[inline]
     pub(crate) fn completion(&mut self) -> Completion {
         mem::take(&mut self.completion)
     }
 
     /// The buffer, if all requests are over and were `Done`.
-    #[inline]
     pub(crate) fn done(&mut self) -> Option<&mut Owned> {
         (self.first.is_none() && self.completion == Completion::Done).then_some(&mut self.data)
     }
 
     /// Puts `kernel` in the place of the kernel. Nothing may be active.
-    #[inline]
     pub(crate) fn swap_kernel(&mut self, kernel: Option<BoxedKernel>) -> Option<BoxedKernel> {
         assert!(self.first.is_none());
         self.reducer = None;

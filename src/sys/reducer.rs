@@ -56,7 +56,6 @@ pub(crate) struct Reducer<'a> {
 
 impl<'a> Reducer<'a> {
     /// A leaked reducer is harmless: its kernel is found only through its own datatype.
-    #[inline(always)]
     pub(crate) fn new(kernel: &'a dyn Kernel) -> Result<Self> {
         match kernel.hints().builtin {
             Some(builtin) => Ok(Self::builtin(builtin)),
@@ -64,7 +63,6 @@ impl<'a> Reducer<'a> {
         }
     }
 
-    #[inline(always)]
     fn builtin(Builtin { op, scalar, size }: Builtin) -> Self {
         // SAFETY: these are constants.
         let op = unsafe {
@@ -96,7 +94,6 @@ impl<'a> Reducer<'a> {
         Ok(Self { datatype, op, unit: size, is_user: true, kernel: PhantomData })
     }
 
-    #[inline(always)]
     pub(super) fn count(&self, bytes: usize) -> c_int {
         ffi::int(bytes / self.unit)
     }

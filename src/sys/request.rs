@@ -183,7 +183,6 @@ pub(crate) unsafe fn run_one<R>(
 /// # Safety
 ///
 /// As for [`run_one`].
-#[inline]
 pub(crate) unsafe fn run_all<'a>(
     comm: &Comm,
     calls: impl IntoIterator<Item = MpiCall<'a>>,

@@ -56,7 +56,6 @@ impl SharedSegment {
     }
 
     /// The start, which is aligned to a page, and the length.
-    #[inline(always)]
     pub(crate) fn span(&self) -> (*mut u8, usize) {
         (self.start, self.ranks * self.share)
     }

@@ -15,7 +15,6 @@ use crate::data::{Byte, Datatype, Layout, Scalar, Shape};
 pub(super) struct Derived(pub(super) MPI_Datatype, PhantomData<*const ()>);
 
 /// MPI's own type for a scalar, if there is one.
-#[inline]
 pub(super) fn predefined(scalar: Scalar, size: usize) -> Option<MPI_Datatype> {
     // SAFETY: these are constants.
     unsafe {
@@ -36,7 +35,6 @@ pub(super) fn predefined(scalar: Scalar, size: usize) -> Option<MPI_Datatype> {
     }
 }
 
-#[inline(always)]
 pub(super) fn byte() -> MPI_Datatype {
     // SAFETY: this is a constant.
     unsafe { ffi::RANKWISE_BYTE }
@@ -153,7 +151,6 @@ pub(super) fn gapped() -> Result<MPI_Datatype> {
 
 /// `len` bytes, at least two, of which the last two change places. That is not contiguous either.
 /// Use it at once.
-#[inline]
 pub(super) fn guarded(len: usize) -> Result<MPI_Datatype> {
     const KEPT: usize = 256;
     GUARDED.with(|guarded| {

@@ -18,13 +18,11 @@ pub(crate) struct Payload<'a, K: ?Sized = dyn Kernel + 'a> {
 impl<'a> Payload<'a> {
     pub(crate) const NONE: Self = Self { operands: Operands::SendOnly(&[]), kernel: None };
 
-    #[inline]
     pub(crate) fn join(operands: Operands<'a>) -> Self {
         Self { operands, kernel: None }
     }
 
     /// The root's `data` is the only input.
-    #[inline]
     pub(crate) fn broadcast(is_root: bool, data: &'a mut [Byte]) -> Self {
         Self::join(if is_root { Operands::SendOnly(data) } else { Operands::Into(&[], data) })
     }
@@ -43,7 +41,6 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
-    #[inline]
     pub(crate) fn begin(&mut self, header: Header) {
         (self.header, self.at, self.sent, self.merged) = (header, 0, false, false);
     }

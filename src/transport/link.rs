@@ -26,7 +26,6 @@ pub(crate) enum Tag {
 impl Tag {
     pub(crate) const COUNT: usize = 3;
 
-    #[inline]
     pub(crate) fn on(self, comm: &sys::Comm) -> usize {
         comm.largest_tag - self as usize
     }

@@ -20,7 +20,6 @@ impl Comm {
     /// As [`all_to_all`](Self::all_to_all), into `out`, which must be as long as `buf`.
     ///
     /// Collective: the element type and the length must match.
-    #[inline]
     #[track_caller]
     pub fn all_to_all_into<B, O>(&self, buf: &B, out: &mut O) -> Result<()>
     where

@@ -9,7 +9,6 @@ impl Comm {
     /// Copies the root's buffer into every other rank's.
     ///
     /// Collective: the root, the element type and the length must match.
-    #[inline]
     #[track_caller]
     pub fn broadcast<B: BufferMut + ?Sized>(&self, root: usize, buf: &mut B) -> Result<()> {
         let signature = Signature::new(name!("broadcast")).buffer(buf).root(root);

@@ -20,7 +20,6 @@ impl Comm {
     /// As [`all_gather`](Self::all_gather), into `out`, which must be `size()` times as long as `buf`.
     ///
     /// Collective: the element type and the length must match.
-    #[inline]
     #[track_caller]
     pub fn all_gather_into<B, O>(&self, buf: &B, out: &mut O) -> Result<()>
     where
@@ -52,7 +51,6 @@ impl Comm {
     /// `buf`. The other ranks' `out` is not used, and may be `None`.
     ///
     /// Collective: the root, the element type and the length must match.
-    #[inline]
     #[track_caller]
     pub fn gather_into<B, O>(&self, root: usize, buf: &B, out: Option<&mut O>) -> Result<()>
     where
@@ -137,7 +135,6 @@ impl Comm {
     }
 
     /// Whether `root` exists and, if it is this rank, has a `whole` that `fits`.
-    #[inline(always)]
     pub(crate) fn root_has<W>(
         &self,
         root: usize,

@@ -32,7 +32,6 @@ impl Comm {
     /// As [`all_reduce`](Self::all_reduce), into `out`, which must be as long as `buf`.
     ///
     /// Collective: the element type, the length and the op must match.
-    #[inline]
     #[track_caller]
     pub fn all_reduce_into<B, O>(&self, buf: &B, out: &mut O, op: impl Op<B::Element>) -> Result<()>
     where
@@ -57,7 +56,6 @@ impl Comm {
     /// Combines one value from each rank, and returns the result on all.
     ///
     /// Collective: the type and the op must match.
-    #[inline]
     #[track_caller]
     pub fn all_reduce_value<T: Datatype>(&self, value: T, op: impl Op<T>) -> Result<T> {
         let mut values = [value];
@@ -68,7 +66,6 @@ impl Comm {
     /// Combines all ranks' buffers into the root's. The other ranks' buffers stay as they are.
     ///
     /// Collective: the root, the element type, the length and the op must match.
-    #[inline]
     #[track_caller]
     pub fn reduce<B: BufferMut + ?Sized>(
         &self,
@@ -95,7 +92,6 @@ impl Comm {
     }
 
     /// Waits until all ranks have called it. Collective.
-    #[inline]
     #[track_caller]
     pub fn barrier(&self) -> Result<()> {
         let mut signature = Signature::new(name!("barrier"));

@@ -16,7 +16,6 @@ impl Comm {
     /// Gives rank r the reduction of the buffers of ranks 0 to r, in place.
     ///
     /// Collective: the element type, the length and the op must match.
-    #[inline]
     #[track_caller]
     pub fn scan<B: BufferMut + ?Sized>(&self, buf: &mut B, op: impl Op<B::Element>) -> Result<()> {
         self.prefix(Signature::new(name!("scan")), buf, op, ReduceKind::Prefix)
@@ -26,7 +25,6 @@ impl Comm {
     /// stays as it is.
     ///
     /// Collective: the element type, the length and the op must match.
-    #[inline]
     #[track_caller]
     pub fn exclusive_scan<B: BufferMut + ?Sized>(
         &self,
@@ -62,7 +60,6 @@ impl Comm {
         Ok((self.rank() > 0).then_some(values[0]))
     }
 
-    #[inline(always)]
     fn prefix<B: BufferMut + ?Sized>(
         &self,
         signature: Signature<'_>,

@@ -44,7 +44,6 @@ impl Comm {
     /// As [`scatter`](Self::scatter), into `out`. The root's `whole` must be `size()` times as long.
     ///
     /// Collective: the root, the element type and the length of `out` must match.
-    #[inline]
     #[track_caller]
     pub fn scatter_into<B, O>(&self, root: usize, whole: Option<&B>, out: &mut O) -> Result<()>
     where
@@ -98,7 +97,6 @@ impl Comm {
     }
 }
 
-#[inline(always)]
 fn scatter_buffer<B, O>(call: &Call<'_>, root: usize, whole: Option<&B>, out: &mut O) -> Result<()>
 where
     B: Buffer + ?Sized,

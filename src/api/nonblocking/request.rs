@@ -17,7 +17,6 @@ pub(super) struct Handle {
 }
 
 impl Handle {
-    #[inline]
     pub(super) fn test(&self) -> Result<bool> {
         let _busy = self.runtime.enter()?;
         let poll = || self.runtime.requests.borrow_mut().poll(self.index);
@@ -90,7 +89,6 @@ pub struct Request<R> {
 }
 
 impl<T: Datatype> Request<Vec<T>> {
-    #[inline]
     pub(super) fn of_values(handle: Handle) -> Self {
         let unpack = |data: &mut Owned, site| {
             let (values, valid) = data.take_vec();
@@ -129,7 +127,6 @@ impl<R> Request<R> {
     }
 
     /// Moves the call on, and says whether [`wait`](Self::wait) would return at once. Not collective.
-    #[inline]
     pub fn test(&mut self) -> Result<bool> {
         self.handle.test()
     }

@@ -149,7 +149,6 @@ impl Comm {
         .map(|index| Handle { runtime: self.runtime, index })
     }
 
-    #[inline]
     pub(super) fn start_operation(
         &self,
         call: &Call<'_>,

@@ -23,7 +23,6 @@ impl Comm {
     ///
     /// Not collective. Messages with the same ranks and tag arrive in order. One to this rank itself
     /// is copied, and never waits.
-    #[inline]
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()> {
         let (tag, valid) = self.address("destination", Some(dest), tag);
@@ -36,7 +35,6 @@ impl Comm {
     ///
     /// A message that is not made of valid values of `T` is used up, and is an error. Checked mode
     /// also tells types of the same size apart.
-    #[inline]
     #[track_caller]
     pub fn receive<T: Datatype>(&self, source: usize, tag: impl Tag) -> Result<Vec<T>> {
         let mut values = Vec::new();
@@ -46,7 +44,6 @@ impl Comm {
 
     /// As [`receive`](Self::receive), from whichever rank comes first. Returns the values and that
     /// rank. Not collective.
-    #[inline]
     #[track_caller]
     pub fn receive_any<T: Datatype>(&self, tag: impl Tag) -> Result<(Vec<T>, usize)> {
         let mut values = Vec::new();
@@ -56,7 +53,6 @@ impl Comm {
 
     /// As [`receive`](Self::receive), reusing the memory of `out`. A `source` of `None` means any
     /// rank. Returns the sender. Not collective.
-    #[inline]
     #[track_caller]
     pub fn receive_ragged_into<T: Datatype>(
         &self,
@@ -74,7 +70,6 @@ impl Comm {
     /// Receives a message that is exactly as long as `out`. Not collective.
     ///
     /// Any other message is used up, and is an error. `out` may then hold a part of it.
-    #[inline]
     #[track_caller]
     pub fn receive_into<B: BufferMut + ?Sized>(
         &self,
@@ -97,7 +92,6 @@ impl Comm {
     /// let from_left = world.send_receive((rank + 1) % size, (rank + size - 1) % size, 0, &[rank])?;
     /// # Ok(()) });
     /// ```
-    #[inline]
     #[track_caller]
     pub fn send_receive<B: Buffer + ?Sized>(
         &self,
@@ -115,7 +109,6 @@ impl Comm {
 
     /// As [`send_receive`](Self::send_receive), for a message that is exactly as long as `out`.
     /// Not collective.
-    #[inline]
     #[track_caller]
     pub fn send_receive_into<B, O>(
         &self,

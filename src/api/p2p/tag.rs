@@ -17,7 +17,6 @@ macro_rules! tags {
     ($($ty:ty),*) => {$(
         impl Tag for $ty {}
         impl Sealed for $ty {
-            #[inline(always)]
             fn widen(self) -> i128 {
                 self as i128
             }

@@ -15,19 +15,16 @@ impl<T: Datatype, D: Dimension> Sealed for ArrayRef<T, D> {}
 impl<T: Datatype, D: Dimension> Buffer for ArrayRef<T, D> {
     type Element = T;
 
-    #[inline]
     fn lend(&self) -> Elements<&[T], impl NonContiguous<T>> {
         self.as_slice().map_or(Elements::NonContiguous(Strided(self)), Elements::Slice)
     }
 
-    #[inline]
     fn axis_lengths(&self) -> &[usize] {
         if self.ndim() > 1 { self.shape() } else { &[] }
     }
 }
 
 impl<T: Datatype, D: Dimension> BufferMut for ArrayRef<T, D> {
-    #[inline]
     fn lend_mut(&mut self) -> Elements<&mut [T], impl NonContiguousMut<T>> {
         match self.is_standard_layout() {
             true => Elements::Slice(self.as_slice_mut().expect("the standard layout is a slice")),
@@ -41,12 +38,10 @@ impl<T: Datatype, S: Data<Elem = T> + Sync, D: Dimension> Sealed for ArrayBase<S
 impl<T: Datatype, S: Data<Elem = T> + Sync, D: Dimension> Buffer for ArrayBase<S, D, T> {
     type Element = T;
 
-    #[inline]
     fn lend(&self) -> Elements<&[T], impl NonContiguous<T>> {
         ArrayRef::lend(self)
     }
 
-    #[inline]
     fn axis_lengths(&self) -> &[usize] {
         ArrayRef::axis_lengths(self)
     }
@@ -54,7 +49,6 @@ impl<T: Datatype, S: Data<Elem = T> + Sync, D: Dimension> Buffer for ArrayBase<S
 
 impl<T: Datatype, S: DataMut<Elem = T> + Sync, D: Dimension> BufferMut for ArrayBase<S, D, T> {
     /// Dereferences before it looks at the layout, which changes if shared data has to be copied.
-    #[inline]
     fn lend_mut(&mut self) -> Elements<&mut [T], impl NonContiguousMut<T>> {
         ArrayRef::lend_mut(self)
     }

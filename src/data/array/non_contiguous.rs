@@ -12,7 +12,6 @@ use crate::data::buffer::{NonContiguous, NonContiguousMut};
 pub(super) struct Strided<R>(pub(super) R);
 
 impl<T: Copy, D: Dimension, R: Deref<Target = ArrayRef<T, D>>> NonContiguous<T> for Strided<R> {
-    #[inline]
     fn count(&self) -> usize {
         self.0.len()
     }

@@ -15,14 +15,12 @@ impl Byte {
 }
 
 /// The bytes of `values`.
-#[inline(always)]
 pub(crate) fn of<T: Datatype>(values: &[T]) -> &[Byte] {
     // SAFETY: the same memory and lifetime; a `Byte` allows any content and alignment.
     unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
 
 /// The bytes of one value.
-#[inline(always)]
 pub(crate) fn of_one<T: Datatype>(value: &T) -> &[Byte] {
     of(slice::from_ref(value))
 }

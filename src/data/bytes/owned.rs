@@ -20,7 +20,6 @@ pub(crate) struct Owned {
 }
 
 impl Owned {
-    #[inline]
     pub(crate) fn new<T: Datatype>(values: Vec<T>) -> Self {
         let mut values = ManuallyDrop::new(values);
         Self {
@@ -54,13 +53,11 @@ impl Owned {
     }
 
     /// The start and the size, without a borrow of memory that MPI may be using.
-    #[inline]
     pub(crate) fn span(&self) -> (*mut Byte, usize) {
         (self.start, self.size)
     }
 
     /// Takes the `Vec` out, with an error beside it if invalid tags had to be replaced.
-    #[inline]
     pub(crate) fn take_vec<T: Datatype>(&mut self) -> (Vec<T>, Result<()>) {
         assert!(self.element == TypeId::of::<T>());
         let valid = !T::LAYOUT.restricted || repair(T::LAYOUT, self.bytes());

@@ -1,4 +1,4 @@
-//! Checks and mends the bytes of `bool`s and enums.
+//! Checks and repairs the bytes of `bool`s and enums.
 
 use std::any::type_name;
 use std::slice;
@@ -8,7 +8,6 @@ use crate::base::{Error, error};
 use crate::data::{Datatype, Layout, Scalar, Shape};
 
 /// Whether `bytes` hold only valid values of `T`.
-#[inline(always)]
 pub(super) fn is_valid<T: Datatype>(bytes: &[Byte]) -> bool {
     !T::LAYOUT.restricted || all_valid(T::LAYOUT, bytes)
 }

@@ -17,7 +17,6 @@ pub(crate) fn overwrite<T: Datatype, R>(
 ) -> Result<R> {
     struct Repair<'a>(&'a mut [Byte], &'static Layout);
     impl Drop for Repair<'_> {
-        #[inline(always)]
         fn drop(&mut self) {
             if self.1.restricted && std::thread::panicking() {
                 repair(self.1, self.0);
@@ -37,7 +36,6 @@ pub(crate) fn overwrite<T: Datatype, R>(
 }
 
 /// The values in `bytes`, which must be aligned. Invalid tags are replaced without a report.
-#[inline]
 pub(crate) fn as_values<T: Datatype>(bytes: &mut [Byte], len: usize) -> &mut [T] {
     let start = bytes.as_ptr().cast::<T>();
     assert!(start.is_aligned() && Some(bytes.len()) == len.checked_mul(size_of::<T>()));
@@ -99,7 +97,6 @@ pub(crate) fn resize<T: Datatype>(values: &mut Vec<T>, len: usize) -> Result<()>
 /// # Safety
 ///
 /// `write` must set every byte that it is given, or fail.
-#[inline]
 pub(crate) unsafe fn refill<T: Datatype>(
     values: &mut Vec<T>,
     len: usize,
@@ -130,7 +127,6 @@ pub(crate) fn blank<T: Datatype>() -> T {
 }
 
 /// The value in `bytes`, which need not be aligned.
-#[inline(always)]
 pub(crate) fn read<T: Datatype>(bytes: &[Byte]) -> Result<T> {
     if bytes.len() != size_of::<T>() || !is_valid::<T>(bytes) {
         return Err(invalid::<T>());

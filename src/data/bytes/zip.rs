@@ -17,7 +17,6 @@ pub enum Inputs<'a> {
 
 impl Inputs<'_> {
     /// The inputs for a range of the bytes.
-    #[inline]
     pub(crate) fn part(self, range: std::ops::Range<usize>) -> Self {
         match self {
             Self::Left(left) => Self::Left(&left[range]),

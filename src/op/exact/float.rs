@@ -8,7 +8,6 @@ pub(super) const FRACTION_BITS: u32 = 52;
 pub(super) const MAX_POSITION: u32 = 2045;
 
 /// The significand of a finite `x`, below 2^53, and the position of its last bit.
-#[inline(always)]
 pub(super) fn magnitude(x: f64) -> (u64, u32) {
     let bits = x.abs().to_bits();
     let position = ((bits >> FRACTION_BITS) as u32).saturating_sub(1);
@@ -16,14 +15,12 @@ pub(super) fn magnitude(x: f64) -> (u64, u32) {
 }
 
 /// `value`, below 2^63, with the sign of `x`.
-#[inline(always)]
 pub(super) fn with_sign(value: u64, x: f64) -> i64 {
     let sign = x.to_bits() as i64 >> 63;
     (value as i64 ^ sign) - sign
 }
 
 /// Whether `x` is -0.0.
-#[inline]
 pub(super) fn is_negative_zero(x: f64) -> bool {
     x.to_bits() == (-0.0f64).to_bits()
 }

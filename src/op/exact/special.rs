@@ -20,7 +20,6 @@ pub(super) const NOT_NEGATIVE_ZERO: Counts = 1 << (2 * FIELD_BITS);
 const NAN: f64 = f64::from_bits(0x7ff8 << 48);
 
 /// The counts of one term. A NaN counts as both infinities, which has the same effect on any sum.
-#[inline]
 pub(super) fn of(x: f64) -> Counts {
     let count = |field, seen| field * Counts::from(seen);
     count(PLUS_INFINITY, x.is_nan() || x == f64::INFINITY)
@@ -29,7 +28,6 @@ pub(super) fn of(x: f64) -> Counts {
 }
 
 /// The sum of one or more terms, if their counts alone decide it.
-#[inline]
 pub(super) fn sum(counts: Counts) -> Option<f64> {
     let seen = |field: Counts| counts & (field * MAX_RANKS as Counts) != 0;
     match (seen(PLUS_INFINITY), seen(MINUS_INFINITY)) {

@@ -20,7 +20,6 @@ pub(super) struct Table {
 
 impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
     /// Runs `add`, with a table if there are enough `terms`, and then adds the table to the total.
-    #[inline]
     pub(super) fn with_table(
         &mut self,
         terms: usize,

@@ -106,13 +106,11 @@ impl<const N: usize> Grid<N> {
 
 impl Grid<2> {
     /// The ranks in this rank's row. Their ranks there are their columns. Not collective.
-    #[inline]
     pub fn row(&self) -> &Comm {
         &self.along[1]
     }
 
     /// The ranks in this rank's column. Their ranks there are their rows. Not collective.
-    #[inline]
     pub fn column(&self) -> &Comm {
         &self.along[0]
     }

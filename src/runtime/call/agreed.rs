@@ -24,7 +24,6 @@ impl<'a> Deref for Agreed<'a> {
 
 impl Agreed<'_> {
     /// Runs one of MPI's collectives. It may block, since no rank needs this one for anything else.
-    #[inline]
     pub(crate) fn mpi(&self, comm: &sys::Comm, call: MpiCall<'_>) -> Result<()> {
         self.took(Path::Mpi);
         let is_rooted = matches!(call, MpiCall::Reduce { kind: ReduceKind::Root(_), .. });

@@ -19,13 +19,11 @@ const SPINS: u32 = 1024;
 
 impl<'a> Call<'a> {
     /// Whether the call goes to MPI without an exchange. Those of ragged lengths never do.
-    #[inline]
     pub(crate) fn skips_comparison(&self) -> bool {
         self.comm.skips_comparison && self.signature.len.is_some()
     }
 
     /// Whether `len` bytes can travel in the exchange itself.
-    #[inline]
     pub(crate) fn is_short(&self, len: usize) -> bool {
         len <= self.comm.short && !self.skips_comparison()
     }
@@ -97,7 +95,6 @@ impl<'a> Call<'a> {
         work(&unsafe { ShmCall::new(node.expect("the host has several ranks"), host, &barrier) })
     }
 
-    #[inline]
     fn route_path(&self) -> Path {
         match self.comm.route {
             Route::Alone => Path::Local,

@@ -82,7 +82,6 @@ impl Call<'_> {
         Ok(())
     }
 
-    #[inline]
     fn is_plain<T>(&self) -> bool {
         !self.comm.frames::<T>() && !self.runtime.requests.borrow().holds_back()
     }
@@ -114,13 +113,11 @@ impl Call<'_> {
     }
 
     /// The next message from `source`, or from any rank, if one has arrived. It stays to be received.
-    #[inline]
     pub(crate) fn try_probe<T>(&self, source: Option<usize>, tag: usize) -> Option<Arrival> {
         self.took(Path::Mpi);
         self.runtime.requests.borrow_mut().probe(self.comm, source, tag, self.comm.frames::<T>())
     }
 
-    #[inline]
     pub(crate) fn probe<T>(&self, source: Option<usize>, tag: usize) -> Arrival {
         let (comm, start) = (self.comm, self.comm.settings.profile.then(Instant::now));
         let senders = source.map_or(comm.raw.size, |_| 1);
@@ -140,7 +137,6 @@ impl Call<'_> {
     }
 
     /// Receives a message of any length into `values`. Returns its sender.
-    #[inline]
     pub(crate) fn receive<T: Datatype>(
         &self,
         source: Option<usize>,
@@ -196,7 +192,6 @@ impl Call<'_> {
     }
 
     /// Receives the message that a probe has just found.
-    #[inline]
     fn take<T: Datatype>(
         &self,
         arrival: &Arrival,

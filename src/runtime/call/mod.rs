@@ -109,7 +109,6 @@ impl<'a> Call<'a> {
     }
 
     /// Notes for the profile that the call's bytes take `path`.
-    #[inline]
     pub(crate) fn took(&self, path: Path) {
         if self.comm.settings.profile {
             self.path.set(self.path.get().max(path));
@@ -122,7 +121,6 @@ impl<'a> Call<'a> {
     }
 
     /// A wait of this message.
-    #[inline]
     fn wait_for(&self, peer: usize, need: Need) -> Wait<'a, impl Fn(usize) -> Option<Awaited>> {
         Wait::new(self.runtime, self.signature.site, 1, move |_| {
             Some(Awaited { comm: self.comm.clone(), peer, need })

@@ -21,7 +21,6 @@ pub(crate) struct Arrival {
 
 impl Arrival {
     /// The number of elements, if the message can be read as `T`.
-    #[inline]
     pub(crate) fn len<T: Datatype>(&self) -> Result<usize> {
         let Self { source, bytes, .. } = *self;
         let len = bytes.checked_div(size_of::<T>());
@@ -43,13 +42,11 @@ impl Arrival {
 
 impl CommState {
     /// Whether a message of `T` has a header.
-    #[inline]
     pub(crate) fn frames<T>(&self) -> bool {
         self.framed || size_of::<T>() == 0
     }
 
     /// The bytes in each piece of a message, and the number of pieces in one of `bytes`.
-    #[inline]
     pub(super) fn pieces(&self, bytes: usize, has_header: bool) -> (usize, usize) {
         match self.settings.max_message.filter(|_| has_header) {
             Some(cap) => (cap, bytes.div_ceil(cap).max(1)),
@@ -58,7 +55,6 @@ impl CommState {
     }
 
     /// The next message from `source`, or from any rank, whether or not a receive waits for it.
-    #[inline]
     pub(super) fn arrival(
         &self,
         source: Option<usize>,
@@ -82,7 +78,6 @@ impl CommState {
 
 impl RequestTable {
     /// The next message from `source`, or from any rank, that no earlier receive waits for.
-    #[inline]
     pub(crate) fn probe(
         &mut self,
         comm: &CommState,

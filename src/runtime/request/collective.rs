@@ -42,7 +42,6 @@ enum State {
 }
 
 impl Collective {
-    #[inline]
     pub(crate) fn new(number: u64, signature: Signature<'static>, action: Action) -> Self {
         Self { number, signature, action, state: State::Queued, error: None, frames: None }
     }
@@ -151,7 +150,6 @@ impl Collective {
     }
 
     /// Hands the whole call to MPI, if that has been asked for and all calls before it have been.
-    #[inline]
     pub(super) fn hand_over(&mut self, comm: &CommState, body: &mut Pending, is_first: bool) {
         if self.awaits_hand_over(comm) && (is_first || comm.handed_over.get() + 1 == self.number) {
             let header = self.signature.header(self.signature.bytes);
@@ -168,7 +166,6 @@ impl Collective {
     }
 
     /// Sets the outcome once it is known. Returns whether MPI is done with all that was posted.
-    #[inline]
     pub(super) fn test(
         &mut self,
         comm: &CommState,
@@ -233,7 +230,6 @@ impl Entry {
 }
 
 impl CommState {
-    #[inline]
     fn poll_by_message<K: Kernel + ?Sized>(&self, mut payload: Payload<'_, K>) -> Option<u64> {
         let (exchange, messages) = &mut *self.exchange.borrow_mut();
         exchange.poll(&self.steps, &mut Links::messages_only(&self.raw, messages), &mut payload)

@@ -39,14 +39,12 @@ enum State {
 
 impl Message {
     /// A message of `len` elements of `T`.
-    #[inline]
     pub(crate) fn new<T: Datatype>(comm: &CommState, action: Action, len: usize) -> Self {
         let header = comm.frames::<T>().then_some((MessageHeader::new::<T> as _, len));
         Self { action, header, state: State::Unposted, error: None }
     }
 
     /// A message that is not framed, and has been posted whole.
-    #[inline]
     pub(super) fn posted(action: Action) -> Self {
         let state = State::Posting { posted: 1, seen: matches!(action, Action::Send { .. }) };
         Self { action, header: None, state, error: None }
@@ -64,7 +62,6 @@ impl Message {
 
     /// Counts a send at once, so that the count of a rank that has returned is final. Returns whether
     /// the message is over already.
-    #[inline]
     pub(super) fn start(&self, comm: &CommState) -> bool {
         if let (Action::Send { dest, tag }, State::Unposted) = (self.action, self.state) {
             comm.count_message(dest, tag, [1, 0]);
@@ -81,7 +78,6 @@ impl Message {
         matches!(self.action, Action::Receive { .. })
     }
 
-    #[inline]
     pub(crate) fn awaited(&self) -> (usize, Need) {
         match self.action {
             Action::Send { dest, tag } => (dest, Need::Receiver(tag)),
@@ -90,7 +86,6 @@ impl Message {
         }
     }
 
-    #[inline]
     fn address(&self) -> (usize, usize) {
         let (peer, Need::Receiver(tag) | Need::Sender(tag)) = self.awaited() else {
             unreachable!()

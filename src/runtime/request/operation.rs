@@ -60,7 +60,6 @@ impl Entry {
         at.insert(Self { comm, site, operation, outcome, queued, next, owned: true, is_plain })
     }
 
-    #[inline]
     pub(super) fn key(&self) -> Key {
         match &self.operation {
             Operation::Message(message) => (self.comm.id, Some(message.action)),

@@ -94,12 +94,10 @@ impl RequestTable {
     }
 
     /// Whether no operation needs to be polled by the waits of others.
-    #[inline]
     pub(super) fn is_idle(&self) -> bool {
         self.background.is_empty()
     }
 
-    #[inline]
     pub(crate) fn entry(&self, index: usize) -> &Entry {
         self.slots[index].entry.as_ref().expect("an entry in use")
     }
@@ -162,7 +160,6 @@ impl RequestTable {
     }
 
     /// Whether any operation has something left to post.
-    #[inline]
     pub(crate) fn holds_back(&self) -> bool {
         !self.queues.is_empty()
     }

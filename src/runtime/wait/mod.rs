@@ -29,7 +29,6 @@ const LONGEST_GAP: Duration = Duration::from_millis(100);
 
 impl Runtime {
     /// How often a request may be polled before its [`Wait`] begins.
-    #[inline]
     pub(crate) fn eager_polls(&self) -> u32 {
         if self.crowded.get() { 1 } else { EAGER_POLLS }
     }
@@ -74,13 +73,11 @@ struct Long {
 }
 
 impl<'a, F: Fn(usize) -> Option<Awaited>> Wait<'a, F> {
-    #[inline]
     pub(crate) fn new(runtime: &'a Runtime, site: Site, count: usize, awaited: F) -> Self {
         Self { runtime, site, count, awaited, polls: 0, long: None }
     }
 
     /// Call between two polls of MPI. It ends the job if the wait cannot end.
-    #[inline]
     pub(crate) fn idle(&mut self) {
         self.polls = self.polls.wrapping_add(1);
         let is_long = self.polls >= EAGER_POLLS && self.polls.is_multiple_of(16);

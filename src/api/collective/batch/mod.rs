@@ -44,7 +44,6 @@ impl Comm {
     /// world.batch().with(&mut rho, Sum).with(&mut vx, Sum).with(&mut hits, Max).reduce(0)?;
     /// # Ok(()) });
     /// ```
-    #[inline]
     pub fn batch(&self) -> Batch<'_> {
         Batch {
             comm: self,

@@ -15,7 +15,6 @@ pub(super) struct Listing<'l, 'a>(pub(super) std::cell::RefCell<&'l mut [Entry<'
 
 impl Listing<'_, '_> {
     /// Reduces the small parts, in records of at most `limit` bytes, and then each large one.
-    #[inline]
     pub(super) fn reduce(&self, call: &Call<'_>, limit: usize, root: Option<usize>) -> Result<()> {
         let (small, count) = (SMALL.min(limit), self.0.borrow().len());
         let receives = root.is_none_or(|root| root == call.comm.raw.rank);

@@ -20,7 +20,6 @@ impl Cells {
         self.0.iter().map(Range::len).product()
     }
 
-    #[inline]
     pub(super) fn pack<T: Copy, D: Dimension>(&self, array: &ArrayRef<T, D>, packed: &mut [T]) {
         let [planes, rows, columns] = self.0.clone();
         let len = rows.len() * columns.len();
@@ -30,7 +29,6 @@ impl Cells {
         }
     }
 
-    #[inline]
     pub(super) fn unpack<T: Copy, D: Dimension>(&self, array: &mut ArrayRef<T, D>, packed: &[T]) {
         let [planes, rows, columns] = self.0.clone();
         let len = rows.len() * columns.len();

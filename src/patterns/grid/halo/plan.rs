@@ -154,7 +154,6 @@ where
 
     /// Checks the state and the shape, and leaves the plan as it was if either is wrong. Otherwise
     /// marks the plan as failed, so that an early return from the caller leaves it so.
-    #[inline]
     fn enter(&mut self, site: Site, needed: State, shape: &[usize]) -> Result<()> {
         if self.state != needed {
             let why = match self.state {
