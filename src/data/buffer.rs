@@ -147,6 +147,7 @@ pub(crate) fn read_all<B: Buffer + ?Sized, R>(
 }
 
 /// Lets `work` read and change the bytes of the elements in `range`.
+#[inline(always)]
 pub(crate) fn update<B: BufferMut + ?Sized, R>(
     buf: &mut B,
     range: Range<usize>,

@@ -69,7 +69,7 @@ impl<T: Datatype, O: Op<T>> Kernel for Typed<T, O> {
         self.0.hints()
     }
 
-    #[inline]
+    #[inline(always)]
     fn combine(&self, out: &mut [Byte], inputs: Inputs<'_>) {
         if size_of::<T>() <= 64 && out.len() == size_of::<T>() {
             bytes::zip(out, inputs, |left, right| self.0.combine(left, right));

@@ -8,6 +8,7 @@ use super::route::Hosts;
 use super::{Job, Route, Runtime};
 use crate::base::{Error, Result};
 use crate::check::{Header, MessageHeader};
+use crate::data::Byte;
 use crate::settings::CommSettings;
 use crate::sys::{self, library, life};
 use crate::transport::{Exchange, MessageLink, SLOT, Step, Tag};
@@ -31,8 +32,10 @@ pub(crate) struct CommState {
     pub(crate) route: Route,
     pub(crate) settings: CommSettings,
     pub(super) steps: Vec<Step>,
-    /// One exchange is under way at a time, since collectives keep their order.
-    pub(super) exchange: RefCell<(Exchange, MessageLink)>,
+    /// The memory for exchanges. One is under way at a time, since collectives keep their order.
+    pub(super) buffers: RefCell<(MessageLink, Vec<Byte>)>,
+    /// The exchange of the first nonblocking collective.
+    pub(super) exchange: Cell<Exchange>,
     /// The most bytes of payload in the exchange of a blocking call, and of a nonblocking one.
     pub(crate) short: usize,
     pub(super) short_message: usize,
@@ -77,7 +80,8 @@ impl CommState {
             // Communicators with the same first rank have different serial numbers.
             id: serial << 24 | job.world_rank(members[0]) as u64,
             count: Cell::new(0),
-            exchange: RefCell::default(),
+            buffers: RefCell::default(),
+            exchange: Cell::default(),
             short: match route {
                 Route::Alone | Route::Flat => short_message,
                 Route::TwoLevel(_) => short_message.min(hosts.mailbox),

@@ -14,7 +14,7 @@ const PAGE: usize = 4096;
 pub(crate) struct SharedSegment {
     start: *mut u8,
     share: usize,
-    ranks: usize,
+    len: usize,
 }
 
 impl SharedSegment {
@@ -35,7 +35,7 @@ impl SharedSegment {
         assert!(size as usize >= host.size * share + PAGE);
         // Mappings start on a page, so all ranks skip the same number of bytes.
         let start = base.wrapping_add(base.addr().wrapping_neg() % PAGE);
-        Ok(Self { start, share, ranks: host.size })
+        Ok(Self { start, share, len: host.size * share })
     }
 
     /// Claims and zeroes one rank's share, which puts it near that rank. Returns whether there was
@@ -45,7 +45,7 @@ impl SharedSegment {
     ///
     /// Each rank must claim its own share, and none may use the segment before all have done so.
     pub(crate) unsafe fn claim(&self, rank: usize) -> bool {
-        assert!(rank < self.ranks);
+        assert!(rank < self.len / self.share);
         let share = self.start.wrapping_add(rank * self.share);
         let reserved = os::reserve(share, self.share);
         if reserved {
@@ -57,6 +57,6 @@ impl SharedSegment {
 
     /// The start, which is aligned to a page, and the length.
     pub(crate) fn span(&self) -> (*mut u8, usize) {
-        (self.start, self.ranks * self.share)
+        (self.start, self.len)
     }
 }

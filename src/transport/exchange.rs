@@ -28,35 +28,41 @@ impl<'a> Payload<'a> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Exchange {
     /// This rank's arguments, with the status of all ranks that it has heard from.
     pub(crate) header: Header,
     /// The index of the current step, and whether its post has been made.
     pub(crate) at: usize,
     pub(crate) sent: bool,
-    /// The merged inputs of the ranks heard from, unless that is just this one.
-    partial: Vec<Byte>,
+    /// Whether the inputs of the ranks heard from have been merged into `partial`.
     merged: bool,
 }
 
 impl Exchange {
-    pub(crate) fn begin(&mut self, header: Header) {
-        (self.header, self.at, self.sent, self.merged) = (header, 0, false, false);
+    pub(crate) fn new(header: Header) -> Self {
+        Self { header, at: 0, sent: false, merged: false }
+    }
+
+    /// With more bits in its status.
+    pub(crate) fn with(mut self, status: u64) -> Self {
+        self.header.status |= status;
+        self
     }
 
     /// Goes as far as it can without waiting. At the end it gives the status, which all ranks share.
-    /// `payload` must be the same in each poll.
+    /// `partial`, which is working memory, and `payload` must be the same in each poll.
     #[inline(always)]
     pub(crate) fn poll<K: Kernel + ?Sized>(
         &mut self,
         steps: &[Step],
         link: &mut impl Link,
+        partial: &mut Vec<Byte>,
         payload: &mut Payload<'_, K>,
     ) -> Option<u64> {
         while let Some(step) = steps.get(self.at) {
             if !std::mem::replace(&mut self.sent, true) {
-                let own = if self.merged { &self.partial } else { payload.operands.input() };
+                let own = if self.merged { &partial[..] } else { payload.operands.input() };
                 link.start(step, &self.header, if self.header.status == 0 { own } else { &[] });
             }
             let last = self.at + 1 == steps.len();
@@ -66,7 +72,7 @@ impl Exchange {
                 |header, theirs| {
                     self.header.merge(header);
                     if self.header.status == 0 {
-                        self.absorb(step, last, theirs, payload);
+                        self.absorb(step, last, theirs, partial, payload);
                     }
                 },
             );
@@ -81,7 +87,7 @@ impl Exchange {
             && self.header.status == 0
             && let Some(output) = payload.operands.output()
         {
-            copy(output, &self.partial);
+            copy(output, partial);
         }
         Some(self.header.status)
     }
@@ -92,6 +98,7 @@ impl Exchange {
         step: &Step,
         last: bool,
         theirs: &[Byte],
+        partial: &mut Vec<Byte>,
         payload: &mut Payload<'_, K>,
     ) {
         // Two ranks need no memory of their own.
@@ -106,7 +113,7 @@ impl Exchange {
             }
             (None, _) => return,
         }
-        let partial = &mut self.partial;
+
         if !std::mem::replace(&mut self.merged, true) || step.role == Role::ToParent {
             partial.clear();
             let result = step.role == Role::ToParent;

@@ -59,25 +59,34 @@ impl<'a> Links<'a> {
     pub(crate) fn messages_only(comm: &'a sys::Comm, messages: &'a mut MessageLink) -> Self {
         Self { comm, messages, node: None, tries: 0 }
     }
+}
 
-    fn start_message(&mut self, step: &Step, header: &Header, payload: &[Byte]) {
-        let MessageLink { outgoing, incoming } = self.messages;
+impl MessageLink {
+    /// What has been received, once the step is over.
+    fn finish(&mut self) -> Option<&[Byte]> {
+        let Self { outgoing, incoming } = self;
+        (outgoing.test() && incoming.test()).then(|| {
+            let len = if let Completion::Shorter(len) = incoming.completion() { len } else { SLOT };
+            &incoming.lend().0[..len]
+        })
+    }
+
+    fn start(&mut self, comm: &sys::Comm, step: &Step, header: Header, payload: &[Byte]) {
+        let Self { outgoing, incoming } = self;
         if outgoing.len() == 0 {
             (*outgoing, *incoming) = (Pending::zeroed(SLOT), Pending::zeroed(SLOT));
         }
-        let (tag, len) = (Tag::Exchange.on(self.comm), HEADER + payload.len());
+        let (tag, len) = (Tag::Exchange.on(comm), HEADER + payload.len());
         if step.role != Role::FromChild {
             let (start, rest) = outgoing.lend().0[..len].split_at_mut(HEADER);
-            start.copy_from_slice(bytes::of_one(header));
+            start.copy_from_slice(bytes::of_one(&header));
             rest.copy_from_slice(payload);
-            outgoing.send(self.comm, step.peer, tag, len);
+            outgoing.send(comm, step.peer, tag, len);
         }
         if step.role != Role::ToChild {
             incoming.lend();
             // SAFETY: only the lines above send with this tag, and never more than a slot.
-            unsafe {
-                incoming.post(self.comm, Action::Receive { source: step.peer, tag }, 0..SLOT)
-            };
+            unsafe { incoming.post(comm, Action::Receive { source: step.peer, tag }, 0..SLOT) };
         }
     }
 }
@@ -88,7 +97,7 @@ impl Link for Links<'_> {
         match (self.node, &step.pair) {
             (Some(_), Some(_)) if step.role == Role::FromChild => {}
             (Some((node, id)), Some(pair)) => node.post(pair, id, header, payload),
-            _ => self.start_message(step, header, payload),
+            _ => self.messages.start(self.comm, step, *header, payload),
         }
     }
 
@@ -97,13 +106,11 @@ impl Link for Links<'_> {
         if let (Some((node, id)), Some(pair)) = (self.node, &step.pair) {
             return step.role == Role::ToChild || node.take(pair, id, self.tries, take);
         }
-        let MessageLink { outgoing, incoming } = self.messages;
-        let done = outgoing.test() && incoming.test();
-        if done && step.role != Role::ToChild {
-            let len = if let Completion::Shorter(len) = incoming.completion() { len } else { SLOT };
-            let (header, payload) = incoming.lend().0[..len].split_at(HEADER);
+        let Some(message) = self.messages.finish() else { return false };
+        if step.role != Role::ToChild {
+            let (header, payload) = message.split_at(HEADER);
             take(&bytes::read(header).expect("a header is plain numbers"), payload);
         }
-        done
+        true
     }
 }

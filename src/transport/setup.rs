@@ -24,9 +24,10 @@ fn all_reduce<T: Datatype>(comm: &sys::Comm, mut value: T, op: impl Op<T>, idle:
     let steps = recursive_doubling(comm.rank, comm.size, &Vec::from_iter(0..comm.size));
     let (mut exchange, messages) = (Exchange::default(), &mut MessageLink::default());
     let (kernel, links) = (Typed::new(op), &mut Links::messages_only(comm, messages));
+    let mut partial = Vec::new();
     let reduce = |data: &mut [_]| {
         let payload = &mut Payload { operands: Operands::InPlace(data), kernel: Some(&kernel) };
-        while exchange.poll(&steps, links, payload).is_none() {
+        while exchange.poll(&steps, links, &mut partial, payload).is_none() {
             idle();
         }
         Ok(())

@@ -17,6 +17,7 @@ pub(crate) fn overwrite<T: Datatype, R>(
 ) -> Result<R> {
     struct Repair<'a>(&'a mut [Byte], &'static Layout);
     impl Drop for Repair<'_> {
+        #[inline(always)]
         fn drop(&mut self) {
             if self.1.restricted && std::thread::panicking() {
                 repair(self.1, self.0);

@@ -12,7 +12,7 @@ use crate::profile::Path;
 use crate::runtime::{Awaited, Need, Route, Wait};
 use crate::shm::ShmCall;
 use crate::sys::SharedSegment;
-use crate::transport::{Links, Payload, Step};
+use crate::transport::{Exchange, Links, Payload, Step};
 
 /// Looks into a mailbox before anything else is done, where each rank has a core. Some tens of µs.
 const SPINS: u32 = 1024;
@@ -67,12 +67,12 @@ impl<'a> Call<'a> {
         work: impl FnOnce(&mut dyn FnMut()),
         meanwhile: &mut dyn FnMut(),
     ) -> Result<()> {
-        let (header, steps) = (self.signature.header(extent), &self.comm.steps);
+        let (mut exchange, steps) =
+            (Exchange::new(self.signature.header(extent)), &self.comm.steps);
         self.took(self.route_path());
-        self.comm.exchange.borrow_mut().0.begin(header);
-        let mut status = self.poll(steps, &mut payload, 1);
-        work(&mut || status = status.or_else(|| self.poll(steps, &mut payload, 1)));
-        let wait = || self.wait_for_exchange(steps, &mut payload, Some(meanwhile));
+        let mut status = self.poll(&mut exchange, steps, &mut payload, 1);
+        work(&mut || status = status.or_else(|| self.poll(&mut exchange, steps, &mut payload, 1)));
+        let wait = || self.wait_for_exchange(exchange, steps, &mut payload, Some(meanwhile));
         self.verdict(extent, status.unwrap_or_else(wait))
     }
 
@@ -112,45 +112,44 @@ impl<'a> Call<'a> {
         header: Header,
         payload: &mut Payload<'_, K>,
     ) -> u64 {
-        self.comm.exchange.borrow_mut().0.begin(header);
-        let tries = if self.runtime.crowded.get() { 1 } else { SPINS };
-        self.poll(steps, payload, tries)
-            .unwrap_or_else(|| self.wait_for_exchange(steps, payload, None))
+        let (mut exchange, tries) =
+            (Exchange::new(header), if self.runtime.crowded.get() { 1 } else { SPINS });
+        let status = self.poll(&mut exchange, steps, payload, tries);
+        status.unwrap_or_else(move || self.wait_for_exchange(exchange, steps, payload, None))
     }
 
     #[inline(always)]
     fn poll<K: Kernel + ?Sized>(
         &self,
+        exchange: &mut Exchange,
         steps: &[Step],
         payload: &mut Payload<'_, K>,
         tries: u32,
     ) -> Option<u64> {
-        let (comm, (exchange, messages)) = (self.comm, &mut *self.comm.exchange.borrow_mut());
+        let (comm, (messages, partial)) = (self.comm, &mut *self.comm.buffers.borrow_mut());
         let node = comm.job.node.as_ref().map(|node| (node, comm.id));
-        exchange.poll(steps, &mut Links { comm: &comm.raw, messages, node, tries }, payload)
+        let links = &mut Links { comm: &comm.raw, messages, node, tries };
+        exchange.poll(steps, links, partial, payload)
     }
 
     #[inline(never)]
     fn wait_for_exchange<K: Kernel + ?Sized>(
         &self,
+        mut exchange: Exchange,
         steps: &[Step],
         payload: &mut Payload<'_, K>,
         mut meanwhile: Option<&mut dyn FnMut()>,
     ) -> u64 {
         let (mut steps, peer) = (Cow::Borrowed(steps), Cell::new(0));
-        let mut wait = Wait::new(self.runtime, self.signature.site, 1, |_| {
-            Some(Awaited {
-                comm: self.comm.clone(),
-                peer: peer.get(),
-                need: Need::Collective(self.number),
-            })
-        });
+        let need = Need::Collective(self.number);
+        let awaited = |_| Some(Awaited { comm: self.comm.clone(), peer: peer.get(), need });
+        let mut wait = Wait::new(self.runtime, self.signature.site, 1, awaited);
         loop {
             let tries = if self.runtime.crowded.get() { 1 } else { SPINS / 16 };
-            if let Some(status) = self.poll(&steps, payload, tries) {
+            if let Some(status) = self.poll(&mut exchange, &steps, payload, tries) {
                 return status;
             }
-            let step = steps[self.comm.exchange.borrow().0.at];
+            let step = steps[exchange.at];
             peer.set(step.peer);
             meanwhile.iter_mut().for_each(|work| work());
             match step.pair {
@@ -162,9 +161,8 @@ impl<'a> Call<'a> {
                     unsafe { node.withdraw(&pair) };
                     let with_peer = steps.to_mut().iter_mut().filter(|it| it.peer == step.peer);
                     with_peer.for_each(|it| it.pair = None);
-                    let exchange = &mut self.comm.exchange.borrow_mut().0;
-                    (exchange.sent, exchange.header.status) =
-                        (false, exchange.header.status | Header::MISMATCH);
+                    exchange.sent = false;
+                    exchange = exchange.with(Header::MISMATCH);
                 }
                 Some(_) => {}
             }

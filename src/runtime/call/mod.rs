@@ -109,6 +109,7 @@ impl<'a> Call<'a> {
     }
 
     /// Notes for the profile that the call's bytes take `path`.
+    #[inline]
     pub(crate) fn took(&self, path: Path) {
         if self.comm.settings.profile {
             self.path.set(self.path.get().max(path));

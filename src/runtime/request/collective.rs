@@ -13,7 +13,7 @@ use crate::op::{Kernel, Operands};
 use crate::runtime::wait::Question;
 use crate::runtime::{Awaited, CommState, Need};
 use crate::sys::{Action, Pending, life};
-use crate::transport::{Links, Payload};
+use crate::transport::{Exchange, Links, Payload};
 
 /// The pieces of a collective that are in MPI's hands at once. Each may cost as much scratch there.
 const AT_ONCE: usize = 2;
@@ -67,7 +67,7 @@ impl Collective {
     fn compare(&mut self, comm: &CommState, mut own: CallComparison) {
         let frames = self.frames.as_ref().map_or(0, |frames| frames.count);
         own.frames = if comm.unframed.get() >= self.number { usize::MAX } else { frames };
-        comm.exchange.borrow_mut().0.begin(Header::default());
+        comm.exchange.take();
         self.state = State::Mismatch(Box::new(own));
     }
 
@@ -79,7 +79,7 @@ impl Collective {
             match &mut self.state {
                 State::Queued if comm.skips_comparison => self.state = State::Data(0),
                 State::Queued => {
-                    comm.exchange.borrow_mut().0.begin(header);
+                    comm.exchange.set(Exchange::new(header));
                     self.state = State::Exchange;
                 }
                 State::Exchange => match self.exchange(comm, body) {
@@ -128,7 +128,7 @@ impl Collective {
 
     fn exchange(&self, comm: &CommState, body: &mut Pending) -> Option<u64> {
         if self.frames.is_some() {
-            comm.exchange.borrow_mut().0.header.status |= Header::HANDED_OVER;
+            comm.exchange.update(|exchange| exchange.with(Header::HANDED_OVER));
         }
         if self.frames.is_some() || self.signature.bytes > comm.short_message {
             return comm.poll_by_message(Payload::NONE);
@@ -231,14 +231,17 @@ impl Entry {
 
 impl CommState {
     fn poll_by_message<K: Kernel + ?Sized>(&self, mut payload: Payload<'_, K>) -> Option<u64> {
-        let (exchange, messages) = &mut *self.exchange.borrow_mut();
-        exchange.poll(&self.steps, &mut Links::messages_only(&self.raw, messages), &mut payload)
+        let ((messages, partial), mut exchange) =
+            (&mut *self.buffers.borrow_mut(), self.exchange.get());
+        let links = &mut Links::messages_only(&self.raw, messages);
+        let status = exchange.poll(&self.steps, links, partial, &mut payload);
+        self.exchange.set(exchange);
+        status
     }
 
     /// Whom the collective `number` waits for: the peer of the exchange under way, if there is one.
     pub(crate) fn awaited(self: &Rc<Self>, number: u64) -> Awaited {
-        let peer =
-            self.steps.get(self.exchange.borrow().0.at).map_or(self.raw.rank, |step| step.peer);
+        let peer = self.steps.get(self.exchange.get().at).map_or(self.raw.rank, |step| step.peer);
         Awaited { comm: self.clone(), peer, need: Need::Collective(number) }
     }
 

@@ -4,8 +4,6 @@
 mod model;
 mod work;
 
-use std::cell::RefCell;
-
 use super::link::Link;
 use super::schedule::Role;
 use super::{Exchange, Payload, Step, recursive_doubling};
@@ -26,7 +24,6 @@ struct TestComm<'a, M> {
     id: u64,
     host: HostRanks,
     steps: Vec<Step>,
-    exchange: RefCell<Exchange>,
     idle: fn(),
 }
 
@@ -47,21 +44,14 @@ impl<'a, M: Memory> TestComm<'a, M> {
         let mut steps = recursive_doubling(index, members.len(), &Vec::from_iter(0..members.len()));
         steps.iter_mut().for_each(|step| step.pair = Some(node.pair(members[step.peer])));
         let id = members.iter().fold(0, |id: u64, &member| id.rotate_left(7) ^ (member as u64 + 1));
-        Self {
-            node,
-            id,
-            host: HostRanks { members, index },
-            steps,
-            exchange: RefCell::default(),
-            idle,
-        }
+        Self { node, id, host: HostRanks { members, index }, steps, idle }
     }
 
     fn exchange(&self, extent: usize, mut payload: Payload<'_>) -> Result<()> {
-        let mut exchange = self.exchange.borrow_mut();
-        exchange.begin(Header { status: 0, words: [0, 0, 0, extent as u64] });
+        let (mut exchange, mut partial) =
+            (Exchange::new(Header { status: 0, words: [0, 0, 0, extent as u64] }), Vec::new());
         loop {
-            match exchange.poll(&self.steps, &mut &*self, &mut payload) {
+            match exchange.poll(&self.steps, &mut &*self, &mut partial, &mut payload) {
                 None => (self.idle)(),
                 Some(0) => return Ok(()),
                 Some(_) => return Err(error!(Mismatch, "the calls differ")),
