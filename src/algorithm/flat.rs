@@ -4,10 +4,7 @@ use crate::base::Result;
 use crate::data::{Byte, Scratch, pieces};
 use crate::op::{Kernel, Operands};
 use crate::runtime::Agreed;
-use crate::sys::{self, MpiCall, ReduceKind, Reducer, library};
-
-/// A chunk of this size stays in the cache.
-const CACHED: usize = 256 << 10;
+use crate::sys::{self, MpiCall, ReduceKind, Reducer};
 
 impl Agreed<'_> {
     pub(super) fn reduce_flat(
@@ -21,12 +18,8 @@ impl Agreed<'_> {
         if unit > cap {
             return self.reduce_by_broadcasts(comm, operands, kernel, kind);
         }
-        let cached = library::built().reduces_short_chunks_quickly()
-            && self.comm.hosts.count() == 1
-            && len > 4 * CACHED;
-        let most = if cached { cap.min(CACHED).max(unit) } else { cap };
         let reducer = &Reducer::new(kernel).map_err(|error| self.break_off(error))?;
-        for range in pieces(len, most / unit * unit) {
+        for range in pieces(len, cap / unit * unit) {
             // Without a root MPI needs `MPI_IN_PLACE` on all ranks or on none.
             let part = operands.part(range.clone());
             let part = if let ReduceKind::Root(_) = kind { part } else { part.into_place() };

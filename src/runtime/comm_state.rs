@@ -83,6 +83,11 @@ impl CommState {
             buffers: RefCell::default(),
             exchange: Cell::default(),
             short: match route {
+                Route::Flat
+                    if hosts.count() == 1 && library::built().has_shared_memory_collectives() =>
+                {
+                    short_message.min(4096)
+                }
                 Route::Alone | Route::Flat => short_message,
                 Route::TwoLevel(_) => short_message.min(hosts.mailbox),
                 // With more than two ranks the stages are faster early on.

@@ -115,9 +115,9 @@ impl Library {
         self.hides_truncation() || (self.overruns_short_receives() && len >= long)
     }
 
-    /// On one host it reduces chunks that stay in the cache faster than long buffers.
-    pub(crate) const fn reduces_short_chunks_quickly(self) -> bool {
-        matches!(self.vendor, Vendor::Mpich)
+    /// On one host its collectives use shared memory, and are faster than its messages.
+    pub(crate) const fn has_shared_memory_collectives(self) -> bool {
+        matches!(self.vendor, Vendor::Mpich) && self.version[0] >= 5
     }
 
     /// Its own waits never give up the core, even when ranks outnumber cores.
