@@ -2,7 +2,7 @@
 
 use super::link;
 use crate::base::Result;
-use crate::data::Scratch;
+
 use crate::op::{Compression, Kernel, Operands};
 use crate::runtime::{Agreed, Call, Route, TwoLevel};
 use crate::sys::{self, ReduceKind};
@@ -72,10 +72,7 @@ impl Agreed<'_> {
         let has_company = levels.host.members.len() > 1;
         // Every rank gets a place for the result, so that one code serves with and without a root.
         let mut spare = None;
-        let mut operands = match operands {
-            Operands::SendOnly(input) => Operands::Into(input, spare.insert(Scratch::new(len))),
-            other => other,
-        };
+        let mut operands = operands.or_into(&mut spare);
         if has_company {
             let own = match levels.leaders {
                 Some(_) => operands.part(0..len),
@@ -87,12 +84,8 @@ impl Agreed<'_> {
         }
         let result = operands.output().expect("a place for the result");
         if let Some(leaders) = &levels.leaders {
-            self.reduce_through_mpi(
-                leaders,
-                Operands::in_place_if(gets, result),
-                kernel,
-                root_host,
-            )?;
+            let operands = Operands::in_place_if(gets, result);
+            self.reduce_through_mpi(leaders, operands, kernel, root_host)?;
         }
         let leader_is_root = root_host.is_some_and(|host| Some(hosts.first_ranks[host]) == root);
         if has_company && gets && !leader_is_root {
@@ -113,13 +106,7 @@ impl Agreed<'_> {
             return self.reduce_dense(comm, operands, kernel, root);
         }
         let mut spare = None;
-        let mut operands = match operands {
-            Operands::SendOnly(input) => {
-                Operands::Into(input, spare.insert(Scratch::new(input.len())))
-            }
-            other => other,
-        };
-        operands.pass_through();
+        let mut operands = operands.or_into(&mut spare).into_place();
         let data = operands.output().expect("a place for the result");
         match compression {
             Compression::Sparse => self.all_reduce_sparse(comm, data, kernel),

@@ -173,18 +173,8 @@ impl<'a> Signature<'a> {
     pub(crate) fn without_detail(&self) -> Signature<'static> {
         let Self { site, fingerprint, bytes, shape, element, element_size, len, op, root, .. } =
             *self;
-        Signature {
-            site,
-            fingerprint,
-            bytes,
-            shape,
-            element,
-            element_size,
-            len,
-            op,
-            root,
-            detail: None,
-        }
+        let detail = None;
+        Signature { site, fingerprint, bytes, shape, element, element_size, len, op, root, detail }
     }
 
     /// Marks a call that this rank refuses, so that it matches no call that goes ahead.

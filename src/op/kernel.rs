@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use crate::base::vectorised;
-use crate::data::{Byte, Inputs, Scalar, bytes};
+use crate::data::{Byte, Inputs, Scalar, Scratch, bytes};
 
 /// Combines spans of elements.
 pub(crate) trait Kernel: Sync {
@@ -161,6 +161,12 @@ impl<'a> Operands<'a> {
             (Self::Into(own, out), false) => kernel.combine(out, Inputs::Both(own, other)),
             (Self::SendOnly(_), _) => {}
         }
+    }
+
+    /// The same with an output in `spare`, if there is none.
+    pub(crate) fn or_into(self, spare: &'a mut Option<Scratch>) -> Self {
+        let Self::SendOnly(input) = self else { return self };
+        Self::Into(input, spare.insert(Scratch::new(input.len())))
     }
 
     /// The same with the input copied to the output, if those are apart.

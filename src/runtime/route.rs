@@ -94,9 +94,7 @@ impl Route {
         let mut all = recursive_doubling(rank, size, &Vec::from_iter(starts));
         all.iter_mut().for_each(|step| connect(step, step.peer));
         let leaders = Some(comm.split(index.min(1))?).filter(|_| index == 0);
-        Ok((
-            Self::TwoLevel(TwoLevel { host, steps, leaders, consecutive: of_rank.is_sorted() }),
-            all,
-        ))
+        let consecutive = of_rank.is_sorted();
+        Ok((Self::TwoLevel(TwoLevel { host, steps, leaders, consecutive }), all))
     }
 }

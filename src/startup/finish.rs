@@ -43,11 +43,9 @@ pub(super) fn finish(runtime: &Runtime, job: &Job) -> Result<()> {
     }
     detector.closed.set(true);
     runtime.requests.borrow_mut().close();
-    runtime
-        .comms()
-        .iter()
-        .filter(|comm| std::ptr::eq(comm.job, job))
-        .for_each(|comm| comm.warn_of_unreceived());
+    for comm in runtime.comms().iter().filter(|comm| std::ptr::eq(comm.job, job)) {
+        comm.warn_of_unreceived();
+    }
     report(job)
 }
 

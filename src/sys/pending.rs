@@ -130,7 +130,7 @@ impl Pending {
             Action::Reduce { root } => {
                 let kernel = self.kernel.as_deref().expect("a reduction has a kernel");
                 // SAFETY: the kernel stays in place until the reducer is cleared.
-                let kernel: &dyn Kernel = unsafe { &*(&raw const *kernel) };
+                let kernel: &dyn Kernel = unsafe { &*std::ptr::from_ref(kernel) };
                 let make = || Reducer::new(kernel).unwrap_or_else(|error| life::fail(error));
                 MpiCall::Reduce {
                     kind: root.map_or(ReduceKind::All, ReduceKind::Root),

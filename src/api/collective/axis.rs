@@ -66,11 +66,8 @@ impl Comm {
             let from = Owners::Whole { len: shape.iter().product(), root: Some(root) };
             let to = Owners::new(distribution, slab(&shape, axis));
             let whole = whole.map(|whole| in_front(whole.view(), axis));
-            redistribute(
-                call,
-                (from, whole.as_ref()),
-                (to, Some(&mut in_front(part.view_mut(), axis))),
-            )?;
+            let mut output = in_front(part.view_mut(), axis);
+            redistribute(call, (from, whole.as_ref()), (to, Some(&mut output)))?;
             Ok(part)
         })
     }

@@ -103,11 +103,8 @@ impl Comm {
         let whole = self.has_whole(root, out.as_deref(), distribution);
         let valid = self.is_share("buffer", len, distribution).and(whole);
         self.collective(signature, valid, |call| {
-            redistribute(
-                call,
-                (Owners::new(distribution, 1), Some(local)),
-                (on_root(root, distribution), out),
-            )
+            let from = Owners::new(distribution, 1);
+            redistribute(call, (from, Some(local)), (on_root(root, distribution), out))
         })
     }
 
@@ -151,11 +148,8 @@ impl Comm {
         let whole = self.has_whole(root, input, distribution);
         let valid = whole.and_then(|()| self.is_share("output", len, distribution));
         self.collective(signature, valid, |call| {
-            redistribute(
-                call,
-                (on_root(root, distribution), input),
-                (Owners::new(distribution, 1), Some(out)),
-            )
+            let to = Owners::new(distribution, 1);
+            redistribute(call, (on_root(root, distribution), input), (to, Some(out)))
         })
     }
 

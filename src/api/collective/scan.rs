@@ -107,23 +107,20 @@ impl Comm {
     {
         let blocks @ Blocks { len, ranks } = Blocks { len: buffer::len(buf), ranks: self.size() };
         let valid = output_fits(buffer::len(out), blocks.span(self.rank()).len());
-        self.collective(
-            Signature::new(name!("reduce_scatter")).buffer(buf).op(&op),
-            valid,
-            |call| {
-                let (kernel, size) = (Typed::new(op), len * size_of::<B::Element>());
-                if len % ranks == 0 && call.suits_mpi_reduce_scatter(size, &kernel) {
-                    buffer::read_all(buf, |all| {
-                        buffer::fill_all(out, |part| call.reduce_scatter(all, part, &kernel))
-                    })
-                } else if size / ranks >= LONG_PART {
-                    (0..ranks)
-                        .try_for_each(|owner| reduce_block(call, buf, out, &kernel, blocks, owner))
-                } else {
-                    keep_block(call, buf, out, &kernel, blocks)
-                }
-            },
-        )
+        let signature = Signature::new(name!("reduce_scatter")).buffer(buf).op(&op);
+        self.collective(signature, valid, |call| {
+            let (kernel, size) = (Typed::new(op), len * size_of::<B::Element>());
+            if len % ranks == 0 && call.suits_mpi_reduce_scatter(size, &kernel) {
+                buffer::read_all(buf, |all| {
+                    buffer::fill_all(out, |part| call.reduce_scatter(all, part, &kernel))
+                })
+            } else if size / ranks >= LONG_PART {
+                (0..ranks)
+                    .try_for_each(|owner| reduce_block(call, buf, out, &kernel, blocks, owner))
+            } else {
+                keep_block(call, buf, out, &kernel, blocks)
+            }
+        })
     }
 }
 
@@ -175,10 +172,9 @@ where
         if start >= end {
             return Ok(());
         }
+        let place = in_bytes::<B::Element>(start - piece.start..end - piece.start);
         buffer::fill(out, start - own.start..end - own.start, |kept| {
-            kept.copy_from_slice(
-                &total[in_bytes::<B::Element>(start - piece.start..end - piece.start)],
-            );
+            kept.copy_from_slice(&total[place]);
             Ok(())
         })
     })

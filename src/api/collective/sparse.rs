@@ -62,7 +62,10 @@ fn pack<B: Buffer>(messages: &[(usize, B)]) -> Result<Vec<Byte>> {
     let mut parcel = bytes::room(messages.iter().map(|(_, buf)| size(buf)).sum())?;
     for (_, buf) in messages {
         parcel.extend_from_slice(bytes::of_one(&buffer::len(buf)));
-        buffer::read_all(buf, |data| Ok(parcel.extend_from_slice(data)))?;
+        buffer::read_all(buf, |data| {
+            parcel.extend_from_slice(data);
+            Ok(())
+        })?;
     }
     Ok(parcel)
 }
@@ -76,5 +79,9 @@ fn unpack<T: Datatype>(source: usize, parcel: &mut &[Byte]) -> Result<Vec<T>> {
     let len: usize = bytes::read(take(size_of::<usize>())?)?;
     let data = take(len.saturating_mul(size_of::<T>()))?;
     let mut values = bytes::zeroed(len)?;
-    bytes::overwrite(&mut values, |out| Ok(out.copy_from_slice(data))).map(|()| values)
+    bytes::overwrite(&mut values, |out| {
+        out.copy_from_slice(data);
+        Ok(())
+    })?;
+    Ok(values)
 }

@@ -75,7 +75,7 @@ impl<T: Datatype> Plan<T> {
         let index = comm.call(Kind::Start, signature, idle, |call| {
             let collective = Collective::new(call.number, signature, Action::Reduce { root: None });
             let data = Owned::new(std::mem::take(values));
-            Ok(comm.start_operation(call, collective, data, Some(smallbox!(kernel.clone()))))
+            Ok(call.start_collective(collective, data, Some(smallbox!(kernel.clone()))))
         })?;
         self.under_way = Some(Handle { runtime: comm.runtime, index });
         Ok(())

@@ -8,8 +8,8 @@ use crate::base::{Result, name};
 use crate::check::Signature;
 use crate::data::{Datatype, Owned};
 use crate::op::{Op, Typed};
-use crate::profile::Path;
-use crate::runtime::{Call, Collective, Kind, Operation};
+
+use crate::runtime::{Call, Collective, Kind};
 use crate::sys::{Action, BoxedKernel};
 
 impl Comm {
@@ -135,29 +135,13 @@ impl Comm {
                 && let Err(why) = self.has("root", root)
             {
                 let refusal = Collective::refused(call.number, signature, why.clone());
-                let index = self.start_operation(call, refusal, Owned::default(), None);
+                let index = call.start_collective(refusal, Owned::default(), None);
                 self.runtime.requests.borrow_mut().release(index);
                 return Err(why);
             }
-            Ok(self.start_operation(
-                call,
-                Collective::new(call.number, signature, action),
-                data,
-                kernel,
-            ))
+            let collective = Collective::new(call.number, signature, action);
+            Ok(call.start_collective(collective, data, kernel))
         })
         .map(|index| Handle { runtime: self.runtime, index })
-    }
-
-    pub(super) fn start_operation(
-        &self,
-        call: &Call<'_>,
-        collective: Collective,
-        data: Owned,
-        kernel: Option<BoxedKernel>,
-    ) -> usize {
-        call.took(Path::Mpi);
-        let (site, operation) = (call.signature.site, Operation::Collective(collective));
-        self.runtime.requests.borrow_mut().start(&self.state, site, operation, data, kernel)
     }
 }

@@ -9,8 +9,8 @@ use crate::base::{Result, require};
 use crate::data::{Byte, Datatype, Owned, Scratch, bytes};
 use crate::profile::Path;
 use crate::runtime::request::{Arrival, Message, misfit};
-use crate::runtime::{Awaited, Need, Operation, Wait};
-use crate::sys::{self, Action, Completion, MpiCall, library};
+use crate::runtime::{Awaited, Collective, Need, Operation, Wait};
+use crate::sys::{self, Action, BoxedKernel, Completion, MpiCall, library};
 
 /// Below this many bytes, a guarded receive costs less than a probe does.
 const SHORT: usize = 4000;
@@ -27,13 +27,20 @@ impl Call<'_> {
     }
 
     fn start(&self, operation: Operation, data: Owned) -> usize {
-        self.runtime.requests.borrow_mut().start(
-            self.comm,
-            self.signature.site,
-            operation,
-            data,
-            None,
-        )
+        let mut table = self.runtime.requests.borrow_mut();
+        table.start(self.comm, self.signature.site, operation, data, None)
+    }
+
+    /// Starts a collective on `data`, and returns its index in the request table.
+    pub(crate) fn start_collective(
+        &self,
+        collective: Collective,
+        data: Owned,
+        kernel: Option<BoxedKernel>,
+    ) -> usize {
+        self.took(Path::Mpi);
+        let mut table = self.runtime.requests.borrow_mut();
+        table.start(self.comm, self.signature.site, Operation::Collective(collective), data, kernel)
     }
 
     fn complete(&self, index: usize) -> Result<()> {
@@ -180,15 +187,9 @@ impl Call<'_> {
             return self.take::<T>(&self.probe::<T>(Some(source), tag), tag, len, data);
         }
         self.took(Path::Mpi);
+        let (room, call) = (data.len(), MpiCall::ReceiveGuarded { source, tag, data });
         // SAFETY: it is guarded.
-        unsafe {
-            self.receive_plain(
-                source,
-                tag,
-                data.len(),
-                MpiCall::ReceiveGuarded { source, tag, data },
-            )
-        }
+        unsafe { self.receive_plain(source, tag, room, call) }
     }
 
     /// Receives the message that a probe has just found.

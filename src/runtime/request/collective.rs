@@ -85,10 +85,8 @@ impl Collective {
                 State::Exchange => match self.exchange(comm, body) {
                     None => return false,
                     Some(status) if status & Header::MISMATCH != 0 => {
-                        let shown = self
-                            .error
-                            .as_ref()
-                            .map_or(self.signature, |why| self.signature.refused(why));
+                        let own = self.signature;
+                        let shown = self.error.as_ref().map_or(own, |why| own.refused(why));
                         self.compare(comm, CallComparison::new(&shown, header, life::world_rank()));
                     }
                     Some(status) if status & Header::HANDED_OVER != 0 => {

@@ -16,11 +16,13 @@ const AT_ONCE: usize = 64;
 pub(super) const MANY_REQUESTS: usize = 100_000;
 const HEADER: usize = size_of::<MessageHeader>();
 
+type MakeHeader = fn(usize) -> MessageHeader;
+
 pub(crate) struct Message {
     /// `Send` or `Receive`.
     pub(super) action: Action,
     /// If the message is framed: how to make its header, and of how many elements.
-    header: Option<(fn(usize) -> MessageHeader, usize)>,
+    header: Option<(MakeHeader, usize)>,
     state: State,
     error: Option<Error>,
 }

@@ -10,7 +10,6 @@ use crate::data::Scratch;
 use crate::runtime::CommState;
 use crate::sys::{Action, Pending};
 
-#[allow(clippy::large_enum_variant, reason = "a box would allocate in every call")]
 pub(crate) enum Operation {
     Message(Message),
     Collective(Collective),

@@ -112,13 +112,8 @@ impl Inquiry<'_> {
         let now = Instant::now();
         self.runtime.crowded.set(now - before > LONE_YIELD);
         self.runtime.progress(Some(self));
-        let next_question = QUESTIONS[0];
-        let long = long.get_or_insert(Long {
-            last_poll: now,
-            waited: Duration::ZERO,
-            next_question,
-            proved: 0,
-        });
+        let (waited, next_question) = (Duration::ZERO, QUESTIONS[0]);
+        let long = long.get_or_insert(Long { last_poll: now, waited, next_question, proved: 0 });
         long.waited += (now - std::mem::replace(&mut long.last_poll, now)).min(LONGEST_GAP);
         if may_sleep && self.runtime.crowded.get() && long.waited > SLEEP_AFTER {
             // A rank that only yields still counts as busy, and keeps working ranks on one core.

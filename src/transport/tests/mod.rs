@@ -67,9 +67,8 @@ impl<'a, M: Memory> TestComm<'a, M> {
         let extent = size_of_val(values);
         let barrier = || self.exchange(extent, Payload::NONE);
         // SAFETY: the exchange is a barrier, and compares the lengths.
-        bytes::overwrite(values, |data| {
-            work(unsafe { ShmCall::new(self.node, &self.host, &barrier) }, data)
-        })
+        let stages = unsafe { ShmCall::new(self.node, &self.host, &barrier) };
+        bytes::overwrite(values, |data| work(stages, data))
     }
 
     fn reduce(&self, values: &mut [u64], kernel: &dyn Kernel, root: Option<usize>) -> Result<()> {

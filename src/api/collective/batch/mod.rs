@@ -45,12 +45,8 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     pub fn batch(&self) -> Batch<'_> {
-        Batch {
-            comm: self,
-            entries: SPARE.try_with(Cell::take).unwrap_or_default(),
-            fingerprint: 0,
-            shapes: 0,
-        }
+        let entries = SPARE.try_with(Cell::take).unwrap_or_default();
+        Batch { comm: self, entries, fingerprint: 0, shapes: 0 }
     }
 }
 
@@ -68,10 +64,8 @@ impl<'a> Batch<'a> {
         if shape.fingerprint != 0 {
             self.shapes = mix(self.shapes, shape.fingerprint) | 1;
         }
-        let kind = op
-            .hints()
-            .builtin
-            .map(|_| Signature::new(name!("")).ragged::<B::Element>(0).op(&op).fingerprint);
+        let kind = Signature::new(name!("")).ragged::<B::Element>(0).op(&op).fingerprint;
+        let kind = op.hints().builtin.map(|_| kind);
         self.entries.push(Entry { bytes, kind, part: smallbox!((buf, Typed::new(op))) });
         self
     }

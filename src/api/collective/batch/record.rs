@@ -25,8 +25,7 @@ impl Listing<'_, '_> {
             let record = Record::new(&entries[start..], small, limit);
             let (end, mut packed) = (start + record.entries.len(), Scratch::new(record.size));
             record.parts().for_each(|(part, range)| part.pack(&mut packed[range]));
-            let operands =
-                if receives { Operands::InPlace(&mut packed) } else { Operands::SendOnly(&packed) };
+            let operands = Operands::in_place_if(receives, &mut packed);
             match record.size {
                 0 => call.barrier()?,
                 _ => call.reduce(operands, &record.kernel(), root)?,
@@ -35,9 +34,8 @@ impl Listing<'_, '_> {
             let mut rest = &packed[..];
             for entry in &mut self.0.borrow_mut()[start..end] {
                 if receives && entry.bytes <= small {
-                    entry
-                        .part
-                        .unpack(rest.split_off(..entry.bytes).expect("its bytes were packed"))?;
+                    let result = rest.split_off(..entry.bytes).expect("its bytes were packed");
+                    entry.part.unpack(result)?;
                 }
             }
             start = end;
@@ -46,10 +44,8 @@ impl Listing<'_, '_> {
             }
         }
         let mut entries = self.0.borrow_mut();
-        entries
-            .iter_mut()
-            .filter(|entry| entry.bytes > small)
-            .try_for_each(|entry| entry.part.reduce(call, root))
+        let mut large = entries.iter_mut().filter(|entry| entry.bytes > small);
+        large.try_for_each(|entry| entry.part.reduce(call, root))
     }
 }
 
