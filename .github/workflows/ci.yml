@@ -19,8 +19,8 @@ jobs:
       - run: git config --global --add safe.directory "$PWD"
       - run: rustup component add clippy rustfmt
       - run: ci/test
-      - run: ci/random openmpi mpich
-      - run: ci/released openmpi
+      - run: RANKWISE_TEST_STEPS=1000 ci/random openmpi mpich
+      - run: ci/released openmpi 2
       - run: ci/hosts openmpi
       - run: ci/package
       - run: ci/demo

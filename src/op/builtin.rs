@@ -8,8 +8,8 @@ use num_complex::Complex;
 
 use super::contract::Sealed;
 use super::{Builtin, BuiltinOp, Hints, Op};
-use crate::base::{Name, name};
-use crate::data::{Datatype, Layout, Scalar, Shape};
+use crate::base::{Name, name, vectorised};
+use crate::data::{Byte, Datatype, Inputs, Layout, Scalar, Shape, bytes};
 
 /// The element types that the op `O` works on.
 #[diagnostic::on_unimplemented(
@@ -19,6 +19,14 @@ use crate::data::{Datatype, Layout, Scalar, Shape};
 pub trait Operand<O>: Datatype {
     const HINTS: Hints;
     fn apply(self, other: Self) -> Self;
+
+    /// Applies the op to each innermost item of some elements.
+    fn apply_to_items(out: &mut [Byte], inputs: Inputs<'_>) {
+        vectorised(
+            #[inline(always)]
+            || bytes::zip(out, inputs, Self::apply),
+        );
+    }
 }
 
 impl<O, T: Operand<O>, const N: usize> Operand<O> for [T; N] {
@@ -28,6 +36,10 @@ impl<O, T: Operand<O>, const N: usize> Operand<O> for [T; N] {
             *left = left.apply(*right);
         }
         self
+    }
+
+    fn apply_to_items(out: &mut [Byte], inputs: Inputs<'_>) {
+        T::apply_to_items(out, inputs);
     }
 }
 
@@ -41,6 +53,10 @@ macro_rules! ops {
             const NAME: &'static Name = name!(stringify!($op));
             fn hints(&self) -> Hints {
                 T::HINTS
+            }
+            fn combine_items(&self, out: &mut [Byte], inputs: Inputs<'_>) -> bool {
+                T::apply_to_items(out, inputs);
+                true
             }
         }
 

@@ -27,12 +27,21 @@ pub trait Op<T: Datatype>: Sealed<T> + Sync {
 pub trait Sealed<T> {
     const NAME: &'static Name;
     fn hints(&self) -> Hints;
+
+    /// Combines arrays item by item, and returns true, if this op works that way.
+    fn combine_items(&self, _: &mut [Byte], _: Inputs<'_>) -> bool {
+        false
+    }
 }
 
 impl<T: Datatype, O: Op<T>> Sealed<T> for &O {
     const NAME: &'static Name = O::NAME;
     fn hints(&self) -> Hints {
         (**self).hints()
+    }
+
+    fn combine_items(&self, out: &mut [Byte], inputs: Inputs<'_>) -> bool {
+        (**self).combine_items(out, inputs)
     }
 }
 
@@ -42,6 +51,9 @@ impl<T: Datatype, O: Op<T>> Op<T> for &O {
         (**self).combine(left, right)
     }
 }
+
+/// Elements from this size on stay off the stack where they can.
+const LARGE: usize = 16 << 10;
 
 /// An op bound to an element type.
 pub(crate) struct Typed<T, O>(O, PhantomData<T>);
@@ -73,7 +85,7 @@ impl<T: Datatype, O: Op<T>> Kernel for Typed<T, O> {
     fn combine(&self, out: &mut [Byte], inputs: Inputs<'_>) {
         if size_of::<T>() <= 64 && out.len() == size_of::<T>() {
             bytes::zip(out, inputs, |left, right| self.0.combine(left, right));
-        } else {
+        } else if size_of::<T>() < LARGE || !self.0.combine_items(out, inputs) {
             self.combine_many(out, inputs);
         }
     }

@@ -87,6 +87,9 @@ fn elements_larger_than_the_stack() {
             // An output that has elements is resized in another way than an empty one.
             comm.all_gather_ragged_into(slice::from_ref(&*own), &mut all)?;
             assert!(are_right(&all));
+            let mut sums = slice::from_ref(&*own).to_vec();
+            comm.all_reduce(&mut sums, rankwise::op::Sum)?;
+            assert!(sums.as_flattened() == of(2));
             Ok(())
         })
     });

@@ -16,7 +16,7 @@ use crate::runtime::Call;
 impl Comm {
     /// This rank's part of the root's array, which is cut along `axis`. Feature `ndarray`.
     ///
-    /// `distribute` makes the distribution from the axis's length and the number of ranks: pass
+    /// `deal` makes the distribution from the axis's length and the number of ranks: pass
     /// [`Distribution::block`], [`Distribution::interleaved`] or a closure. The other ranks' `whole`
     /// is not used and may be `None`, and they need not know the shape. The result has the standard
     /// layout. A mistake of the root's is an error on all.
@@ -39,7 +39,7 @@ impl Comm {
         &self,
         root: usize,
         axis: Axis,
-        distribute: impl FnOnce(usize, usize) -> Result<Distribution>,
+        deal: impl FnOnce(usize, usize) -> Result<Distribution>,
         whole: Option<&ArrayRef<T, D>>,
     ) -> Result<Array<T, D>> {
         let (whole, shown) = (whole.filter(|_| self.rank() == root), format!("axis {}", axis.0));
@@ -61,7 +61,7 @@ impl Comm {
             }
             call.barrier().and(has_axis(&shape, axis)).map(|()| shape)
         })?;
-        self.collective_on_axis(signature, distribute, shape[axis.0], |call, distribution| {
+        self.collective_on_axis(signature, deal, shape[axis.0], |call, distribution| {
             let mut part = blank::<T, D>(&shape, axis, distribution.local_len(self.rank()))?;
             let from = Owners::Whole { len: shape.iter().product(), root: Some(root) };
             let to = Owners::new(distribution, slab(&shape, axis));
@@ -75,7 +75,7 @@ impl Comm {
     /// Joins all ranks' arrays along `axis` on the root: the reverse of
     /// [`scatter_axis`](Self::scatter_axis). The others get `None`. Feature `ndarray`.
     ///
-    /// The arrays must be as long along `axis` as `distribute` makes them, and equal along the other axes.
+    /// The arrays must be as long along `axis` as `deal` makes them, and equal along the other axes.
     /// Otherwise all ranks get the same error.
     ///
     /// Collective: the root, the axis, the distribution and the array's type must match.
@@ -84,16 +84,10 @@ impl Comm {
         &self,
         root: usize,
         axis: Axis,
-        distribute: impl FnOnce(usize, usize) -> Result<Distribution>,
+        deal: impl FnOnce(usize, usize) -> Result<Distribution>,
         local: &ArrayRef<T, D>,
     ) -> Result<Option<Array<T, D>>> {
-        self.join(
-            Signature::new(name!("gather_axis")).root(root),
-            Some(root),
-            axis,
-            distribute,
-            local,
-        )
+        self.join(Signature::new(name!("gather_axis")).root(root), Some(root), axis, deal, local)
     }
 
     /// As [`gather_axis`](Self::gather_axis), to all ranks. Feature `ndarray`.
@@ -103,11 +97,10 @@ impl Comm {
     pub fn all_gather_axis<T: Datatype, D: Dimension>(
         &self,
         axis: Axis,
-        distribute: impl FnOnce(usize, usize) -> Result<Distribution>,
+        deal: impl FnOnce(usize, usize) -> Result<Distribution>,
         local: &ArrayRef<T, D>,
     ) -> Result<Array<T, D>> {
-        let whole =
-            self.join(Signature::new(name!("all_gather_axis")), None, axis, distribute, local)?;
+        let whole = self.join(Signature::new(name!("all_gather_axis")), None, axis, deal, local)?;
         Ok(whole.expect("every rank gets the whole"))
     }
 
@@ -116,7 +109,7 @@ impl Comm {
         signature: Signature<'_>,
         root: Option<usize>,
         axis: Axis,
-        distribute: impl FnOnce(usize, usize) -> Result<Distribution>,
+        deal: impl FnOnce(usize, usize) -> Result<Distribution>,
         local: &ArrayRef<T, D>,
     ) -> Result<Option<Array<T, D>>> {
         let shown = format!("axis {}", axis.0);
@@ -125,7 +118,7 @@ impl Comm {
         let lengths =
             self.collective(signature, valid, |call| lengths(call, local.shape(), axis))?;
         let len = lengths.iter().fold(0_usize, |sum, &len| sum.saturating_add(len));
-        self.collective_on_axis(signature, distribute, len, |call, distribution| {
+        self.collective_on_axis(signature, deal, len, |call, distribution| {
             call.barrier()?;
             let misfit = |&rank: &usize| lengths[rank] != distribution.local_len(rank);
             if let Some(rank) = (0..self.size()).find(misfit) {
@@ -144,15 +137,15 @@ impl Comm {
         })
     }
 
-    /// Runs `body` as a collective on the distribution that `distribute` makes of `len` slabs.
+    /// Runs `body` as a collective on the distribution that `deal` makes of `len` slabs.
     fn collective_on_axis<R>(
         &self,
         signature: Signature<'_>,
-        distribute: impl FnOnce(usize, usize) -> Result<Distribution>,
+        deal: impl FnOnce(usize, usize) -> Result<Distribution>,
         len: usize,
         body: impl FnOnce(&Call<'_>, &Distribution) -> Result<R>,
     ) -> Result<R> {
-        let made = distribute(len, self.size()).and_then(|made| {
+        let made = deal(len, self.size()).and_then(|made| {
             require!(
                 made.global_len() == len,
                 "the axis has the length {len}, but the distribution is {made}"
