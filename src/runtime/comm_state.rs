@@ -81,7 +81,7 @@ impl CommState {
             id: serial << 24 | job.world_rank(members[0]) as u64,
             count: Cell::new(0),
             buffers: RefCell::default(),
-            exchange: Cell::default(),
+            exchange: Cell::new(Exchange::after(&steps)),
             short: match route {
                 Route::Flat
                     if hosts.count() == 1 && library::built().has_shared_memory_collectives() =>

@@ -47,10 +47,10 @@ impl Runtime {
         RUNTIME.with(|runtime| *runtime.get_or_init(|| Box::leak(Box::default())))
     }
 
-    /// Every use of MPI goes through this.
+    /// Every use of MPI goes through this. Other MPI code can run an op when no call is under way.
     #[inline]
     pub(crate) fn enter(&self) -> Result<Busy<'_>> {
-        if !life::running() || self.busy.replace(true) {
+        if !life::running() || life::IN_OP.get() || self.busy.replace(true) {
             return Err(unusable());
         }
         Ok(Busy(&self.busy))

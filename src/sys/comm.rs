@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::null_mut;
 
 use super::ffi::{MPI_Comm, int, mpi};
@@ -64,12 +64,14 @@ impl Foreign<'_> {
 
 impl Comm {
     fn create(make: impl FnOnce(&mut MPI_Comm) -> Result<()>) -> Result<Self> {
+        free_dropped(32);
         let (mut rank, mut size, mut bound) = (0, 0, null_mut::<c_int>());
         // SAFETY: `make` succeeded before the handle is used, so it is live. MPI stores a pointer
         // to an int that it keeps, if it finds the attribute.
         let (handle, bound) = unsafe {
             let mut handle = ffi::RSMPI_COMM_NULL;
-            make(&mut handle)?;
+            // MPI may be out of ids, and the next try should find those that were dropped.
+            make(&mut handle).inspect_err(|_| free_dropped(0))?;
             mpi!(MPI_Comm_set_errhandler(handle, ffi::RSMPI_ERRORS_RETURN))?;
             mpi!(MPI_Comm_rank(handle, &mut rank))?;
             mpi!(MPI_Comm_size(handle, &mut size))?;
@@ -93,7 +95,7 @@ impl Comm {
     /// A duplicate for other code to own, on which errors end the job as they usually do. Collective.
     #[cfg(feature = "rsmpi")]
     pub(crate) fn export(&self) -> Result<mpi::topology::SimpleCommunicator> {
-        let copy = std::mem::ManuallyDrop::new(self.duplicate()?);
+        let copy = ManuallyDrop::new(self.duplicate()?);
         // SAFETY: the handle is a live intracommunicator, and nothing else will use or free it.
         unsafe {
             mpi!(MPI_Comm_set_errhandler(copy.handle, ffi::RSMPI_ERRORS_ARE_FATAL))?;
@@ -172,25 +174,34 @@ pub(super) fn message_size(status: &ffi::MPI_Status) -> usize {
     }
 }
 
-/// MPI gives a freed communicator's id to the next one, and with it any message that was never
-/// received (pmodels/mpich#6184). So a handle is freed only after later ones have been dropped, when
-/// such a message has had time to arrive, and never if one has.
+thread_local! {
+    /// Handles that are still to be freed, the oldest first.
+    static DROPPED: RefCell<VecDeque<MPI_Comm>> = RefCell::default();
+}
+
 impl Drop for Comm {
     fn drop(&mut self) {
-        const KEPT: usize = 32;
-        thread_local!(static DROPPED: RefCell<VecDeque<MPI_Comm>> = RefCell::default());
-        let oldest = DROPPED.try_with(|dropped| {
-            let mut dropped = dropped.borrow_mut();
-            dropped.push_back(self.handle);
-            let is_due = dropped.len() > KEPT && life::running() && !life::IN_OP.get();
-            is_due.then(|| dropped.pop_front())?
-        });
-        let Ok(Some(oldest)) = oldest else { return };
-        self.handle = oldest;
-        if self.probe(None, None).is_none() {
+        _ = DROPPED.try_with(|dropped| dropped.borrow_mut().push_back(self.handle));
+    }
+}
+
+/// Frees the dropped communicators but for the last `kept`.
+///
+/// MPI gives a freed communicator's id to the next one, and with it any message that was never
+/// received (pmodels/mpich#6184). So a handle is freed only when the ranks have met again to make a
+/// communicator, and never if such a message has arrived.
+fn free_dropped(kept: usize) {
+    let surplus = |dropped: &RefCell<VecDeque<_>>| {
+        let mut dropped = dropped.borrow_mut();
+        (dropped.len() > kept).then(|| dropped.pop_front())?
+    };
+    while let Ok(Some(handle)) = DROPPED.try_with(surplus) {
+        let comm = Comm { handle, rank: 0, size: 0, largest_tag: 0, same_thread: PhantomData };
+        let mut comm = ManuallyDrop::new(comm);
+        if comm.probe(None, None).is_none() {
             // SAFETY: the handle is live and ours. MPI keeps it for requests that are under way,
             // and waits for no other rank.
-            unsafe { ffi::MPI_Comm_free(&mut self.handle) };
+            unsafe { ffi::MPI_Comm_free(&mut comm.handle) };
         }
     }
 }

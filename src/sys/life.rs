@@ -23,7 +23,7 @@ type Hooks = Vec<Box<dyn FnOnce()>>;
 
 thread_local! {
     /// Whether MPI is running a user's op on this thread, and so must not be called.
-    pub(super) static IN_OP: Cell<bool> = const { Cell::new(false) };
+    pub(crate) static IN_OP: Cell<bool> = const { Cell::new(false) };
     /// Never dropped, as a host program may finalize from `atexit`, after the thread's destructors.
     static HOOKS: ManuallyDrop<RefCell<[Hooks; 2]>> =
         const { ManuallyDrop::new(RefCell::new([Vec::new(), Vec::new()])) };

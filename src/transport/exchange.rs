@@ -44,6 +44,11 @@ impl Exchange {
         Self { header, at: 0, sent: false, merged: false }
     }
 
+    /// One that has ended, and so waits for no peer.
+    pub(crate) fn after(steps: &[Step]) -> Self {
+        Self { at: steps.len(), ..Self::default() }
+    }
+
     /// With more bits in its status.
     pub(crate) fn with(mut self, status: u64) -> Self {
         self.header.status |= status;

@@ -15,6 +15,7 @@ cases![
     a_message_in_very_many_pieces,
     more_receives_than_mpich_has_requests,
     more_sends_than_mpich_has_requests,
+    more_communicators_than_mpich_has,
 ];
 
 /// MPICH has 262,144 requests.
@@ -142,4 +143,19 @@ fn more_sends_than_mpich_has_requests() {
         };
         succeeded(job) || !job.timed_out && job.stderr.lines().any(explains)
     });
+}
+
+fn more_communicators_than_mpich_has() {
+    if !has("an MPI with few communicators", || !is_open_mpi()) {
+        return;
+    }
+    let ended = pair().run(|world| {
+        let mut comms = Vec::from_iter((0..20_000).map_while(|_| world.duplicate().ok()));
+        assert!((1000..20_000).contains(&comms.len()), "{} communicators", comms.len());
+        comms.pop();
+        let fresh = world.duplicate().or_else(|_| world.duplicate())?;
+        assert_eq!(fresh.all_reduce_value(1, op::Sum)?, 2);
+        Ok(())
+    });
+    ended.check("a success", succeeded);
 }

@@ -1,14 +1,19 @@
 //! Messages that nobody receives.
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use rankwise::Comm;
 
-use crate::harness::{Fallible, PATHS, job, stall};
+use crate::harness::{Fallible, PATHS, job, stall, succeeded};
 
 cases![
     a_timeout_names_both_tags,
     checked_mode_names_it_at_the_end,
     its_sender_has_returned,
-    a_later_communicator_never_gets_it
+    a_later_communicator_never_gets_it,
+    nor_after_many_are_dropped_at_once,
+    it_does_not_stand_for_a_later_message
 ];
 
 /// Rank 0 waits for tag 0, and rank 1 sends it tag 7.
@@ -50,11 +55,49 @@ fn a_later_communicator_never_gets_it() {
                 assert_eq!(comm.receive::<u64>(1, 0)?, [round]);
             } else {
                 comm.send(0, 0, &round)?;
-                std::thread::sleep(std::time::Duration::from_millis(round % 2 * 5));
+                sleep(Duration::from_millis(round % 2 * 5));
                 comm.start_send(0, 0, vec![u64::MAX]).map(drop)?;
             }
         }
         Ok(())
     });
     ended.is_silent();
+}
+
+fn nor_after_many_are_dropped_at_once() {
+    let ended = job(2).within(30).run(|world| {
+        let many = || (0..40).map(|_| world.duplicate()).collect::<Result<Vec<_>, _>>();
+        let old = many()?;
+        if world.rank() == 1 {
+            sleep(Duration::from_millis(50));
+            old.iter().try_for_each(|comm| comm.send(0, 0, &1_u64))?;
+        }
+        drop(old);
+        for comm in many()? {
+            match world.rank() {
+                0 => assert_eq!(comm.receive::<u64>(1, 0)?, [2]),
+                _ => comm.send(0, 0, &2_u64)?,
+            }
+        }
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+/// The hang detector counts both tags in one class. On one core the receiver takes the long message,
+/// returns and answers, all between two polls of the sender.
+fn it_does_not_stand_for_a_later_message() {
+    for _ in 0..3 {
+        let one_core = "taskset -cp $(taskset -cp $$ | sed 's/.*: //; s/[,-].*//') $$ >/dev/null";
+        let ended = job(2).within(30).after(one_core).run(|world| {
+            if world.rank() == 0 {
+                world.send(1, 0, &1_u8)?;
+                return Ok(world.send(1, 256, &vec![7_u8; 1 << 20])?);
+            }
+            sleep(Duration::from_millis(100));
+            assert!(world.receive::<u8>(0, 256)? == vec![7; 1 << 20]);
+            Ok(())
+        });
+        ended.check("a success", succeeded);
+    }
 }

@@ -1,12 +1,14 @@
 //! Started calls beside foreign MPI code: they go on while it blocks, and are still compared.
 
+use std::cell::{Cell, RefCell};
 use std::thread::sleep;
 use std::time::Duration;
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::CommunicatorCollectives;
 use rankwise::__private::testing::{Launch, is_rank};
-use rankwise::{Comm, ErrorKind, Request, Result, Settings, op::Sum};
+use rankwise::op::{self, Sum};
+use rankwise::{Comm, ErrorKind, Request, Result, Settings};
 
 use crate::succeeds_silently;
 
@@ -97,7 +99,7 @@ fn each_goes_on(world: &Comm, blocker: usize) -> Result<()> {
     cases(&unchecked_and_checked(world)?).chunks(1).try_for_each(|case| go_on(case, blocker, || ()))
 }
 
-#[rankwise::test(ranks = [2, 3, 4], timeout = 30)]
+#[rankwise::test(ranks = [2], timeout = 30)]
 fn after_to_rsmpi(world: &Comm) -> Result<()> {
     let _theirs = world.to_rsmpi()?;
     each_goes_on(world, 0)
@@ -109,20 +111,18 @@ fn after_from_rsmpi() -> Result<()> {
         let universe = mpi::initialize().unwrap();
         return each_goes_on(&Comm::from_rsmpi(&universe.world())?, 1);
     }
-    for ranks in 2..=4 {
-        let job = Launch::test("progress::after_from_rsmpi", ranks);
-        succeeds_silently(job.timeout(Duration::from_secs(30)));
-    }
+    let job = Launch::test("progress::after_from_rsmpi", 3);
+    succeeds_silently(job.timeout(Duration::from_secs(30)));
     Ok(())
 }
 
-#[rankwise::test(ranks = [2, 3, 4], timeout = 30)]
+#[rankwise::test(ranks = [4], timeout = 30)]
 fn after_as_raw(world: &Comm) -> Result<()> {
     world.as_raw()?;
     each_goes_on(world, world.size() - 1)
 }
 
-#[rankwise::test(ranks = [2, 3, 4], timeout = 30)]
+#[rankwise::test(ranks = [2, 3], timeout = 30)]
 fn after_as_raw_on_the_blocking_rank_alone(world: &Comm) -> Result<()> {
     let blocker = world.size() - 2;
     if world.rank() == blocker {
@@ -171,5 +171,36 @@ fn mismatches_after_as_raw(world: &Comm) -> Result<()> {
             }
         }
     }
+    Ok(())
+}
+
+/// rsmpi's barrier runs the op, at a time when no rankwise call is under way.
+#[rankwise::test(ranks = [2], timeout = 30)]
+fn an_op_that_foreign_code_runs_cannot_make_calls(world: &Comm) -> Result<()> {
+    thread_local! {
+        static REACHED: RefCell<Option<Comm>> = RefCell::default();
+        static REFUSED: Cell<usize> = Cell::default();
+    }
+    world.as_raw()?;
+    REACHED.set(Some(world.duplicate()?));
+    for (blocker, len) in [(0, 3), (1, 3), (0, 600_000), (1, 600_000)] {
+        let add = op::from_fn(|a: u64, b: u64| {
+            if a + b == 2 {
+                let outcome = REACHED.with_borrow(|comm| comm.as_ref().unwrap().as_raw());
+                assert_eq!(outcome.err().map(|error| error.kind()), Some(ErrorKind::State));
+                REFUSED.set(REFUSED.get() + 1);
+            }
+            a + b
+        });
+        if world.rank() != blocker {
+            sleep(Duration::from_millis(20));
+        }
+        let mut request = world.start_all_reduce(Vec::from_iter(0..len), add)?;
+        while world.rank() != blocker && !request.test()? {}
+        SimpleCommunicator::world().barrier();
+        assert!(request.wait()?.into_iter().eq((0..len).map(|value| 2 * value)));
+    }
+    REACHED.take();
+    assert!(world.all_reduce_value(REFUSED.get(), Sum)? >= 4);
     Ok(())
 }

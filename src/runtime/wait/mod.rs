@@ -70,6 +70,8 @@ struct Long {
     next_question: Duration,
     /// So many of the events are proved never to happen.
     proved: usize,
+    /// Whether an answer has said that the receiver of the next one will take no more messages.
+    receiver_gone: bool,
 }
 
 impl<'a, F: Fn(usize) -> Option<Awaited>> Wait<'a, F> {
@@ -113,7 +115,8 @@ impl Inquiry<'_> {
         self.runtime.crowded.set(now - before > LONE_YIELD);
         self.runtime.progress(Some(self));
         let (waited, next_question) = (Duration::ZERO, QUESTIONS[0]);
-        let long = long.get_or_insert(Long { last_poll: now, waited, next_question, proved: 0 });
+        let first = Long { last_poll: now, waited, next_question, proved: 0, receiver_gone: false };
+        let long = long.get_or_insert(first);
         long.waited += (now - std::mem::replace(&mut long.last_poll, now)).min(LONGEST_GAP);
         if may_sleep && self.runtime.crowded.get() && long.waited > SLEEP_AFTER {
             // A rank that only yields still counts as busy, and keeps working ranks on one core.

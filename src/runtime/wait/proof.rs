@@ -1,5 +1,7 @@
 //! Ends a job whose wait is proved never to end. This needs no timeout, and no late rank sets it off.
 
+use std::mem::replace;
+
 use super::hang_detector::{Question, RankStatus};
 use super::{Awaited, Inquiry, Long, Need, QUESTIONS};
 use crate::data::Text;
@@ -111,12 +113,15 @@ impl Inquiry<'_> {
             (Need::Sender(_), Some(status)) => {
                 (status.returned && status.messages[0] == received).then(|| RETURNED.into())
             }
+            // It may have taken this one since the last poll. A second answer comes after further polls.
             (Need::Receiver(_), Some(status)) => {
-                (!status.receiving && status.messages[1] != sent).then(|| RETURNED.into())
+                let is_gone = !status.receiving && status.messages[1] != sent;
+                (replace(&mut long.receiver_gone, is_gone) && is_gone).then(|| RETURNED.into())
             }
         };
         if let Some(cause) = cause {
             (long.proved, long.next_question) = (long.proved + 1, long.waited);
+            long.receiver_gone = false;
             if long.proved == self.count {
                 self.fail(awaited, &cause);
             }
