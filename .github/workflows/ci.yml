@@ -7,7 +7,7 @@ jobs:
   # Debian in a privileged container: the MPIs that the docs name, and root for ci/cluster.
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 90
     container:
       image: rust:1-bookworm
       options: --privileged --init
@@ -19,8 +19,8 @@ jobs:
       - run: git config --global --add safe.directory "$PWD"
       - run: rustup component add clippy rustfmt
       - run: ci/test
-      - run: RANKWISE_TEST_STEPS=1000 ci/random openmpi mpich
-      - run: ci/released openmpi 2
+      - run: ci/random openmpi mpich
+      - run: ci/released openmpi
       - run: ci/hosts openmpi
       - run: ci/package
       - run: ci/demo

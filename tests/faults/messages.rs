@@ -87,11 +87,16 @@ fn elements_larger_than_the_stack() {
             // An output that has elements is resized in another way than an empty one.
             comm.all_gather_ragged_into(slice::from_ref(&*own), &mut all)?;
             assert!(are_right(&all));
+            Ok(())
+        })?;
+        // A debug build takes seconds for each of these sums.
+        for node in [true, false] {
             let mut sums = slice::from_ref(&*own).to_vec();
+            let comm = world.with_settings(rankwise::Settings::new().node(node))?;
             comm.all_reduce(&mut sums, rankwise::op::Sum)?;
             assert!(sums.as_flattened() == of(2));
-            Ok(())
-        })
+        }
+        Ok(())
     });
     ended.is_silent();
 }

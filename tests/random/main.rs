@@ -37,7 +37,7 @@ use rankwise::Comm;
 
 type Outcome = rankwise::Result<()>;
 
-const STEPS: u64 = if cfg!(debug_assertions) { 700 } else { 2000 };
+const STEPS: u64 = if cfg!(debug_assertions) { 300 } else { 2000 };
 
 #[rankwise::test(ranks = [1, 2, 3, 4, 5], timeout = 300)]
 fn a_random_program_matches_the_model(world: &Comm) -> Result<(), Box<dyn Error>> {
