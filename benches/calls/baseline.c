@@ -150,6 +150,23 @@ CASE(start_all_reduce) {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+CASE(poll_all_reduce) {
+  MPI_Request request;
+  MPI_Iallreduce(MPI_IN_PLACE, a, n, MPI_DOUBLE, MPI_SUM, WORLD, &request);
+  for (int done = 0; !done;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+}
+
+/* Root 0 alone, so that it can run ahead. */
+CASE(broadcast_from_first) { MPI_Bcast(a, n, MPI_DOUBLE, 0, WORLD); }
+
+/* Long moves of what a rank has received in the turn before. */
+
+CASE(fresh_broadcast) { broadcast_once(n, a, b, turn); }
+CASE(fresh_gather) { gather_once(n, ROOT == rank ? a : b + PEER * n, b, turn); }
+CASE(fresh_scatter) { scatter_once(n, ROOT == rank ? a : b + PEER * n, b, turn); }
+CASE(fresh_all_gather) { all_gather_once(n, (turn % 2 ? b : a) + PEER * n, turn % 2 ? a : b, turn); }
+CASE(fresh_all_to_all) { all_to_all_once(n, turn % 2 ? b : a, turn % 2 ? a : b, turn); }
+
 /* Every second double, through a vector datatype that is made once. */
 
 static MPI_Datatype every_second(int n) {
@@ -164,6 +181,119 @@ static MPI_Datatype every_second(int n) {
 CASE(strided_send) { pass(a, 1, every_second(n), turn); }
 CASE(strided_broadcast) { MPI_Bcast(a, 1, every_second(n), ROOT, WORLD); }
 CASE(tear_down) { every_second(0); }
+
+/* Halos, in each way that can be the fastest. Face k of a rank goes to face k of its peer. */
+
+enum way { ISEND, POLLED, SENDRECV, SEND_FIRST };
+struct face { double *from, *to; int n; };
+
+static inline void exchange(enum way way, int count, const struct face *faces) {
+  MPI_Request requests[8];
+  MPI_Status statuses[8];
+  int started = 0, done = 0;
+  for (int k = 0; k < count && way <= POLLED; k++)
+    MPI_Irecv(faces[k].to, faces[k].n, MPI_DOUBLE, PEER, k, WORLD, &requests[started++]);
+  for (int k = 0; k < count; k++) {
+    struct face it = faces[k];
+    if (way == SENDRECV) MPI_Sendrecv(it.from, it.n, MPI_DOUBLE, PEER, k, it.to, it.n, MPI_DOUBLE, PEER, k, WORLD, statuses);
+    else MPI_Isend(it.from, it.n, MPI_DOUBLE, PEER, k, WORLD, &requests[started++]);
+  }
+  for (int k = 0; k < count && way == SEND_FIRST; k++)
+    MPI_Recv(faces[k].to, faces[k].n, MPI_DOUBLE, PEER, k, WORLD, MPI_STATUS_IGNORE);
+  while (way == POLLED && !done) MPI_Testall(started, requests, &done, statuses);
+  if (way == ISEND || way == SEND_FIRST) MPI_Waitall(started, requests, statuses);
+}
+
+/* Three of six rows, which move on in each turn. The middle one is sent. */
+static inline struct face row_face(int n, double *a, int turn) {
+  double *middle = a + (size_t)n * (rank % 2 ? 4 - turn % 4 : 1 + turn % 4);
+  return (struct face){middle, rank % 2 ? middle - n : middle + n, n};
+}
+
+static inline void row_halo(enum way way, int n, double *a, int turn) {
+  struct face face = row_face(n, a, turn);
+  exchange(way, 1, &face);
+}
+
+CASE(row_isend) { row_halo(ISEND, n, a, turn); }
+CASE(row_polled) { row_halo(POLLED, n, a, turn); }
+CASE(row_sendrecv) { row_halo(SENDRECV, n, a, turn); }
+CASE(row_send_first) { row_halo(SEND_FIRST, n, a, turn); }
+
+void row_persistent(int n, double *a, UNUSED double *b, int turns) {
+  MPI_Request requests[4][2];
+  MPI_Status statuses[2];
+  for (int i = 0; i < 4; i++) {
+    struct face face = row_face(n, a, i);
+    MPI_Recv_init(face.to, n, MPI_DOUBLE, PEER, 0, WORLD, &requests[i][0]);
+    MPI_Send_init(face.from, n, MPI_DOUBLE, PEER, 0, WORLD, &requests[i][1]);
+  }
+  for (int turn = 0; turn < turns; turn++) MPI_Startall(2, requests[turn % 4]), MPI_Waitall(2, requests[turn % 4], statuses);
+  for (int i = 0; i < 8; i++) MPI_Request_free(&requests[i / 2][i % 2]);
+}
+
+enum { ROWS = 34, WIDTH = 66 };
+#define EDGE (a + (rank % 2 ? 1 : WIDTH - 2))
+#define GHOST (a + (rank % 2 ? 0 : WIDTH - 1))
+
+static inline void pack(double *restrict packed, const double *restrict cells, int n) {
+  for (int i = 0; i < n; i++) packed[i] = cells[i * WIDTH];
+}
+
+static inline void unpack(double *restrict cells, const double *restrict packed, int n) {
+  for (int i = 0; i < n; i++) cells[i * WIDTH] = packed[i];
+}
+
+static inline void column_halo(enum way way, int n, double *a, double *b) {
+  pack(b, EDGE, n);
+  exchange(way, 1, &(struct face){b, b + n, n});
+  unpack(GHOST, b + n, n);
+}
+
+CASE(column_isend) { column_halo(ISEND, n, a, b); }
+CASE(column_polled) { column_halo(POLLED, n, a, b); }
+CASE(column_sendrecv) { column_halo(SENDRECV, n, a, b); }
+CASE(column_send_first) { column_halo(SEND_FIRST, n, a, b); }
+
+void column_vector(int n, double *a, UNUSED double *b, int turns) {
+  MPI_Datatype type;
+  MPI_Type_vector(n, 1, WIDTH, MPI_DOUBLE, &type), MPI_Type_commit(&type);
+  for (int turn = 0; turn < turns; turn++) MPI_Sendrecv(EDGE, 1, type, PEER, 0, GHOST, 1, type, PEER, 0, WORLD, MPI_STATUS_IGNORE);
+  MPI_Type_free(&type);
+}
+
+/* One step of Jacobi from `a` to `b`. The sum of the squared changes goes behind the cells of `b`. */
+#ifdef __x86_64__
+__attribute__((target_clones("avx2", "default")))
+#endif
+void relax(UNUSED int n, double *restrict a, double *restrict b, UNUSED int turns) {
+  double sums[WIDTH - 2] = {0};
+  for (int first = WIDTH + 1; first < (ROWS - 1) * WIDTH; first += WIDTH)
+    for (int i = 0; i < WIDTH - 2; i++) {
+      const double *u = a + first + i;
+      double change = 0.2 * (u[-1] + u[1] + u[-WIDTH] + u[WIDTH]) - 0.8 * *u;
+      b[first + i] = *u + change, sums[i] += change * change;
+    }
+  for (int half = (WIDTH - 2) / 2; half > 0; half /= 2)
+    for (int i = 0; i < half; i++) sums[i] += sums[half + i];
+  b[ROWS * WIDTH] = sums[0];
+}
+
+/* A step with `n` faces. Columns are packed behind the cells of `a`. */
+static inline void heat(enum way way, int n, double *a, double *b) {
+  double *last = a + (ROWS - 1) * WIDTH, *spare = last + WIDTH;
+  struct face down = {last - WIDTH, n == 1 ? last : a, WIDTH}, up = {a + WIDTH, n == 1 ? a : last, WIDTH};
+  struct face faces[] = {n == 1 && rank % 2 ? up : down, up, {spare, spare + 2 * ROWS, ROWS}, {spare + ROWS, spare + 3 * ROWS, ROWS}};
+  if (n == 4) pack(faces[2].from, a + WIDTH - 2, ROWS), pack(faces[3].from, a + 1, ROWS);
+  exchange(way, n == 4 ? 4 : 1, faces);
+  if (n == 4) unpack(a, faces[2].to, ROWS), unpack(a + WIDTH - 1, faces[3].to, ROWS);
+  relax(0, a, b, 1);
+  sum(b + ROWS * WIDTH, 1, row);
+}
+
+CASE(heat_isend) { heat(ISEND, n, turn % 2 ? b : a, turn % 2 ? a : b); }
+CASE(heat_polled) { heat(POLLED, n, turn % 2 ? b : a, turn % 2 ? a : b); }
+CASE(heat_send_first) { heat(SEND_FIRST, n, turn % 2 ? b : a, turn % 2 ? a : b); }
 
 /* The limits. */
 

@@ -1,11 +1,20 @@
 //! Builds and calls `baseline.c`.
 #![allow(unsafe_code)]
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::path::PathBuf;
 use std::process::Command;
+use std::ptr::null_mut;
 
 use crate::Outcome;
+
+/// Takes the place of MPI's function through its profiling interface, so that the C calls run as
+/// after a plain `MPI_Init`. At the level that rankwise asks for, Open MPI 4 takes locks.
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Init_thread(_: *mut c_void, _: *mut c_void, _: c_int, _: *mut c_int) -> c_int {
+    // SAFETY: this is MPI's one start, which takes null for both arguments.
+    unsafe { mpi_sys::PMPI_Init(null_mut(), null_mut()) }
+}
 
 pub struct Baseline(libloading::Library);
 

@@ -74,6 +74,10 @@ pub fn traffic(bench: &Bench<'_>) -> Outcome {
             .map(|got| *a = got));
 
         if n == 1 {
+            let theirs = ("broadcast_from_first", n);
+            bench.compare("broadcasts from one root, 8 B", theirs, one, |it, _| {
+                world.broadcast(0, &mut it.a)
+            })?;
             bench.compare(
                 "start_all_reduce, 320 B",
                 ("start_all_reduce", 40),
