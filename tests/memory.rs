@@ -80,6 +80,10 @@ fn extra_memory_stays_under_16_mib(world: &Comm) -> Outcome {
         comm.all_to_all_into(&a, &mut b)?;
         a = comm.start_all_reduce(a, Sum)?.wait()?;
     }
+    // Its results take the place of `b`.
+    drop(b);
+    let halves = a.chunks(len / 2).map(|half| ((world.rank() + 1) % world.size(), half));
+    assert_eq!(world.sparse_exchange(halves)?.len(), 2);
     let extra = status("VmHWM") - before;
     assert!(extra < 16 << 10, "{extra} KiB");
     Ok(())

@@ -31,10 +31,9 @@ impl Call<'_> {
             let agreed = self.agree(0)?;
             let Some(host) = host else { continue };
             let neighbour = |by: usize| leaders[(host + by) % leaders.len()];
-            let (sends, receives) =
-                ([(neighbour(1), &outgoing[..])], [(neighbour(leaders.len() - 1), 0..PROBE)]);
+            let (next, before) = (neighbour(1), neighbour(leaders.len() - 1));
             let start = Instant::now();
-            agreed.transfer(sends.into_iter(), &mut incoming, receives.into_iter());
+            agreed.transfer([(next, &outgoing[..])], [(before, &mut incoming[..])]);
             best = best.min(start.elapsed().as_secs_f64());
         }
         let own = host.map_or(0.0, |_| (PROBE as f64 / best).ln());

@@ -1,12 +1,13 @@
 //! Collectives that move bytes without combining them.
 //!
-//! Long ones that pass a limit become messages between pairs, for which no count is too large.
+//! Long ones become transfers between pairs on one host, and elsewhere where they pass a limit.
 
 use std::ops::Range;
 
-use crate::base::{Result, copy};
+use super::pairs::cut;
+use crate::base::{Result, overwrite};
 use crate::data::{Byte, PIECE, Scratch};
-use crate::distribution::Cyclic;
+
 use crate::op::Operands;
 use crate::runtime::{Call, Route};
 use crate::sys::MpiCall;
@@ -31,7 +32,7 @@ impl Call<'_> {
 
     /// Whether all ranks may as well get all `total` bytes of a call, although they need only some.
     #[inline]
-    fn can_share(&self, total: usize) -> bool {
+    pub(super) fn can_share(&self, total: usize) -> bool {
         self.is_short(total) && (total <= SPARED || self.comm.raw.size == 2)
     }
 
@@ -57,9 +58,14 @@ impl Call<'_> {
         }
     }
 
-    /// Whether MPI's tree, which may hold all `len` bytes on its way, stays within our limits.
+    /// Whether to leave `len` bytes to a collective of MPI's.
+    fn suits_mpi(&self, len: usize) -> bool {
+        len <= self.comm.cap && !matches!(self.comm.route, Route::Node(_))
+    }
+
+    /// The same for one whose tree may hold all the bytes on its way.
     fn suits_tree(&self, len: usize) -> bool {
-        len <= self.comm.cap.min(2 * PIECE)
+        len <= 2 * PIECE && self.suits_mpi(len)
     }
 
     /// Gathers equal parts to `root` or to all. `all` is empty on ranks that get nothing.
@@ -85,10 +91,13 @@ impl Call<'_> {
             agreed.gather_spans(root, part, all, span);
             return Ok(());
         }
-        copy(&mut all[span(comm.rank)], part);
-        let cyclic = Cyclic { len: total, block: part.len(), ranks: comm.size };
+        if comm.size == 2 && matches!(self.comm.route, Route::Node(_)) {
+            agreed.transfer([(0, part), (1, part)], cut(all, [(0, span(0)), (1, span(1))]));
+            return Ok(());
+        }
+        overwrite(&mut all[span(comm.rank)], part);
         match self.comm.route {
-            Route::Node(_) => self.on_stages(total, |stages| stages.gather_cyclic(cyclic, all)),
+            Route::Node(_) => self.on_stages(total, |stages| stages.gather_spans(all, &span)),
             _ => agreed.all_gather_spans_flat(comm, all, span),
         }
     }
@@ -116,12 +125,12 @@ impl Call<'_> {
             Some(shared) => ranks.for_each(|rank| {
                 output[span(rank)].copy_from_slice(&shared[rank * len..][span(comm.rank)]);
             }),
-            None if len <= self.comm.cap => {
+            None if self.suits_mpi(len) => {
                 self.agree(len)?.mpi(comm, MpiCall::AllToAll { input, output })?
             }
             None => {
                 let sends = ranks.clone().map(|rank| (rank, &input[span(rank)]));
-                self.agree(len)?.transfer(sends, output, ranks.map(|rank| (rank, span(rank))));
+                self.agree(len)?.transfer(sends, cut(output, ranks.map(|rank| (rank, span(rank)))));
             }
         }
         Ok(())

@@ -1,57 +1,85 @@
-//! Messages between pairs inside a collective, whose lengths both sides know.
+//! Transfers between pairs inside a collective, whose lengths both sides know.
 
 use std::cell::Cell;
 use std::mem;
 use std::ops::Range;
 
-use crate::base::copy;
-use crate::data::{Byte, nth};
-use crate::runtime::Agreed;
+use crate::data::Byte;
+use crate::runtime::{Agreed, Route};
+use crate::shm::Stream;
 use crate::sys::MpiCall;
 use crate::transport::Tag;
 
 /// The most messages that are under way at once: to one peer, and to all if that is more than one each.
 const AT_ONCE: [usize; 2] = [256, 16 << 10];
 
+thread_local!(static SPARE: Cell<Vec<Stream<'static>>> = const { Cell::new(Vec::new()) });
+
+/// An empty list in the memory of `old`, so that a repeated call allocates nothing.
+fn recycle<'a>(mut old: Vec<Stream<'_>>) -> Vec<Stream<'a>> {
+    old.clear();
+    old.into_iter().map(|_| unreachable!()).collect()
+}
+
+/// Each peer with its range of `bytes`. The ranges must rise.
+pub(super) fn cut(
+    mut bytes: &mut [Byte],
+    ranges: impl IntoIterator<Item = (usize, Range<usize>)>,
+) -> impl Iterator<Item = (usize, &mut [Byte])> {
+    let mut passed = 0;
+    ranges.into_iter().map(move |(peer, range)| {
+        let (part, rest) = mem::take(&mut bytes)[range.start - passed..].split_at_mut(range.len());
+        (bytes, passed) = (rest, range.end);
+        (peer, part)
+    })
+}
+
 impl Agreed<'_> {
-    /// Sends bytes to each peer in `sends`, and fills a range of `output` from each in `receives`.
-    /// The ranges must rise, no peer may come twice in one list, and empty transfers are skipped.
-    pub(super) fn transfer<'s>(
+    /// Sends bytes to each peer in `sends`, and fills a buffer from each in `receives`. No peer may
+    /// come twice in one list, and empty transfers are skipped.
+    pub(super) fn transfer<'s, 'r>(
         &self,
-        sends: impl Iterator<Item = (usize, &'s [Byte])> + Clone,
-        output: &mut [Byte],
-        receives: impl Iterator<Item = (usize, Range<usize>)> + Clone,
+        sends: impl IntoIterator<Item = (usize, &'s [Byte])>,
+        receives: impl IntoIterator<Item = (usize, &'r mut [Byte])>,
     ) {
+        let (mut streams, rank) = (recycle(SPARE.take()), self.comm.raw.rank);
+        streams.extend(sends.into_iter().map(|(peer, data)| Stream::new(peer, data, &mut [])));
+        streams.extend(receives.into_iter().map(|(peer, data)| Stream::new(peer, &[], data)));
+        streams.retain_mut(|stream| !stream.is_over());
+        // Each rank starts with the one after it, so that not all turn to rank 0 at once.
+        streams.sort_unstable_by_key(|it| {
+            (it.peer.wrapping_sub(rank + 1), it.outgoing.get().is_empty())
+        });
+        streams.dedup_by(|receive, send| {
+            let is_pair = receive.peer == send.peer;
+            is_pair.then(|| send.incoming.swap(&receive.incoming)).is_some()
+        });
+        match self.comm.route {
+            Route::Node(_) => self.streams(&mut streams),
+            _ => self.transfer_by_messages(&mut streams),
+        }
+        SPARE.set(recycle(streams));
+    }
+
+    fn transfer_by_messages(&self, streams: &mut Vec<Stream<'_>>) {
         let (comm, cap) = (&self.comm.raw, self.comm.cap);
         let (tag, burst) =
             (Tag::Data.on(comm), cap * (AT_ONCE[1] / comm.size).clamp(1, AT_ONCE[0]));
-        let own =
-            sends.clone().find(|(peer, _)| *peer == comm.rank).map_or(&[][..], |(_, data)| data);
-        let lengths = sends.clone().map(|(_, data)| data.len());
-        let longest = lengths.chain(receives.clone().map(|(_, range)| range.len())).max();
-
-        for round in 0..longest.unwrap_or(0).div_ceil(burst) {
-            let own_place = Cell::<&mut [Byte]>::default();
-            let (mut rest, mut passed) = (&mut *output, 0);
-            let incoming = receives.clone().flat_map(|(source, range)| {
-                let part = nth(round, burst, range.len());
-                let (start, end) = (range.start + part.start, range.start + part.end);
-                let (data, behind) =
-                    mem::take(&mut rest)[start - passed..].split_at_mut(end - start);
-                (rest, passed) = (behind, end);
-                let data = if source == comm.rank { own_place.replace(data) } else { data };
-                data.chunks_mut(cap).map(move |data| MpiCall::Receive { source, tag, data })
+        while !streams.is_empty() {
+            let others = streams.iter().filter(|stream| stream.peer != comm.rank);
+            let incoming = others.clone().flat_map(|stream| {
+                let (source, chunks) = (stream.peer, stream.next_in(burst).chunks_mut(cap));
+                chunks.map(move |data| MpiCall::Receive { source, tag, data })
             });
-            // Each rank starts with the one after it, so that not all send to rank 0 at once.
-            let later = sends.clone().filter(|(dest, _)| *dest > comm.rank);
-            let in_turn = later.chain(sends.clone().filter(|(dest, _)| *dest < comm.rank));
-            let outgoing = in_turn.flat_map(|(dest, data)| {
-                let chunks = data[nth(round, burst, data.len())].chunks(cap);
+            let outgoing = others.flat_map(|stream| {
+                let (dest, chunks) = (stream.peer, stream.next_out(burst).chunks(cap));
                 chunks.map(move |data| MpiCall::Send { dest, tag, data, synchronous: false })
             });
             // This rank's own part is copied while the peers fetch theirs.
-            let keep = || copy(own_place.take(), &own[nth(round, burst, own.len())]);
+            let own = streams.last().filter(|stream| stream.peer == comm.rank);
+            let keep = || own.into_iter().for_each(|own| own.keep(burst));
             self.messages(comm, incoming.chain(outgoing), keep, || {});
+            streams.retain_mut(|stream| !stream.is_over());
         }
     }
 }

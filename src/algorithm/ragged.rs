@@ -3,10 +3,11 @@
 use std::ffi::c_int;
 use std::ops::Range;
 
-use crate::base::{Result, copy};
+use super::pairs::cut;
+use crate::base::{Result, overwrite};
 use crate::data::{Byte, Datatype, Ragged, Scratch, bytes, in_bytes, ragged};
 use crate::op::Operands;
-use crate::runtime::{Agreed, Call};
+use crate::runtime::{Agreed, Call, Route};
 use crate::sys::{self, MpiCall};
 use crate::transport::Payload;
 
@@ -38,7 +39,7 @@ impl Call<'_> {
         let (part, span) = (bytes::of(part), |rank| in_bytes::<T>(ragged::span(&out.ends, rank)));
         bytes::overwrite(&mut out.values, |all| {
             let Some(root) = root else {
-                copy(&mut all[span(rank)], part);
+                overwrite(&mut all[span(rank)], part);
                 return self.all_gather_spans(all, span);
             };
             self.agree(0).map(|call| call.gather_spans(root, part, all, span))
@@ -72,7 +73,7 @@ impl Call<'_> {
         let sends = parts.parts().map(bytes::of).enumerate();
         let receives = (0..size).map(|rank| (rank, in_bytes::<T>(ragged::span(&out.ends, rank))));
         bytes::overwrite(&mut out.values, |all| {
-            self.agree(0).map(|call| call.transfer(sends, all, receives))
+            self.agree(0).map(|call| call.transfer(sends, cut(all, receives)))
         })
     }
 
@@ -84,7 +85,10 @@ impl Call<'_> {
     ) -> Result<()> {
         let (comm, total) = (&self.comm.raw, all.len());
         if !self.is_short(total) {
-            return self.agree(total)?.all_gather_spans_flat(comm, all, span);
+            return match self.comm.route {
+                Route::Node(_) => self.on_stages(total, |stages| stages.gather_spans(all, &span)),
+                _ => self.agree(total)?.all_gather_spans_flat(comm, all, span),
+            };
         }
         if comm.size == 1 {
             return self.barrier();
@@ -102,10 +106,10 @@ impl Agreed<'_> {
         root: usize,
         part: &[Byte],
         all: &mut [Byte],
-        span: impl Fn(usize) -> Range<usize> + Copy,
+        span: impl Fn(usize) -> Range<usize>,
     ) {
         let senders = 0..if self.comm.raw.rank == root { self.comm.raw.size } else { 0 };
-        self.transfer([(root, part)].into_iter(), all, senders.map(move |rank| (rank, span(rank))));
+        self.transfer([(root, part)], cut(all, senders.map(|rank| (rank, span(rank)))));
     }
 
     /// `span` gives each rank's place in `all`. Only the root uses the two.
@@ -113,12 +117,11 @@ impl Agreed<'_> {
         &self,
         root: usize,
         all: &[Byte],
-        span: impl Fn(usize) -> Range<usize> + Copy,
+        span: impl Fn(usize) -> Range<usize>,
         part: &mut [Byte],
     ) {
         let receivers = 0..if self.comm.raw.rank == root { self.comm.raw.size } else { 0 };
-        let own = [(root, 0..part.len())].into_iter();
-        self.transfer(receivers.map(move |rank| (rank, &all[span(rank)])), part, own);
+        self.transfer(receivers.map(|rank| (rank, &all[span(rank)])), [(root, part)]);
     }
 
     pub(super) fn all_gather_spans_flat(

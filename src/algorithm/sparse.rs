@@ -1,54 +1,172 @@
-//! Sends to ranks that do not expect it, with messages only between those pairs.
+//! Sends to ranks that do not expect it, with transfers only between those pairs.
 //!
-//! A rank announces each length with a synchronous send, and joins an exchange once all have been
-//! received. So when that exchange ends, no announcement is under way anywhere.
+//! The first message to a rank goes straight from its buffer into the result. Any others travel in
+//! one parcel, in which each is a label and then its elements. Long ones leave only their label
+//! there, and follow one by one.
 
-use std::ops::Range;
+use std::any::type_name;
 
-use crate::base::Result;
-use crate::data::{Byte, bytes};
-use crate::runtime::Call;
-use crate::sys::MpiCall;
-use crate::transport::{Payload, Tag};
+use crate::base::{Error, Result, error};
+use crate::data::{Buffer, Byte, Datatype, Elements, Owned, buffer, bytes};
+use crate::op::{BitOr, Operands, Typed};
+use crate::runtime::{Agreed, Call};
+use crate::transport::Payload;
 
-/// The source of each parcel that has arrived, and its place among the bytes of all.
-type Places = Vec<(usize, Range<usize>)>;
+/// From so many bytes on, two copies of a message cost more than a transfer of its own.
+const LONG: usize = 32 << 10;
+
+/// A message's elements, and which transfer brings them. In transfer 0 they are in the parcel.
+type Label = [usize; 2];
+
+/// A message that is received: its source, its transfer, and its elements.
+type Incoming = (usize, usize, Owned);
+
+fn contiguous<B: Buffer>(buf: &B) -> Option<&[Byte]> {
+    match buf.lend() {
+        Elements::Slice(values) => Some(bytes::of(values)),
+        Elements::NonContiguous(_) => None,
+    }
+}
+
+/// What this rank sends beside its first messages.
+#[derive(Default)]
+struct Rest<'a> {
+    parcels: Vec<(usize, Vec<Byte>)>,
+    /// The long messages, each with its destination and its transfer.
+    long: Vec<(usize, usize, &'a [Byte])>,
+}
 
 impl Call<'_> {
-    /// Sends each parcel to its destination, none of which may come twice. Returns those that were
-    /// sent here, in the order of their sources.
-    pub(crate) fn exchange_parcels(
+    /// `messages` must be sorted by destination.
+    pub(crate) fn sparse_exchange<T: Datatype, B: Buffer<Element = T>>(
         &self,
-        parcels: Vec<(usize, Vec<Byte>)>,
-    ) -> Result<(Vec<Byte>, Places)> {
-        let lengths = Vec::from_iter(parcels.iter().map(|(dest, data)| (*dest, data.len())));
-        let mut end = 0;
-        let place = |(source, len)| {
-            end += len;
-            (source, end - len..end)
-        };
-        let places = Vec::from_iter(self.announce(&lengths)?.into_iter().map(place));
-        let mut all = bytes::room(end)?;
-        all.resize(end, Byte::ZERO);
-        let sends = parcels.iter().map(|(dest, data)| (*dest, &data[..]));
-        self.agree(0)?.transfer(sends, &mut all, places.iter().cloned());
-        Ok((all, places))
-    }
+        messages: &[(usize, B)],
+    ) -> Result<Vec<(usize, Vec<T>)>> {
+        let (mut announcements, mut rest) = (Vec::new(), Rest::default());
+        let by_rank = || messages.chunk_by(|a, b| a.0 == b.0);
+        // An announcement has the bytes of the parcel, a bit for whether the first message travels
+        // apart from that, and that message's length.
+        for same in by_rank() {
+            let (dest, first) = &same[0];
+            let is_apart = usize::from(contiguous(first).is_some());
+            let parcel = rest.pack(*dest, &same[is_apart..])?;
+            announcements.push((*dest, [parcel << 1 | is_apart, buffer::len(first)]));
+        }
+        let heard = self.announce(&announcements)?;
 
-    fn announce(&self, lengths: &[(usize, usize)]) -> Result<Vec<(usize, usize)>> {
-        let (agreed, comm) = (self.agree(0)?, &self.comm.raw);
-        let tag = Tag::Announcement.on(comm);
-        let mut heard = Vec::from_iter(lengths.iter().copied().find(|own| own.0 == comm.rank));
-        let mut listen = || {
-            let source = comm.probe(None, Some(tag)).map(|found| found.source);
-            heard.extend(source.map(|source| (source, comm.receive_one::<usize>(source, tag))));
+        let (mut incoming, mut parcels) = (Vec::<Incoming>::with_capacity(heard.len()), Vec::new());
+        for &(source, [word, len]) in &heard {
+            if word & 1 == 1 {
+                incoming.push((source, 0, Owned::new(bytes::zeroed::<T>(len)?)));
+            }
+            if word >> 1 > 0 {
+                parcels.push((source, Owned::new(bytes::zeroed::<u8>(word >> 1)?)));
+            }
+        }
+        let mut any_parcel = [u8::from(!parcels.is_empty())];
+        let agreed = bytes::overwrite(&mut any_parcel, |data| {
+            let kernel = Some(&Typed::<u8, _>::new(BitOr));
+            self.agree_with(0, Payload { operands: Operands::InPlace(data), kernel })
+        })?;
+        agreed.transfer(
+            by_rank().filter_map(|same| Some((same[0].0, contiguous(&same[0].1)?))),
+            incoming.iter_mut().map(|(source, _, data)| (*source, data.bytes())),
+        );
+        if any_parcel != [0] {
+            agreed.exchange_rest::<T>(rest, parcels, &mut incoming)?;
+            incoming.sort_by_key(|(source, ..)| *source);
+        }
+        let result = |(source, _, mut data): Incoming| {
+            let (values, valid) = data.take_vec();
+            valid.map(|()| (source, values))
         };
-        let sends = lengths.iter().filter(|(dest, _)| *dest != comm.rank).map(|(dest, len)| {
-            MpiCall::Send { dest: *dest, tag, data: bytes::of_one(len), synchronous: true }
-        });
-        agreed.messages(comm, sends, || {}, &mut listen);
-        self.exchange_during(0, Payload::NONE, |_| (), &mut listen)?;
-        heard.sort_unstable();
-        Ok(heard)
+        incoming.into_iter().map(result).collect()
     }
+}
+
+impl<'a> Rest<'a> {
+    /// Adds the parcel for `dest`, and returns its bytes.
+    fn pack<B: Buffer>(&mut self, dest: usize, messages: &'a [(usize, B)]) -> Result<usize> {
+        if messages.is_empty() {
+            return Ok(0);
+        }
+        let long = |buf: &'a B| contiguous(buf).filter(|data| data.len() >= LONG);
+        let short = messages.iter().filter(|(_, buf)| long(buf).is_none());
+        let data: usize = short.map(|(_, buf)| buffer::len(buf) * size_of::<B::Element>()).sum();
+        let (mut parcel, mut transfers) =
+            (bytes::room(messages.len() * size_of::<Label>() + data)?, 0);
+        for (_, buf) in messages {
+            let mut label = [buffer::len(buf), 0];
+            if let Some(data) = long(buf) {
+                transfers += 1;
+                label[1] = transfers;
+                self.long.push((dest, transfers, data));
+            }
+            parcel.extend_from_slice(bytes::of_one(&label));
+            if label[1] == 0 {
+                buffer::read_all(buf, |data| {
+                    parcel.extend_from_slice(data);
+                    Ok(())
+                })?;
+            }
+        }
+        let len = parcel.len();
+        self.parcels.push((dest, parcel));
+        Ok(len)
+    }
+}
+
+impl Agreed<'_> {
+    /// Moves the parcels and then the long messages, and adds all to `incoming`.
+    fn exchange_rest<T: Datatype>(
+        &self,
+        mut rest: Rest<'_>,
+        mut parcels: Vec<(usize, Owned)>,
+        incoming: &mut Vec<Incoming>,
+    ) -> Result<()> {
+        self.transfer(
+            rest.parcels.iter().map(|(dest, parcel)| (*dest, &parcel[..])),
+            parcels.iter_mut().map(|(source, parcel)| (*source, parcel.bytes())),
+        );
+        drop(rest.parcels);
+        for (source, mut parcel) in parcels {
+            let mut parcel = &*parcel.bytes();
+            while !parcel.is_empty() {
+                incoming.push(unpack::<T>(source, &mut parcel).map_err(Error::unshared)?);
+            }
+        }
+        // A rank may have had no memory for its messages.
+        let agreed = self.agree(0)?;
+        let mut long = Vec::from_iter(incoming.iter_mut().filter(|it| it.1 > 0));
+        long.sort_by_key(|it| it.1);
+        rest.long.sort_by_key(|it| it.1);
+        let (mut sends, mut receives) =
+            (rest.long.into_iter().peekable(), long.into_iter().peekable());
+        for transfer in 1.. {
+            if sends.peek().is_none() && receives.peek().is_none() {
+                break;
+            }
+            let sends = std::iter::from_fn(|| sends.next_if(|it| it.1 == transfer));
+            let receives = std::iter::from_fn(|| receives.next_if(|it| it.1 == transfer));
+            agreed.transfer(
+                sends.map(|(dest, _, data)| (dest, data)),
+                receives.map(|(source, _, data)| (*source, data.bytes())),
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Takes the first message off a parcel.
+fn unpack<T: Datatype>(source: usize, parcel: &mut &[Byte]) -> Result<Incoming> {
+    let mut take = |len: usize| {
+        let misfit = || error!(Data, "rank {source} sent another type than {}", type_name::<T>());
+        parcel.split_off(..len).ok_or_else(misfit)
+    };
+    let [len, transfer]: Label = bytes::read(take(size_of::<Label>())?)?;
+    let mut data = Owned::new(bytes::zeroed::<T>(len)?);
+    if transfer == 0 {
+        data.bytes().copy_from_slice(take(len * size_of::<T>())?);
+    }
+    Ok((source, transfer, data))
 }

@@ -104,8 +104,12 @@ impl fmt::Display for Report {
         writeln!(f, "library:   {}", library::loaded())?;
         writeln!(f, "ranks:     {}", self.0.size())?;
         writeln!(f, "hosts:     {}{crowded}", self.hosts())?;
+        let groups = self.0.state.route.host().and_then(|host| host.groups.as_ref());
+        let groups = groups.map_or(String::new(), |groups| {
+            format!("; this host's ranks form {} groups by cache or socket", groups.count)
+        });
         let skips = if self.0.state.skips_comparison { "; calls are not compared" } else { "" };
-        writeln!(f, "route:     {}{skips}", self.route())?;
+        writeln!(f, "route:     {}{groups}{skips}", self.route())?;
         writeln!(f, "link:      {}", self.network())?;
         writeln!(f, "container: {}", self.container())?;
         write!(f, "settings:  {}", self.settings())

@@ -31,20 +31,44 @@ pub(crate) fn copy<T: Copy>(to: &mut [T], from: &[T]) {
     if size_of_val(from) <= 128 {
         to.copy_from_slice(from);
     } else {
-        copy_lines(to, from);
+        copy_lines::<T, false>(to, from);
     }
 }
 
-fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
+/// As [`copy`], from lines that this rank is going to write next.
+#[inline]
+pub(crate) fn copy_claiming<T: Copy>(to: &mut [T], from: &[T]) {
+    if size_of_val(from) <= 64 {
+        to.copy_from_slice(from);
+    } else {
+        copy_lines::<T, true>(to, from);
+    }
+}
+
+/// As [`copy`], for data that goes one way. `rep movsb` replaces whole lines without fetching them,
+/// so this takes `memcpy` where its fault does not apply.
+#[inline]
+pub(crate) fn overwrite<T: Copy>(to: &mut [T], from: &[T]) {
+    let behind = to.as_ptr().addr().wrapping_sub(from.as_ptr().addr()) % 4096;
+    if size_of_val(from) < 4096 || (1..64).contains(&behind) {
+        copy(to, from);
+    } else {
+        to.copy_from_slice(from);
+    }
+}
+
+/// Prefetches the lines of the source if it is to `CLAIM` them, and otherwise those of the target.
+fn copy_lines<T: Copy, const CLAIM: bool>(to: &mut [T], from: &[T]) {
     assert_eq!(to.len(), from.len());
     let ((to, to_rest), (from, from_rest)) = (to.as_chunks_mut::<64>(), from.as_chunks::<64>());
-    to.iter().take(AHEAD).for_each(prefetch_for_write);
+    if CLAIM { from } else { &*to }.iter().take(AHEAD).for_each(prefetch_for_write);
     vectorised(
         #[inline(always)]
         || {
             for at in 0..to.len().min(from.len()) {
                 // Never past the end: another core may be using those lines.
-                prefetch_for_write(&to[(at + AHEAD).min(to.len() - 1)]);
+                let ahead = (at + AHEAD).min(to.len().min(from.len()) - 1);
+                prefetch_for_write(if CLAIM { &from[ahead] } else { &to[ahead] });
                 to[at] = from[at];
             }
         },

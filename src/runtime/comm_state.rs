@@ -10,8 +10,9 @@ use crate::base::{Error, Result};
 use crate::check::{Header, MessageHeader};
 use crate::data::Byte;
 use crate::settings::CommSettings;
+use crate::shm::Mailbox;
 use crate::sys::{self, library, life};
-use crate::transport::{Exchange, MessageLink, SLOT, Step, Tag};
+use crate::transport::{Exchange, Links, MessageLink, SLOT, Step, Tag};
 
 /// No message of a collective is larger, so that every count and displacement fits a C int.
 const LARGEST_MESSAGE: usize = 1 << 30;
@@ -32,6 +33,10 @@ pub(crate) struct CommState {
     pub(crate) route: Route,
     pub(crate) settings: CommSettings,
     pub(super) steps: Vec<Step>,
+    /// By number on the host: the mailboxes that it has to itself, since its first plan of a collective.
+    pub(super) mailboxes: OnceCell<Box<[Option<Mailbox>]>>,
+    /// The communicator for the channels of its next plan, and the first tag that is free there.
+    pub(super) plans: RefCell<Option<(Rc<CommState>, usize)>>,
     /// The memory for exchanges. One is under way at a time, since collectives keep their order.
     pub(super) buffers: RefCell<(MessageLink, Vec<Byte>)>,
     /// The exchange of the first nonblocking collective.
@@ -80,6 +85,8 @@ impl CommState {
             // Communicators with the same first rank have different serial numbers.
             id: serial << 24 | job.world_rank(members[0]) as u64,
             count: Cell::new(0),
+            mailboxes: OnceCell::new(),
+            plans: RefCell::default(),
             buffers: RefCell::default(),
             exchange: Cell::new(Exchange::after(&steps)),
             short: match route {
@@ -115,6 +122,26 @@ impl CommState {
         Ok(state)
     }
 
+    /// The links for an exchange. Only a `blocking` call may use the mailboxes that all communicators share.
+    #[inline(always)]
+    pub(super) fn links<'a>(
+        &'a self,
+        messages: &'a mut MessageLink,
+        blocking: bool,
+        tries: u32,
+    ) -> Links<'a> {
+        let (node, own) = (self.job.node.as_ref(), self.mailboxes.get().map_or(&[][..], |own| own));
+        let shared = node.filter(|_| blocking).map_or(&[][..], |node| &node.mailboxes);
+        Links {
+            comm: &self.raw,
+            messages,
+            node: node.map(|node| (node, self.id)),
+            own,
+            shared,
+            tries,
+        }
+    }
+
     /// The largest tag for users.
     pub(crate) fn largest_tag(&self) -> usize {
         self.raw.largest_tag - Tag::COUNT
@@ -147,6 +174,7 @@ impl Drop for CommState {
     fn drop(&mut self) {
         let runtime = Runtime::get();
         runtime.unregister(self);
+        self.mailboxes.take().into_iter().flatten().flatten().for_each(|it| self.job.close(it));
         if let Ok(_busy) = runtime.enter() {
             self.warn_of_unreceived();
         }

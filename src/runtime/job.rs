@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::data::bytes;
 use crate::op;
 use crate::profile::Recorder;
-use crate::shm::{Geometry, Node};
+use crate::shm::{Channel, Geometry, Node, Place};
 use crate::sys::{self, MpiCall, SharedSegment, life, os};
 use crate::transport::all_reduce_one;
 
@@ -20,6 +20,7 @@ pub(super) struct Address {
     /// The lowest rank on the same host.
     pub(super) host: u32,
     pub(super) rank_on_host: u32,
+    pub(super) place: Place,
 }
 
 pub(crate) struct Job {
@@ -47,6 +48,7 @@ impl Job {
             world_rank: life::world_rank() as u32,
             host: all_reduce_one(&host, comm.rank as u32, op::Min),
             rank_on_host: host.rank as u32,
+            place: os::place(),
         };
         let mut addresses = vec![own; comm.size];
         // SAFETY: `comm` is new, and all its ranks come here with one address each.
@@ -74,6 +76,13 @@ impl Job {
         })
     }
 
+    /// Closes a channel of this job's segment, unless that has ended with MPI.
+    pub(super) fn close<const WORDS: usize>(&self, channel: Channel<WORDS>) {
+        if let Some(node) = self.node.as_ref().filter(|_| life::running()) {
+            node.close(channel);
+        }
+    }
+
     pub(crate) fn world_rank(&self, rank: usize) -> usize {
         self.addresses[rank].world_rank as usize
     }
@@ -84,8 +93,12 @@ fn open(comm: &sys::Comm, host: &sys::Comm) -> Option<Option<Node<SharedSegment>
     let everywhere = |fine: bool| all_reduce_one(comm, fine, op::BitAnd).then_some(());
     let geometry = Geometry::new(host.size).expect("the widest host has one");
     // MPI's own segments are sparse files that grow with use, and need room too.
-    let needed = (host.size * (geometry.share() + (4 << 20))) as u64;
-    everywhere(host.size == 1 || os::shared_memory().is_none_or(|room| room.free >= needed))?;
+    let free = os::shared_memory().map_or(u64::MAX, |room| room.free) / host.size as u64;
+    let spare =
+        all_reduce_one(host, free, op::Min).checked_sub(geometry.share() as u64 + (4 << 20));
+    everywhere(host.size == 1 || spare.is_some())?;
+    // Plans can do without, so they get only half of what is left.
+    let geometry = geometry.with_plans((spare.unwrap_or(0) / 2).try_into().unwrap_or(usize::MAX));
     let segment = (host.size > 1).then(|| SharedSegment::allocate(host, geometry.share()));
     // SAFETY: each rank zeroes its own share, and makes its one `Node` after all have done so.
     unsafe {

@@ -6,6 +6,7 @@
 mod call;
 mod comm_state;
 mod job;
+mod plan;
 mod request;
 mod route;
 mod thread;
@@ -14,6 +15,8 @@ mod wait;
 pub(crate) use call::{Agreed, Call, Kind};
 pub(crate) use comm_state::CommState;
 pub(crate) use job::Job;
+#[cfg(feature = "ndarray")]
+pub(crate) use plan::{Channels, Packer};
 pub(crate) use request::{Collective, Operation};
 pub(crate) use route::{Route, TwoLevel};
 pub(crate) use thread::Runtime;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Job;
 use crate::base::Result;
-use crate::shm::{Geometry, HostRanks};
+use crate::shm::{Geometry, Groups, HostRanks};
 use crate::sys;
 use crate::transport::{Step, recursive_doubling};
 
@@ -62,6 +62,14 @@ impl Hosts {
 }
 
 impl Route {
+    /// The ranks on this host, if they use shared memory.
+    pub(crate) fn host(&self) -> Option<&HostRanks> {
+        match self {
+            Self::Node(host) | Self::TwoLevel(TwoLevel { host, .. }) => Some(host),
+            Self::Alone | Self::Flat => None,
+        }
+    }
+
     /// The route, and the steps of an exchange on it. Collective over `comm`, whose ranks are
     /// `members` of the job.
     pub(super) fn new(
@@ -78,12 +86,15 @@ impl Route {
         }
         let on_host = |rank: usize| job.addresses[members[rank]].rank_on_host as usize;
         let connect = |step: &mut Step, peer: usize| {
-            let node = job.node.as_ref().filter(|_| of_rank[peer] == of_rank[rank]);
-            (step.peer, step.pair) = (peer, node.map(|node| node.pair(on_host(peer))));
+            (step.peer, step.on_host) =
+                (peer, (of_rank[peer] == of_rank[rank]).then(|| on_host(peer)));
         };
         let here = Vec::from_iter((0..size).filter(|&other| of_rank[other] == of_rank[rank]));
         let index = here.partition_point(|&other| other < rank);
-        let host = HostRanks { members: here.iter().copied().map(on_host).collect(), index };
+        let places = Vec::from_iter(here.iter().map(|&rank| job.addresses[members[rank]].place));
+        let groups = Groups::new(&places, index);
+        let host =
+            HostRanks { members: here.iter().copied().map(on_host).collect(), index, groups };
         let mut steps = doubling(index, here.len());
         steps.iter_mut().for_each(|step| connect(step, here[step.peer]));
         if hosts.count() == 1 {

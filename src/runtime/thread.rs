@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashMap;
@@ -11,7 +12,7 @@ use super::{CommState, Job};
 use crate::base::{Error, Result, error};
 use crate::sys::life;
 
-/// How many dropped communicators a rank can still answer for.
+/// How many dropped communicators, and how many plans, a rank can still answer for.
 const REMEMBERED: usize = 256;
 
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub(crate) struct Runtime {
     /// The live communicators by id, and the ids and final counts of the latest that were dropped.
     comms: RefCell<FxHashMap<u64, Weak<CommState>>>,
     pub(super) dropped: RefCell<VecDeque<(u64, u64)>>,
+    /// The latest plans that were dropped: their communicators, their tags, and their starts.
+    dropped_plans: RefCell<VecDeque<(u64, Range<usize>, u64)>>,
     /// The highest serial number of this rank's communicators.
     serial: Cell<u64>,
     /// Whether the user's program is over on this rank.
@@ -73,6 +76,17 @@ impl Runtime {
         let mut dropped = self.dropped.borrow_mut();
         dropped.truncate(REMEMBERED - 1);
         dropped.push_front((comm.id, comm.count.get()));
+    }
+
+    pub(super) fn unregister_plan(&self, id: u64, tags: Range<usize>, turns: u64) {
+        let mut dropped = self.dropped_plans.borrow_mut();
+        dropped.truncate(REMEMBERED - 1);
+        dropped.push_front((id, tags, turns));
+    }
+
+    pub(super) fn turns_of_dropped_plan(&self, id: u64, tag: usize) -> Option<u64> {
+        let dropped = self.dropped_plans.borrow();
+        dropped.iter().find(|past| past.0 == id && past.1.contains(&tag)).map(|past| past.2)
     }
 
     pub(super) fn comm(&self, id: u64) -> Option<Rc<CommState>> {

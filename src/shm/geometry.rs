@@ -1,16 +1,21 @@
 //! Where things lie in the segment.
 //!
-//! Each rank's share holds a mailbox for each peer, and then two stages.
+//! Each rank's share holds a mailbox for each peer, two stages, and the slots of plans.
+
+use std::ops::Range;
 
 pub(crate) const LINE: usize = 64;
-/// A mailbox starts with its flag, the communicator and the call's header.
-const HEADER: usize = 48;
+/// Shares are whole pages, of any size in use.
+const PAGE: usize = 64 << 10;
 
-/// The bytes for all mailboxes of one rank.
-const MAILBOXES: usize = 384 << 10;
+/// The bytes for all mailboxes of one rank: usually, and at most.
+const MAILBOXES: [usize; 2] = [384 << 10, 1056 << 10];
+/// The payload of a mailbox: at most, and at least on up to 256 ranks.
+const PAYLOAD: [usize; 2] = [32 << 10, 4 << 10];
 const STAGE: usize = 256 << 10;
+const LARGEST_SHARE: usize = (4 << 20) - PAGE;
 
-/// The sizes in the segment. They depend only on the number of ranks on the host.
+/// The sizes in the segment. All ranks of a host have the same.
 #[derive(Clone, Copy)]
 pub(crate) struct Geometry {
     pub(crate) ranks: usize,
@@ -20,20 +25,28 @@ pub(crate) struct Geometry {
     pub(crate) stage: usize,
     /// The most bytes that a rank reduces in one round, so that they stay in its cache.
     pub(crate) slice: usize,
+    /// The bytes for the slots of plans.
+    pub(crate) plans: usize,
 }
 
 impl Geometry {
     /// `None` if there are too many ranks for a mailbox each.
     pub(crate) fn new(ranks: usize) -> Option<Self> {
         // Processors fetch lines in pairs, so mailboxes are whole pairs.
-        let mailbox = (MAILBOXES / ranks).min((32 << 10) + 2 * LINE) / (2 * LINE) * (2 * LINE);
-        let payload = mailbox.checked_sub(LINE)?;
-        Some(Self { ranks, payload, stage: STAGE, slice: 32 << 10 })
+        let [most, least] = PAYLOAD.map(|payload| payload + 2 * LINE);
+        let mailbox = (MAILBOXES[0] / ranks).clamp(least, most).min(MAILBOXES[1] / ranks);
+        let payload = (mailbox / (2 * LINE) * (2 * LINE)).checked_sub(LINE)?;
+        Some(Self { ranks, payload, stage: STAGE, slice: 32 << 10, plans: 0 })
     }
 
-    /// The bytes that one rank owns: whole pages, of any size in use.
+    /// With up to `spare` more bytes in each share, for plans.
+    pub(crate) fn with_plans(self, spare: usize) -> Self {
+        Self { plans: spare.min(LARGEST_SHARE - self.share()) / PAGE * PAGE, ..self }
+    }
+
+    /// The bytes that one rank owns.
     pub(crate) fn share(&self) -> usize {
-        (self.mailboxes() + 2 * self.stage).next_multiple_of(64 << 10)
+        (self.mailboxes() + 2 * self.stage + self.plans).next_multiple_of(PAGE)
     }
 
     /// The size of the largest element that so many members can reduce.
@@ -50,13 +63,14 @@ impl Geometry {
         owner * self.share() + peer * (LINE + self.payload)
     }
 
-    /// Where a payload of `len` bytes starts in its mailbox: in the flag's line if it fits there.
-    pub(crate) fn payload_offset(len: usize) -> usize {
-        if len <= LINE - HEADER { HEADER } else { LINE }
-    }
-
     /// The stage that `rank` fills in round `round`.
     pub(crate) fn stage(&self, rank: usize, round: usize) -> usize {
         rank * self.share() + self.mailboxes() + round % 2 * self.stage
+    }
+
+    /// Where `rank` keeps the slots of plans.
+    pub(crate) fn slots(&self, rank: usize) -> Range<usize> {
+        let start = self.stage(rank, 1) + self.stage;
+        start..start + self.plans
     }
 }

@@ -10,7 +10,8 @@ use crate::sys::SharedSegment;
 pub(crate) trait Memory {
     /// # Safety
     ///
-    /// No rank may `read` or `write` these words. Each is loaded atomically, but not all at once.
+    /// No rank may `read` or `write` these words meanwhile. Each is loaded atomically, but not all
+    /// at once.
     unsafe fn load(&self, at: usize, words: &mut [u64], order: Ordering);
 
     /// # Safety
@@ -68,6 +69,7 @@ impl Memory for SharedSegment {
         work(unsafe { slice::from_raw_parts(locate(self, at, len), len) });
     }
 
+    #[inline(always)]
     unsafe fn write(&self, at: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
         // SAFETY: the span lies in the segment, and no other rank touches it now.
         work(unsafe { slice::from_raw_parts_mut(locate(self, at, len), len) });

@@ -1,14 +1,23 @@
 #![doc = include_str!("README.md")]
 #![allow(unsafe_code)]
 
+mod channel;
 mod geometry;
-mod mailbox;
+mod groups;
 mod memory;
 mod moves;
+mod node;
 mod reduce;
+mod slots;
 mod stages;
+mod stream;
+mod tree;
 
-pub(crate) use geometry::Geometry;
-pub(crate) use mailbox::{Node, Pair};
+pub(crate) use channel::{Channel, Mailbox};
+pub(crate) use geometry::{Geometry, LINE};
+pub(crate) use groups::{Groups, Place};
 pub(crate) use memory::Memory;
+pub(crate) use node::Node;
+pub(crate) use slots::Slot;
 pub(crate) use stages::{HostRanks, ShmCall};
+pub(crate) use stream::Stream;

@@ -1,14 +1,19 @@
 //! Long broadcasts and gathers on one host.
 
+use std::ops::Range;
+
 use super::geometry::LINE;
 use super::{Memory, ShmCall};
-use crate::base::{Result, copy};
+use crate::base::{Result, overwrite};
 use crate::data::{Byte, nth};
 use crate::distribution::Cyclic;
 
 impl<M: Memory> ShmCall<'_, M> {
     /// Copies the member `root`'s data to all the others.
     pub(crate) fn broadcast(&self, root: usize, data: &mut [Byte]) -> Result<()> {
+        if let Some(groups) = self.groups {
+            return self.broadcast_in_groups(groups, root, data);
+        }
         // A few rounds even for a modest length, so that writing and reading overlap.
         let (len, slice) = (data.len(), self.node.geometry.slice);
         let step = (len / 4).next_multiple_of(LINE).clamp(slice / 4, slice);
@@ -16,10 +21,31 @@ impl<M: Memory> ShmCall<'_, M> {
         self.rounds(len.div_ceil(step) + 1, |round| unsafe {
             if root == self.index {
                 let part = &data[nth(round.number, step, len)];
-                round.own(0, part.len(), |room| copy(room, part));
+                round.own(0, part.len(), |room| overwrite(room, part));
             } else if round.number >= 1 {
                 let part = &mut data[nth(round.number - 1, step, len)];
-                round.read(root, 0, part.len(), |sent| copy(part, sent));
+                round.read(root, 0, part.len(), |sent| overwrite(part, sent));
+            }
+        })
+    }
+
+    /// Fills in the other members' parts of `all`, whose places `span` gives.
+    pub(crate) fn gather_spans(
+        &self,
+        all: &mut [Byte],
+        span: &dyn Fn(usize) -> Range<usize>,
+    ) -> Result<()> {
+        let (members, me, step) = (self.members.len(), self.index, self.node.geometry.slice);
+        let longest = (0..members).map(|member| span(member).len()).max().unwrap_or(0);
+        // SAFETY: a stage of the round before is only read.
+        self.rounds(longest.div_ceil(step) + 1, |round| unsafe {
+            let own = &all[span(me)];
+            let own = &own[nth(round.number, step, own.len())];
+            round.own(0, own.len(), |room| overwrite(room, own));
+            for member in (me + 1..members).chain(0..me).filter(|_| round.number >= 1) {
+                let theirs = &mut all[span(member)];
+                let part = nth(round.number - 1, step, theirs.len());
+                round.read(member, 0, part.len(), |sent| overwrite(&mut theirs[part], sent));
             }
         })
     }

@@ -19,6 +19,9 @@ impl<M: Memory> ShmCall<'_, M> {
         kernel: &dyn Kernel,
         root: Option<usize>,
     ) -> Result<()> {
+        if let Some(groups) = self.groups.filter(|it| it.consecutive || kernel.hints().commutes) {
+            return self.reduce_in_groups(groups, operands, kernel, root);
+        }
         let (len, size, me) = (operands.input().len(), kernel.size().max(1), self.index);
         let (members, geometry) = (self.members.len(), &self.node.geometry);
         // Of two ranks, the root folds as fast as the other stages, and nothing has to come back.

@@ -1,6 +1,6 @@
 //! Long data moves in rounds, through the two stages of each rank. README.md has the rules.
 
-use super::{Memory, Node};
+use super::{Groups, Memory, Node};
 use crate::base::Result;
 use crate::data::Byte;
 
@@ -10,6 +10,7 @@ pub(crate) struct HostRanks {
     pub(crate) members: Vec<usize>,
     /// This rank's place in `members`.
     pub(crate) index: usize,
+    pub(crate) groups: Option<Groups>,
 }
 
 /// This rank's part in one call that uses the stages.
@@ -17,6 +18,7 @@ pub(crate) struct ShmCall<'a, M> {
     pub(super) node: &'a Node<M>,
     pub(super) members: &'a [usize],
     pub(super) index: usize,
+    pub(super) groups: Option<&'a Groups>,
     barrier: &'a dyn Fn() -> Result<()>,
 }
 
@@ -31,7 +33,8 @@ impl<'a, M: Memory> ShmCall<'a, M> {
         barrier: &'a dyn Fn() -> Result<()>,
     ) -> Self {
         assert_eq!(host.members[host.index], node.rank);
-        Self { node, members: &host.members, index: host.index, barrier }
+        let HostRanks { members, index, groups } = host;
+        Self { node, members, index: *index, groups: groups.as_ref(), barrier }
     }
 
     /// A barrier ends every round, the last one too, so no stage is in use between calls.
@@ -91,6 +94,44 @@ impl<M: Memory> Round<'_, M> {
     ) {
         // SAFETY: as for `read`.
         unsafe { self.call.node.memory.write(self.locate(member, 1, at, len), len, work) };
+    }
+
+    /// Lends part of `member`'s two stages, taken as one.
+    ///
+    /// # Safety
+    ///
+    /// No rank may write those bytes in this round, and in round 0 they must be this rank's.
+    pub(super) unsafe fn read_any(
+        &self,
+        member: usize,
+        at: usize,
+        len: usize,
+        work: impl FnOnce(&[Byte]),
+    ) {
+        // SAFETY: barriers lie between this and all writes.
+        unsafe { self.call.node.memory.read(self.locate_any(member, at, len), len, work) };
+    }
+
+    /// As [`Self::read_any`], to change them.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else may use those bytes in this round, and in round 0 they must be this rank's.
+    pub(super) unsafe fn write_any(
+        &self,
+        member: usize,
+        at: usize,
+        len: usize,
+        work: impl FnOnce(&mut [Byte]),
+    ) {
+        // SAFETY: barriers lie between this and all other uses.
+        unsafe { self.call.node.memory.write(self.locate_any(member, at, len), len, work) };
+    }
+
+    fn locate_any(&self, member: usize, offset: usize, len: usize) -> usize {
+        let geometry = &self.call.node.geometry;
+        assert!(offset + len <= 2 * geometry.stage);
+        geometry.stage(self.call.members[member], 0) + offset
     }
 
     /// The place of `offset` in the stage that `member` had `ago` rounds before this one.

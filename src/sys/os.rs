@@ -1,5 +1,6 @@
 //! What the operating system allows this process. Only Linux is asked; others allow everything.
 
+use std::fs::DirEntry;
 use std::time::{Duration, Instant};
 
 /// Ends this process with status 1, running no exit handler: one of them may wait for MPI.
@@ -78,6 +79,29 @@ pub(crate) fn allowed_processors() -> [u64; 16] {
     }
     let count = std::thread::available_parallelism().map_or(1, usize::from);
     std::array::from_fn(|at| (0..64).map(|bit| u64::from(at * 64 + bit < count) << bit).sum())
+}
+
+/// The socket, the NUMA node and the last cache that this thread is bound to. Each is `u32::MAX` if
+/// it may run on several, or if the system does not say.
+pub(crate) fn place() -> [u32; 3] {
+    let number = |text: &str| text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+    let of_processor = |processor: usize, level: usize| -> Option<u32> {
+        let folder = format!("/sys/devices/system/cpu/cpu{processor}");
+        let read = |file| number(&std::fs::read_to_string(format!("{folder}/{file}")).ok()?);
+        let node = |entry: DirEntry| number(entry.file_name().to_str()?.strip_prefix("node")?);
+        match level {
+            0 => read("topology/physical_package_id"),
+            1 => std::fs::read_dir(&folder).ok()?.flatten().find_map(node),
+            _ => read("cache/index3/shared_cpu_list"),
+        }
+    };
+    let allowed = allowed_processors();
+    let processors = (0..64 * allowed.len()).filter(|at| allowed[at / 64] >> (at % 64) & 1 == 1);
+    std::array::from_fn(|level| {
+        let mut all = processors.clone().map(|processor| of_processor(processor, level));
+        let first = all.next().flatten();
+        first.filter(|_| all.all(|next| next == first)).unwrap_or(u32::MAX)
+    })
 }
 
 /// Backs whole pages with memory now. Returns false where a later write would raise `SIGBUS`.

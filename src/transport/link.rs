@@ -5,7 +5,7 @@ use super::Step;
 use super::schedule::Role;
 use crate::check::Header;
 use crate::data::{Byte, bytes};
-use crate::shm::Node;
+use crate::shm::{Mailbox, Node};
 use crate::sys::{self, Action, Completion, Pending, SharedSegment};
 
 /// The bytes of every receive in an exchange, header included. No sender exceeds them, so no
@@ -49,15 +49,24 @@ pub(crate) struct MessageLink {
 pub(crate) struct Links<'a> {
     pub(crate) comm: &'a sys::Comm,
     pub(crate) messages: &'a mut MessageLink,
-    /// The mailboxes with the communicator's id, unless all steps are to be messages.
+    /// The segment with the communicator's id, unless all steps are to be messages.
     pub(crate) node: Option<(&'a Node<SharedSegment>, u64)>,
+    /// By number on the host: the communicator's own mailboxes, and those to take where it has none.
+    pub(crate) own: &'a [Option<Mailbox>],
+    pub(crate) shared: &'a [Mailbox],
     /// How often one poll looks into a mailbox.
     pub(crate) tries: u32,
 }
 
 impl<'a> Links<'a> {
     pub(crate) fn messages_only(comm: &'a sys::Comm, messages: &'a mut MessageLink) -> Self {
-        Self { comm, messages, node: None, tries: 0 }
+        Self { comm, messages, node: None, own: &[], shared: &[], tries: 0 }
+    }
+
+    #[inline(always)]
+    fn mailbox(&self, step: &Step) -> Option<&'a Mailbox> {
+        let peer = step.on_host?;
+        self.own.get(peer).and_then(Option::as_ref).or(self.shared.get(peer))
     }
 }
 
@@ -94,17 +103,17 @@ impl MessageLink {
 impl Link for Links<'_> {
     #[inline(always)]
     fn start(&mut self, step: &Step, header: &Header, payload: &[Byte]) {
-        match (self.node, &step.pair) {
+        match (self.node, self.mailbox(step)) {
             (Some(_), Some(_)) if step.role == Role::FromChild => {}
-            (Some((node, id)), Some(pair)) => node.post(pair, id, header, payload),
+            (Some((node, id)), Some(mailbox)) => node.post(mailbox, id, header, payload),
             _ => self.messages.start(self.comm, step, *header, payload),
         }
     }
 
     #[inline(always)]
     fn finish(&mut self, step: &Step, take: impl FnOnce(&Header, &[Byte])) -> bool {
-        if let (Some((node, id)), Some(pair)) = (self.node, &step.pair) {
-            return step.role == Role::ToChild || node.take(pair, id, self.tries, take);
+        if let (Some((node, id)), Some(mailbox)) = (self.node, self.mailbox(step)) {
+            return step.role == Role::ToChild || node.take(mailbox, id, self.tries, take);
         }
         let Some(message) = self.messages.finish() else { return false };
         if step.role != Role::ToChild {

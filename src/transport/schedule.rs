@@ -1,7 +1,5 @@
 //! With whom a rank exchanges, and in which order.
 
-use crate::shm::Pair;
-
 /// What a rank does with one peer.
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
@@ -10,8 +8,8 @@ pub(crate) struct Step {
     pub(super) role: Role,
     /// Whether the peer's values stand before this rank's.
     pub(super) peer_first: bool,
-    /// The mailboxes, if the peer is on this host.
-    pub(crate) pair: Option<Pair>,
+    /// The peer's number on this host, if the two use shared memory.
+    pub(crate) on_host: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,7 +48,7 @@ pub(crate) fn recursive_doubling(rank: usize, size: usize, leaders: &[usize]) ->
         let others = (0..rounds).map(|round| place ^ (1 << round));
         partners.extend(others.map(|other| leaders[other + other.min(pairs)]));
     }
-    let step = |role| move |peer| Step { peer, role, peer_first: peer < rank, pair: None };
+    let step = |role| move |peer| Step { peer, role, peer_first: peer < rank, on_host: None };
     let up = children.iter().copied().map(step(Role::FromChild));
     let across = parent.map(step(Role::ToParent)).into_iter();
     let down = children.iter().copied().rev().map(step(Role::ToChild));

@@ -13,6 +13,7 @@ macro_rules! cases {
 
 mod container;
 mod failure;
+mod groups;
 mod hangs;
 mod harness;
 mod hosts;
@@ -22,6 +23,8 @@ mod many_requests;
 mod messages;
 mod mismatch;
 mod no_memory;
+#[cfg(feature = "ndarray")]
+mod plans;
 mod profile;
 mod routes;
 mod settings;
@@ -38,6 +41,7 @@ fn main() -> ExitCode {
     let cases = [
         container::CASES,
         failure::CASES,
+        groups::CASES,
         hangs::CASES,
         hosts::CASES,
         launcher::CASES,
@@ -46,6 +50,8 @@ fn main() -> ExitCode {
         messages::CASES,
         mismatch::CASES,
         no_memory::CASES,
+        #[cfg(feature = "ndarray")]
+        plans::CASES,
         profile::CASES,
         routes::CASES,
         settings::CASES,

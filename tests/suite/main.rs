@@ -19,6 +19,8 @@ mod moves;
 mod nonblocking;
 #[cfg(feature = "serde")]
 mod objects;
+#[cfg(feature = "ndarray")]
+mod plans;
 mod reduce;
 mod scan;
 mod sparse;

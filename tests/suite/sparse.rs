@@ -60,6 +60,21 @@ fn any_pattern_passes_other_traffic(world: &Comm) -> Outcome {
     })
 }
 
+#[rankwise::test(ranks = [1, 3])]
+fn long_and_short_messages_to_one_rank_keep_their_order(world: &Comm) -> Outcome {
+    let (rank, size) = (world.rank(), world.size());
+    // Each pair has another number of them.
+    let messages = |from: usize, to: usize| {
+        let lengths = [5000, 1, 4096, 0, 4095, 9000].into_iter().skip(from).take(6 - to - from);
+        lengths.map(move |len| input(len as u64 + to as u64, from, len, |bits| bits))
+    };
+    let sent = (0..size).rev().flat_map(|to| messages(rank, to).map(move |values| (to, values)));
+    let expected =
+        (0..size).flat_map(|from| messages(from, rank).map(move |values| (from, values)));
+    let expected = Vec::from_iter(expected);
+    on_every_path(world, |comm| comm.sparse_exchange(sent.clone()).map(|got| same(&got, &expected)))
+}
+
 #[rankwise::test(ranks = [3])]
 fn a_mistake_on_one_rank_is_an_error_on_all(world: &Comm) -> Outcome {
     let rank = world.rank();

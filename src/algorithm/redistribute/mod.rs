@@ -5,6 +5,7 @@
 
 mod side;
 
+use super::pairs::cut;
 use crate::base::Result;
 use crate::data::{Buffer, BufferMut, Byte, Datatype, Elements, PIECE, Scratch, buffer, fitting};
 use crate::distribution::{Overlap, Owners};
@@ -53,7 +54,7 @@ where
         let mut round = |outgoing: &[Byte]| {
             let exchange = |incoming: &mut [Byte]| {
                 let parts = sends.parts::<B::Element>().map(|(peer, part)| (peer, &outgoing[part]));
-                call.transfer(parts, incoming, receives.parts::<B::Element>());
+                call.transfer(parts, cut(incoming, receives.parts::<B::Element>()));
                 Ok(())
             };
             match output.as_deref_mut() {

@@ -1,13 +1,9 @@
 //! Messages to a few ranks that do not know of them in advance.
-//!
-//! All messages to one rank travel as one parcel, in which each is its length and then its elements.
-
-use std::any::type_name;
 
 use crate::api::Comm;
-use crate::base::{Error, Result, error, name};
+use crate::base::{Error, Result, name};
 use crate::check::Signature;
-use crate::data::{Buffer, Byte, Datatype, buffer, bytes};
+use crate::data::{Buffer, Datatype, buffer};
 
 impl Comm {
     /// Sends each buffer to the rank that it is paired with. Returns the messages that were sent
@@ -35,53 +31,10 @@ impl Comm {
         let mut messages = Vec::from_iter(messages);
         messages.sort_by_key(|(dest, _)| *dest);
         let len = messages.iter().map(|(_, buf)| buffer::len(buf)).sum();
-        let parcels = messages.chunk_by(|a, b| a.0 == b.0).map(|same| {
-            self.has("destination", same[0].0).and_then(|()| Ok((same[0].0, pack(same)?)))
-        });
-        let parcels: Result<Vec<_>> = parcels.collect();
-        drop(messages);
-
+        let valid = messages.iter().try_for_each(|(dest, _)| self.has("destination", *dest));
         let signature = Signature::new(name!("sparse_exchange")).ragged::<T>(len);
         self.collective(signature, Ok(()), |call| {
-            let (all, places) = call.exchange_parcels(parcels.map_err(Error::unshared)?)?;
-            let mut received = Vec::with_capacity(places.len());
-            for (source, place) in places {
-                let mut parcel = &all[place];
-                while !parcel.is_empty() {
-                    received.push((source, unpack(source, &mut parcel).map_err(Error::unshared)?));
-                }
-            }
-            // A rank may have had no memory for its messages.
-            call.barrier().map(|()| received)
+            valid.map_err(Error::unshared).and_then(|()| call.sparse_exchange(&messages))
         })
     }
-}
-
-fn pack<B: Buffer>(messages: &[(usize, B)]) -> Result<Vec<Byte>> {
-    let size = |buf| size_of::<usize>() + buffer::len::<B>(buf) * size_of::<B::Element>();
-    let mut parcel = bytes::room(messages.iter().map(|(_, buf)| size(buf)).sum())?;
-    for (_, buf) in messages {
-        parcel.extend_from_slice(bytes::of_one(&buffer::len(buf)));
-        buffer::read_all(buf, |data| {
-            parcel.extend_from_slice(data);
-            Ok(())
-        })?;
-    }
-    Ok(parcel)
-}
-
-/// Takes the first message off a parcel.
-fn unpack<T: Datatype>(source: usize, parcel: &mut &[Byte]) -> Result<Vec<T>> {
-    let mut take = |len: usize| {
-        let misfit = || error!(Data, "rank {source} sent another type than {}", type_name::<T>());
-        parcel.split_off(..len).ok_or_else(misfit)
-    };
-    let len: usize = bytes::read(take(size_of::<usize>())?)?;
-    let data = take(len.saturating_mul(size_of::<T>()))?;
-    let mut values = bytes::zeroed(len)?;
-    bytes::overwrite(&mut values, |out| {
-        out.copy_from_slice(data);
-        Ok(())
-    })?;
-    Ok(values)
 }

@@ -11,7 +11,7 @@ use crate::base::{Error, Result, error, name};
 use crate::check::Signature;
 use crate::data::{Datatype, Owned};
 use crate::op::{Kernel, Op, Typed};
-use crate::runtime::{Call, Collective, Kind};
+use crate::runtime::{Collective, Kind};
 use crate::sys::Action;
 
 /// A nonblocking all-reduce with its own buffer, to be repeated. Make one with
@@ -49,7 +49,9 @@ impl Comm {
         op: impl Op<T> + Send + 'static,
     ) -> Result<Plan<T>> {
         let signature = Signature::new(name!("plan_all_reduce")).buffer(&values).op(&op);
-        self.collective(signature, Ok(()), Call::barrier)?;
+        self.collective(signature, Ok(()), |call| {
+            call.barrier().and_then(|()| call.open_mailboxes())
+        })?;
         // Starts of different plans must not match, even where their arguments do.
         let (signature, kernel) =
             (signature.with(self.state.count.get()), Arc::new(Typed::new(op)));

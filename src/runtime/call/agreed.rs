@@ -1,11 +1,13 @@
-//! The only way from a collective call to MPI's own calls, which is open once the ranks agree.
+//! The only way from a collective call to MPI's own calls and to streams, which is open once the ranks agree.
 #![allow(unsafe_code)]
 
 use std::ops::Deref;
 
 use super::Call;
+
 use crate::base::Result;
 use crate::profile::Path;
+use crate::shm::Stream;
 use crate::sys::{self, MpiCall, ReduceKind, library};
 
 /// A call that all ranks are known to be in, with the same arguments.
@@ -33,6 +35,31 @@ impl Agreed<'_> {
         }
         // SAFETY: the ranks have agreed.
         unsafe { comm.run(call) }.map_err(|error| self.break_off(error))
+    }
+
+    /// Runs `streams` to their ends through the mailboxes. All ranks must be on this host.
+    pub(crate) fn streams(&self, streams: &mut Vec<Stream<'_>>) {
+        let (comm, mut wait) = (self.comm, self.wait());
+        let (node, host) = (self.node(), comm.route.host().expect("the node path"));
+        self.took(Path::Node);
+        while !streams.is_empty() {
+            let (mut moved, spins) = (false, streams.len() == 1);
+            streams.retain_mut(|stream| {
+                if stream.peer == comm.raw.rank {
+                    stream.keep(node.geometry.slice);
+                    moved = true;
+                } else {
+                    let mailbox = &node.mailboxes[host.members[stream.peer]];
+                    moved |= node.advance(mailbox, stream, if spins { self.spins() } else { 1 });
+                }
+                !stream.is_over()
+            });
+            match (moved, spins) {
+                (true, _) => {}
+                (false, true) => _ = wait.pause(false),
+                (false, false) => wait.idle(),
+            }
+        }
     }
 
     /// Starts all `calls` in order, runs `first`, and polls them to their ends with `idle` between.

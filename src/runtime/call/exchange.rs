@@ -12,10 +12,7 @@ use crate::profile::Path;
 use crate::runtime::{Awaited, Need, Route, Wait};
 use crate::shm::ShmCall;
 use crate::sys::SharedSegment;
-use crate::transport::{Exchange, Links, Payload, Step};
-
-/// Looks into a mailbox before anything else is done, where each rank has a core. Some tens of µs.
-const SPINS: u32 = 1024;
+use crate::transport::{Exchange, Payload, Step};
 
 impl<'a> Call<'a> {
     /// Whether the call goes to MPI without an exchange. Those of ragged lengths never do.
@@ -35,6 +32,15 @@ impl<'a> Call<'a> {
         }
         self.took(self.route_path().min(Path::Mpi));
         Ok(Agreed(self))
+    }
+
+    /// As [`Self::exchange_short`], for a call whose data is still to come.
+    pub(crate) fn agree_with<K: Kernel + ?Sized>(
+        &self,
+        extent: usize,
+        payload: Payload<'_, K>,
+    ) -> Result<Agreed<'_>> {
+        self.exchange_short(extent, payload).map(|()| Agreed(self))
     }
 
     /// As [`Self::agree`], with a short payload.
@@ -89,10 +95,10 @@ impl<'a> Call<'a> {
             Route::Alone | Route::Flat => unreachable!("this route has no stages"),
         };
         self.took(self.route_path());
-        let (node, barrier) = (self.comm.job.node.as_ref(), || self.synchronise(steps, extent));
+        let barrier = || self.synchronise(steps, extent);
         // SAFETY: an exchange is a barrier, and compares the call, its lengths and its root. While
         // a call uses the stages, no other can start.
-        work(&unsafe { ShmCall::new(node.expect("the host has several ranks"), host, &barrier) })
+        work(&unsafe { ShmCall::new(self.node(), host, &barrier) })
     }
 
     fn route_path(&self) -> Path {
@@ -112,9 +118,8 @@ impl<'a> Call<'a> {
         header: Header,
         payload: &mut Payload<'_, K>,
     ) -> u64 {
-        let (mut exchange, tries) =
-            (Exchange::new(header), if self.runtime.crowded.get() { 1 } else { SPINS });
-        let status = self.poll(&mut exchange, steps, payload, tries);
+        let mut exchange = Exchange::new(header);
+        let status = self.poll(&mut exchange, steps, payload, self.spins());
         status.unwrap_or_else(move || self.wait_for_exchange(exchange, steps, payload, None))
     }
 
@@ -127,9 +132,7 @@ impl<'a> Call<'a> {
         tries: u32,
     ) -> Option<u64> {
         let (comm, (messages, partial)) = (self.comm, &mut *self.comm.buffers.borrow_mut());
-        let node = comm.job.node.as_ref().map(|node| (node, comm.id));
-        let links = &mut Links { comm: &comm.raw, messages, node, tries };
-        exchange.poll(steps, links, partial, payload)
+        exchange.poll(steps, &mut comm.links(messages, true, tries), partial, payload)
     }
 
     #[inline(never)]
@@ -145,22 +148,25 @@ impl<'a> Call<'a> {
         let awaited = |_| Some(Awaited { comm: self.comm.clone(), peer: peer.get(), need });
         let mut wait = Wait::new(self.runtime, self.signature.site, 1, awaited);
         loop {
-            let tries = if self.runtime.crowded.get() { 1 } else { SPINS / 16 };
+            let tries = self.spins().div_ceil(16);
             if let Some(status) = self.poll(&mut exchange, &steps, payload, tries) {
                 return status;
             }
             let step = steps[exchange.at];
             peer.set(step.peer);
             meanwhile.iter_mut().for_each(|work| work());
-            match step.pair {
+            // In a mailbox of the communicator's own, the headers show any mismatch.
+            let is_shared =
+                |at: usize| self.comm.mailboxes.get().is_none_or(|own| own[at].is_none());
+            match step.on_host {
                 None => wait.idle(),
-                Some(pair) if wait.pause(meanwhile.is_none()) => {
-                    let node = self.comm.job.node.as_ref().expect("a pair has a node");
+                Some(at) if wait.pause(meanwhile.is_none()) && is_shared(at) => {
+                    let node = self.node();
                     // SAFETY: the peer has said that it makes this call as a nonblocking one. It
                     // needs the message that follows, and answers that, before its next call here.
-                    unsafe { node.withdraw(&pair) };
+                    unsafe { node.withdraw(&node.mailboxes[at]) };
                     let with_peer = steps.to_mut().iter_mut().filter(|it| it.peer == step.peer);
-                    with_peer.for_each(|it| it.pair = None);
+                    with_peer.for_each(|it| it.on_host = None);
                     exchange.sent = false;
                     exchange = exchange.with(Header::MISMATCH);
                 }

@@ -26,7 +26,7 @@ impl Call<'_> {
         self.complete(index)
     }
 
-    fn start(&self, operation: Operation, data: Owned) -> usize {
+    pub(in crate::runtime) fn start(&self, operation: Operation, data: Owned) -> usize {
         let mut table = self.runtime.requests.borrow_mut();
         table.start(self.comm, self.signature.site, operation, data, None)
     }

@@ -15,7 +15,8 @@ use super::{Awaited, CommState, Need, Runtime, Wait};
 use crate::base::Result;
 use crate::check::Signature;
 use crate::profile::{Path, Sample};
-use crate::sys::life;
+use crate::shm::Node;
+use crate::sys::{SharedSegment, life};
 
 /// How a call involves other ranks.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -114,6 +115,32 @@ impl<'a> Call<'a> {
         if self.comm.settings.profile {
             self.path.set(self.path.get().max(path));
         }
+    }
+
+    /// Notes for the profile a wait for `peer` that began at `start`. The longest wait gets the blame.
+    pub(super) fn has_waited(&self, start: Option<Instant>, peer: usize) {
+        if let (Some(waited), (before, blamed)) = (start.map(|it| it.elapsed()), self.waited.get())
+        {
+            self.waited.set((before + waited, blamed.filter(|_| before > waited).or(Some(peer))));
+        }
+    }
+
+    /// This call, for messages on another communicator of the same ranks.
+    pub(super) fn on<'b>(&'b self, comm: &'b Rc<CommState>) -> Call<'b> {
+        Call { comm, path: self.path.clone(), waited: self.waited.clone(), ..*self }
+    }
+
+    /// The segment, on a route that has one.
+    #[inline(always)]
+    pub(super) fn node(&self) -> &'static Node<SharedSegment> {
+        self.comm.job.node.as_ref().expect("the host has several ranks")
+    }
+
+    /// How often to look into a channel before anything else is done. Some tens of µs, where each
+    /// rank has a core.
+    #[inline(always)]
+    pub(super) fn spins(&self) -> u32 {
+        if self.runtime.crowded.get() { 1 } else { 1024 }
     }
 
     /// A wait of this collective.

@@ -103,7 +103,8 @@ impl Collective {
                     let kernel = CallComparison::kernel();
                     let polled = bytes::overwrite(slice::from_mut(&mut **all), |data| {
                         let operands = Operands::InPlace(data);
-                        Ok(comm.poll_by_message(Payload { operands, kernel: Some(&kernel) }))
+                        // A report may be longer than a mailbox.
+                        Ok(comm.poll(false, Payload { operands, kernel: Some(&kernel) }))
                     });
                     if polled.expect("plain numbers").is_none() {
                         return false;
@@ -129,17 +130,20 @@ impl Collective {
             comm.exchange.update(|exchange| exchange.with(Header::HANDED_OVER));
         }
         if self.frames.is_some() || self.signature.bytes > comm.short_message {
-            return comm.poll_by_message(Payload::NONE);
+            return comm.poll(true, Payload::NONE);
         }
         let ((data, kernel), rank) = (body.lend(), comm.raw.rank);
-        comm.poll_by_message(match self.action {
-            Action::Broadcast { root } => Payload::broadcast(root == rank, data),
-            Action::Reduce { root } => Payload {
-                operands: Operands::in_place_if(root.is_none_or(|it| it == rank), data),
-                kernel,
+        comm.poll(
+            true,
+            match self.action {
+                Action::Broadcast { root } => Payload::broadcast(root == rank, data),
+                Action::Reduce { root } => Payload {
+                    operands: Operands::in_place_if(root.is_none_or(|it| it == rank), data),
+                    kernel,
+                },
+                _ => Payload::NONE,
             },
-            _ => Payload::NONE,
-        })
+        )
     }
 
     fn awaits_hand_over(&self, comm: &CommState) -> bool {
@@ -228,10 +232,17 @@ impl Entry {
 }
 
 impl CommState {
-    fn poll_by_message<K: Kernel + ?Sized>(&self, mut payload: Payload<'_, K>) -> Option<u64> {
+    fn poll<K: Kernel + ?Sized>(
+        &self,
+        mailboxes: bool,
+        mut payload: Payload<'_, K>,
+    ) -> Option<u64> {
         let ((messages, partial), mut exchange) =
             (&mut *self.buffers.borrow_mut(), self.exchange.get());
-        let links = &mut Links::messages_only(&self.raw, messages);
+        let links = &mut match mailboxes {
+            true => self.links(messages, false, 1),
+            false => Links::messages_only(&self.raw, messages),
+        };
         let status = exchange.poll(&self.steps, links, partial, &mut payload);
         self.exchange.set(exchange);
         status

@@ -25,6 +25,8 @@ pub(crate) struct Message {
     header: Option<(MakeHeader, usize)>,
     state: State,
     error: Option<Error>,
+    /// Whether both ranks have compared its length beforehand.
+    pub(super) planned: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -43,13 +45,22 @@ impl Message {
     /// A message of `len` elements of `T`.
     pub(crate) fn new<T: Datatype>(comm: &CommState, action: Action, len: usize) -> Self {
         let header = comm.frames::<T>().then_some((MessageHeader::new::<T> as _, len));
-        Self { action, header, state: State::Unposted, error: None }
+        Self { action, header, state: State::Unposted, error: None, planned: false }
     }
 
     /// A message that is not framed, and has been posted whole.
     pub(super) fn posted(action: Action) -> Self {
         let state = State::Posting { posted: 1, seen: matches!(action, Action::Send { .. }) };
-        Self { action, header: None, state, error: None }
+        Self { action, header: None, state, error: None, planned: false }
+    }
+
+    /// Has a receive posted at once, with no guard.
+    ///
+    /// # Safety
+    ///
+    /// Every message with this source and tag must be as long as the buffer.
+    pub(crate) unsafe fn planned(self) -> Self {
+        Self { planned: true, ..self }
     }
 
     /// Has the message thrown away when it comes, with `error` as the outcome.
@@ -114,8 +125,8 @@ impl Message {
                     if is_full(body) && !body.test() && is_full(body) {
                         return false;
                     }
-                    // SAFETY: a receive is guarded, unless a probe or the header that was sent
-                    // before the pieces has given their lengths.
+                    // SAFETY: a receive is guarded, unless a plan, a probe or the header that was
+                    // sent before the pieces has given their lengths.
                     unsafe { body.post(&comm.raw, action, nth(*posted, piece, body.len())) };
                     *posted += 1;
                 }
@@ -154,6 +165,10 @@ impl Message {
         }
         let is_plain = !framed && self.error.is_none() && comm.probed.borrow().is_empty();
         let has_room = sys::active_requests() < MANY_REQUESTS;
+        if is_plain && has_room && self.planned {
+            self.state = State::Posting { posted: 0, seen: true };
+            return true;
+        }
         if !is_plain || !has_room || library::built().should_probe(len, LONG_RECEIVE) {
             if let Some(arrival) = comm.arrival(Some(peer), tag, framed) {
                 self.accept(comm, &arrival, len, eager);
@@ -244,6 +259,7 @@ impl Message {
             _ if !self.receives() => {}
             State::Unposted => self.state = State::Withdrawn,
             // A header that has come has matched the whole message.
+            State::Posting { .. } if self.planned && self.header.is_none() => buffers.body.cancel(),
             State::Posting { seen: false, .. }
                 if self.header.is_none() || buffers.header.active() > 0 =>
             {

@@ -205,10 +205,12 @@ impl RequestTable {
         result
     }
 
-    /// Lets go of an operation. A receive that no message has matched is withdrawn, and all else
-    /// lives on for as long as MPI needs it.
+    /// Lets go of an operation. A receive that no message has matched is withdrawn, unless it is
+    /// a plan's, whose sender may wait for it. All else lives on for as long as MPI needs it.
     pub(crate) fn release(&mut self, index: usize) {
-        self.cancel(index);
+        if !matches!(&self.entry(index).operation, Operation::Message(it) if it.planned) {
+            self.cancel(index);
+        }
         self.slots[index].entry.as_mut().expect("an entry in use").owned = false;
         if self.is_over(index) { self.free(index) } else { self.list(index) }
     }

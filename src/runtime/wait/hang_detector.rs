@@ -37,6 +37,8 @@ pub(super) struct RankStatus {
     pub(super) count: u64,
     /// The number of the nonblocking collective that is in its exchange there, or 0.
     pub(super) nonblocking: u64,
+    /// How often it started the plan of the question's tag, if it has dropped that. Else `u64::MAX`.
+    pub(super) turns: u64,
     pub(super) dropped: bool,
     pub(super) returned: bool,
     /// Whether it may still take in a message that it has matched.

@@ -42,6 +42,11 @@ pub(crate) enum Need {
     /// That it sends a message with this tag, or receives one.
     Sender(usize),
     Receiver(usize),
+    /// That it starts the plan with this tag for the `turn`th time.
+    Plan {
+        tag: usize,
+        turn: u64,
+    },
 }
 
 pub(crate) struct Awaited {

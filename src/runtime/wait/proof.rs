@@ -49,6 +49,7 @@ impl Runtime {
         RankStatus {
             count: comm.map(|comm| comm.count.get()).or(last).unwrap_or(u64::MAX),
             nonblocking: self.requests.borrow().in_exchange(id),
+            turns: self.turns_of_dropped_plan(id, asked.tag).unwrap_or(u64::MAX),
             dropped: last.is_some(),
             returned,
             receiving,
@@ -66,13 +67,14 @@ impl Runtime {
 impl Awaited {
     pub(super) fn tag(&self) -> Option<usize> {
         match self.need {
-            Need::Collective(_) => None,
+            Need::Collective(_) | Need::Plan { .. } => None,
             Need::Sender(tag) | Need::Receiver(tag) => Some(tag),
         }
     }
 
     pub(super) fn question(&self) -> Question {
-        Question { communicator: self.comm.id, tag: self.tag().unwrap_or(0), ..Question::default() }
+        let tag = if let Need::Plan { tag, .. } = self.need { Some(tag) } else { self.tag() };
+        Question { communicator: self.comm.id, tag: tag.unwrap_or(0), ..Question::default() }
     }
 }
 
@@ -109,8 +111,11 @@ impl Inquiry<'_> {
                 return true;
             }
             (Need::Collective(number), Some(status)) => self.never_joins(number, &status),
+            (Need::Plan { turn, .. }, Some(status)) if status.turns < turn => {
+                Some(if status.returned { RETURNED } else { "has dropped the plan" }.into())
+            }
             // The counts show that no message is still on its way.
-            (Need::Sender(_), Some(status)) => {
+            (Need::Sender(_) | Need::Plan { .. }, Some(status)) => {
                 (status.returned && status.messages[0] == received).then(|| RETURNED.into())
             }
             // It may have taken this one since the last poll. A second answer comes after further polls.

@@ -11,7 +11,7 @@ use crate::base::{Result, error};
 use crate::check::Header;
 use crate::data::{Byte, bytes};
 use crate::op::{self, Kernel, Operands, Typed};
-use crate::shm::{HostRanks, Memory, Node, ShmCall};
+use crate::shm::{Groups, HostRanks, Memory, Node, Place, ShmCall};
 
 /// Joins hexadecimal digits, so that the result spells the order of the operands.
 fn digits() -> impl Kernel {
@@ -30,21 +30,28 @@ struct TestComm<'a, M> {
 impl<M: Memory> Link for &TestComm<'_, M> {
     fn start(&mut self, step: &Step, header: &Header, payload: &[Byte]) {
         if step.role != Role::FromChild {
-            self.node.post(&step.pair.unwrap(), self.id, header, payload);
+            self.node.post(&self.node.mailboxes[step.on_host.unwrap()], self.id, header, payload);
         }
     }
 
     fn finish(&mut self, step: &Step, take: impl FnOnce(&Header, &[Byte])) -> bool {
-        step.role == Role::ToChild || self.node.take(&step.pair.unwrap(), self.id, 1, take)
+        let mailbox = &self.node.mailboxes[step.on_host.unwrap()];
+        step.role == Role::ToChild || self.node.take(mailbox, self.id, 1, take)
     }
 }
 
 impl<'a, M: Memory> TestComm<'a, M> {
     fn new(node: &'a Node<M>, members: Vec<usize>, index: usize, idle: fn()) -> Self {
         let mut steps = recursive_doubling(index, members.len(), &Vec::from_iter(0..members.len()));
-        steps.iter_mut().for_each(|step| step.pair = Some(node.pair(members[step.peer])));
+        steps.iter_mut().for_each(|step| step.on_host = Some(members[step.peer]));
         let id = members.iter().fold(0, |id: u64, &member| id.rotate_left(7) ^ (member as u64 + 1));
-        Self { node, id, host: HostRanks { members, index }, steps, idle }
+        Self { node, id, host: HostRanks { members, index, groups: None }, steps, idle }
+    }
+
+    /// The same with each member at its place.
+    fn placed(mut self, places: &[Place]) -> Self {
+        self.host.groups = Some(Groups::new(places, self.host.index).expect("several groups"));
+        self
     }
 
     fn exchange(&self, extent: usize, mut payload: Payload<'_>) -> Result<()> {

@@ -12,7 +12,9 @@ use super::{TestComm, digits};
 use crate::base::ErrorKind;
 use crate::data::{Byte, bytes};
 use crate::distribution::Cyclic;
-use crate::shm::{Geometry, Memory, Node};
+use crate::op::Operands;
+use crate::shm::{Channel, Geometry, Memory, Node, Stream};
+use crate::transport::Payload;
 
 const LINE: usize = 64;
 
@@ -61,19 +63,21 @@ impl Memory for Model {
 
 /// Runs `rank` on `ranks` threads, with a mailbox and a slice of one line each.
 fn check(ranks: usize, preemptions: usize, weakened: bool, rank: fn(&Node<Model>, usize)) {
-    let geometry = Geometry { ranks, payload: LINE, stage: ranks * LINE, slice: LINE };
+    let geometry =
+        Geometry { ranks, payload: LINE, stage: ranks * LINE, slice: LINE, plans: 4 * LINE };
     let mut builder = loom::model::Builder::new();
     (builder.preemption_bound, builder.max_branches) = (Some(preemptions), 100_000);
     builder.check(move || {
         let pairs = (0..ranks).flat_map(|from| (0..ranks).map(move |to| (from, to)));
         let mailboxes = pairs.map(|(owner, peer)| geometry.mailbox(owner, peer));
-        let lines = (0..ranks).flat_map(|rank| {
-            rank * geometry.share() / LINE..(geometry.stage(rank, 1) + geometry.stage) / LINE
-        });
+        let slots = (0..ranks).flat_map(|rank| geometry.slots(rank).step_by(LINE));
+        let lines = (0..ranks)
+            .flat_map(|rank| rank * geometry.share() / LINE..geometry.slots(rank).end / LINE);
 
         let shared = Arc::new(Shared {
             words: mailboxes
                 .flat_map(|at| (at..at + 48).step_by(8))
+                .chain(slots)
                 .map(|at| (at, AtomicU64::new(0)))
                 .collect(),
             lines: lines.map(|line| (line, Mutex::new(UnsafeCell::new(())))).collect(),
@@ -142,6 +146,10 @@ fn broadcasts_and_gathers_follow_each_other() {
         values.fill(me as u64);
         comm.on_stages(&mut values, |stages, data| stages.broadcast(1, data)).unwrap();
         assert_eq!(values, [1; 20]);
+        values.fill(me as u64);
+        let span = |member: usize| [0..24, 24..160][member].clone();
+        comm.on_stages(&mut values, |stages, all| stages.gather_spans(all, &span)).unwrap();
+        assert!(values[..3] == [0; 3] && values[3..] == [1; 17]);
     });
 }
 
@@ -163,5 +171,93 @@ fn all_learn_of_a_mismatch_and_go_on() {
         let error = comm.reduce(&mut values, &digits(), None).unwrap_err();
         assert!(error.kind() == ErrorKind::Mismatch && values.iter().all(|&value| value == 1));
         spell(&comm, 1, None);
+    });
+}
+
+/// Waits for room, which there is for one channel only, and connects it as a plan's set-up does.
+fn connect(node: &Node<Model>, me: usize, room: usize) -> Channel<0> {
+    let slot = loop {
+        node.reclaim();
+        match node.reserve(room) {
+            Some(slot) => break slot,
+            None => loom::thread::yield_now(),
+        }
+    };
+    let (own, mut offsets) = (slot.offset(), [0_usize; 2]);
+    bytes::overwrite(&mut offsets, |all| {
+        everyone(node, me).exchange(0, Payload::join(Operands::Into(bytes::of_one(&own), all)))
+    })
+    .unwrap();
+    // SAFETY: the other rank does the same.
+    unsafe { node.connect(slot, offsets[1 - me]) }
+}
+
+fn post(node: &Node<Model>, channel: &Channel<0>, values: &[usize]) {
+    let data = bytes::of(values);
+    node.post_with(channel, (0, []), data.len(), |room| room.copy_from_slice(data));
+}
+
+fn expect(node: &Node<Model>, channel: &Channel<0>, values: &[usize]) {
+    let compare = |_, sent: &mut [Byte]| {
+        assert!(sent.chunks(8).map(|word| bytes::read::<usize>(word).unwrap()).eq(values.to_vec()))
+    };
+    while !node.take_with(channel, 1, |_| true, compare) {
+        loom::thread::yield_now();
+    }
+}
+
+#[test]
+fn the_slots_of_a_plan_change_hands() {
+    check(2, 3, false, |node, me| {
+        let channel = connect(node, me, LINE);
+        for (turn, len) in [8, 1, 8].into_iter().enumerate() {
+            post(node, &channel, &vec![2 * turn + me; len]);
+            expect(node, &channel, &vec![2 * turn + 1 - me; len]);
+        }
+    });
+}
+
+#[test]
+fn a_slot_is_used_again_only_once_both_ranks_have_closed_it() {
+    check(2, 2, false, |node, me| {
+        // Rank 0 drops the plan half way, and rank 1 can still finish.
+        let channel = connect(node, me, LINE);
+        post(node, &channel, &[me; 8]);
+        (me == 1).then(|| expect(node, &channel, &[0; 8]));
+        node.close(channel);
+        let channel = connect(node, me, 2 * LINE);
+        post(node, &channel, &[2 + me; 16]);
+        expect(node, &channel, &[3 - me; 16]);
+    });
+}
+
+#[test]
+fn streams_of_two_lengths_end_together() {
+    check(2, 3, false, |node, me| {
+        let of = |rank: usize| Vec::from_iter((0..[20, 3][rank]).map(|i| 100 * rank + i));
+        let (own, mut theirs) = (of(me), vec![0; of(1 - me).len()]);
+        let run = |incoming: &mut [Byte]| {
+            let stream = &mut Stream::new(1 - me, bytes::of(&own), incoming);
+            while !stream.is_over() {
+                if !node.advance(&node.mailboxes[1 - me], stream, 1) {
+                    loom::thread::yield_now();
+                }
+            }
+            Ok(())
+        };
+        bytes::overwrite(&mut theirs, run).unwrap();
+        assert_eq!(theirs, of(1 - me));
+        spell(&everyone(node, me), 1, None);
+    });
+}
+
+#[test]
+fn groups_reduce_and_broadcast() {
+    const PLACES: [[u32; 3]; 3] = [[0; 3], [1; 3], [1; 3]];
+    check(3, 0, false, |node, me| spell(&everyone(node, me).placed(&PLACES), 16, None));
+    check(3, 0, false, |node, me| {
+        let (comm, mut values) = (everyone(node, me).placed(&PLACES), [me as u64; 20]);
+        comm.on_stages(&mut values, |stages, data| stages.broadcast(2, data)).unwrap();
+        assert_eq!(values, [2; 20]);
     });
 }

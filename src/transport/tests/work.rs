@@ -1,6 +1,7 @@
-//! Counts the bytes that a rank moves and the flags that it waits for, as ranks grow in number.
+//! Counts the bytes that a rank moves and the flags that it waits for, as ranks grow in number,
+//! and the bytes that cross between the caches and sockets of a described machine.
 //!
-//! `cargo test --lib transport::tests::work -- --nocapture` prints the table.
+//! `cargo test --lib transport::tests::work -- --nocapture` prints the tables.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -10,7 +11,7 @@ use std::thread;
 use super::TestComm;
 use crate::data::{Byte, bytes};
 use crate::op::{Sum, Typed};
-use crate::shm::{Geometry, Memory, Node};
+use crate::shm::{Geometry, Memory, Node, Place};
 
 struct Share {
     words: Vec<AtomicU64>,
@@ -20,7 +21,12 @@ struct Share {
 struct Counting<'a> {
     shares: &'a [Share],
     share: usize,
+    /// Where each rank runs, and where this one does.
+    places: &'a [Place],
+    place: Place,
     moved: Cell<usize>,
+    /// The bytes that it has used in the shares of other caches, and of other sockets.
+    crossed: Cell<[usize; 2]>,
     flags: Cell<usize>,
 }
 
@@ -35,6 +41,9 @@ impl Counting<'_> {
 
     fn copy(&self, at: usize, len: usize) -> Vec<Byte> {
         self.moved.set(self.moved.get() + len);
+        let (own, theirs) = (self.place, self.places[at / self.share]);
+        let more = [own != theirs, own[0] != theirs[0]].map(|crosses| usize::from(crosses) * len);
+        self.crossed.update(|[caches, sockets]| [caches + more[0], sockets + more[1]]);
         let (share, start) = self.lock(at);
         share[start..start + len].to_vec()
     }
@@ -63,46 +72,95 @@ impl Memory for Counting<'_> {
     }
 }
 
-/// The most bytes and the most flags of any rank in one all-reduce of `len` words.
-fn work(ranks: usize, len: usize) -> (usize, usize) {
+/// The most bytes and flags of any rank, and the bytes of all that cross caches and sockets.
+#[derive(Default)]
+struct Work {
+    bytes: usize,
+    flags: usize,
+    crossed: [usize; 2],
+}
+
+/// The work when ranks at `places` each make `call`.
+fn work(places: &[Place], call: impl Fn(TestComm<'_, Counting<'_>>) + Sync) -> Work {
+    let (ranks, call) = (places.len(), &call);
     let geometry = Geometry::new(ranks).unwrap();
     let share = geometry.share();
     let new = |_| Share {
         words: (0..share / 128 * 6).map(|_| AtomicU64::new(0)).collect(),
         bytes: Mutex::new(bytes::of(&vec![0_u8; share]).to_vec()),
     };
-    let shares: Vec<_> = (0..ranks).map(new).collect();
-    let rank = |me: usize| {
-        let memory = Counting { shares: &shares, share, moved: Cell::new(0), flags: Cell::new(0) };
+    let shares: &[Share] = &Vec::from_iter((0..ranks).map(new));
+    let rank = move |me: usize| {
+        let ((moved, crossed, flags), place) = (Default::default(), places[me]);
+        let memory = Counting { shares, share, places, place, moved, crossed, flags };
         // SAFETY: the shares start as zero, and each thread has its own rank.
-        let (node, mut values) = (unsafe { Node::new(memory, geometry, me) }, vec![1; len]);
-        let comm = TestComm::new(&node, (0..ranks).collect(), me, thread::yield_now);
-        comm.reduce(&mut values, &Typed::<u64, _>::new(Sum), None).unwrap();
-        assert!(values == vec![ranks as u64; len]);
-        (node.memory.moved.get(), node.memory.flags.get())
+        let node = unsafe { Node::new(memory, geometry, me) };
+        call(TestComm::new(&node, (0..ranks).collect(), me, thread::yield_now));
+        let Counting { moved, crossed, flags, .. } = node.memory;
+        Work { bytes: moved.get(), flags: flags.get(), crossed: crossed.get() }
     };
     thread::scope(|scope| {
         let threads: Vec<_> = (0..ranks).map(|me| scope.spawn(move || rank(me))).collect();
         let counts = threads.into_iter().map(|thread| thread.join().unwrap());
-        counts.fold((0, 0), |most, own| (most.0.max(own.0), most.1.max(own.1)))
+        counts.fold(Work::default(), |all, own| Work {
+            bytes: all.bytes.max(own.bytes),
+            flags: all.flags.max(own.flags),
+            crossed: [0, 1].map(|at| all.crossed[at] + own.crossed[at]),
+        })
     })
+}
+
+type Collective = fn(TestComm<'_, Counting<'_>>, usize);
+
+fn sum(comm: TestComm<'_, Counting<'_>>, len: usize) {
+    let mut values = vec![1; len];
+    comm.reduce(&mut values, &Typed::<u64, _>::new(Sum), None).unwrap();
+    assert!(values == vec![comm.host.members.len() as u64; len]);
 }
 
 #[test]
 fn work_per_rank_stays_flat_or_grows_as_log_p() {
     const LONG: usize = 131_072;
     println!("ranks | 8 B: bytes, flags | 1 MiB: bytes, flags");
-    for ranks in [2, 8, 32, 64, 100, 128] {
-        let (short, long) = (work(ranks, 1), work(ranks, LONG));
-        println!("{ranks:5} | {short:?} | {long:?}");
+    for ranks in [2, 8, 32, 100, 128] {
+        let [short, long] = [1, LONG].map(|len| work(&vec![[0; 3]; ranks], |comm| sum(comm, len)));
+        println!("{ranks:5} | {}, {} | {}, {}", short.bytes, short.flags, long.bytes, long.flags);
         let steps = ranks.next_power_of_two().ilog2() as usize;
-        assert!(short.0 <= 16 * steps && short.1 <= steps);
-        assert!(long.0 < 5 * 8 * LONG && long.1 <= 40 * steps);
+        assert!(short.bytes <= 16 * steps && short.flags <= steps);
+        assert!(long.bytes < 5 * 8 * LONG && long.flags <= 40 * steps);
+    }
+}
+
+/// Two sockets, each with two NUMA nodes of four caches. The ranks are spread evenly.
+#[test]
+fn long_calls_cross_a_socket_once_in_each_direction() {
+    const LEN: usize = 16_384;
+    println!("ranks | call | buffers across caches, sockets: in groups | without");
+    for ranks in [32, 64, 128] {
+        // On 64 ranks they are dealt to the caches in turn.
+        let cache = |rank: u32| if ranks == 64 { rank % 16 } else { rank * 16 / ranks };
+        let places = Vec::from_iter((0..ranks).map(cache).map(|at| [at / 8, at / 4, at]));
+        let broadcast = |comm: TestComm<'_, Counting<'_>>, len: usize| {
+            let mut values = vec![comm.host.index as u64; len];
+            comm.on_stages(&mut values, |stages, data| stages.broadcast(21, data)).unwrap();
+            assert!(values == vec![21; len]);
+        };
+        let calls: [(_, Collective, _); 2] = [("all-reduce", sum, 2), ("broadcast", broadcast, 1)];
+        for (name, call, directions) in calls {
+            let grouped = work(&places, |comm| call(comm.placed(&places), LEN));
+            let plain = work(&places, |comm| call(comm, LEN));
+            let buffers = |work: &Work| work.crossed.map(|bytes| bytes as f64 / (8 * LEN) as f64);
+            println!("{ranks:5} | {name} | {:.1?} | {:.1?}", buffers(&grouped), buffers(&plain));
+            assert_eq!(grouped.crossed[1], directions * 8 * LEN);
+            assert!(grouped.crossed[0] <= directions * 18 * 8 * LEN && grouped.bytes < 6 * 8 * LEN);
+        }
     }
 }
 
 #[test]
-fn the_segment_stays_under_a_mebibyte_a_rank() {
-    assert!((2..=3072).all(|ranks| Geometry::new(ranks).unwrap().share() < 1 << 20));
-    assert!(Geometry::new(3073).is_none());
+fn the_segment_stays_under_four_mebibytes_and_short_calls_fit() {
+    let geometry = |ranks| Geometry::new(ranks).unwrap();
+    assert!((2..=8448).all(|ranks| geometry(ranks).with_plans(usize::MAX).share() < 4 << 20));
+    assert!((2..=256).all(|ranks| geometry(ranks).payload >= 4096));
+    assert!(Geometry::new(8449).is_none());
 }

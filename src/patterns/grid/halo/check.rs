@@ -15,6 +15,7 @@ use crate::runtime::Call;
 struct Arguments<const N: usize> {
     element: u64,
     name: Text<48>,
+    grid: [usize; N],
     shape: [usize; N],
     widths: [usize; N],
     periodic: [bool; N],
@@ -35,7 +36,7 @@ pub(super) fn compare_arguments<T: Datatype, const N: usize>(
     Halo { widths, periodic, corners }: Halo<N>,
 ) -> Result<()> {
     let (element, name) = (T::LAYOUT.fingerprint, Text::new(type_name::<T>()));
-    let own = Arguments { element, name, shape, widths, periodic, corners };
+    let own = Arguments { element, name, grid, shape, widths, periodic, corners };
     let mut gathered = vec![own; call.comm.raw.size];
     bytes::overwrite(&mut gathered, |all| call.gather(None, bytes::of_one(&own), all))?;
     let (site, first) = (call.signature.site, &gathered[0]);
@@ -46,6 +47,13 @@ pub(super) fn compare_arguments<T: Datatype, const N: usize>(
         let [ours, theirs] =
             [first, &gathered[rank]].map(|args| format!("{} with {}", args.name, args.halo()));
         return Err(error!(Mismatch, "{site}: rank 0 has {ours}, but rank {rank} has {theirs}"));
+    }
+    if let Some(rank) = gathered.iter().position(|args| args.grid != first.grid) {
+        let (ours, theirs) = (first.grid, gathered[rank].grid);
+        return Err(error!(
+            Mismatch,
+            "{site}: rank 0 has a grid of {ours:?}, but rank {rank} of {theirs:?}"
+        ));
     }
     for (rank, &Arguments { shape, .. }) in gathered.iter().enumerate() {
         for (axis, (len, width)) in shape.into_iter().zip(widths).enumerate() {

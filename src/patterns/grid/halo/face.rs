@@ -7,21 +7,53 @@ use ndarray::{ArrayRef, Dimension};
 use super::options::Halo;
 use crate::data::array::plane;
 use crate::patterns::grid::topology::Grid;
+use crate::runtime::Packer;
 
 /// A box of cells. Arrays of fewer than three axes have the range `0..1` in front.
-pub(super) struct Cells([Range<usize>; 3]);
+struct Cells([Range<usize>; 3]);
 
 impl Cells {
     fn new<const N: usize>(range: impl Fn(usize) -> Range<usize>) -> Self {
         Self(std::array::from_fn(|at| (at + N).checked_sub(3).map_or(0..1, &range)))
     }
 
-    pub(super) fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.0.iter().map(Range::len).product()
     }
 
-    pub(super) fn pack<T: Copy, D: Dimension>(&self, array: &ArrayRef<T, D>, packed: &mut [T]) {
-        let [planes, rows, columns] = self.0.clone();
+    /// Their places among all of `whole` in row-major order, if no other cell lies between them.
+    fn span(&self, whole: &Self) -> Option<Range<usize>> {
+        let place = |index: fn(&Range<usize>) -> usize| {
+            self.0.iter().zip(&whole.0).fold(0, |place, (own, all)| place * all.end + index(own))
+        };
+        let span = place(|range| range.start)..place(|range| range.end - 1) + 1;
+        (span.len() == self.len()).then_some(span)
+    }
+}
+
+/// A face, an edge or a corner of this rank's block, where it has a neighbour.
+pub(super) struct Face {
+    /// The block's cells that the peer needs, and the halo's cells that it fills.
+    edge: Cells,
+    ghost: Cells,
+    whole: Cells,
+}
+
+impl<T: Copy, D: Dimension> Packer<T, ArrayRef<T, D>> for Face {
+    fn elements(array: &ArrayRef<T, D>) -> Option<&[T]> {
+        array.as_slice()
+    }
+
+    fn elements_mut(array: &mut ArrayRef<T, D>) -> Option<&mut [T]> {
+        array.as_slice_mut()
+    }
+
+    fn spans(&self) -> Option<[Range<usize>; 2]> {
+        Some([self.edge.span(&self.whole)?, self.ghost.span(&self.whole)?])
+    }
+
+    fn pack(&self, array: &ArrayRef<T, D>, packed: &mut [T]) {
+        let [planes, rows, columns] = self.edge.0.clone();
         let len = rows.len() * columns.len();
         for (at, index) in planes.enumerate() {
             let area = [rows.clone(), columns.clone()];
@@ -29,8 +61,8 @@ impl Cells {
         }
     }
 
-    pub(super) fn unpack<T: Copy, D: Dimension>(&self, array: &mut ArrayRef<T, D>, packed: &[T]) {
-        let [planes, rows, columns] = self.0.clone();
+    fn unpack(&self, array: &mut ArrayRef<T, D>, packed: &[T]) {
+        let [planes, rows, columns] = self.ghost.0.clone();
         let len = rows.len() * columns.len();
         for (at, index) in planes.enumerate() {
             let area = [rows.clone(), columns.clone()];
@@ -39,25 +71,20 @@ impl Cells {
     }
 }
 
-/// A face, an edge or a corner of this rank's block, where it has a neighbour.
-pub(super) struct Face {
-    pub(super) peer: usize,
-    /// A message's tag is the direction in which it travels. Two faces may have the same peer.
-    pub(super) outward: usize,
-    pub(super) inward: usize,
-    /// The block's cells that the peer needs, and the halo's cells that it fills.
-    pub(super) edge: Cells,
-    pub(super) ghost: Cells,
+/// The number of directions on `N` axes, counting the one that goes nowhere.
+pub(super) const fn directions<const N: usize>() -> usize {
+    3_usize.pow(N as u32)
 }
 
-/// All faces that have cells. `shape` includes the halo.
+/// All faces that have cells, each after its peer, its tags and its lengths. `shape` includes the
+/// halo. A tag is the direction in which the cells travel, since two faces may have the same peer.
 pub(super) fn faces<const N: usize>(
     grid: &Grid<N>,
     shape: [usize; N],
     halo: Halo<N>,
-) -> impl Iterator<Item = Face> {
-    let (directions, ranks) = (3_usize.pow(N as u32), grid.shape());
-    (0..directions).filter_map(move |direction| {
+) -> impl Iterator<Item = (usize, [usize; 2], [usize; 2], Face)> {
+    let ranks = grid.shape();
+    (0..directions::<N>()).filter_map(move |direction| {
         // One digit for each axis: 0 is down, 1 is neither and 2 is up.
         let side = |axis: usize| direction / 3_usize.pow(axis as u32) % 3;
         let crossed = (0..N).filter(|&axis| side(axis) != 1).count();
@@ -78,8 +105,10 @@ pub(super) fn faces<const N: usize>(
                 }
             })
         };
-        let (edge, ghost, inward) = (cells(1), cells(0), directions - 1 - direction);
-        let wanted = edge.len() > 0 && (crossed == 1 || (crossed > 1 && halo.corners));
-        wanted.then_some(Face { peer: grid.rank_at(at)?, outward: direction, inward, edge, ghost })
+        let face =
+            Face { edge: cells(1), ghost: cells(0), whole: Cells::new::<N>(|axis| 0..shape[axis]) };
+        let (len, tags) = (face.edge.len(), [direction, directions::<N>() - 1 - direction]);
+        let wanted = len > 0 && (crossed == 1 || (crossed > 1 && halo.corners));
+        wanted.then_some((grid.rank_at(at)?, tags, [len; 2], face))
     })
 }

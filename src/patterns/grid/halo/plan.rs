@@ -1,47 +1,29 @@
 //! The reusable plan.
 
-use std::{fmt, mem};
+use std::fmt;
 
 use ndarray::{ArrayRef, Dim, Dimension};
 
 use super::face::Face;
 use super::options::Halo;
 use super::{check, face};
-use crate::api::{Comm, Request};
-use crate::base::{Result, error, name, require};
-use crate::check::{Signature, Site};
-use crate::data::{Datatype, bytes};
+use crate::api::Comm;
+use crate::base::{Result, name, require};
+use crate::check::Signature;
+use crate::data::Datatype;
 use crate::patterns::grid::topology::Grid;
+use crate::runtime::{Call, Channels, Kind};
 
 /// A halo exchange that can be repeated, and allocates nothing after its first step. Make one with
 /// [`Grid::halo`]. Feature `ndarray`.
 ///
+/// Cells go straight through shared memory to the ranks of this host, and as MPI messages to others.
 /// It serves any array of the shape that it was made for, in any memory order. Dropping it waits
 /// for nobody.
 pub struct HaloPlan<T, const N: usize> {
-    /// A duplicate, so that the user's messages cannot match those of the exchange.
     comm: Comm,
     shape: [usize; N],
-    /// The faces with other ranks, and those where this rank is its own neighbour.
-    remote: Vec<Remote<T>>,
-    wrapped: Vec<(Face, Vec<T>)>,
-    state: State,
-}
-
-struct Remote<T> {
-    face: Face,
-    /// The buffers are here between exchanges, and in the requests during one.
-    outgoing: Vec<T>,
-    incoming: Vec<T>,
-    send: Option<Request<Vec<T>>>,
-    receive: Option<Request<Vec<T>>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum State {
-    Idle,
-    Started,
-    Failed,
+    channels: Channels<T, Face>,
 }
 
 impl<const N: usize> Grid<N>
@@ -80,22 +62,13 @@ where
         const { assert!(N <= 3, "a halo needs a grid of 1 to 3 axes") };
         let (comm, shape) = (self.comm(), std::array::from_fn(|axis| array.shape()[axis]));
         let signature = Signature::new(name!("halo")).with(N as u64);
-        let (mut remote, mut wrapped) = (Vec::new(), Vec::new());
-        comm.collective(signature, Ok(()), |call| {
+        let channels = comm.collective(signature, Ok(()), |call| {
             check::compare_arguments::<T, N>(call, self.shape(), shape, halo)?;
-            for face in face::faces(self, shape, halo) {
-                let incoming = bytes::zeroed(face.ghost.len())?;
-                if face.peer == comm.rank() {
-                    wrapped.push((face, incoming));
-                } else {
-                    let outgoing = bytes::zeroed(face.edge.len())?;
-                    remote.push(Remote { face, outgoing, incoming, send: None, receive: None });
-                }
-            }
-            // A rank may have had no memory for its faces.
-            call.barrier()
+            let faces = face::faces(self, shape, halo).collect();
+            Channels::open::<ArrayRef<T, Dim<[usize; N]>>>(call, face::directions::<N>(), faces)
         })?;
-        Ok(HaloPlan { comm: comm.duplicate()?, shape, remote, wrapped, state: State::Idle })
+        let comm = Comm { runtime: comm.runtime, state: channels.comm.clone() };
+        Ok(HaloPlan { comm, shape, channels })
     }
 }
 
@@ -108,20 +81,11 @@ where
     /// All ranks of the grid must call it, but it waits for none.
     #[track_caller]
     pub fn start(&mut self, array: &ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
-        self.enter(Signature::new(name!("halo start")).site, State::Idle, array.shape())?;
-        for Remote { face, incoming, receive, .. } in &mut self.remote {
-            *receive =
-                Some(self.comm.start_receive(face.peer, face.inward, mem::take(incoming))?);
-        }
-        for Remote { face, outgoing, send, .. } in &mut self.remote {
-            face.edge.pack(array, outgoing);
-            *send = Some(self.comm.start_send(face.peer, face.outward, mem::take(outgoing))?);
-        }
-        for (face, values) in &mut self.wrapped {
-            face.edge.pack(array, values);
-        }
-        self.state = State::Started;
-        Ok(())
+        let (signature, valid) = (Signature::new(name!("halo start")), self.fits(array, false));
+        self.run(signature, valid, |channels, call| {
+            channels.start(call, array);
+            Ok(())
+        })
     }
 
     /// Fills the halo with what the neighbours had when they called [`start`](Self::start).
@@ -129,53 +93,46 @@ where
     /// All ranks of the grid must call it, but it waits only for the neighbours.
     #[track_caller]
     pub fn finish(&mut self, array: &mut ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
-        self.enter(Signature::new(name!("halo finish")).site, State::Started, array.shape())?;
-        // The faces are in the order of their directions, so opposite ones are at opposite ends.
-        for ((face, _), (_, values)) in self.wrapped.iter().zip(self.wrapped.iter().rev()) {
-            face.ghost.unpack(array, values);
-        }
-        for Remote { face, incoming, receive, .. } in &mut self.remote {
-            *incoming = receive.take().expect("a started receive").wait()?;
-            face.ghost.unpack(array, incoming);
-        }
-        for Remote { outgoing, send, .. } in &mut self.remote {
-            *outgoing = send.take().expect("a started send").wait()?;
-        }
-        self.state = State::Idle;
-        Ok(())
+        let (signature, valid) = (Signature::new(name!("halo finish")), self.fits(array, true));
+        self.run(signature, valid, |channels, call| channels.finish(call, array))
     }
 
-    /// [`start`](Self::start) and [`finish`](Self::finish) in one. All ranks of the grid must call it.
+    /// [`start`](Self::start) and [`finish`](Self::finish) in one. Long faces that lie side by side
+    /// in a row-major array then reach other hosts with no copy.
+    ///
+    /// All ranks of the grid must call it, or those two.
     #[track_caller]
     pub fn exchange(&mut self, array: &mut ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
-        self.start(array)?;
-        self.finish(array)
+        let (signature, valid) = (Signature::new(name!("halo exchange")), self.fits(array, false));
+        self.run(signature, valid, |channels, call| channels.exchange(call, array))
     }
 
-    /// Checks the state and the shape, and leaves the plan as it was if either is wrong. Otherwise
-    /// marks the plan as failed, so that an early return from the caller leaves it so.
-    fn enter(&mut self, site: Site, needed: State, shape: &[usize]) -> Result<()> {
-        if self.state != needed {
-            let why = match self.state {
-                State::Idle => "no exchange is under way: call start first",
-                State::Started => "an exchange is under way already: call finish first",
-                State::Failed => "an earlier exchange failed: make a new plan",
-            };
-            return Err(error!(State, "{site}: {why}"));
-        }
-        let planned = self.shape;
+    /// Whether the plan can be started, or else `finished`, with this array.
+    #[inline(always)]
+    fn fits(&self, array: &ArrayRef<T, Dim<[usize; N]>>, finished: bool) -> Result<()> {
+        self.channels.is_ready(finished)?;
+        let (shape, planned) = (array.shape(), self.shape);
         require!(
             shape == planned,
-            "{site}: the array has the shape {shape:?}, but the plan is for {planned:?}"
-        )?;
-        self.state = State::Failed;
-        Ok(())
+            "the array has the shape {shape:?}, but the plan is for {planned:?}"
+        )
+    }
+
+    #[inline(always)]
+    fn run(
+        &mut self,
+        mut signature: Signature<'_>,
+        valid: Result<()>,
+        work: impl FnOnce(&mut Channels<T, Face>, &Call<'_>) -> Result<()>,
+    ) -> Result<()> {
+        signature.bytes = self.channels.bytes;
+        self.comm.call(Kind::Message, signature, valid, |call| work(&mut self.channels, call))
     }
 }
 
 impl<T, const N: usize> fmt::Debug for HaloPlan<T, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { shape, state, .. } = self;
+        let (shape, state) = (&self.shape, &self.channels.state);
         f.debug_struct("HaloPlan")
             .field("shape", shape)
             .field("state", state)

@@ -1,0 +1,31 @@
+//! One rank's view of the segment.
+
+use std::cell::RefCell;
+
+use super::slots::Slots;
+use super::{Geometry, Mailbox, Memory};
+
+pub(crate) struct Node<M> {
+    pub(crate) memory: M,
+    pub(crate) geometry: Geometry,
+    /// This rank's number on the host.
+    pub(super) rank: usize,
+    /// The mailbox that all communicators share with each rank of the host.
+    pub(crate) mailboxes: Box<[Mailbox]>,
+    pub(super) slots: RefCell<Slots>,
+}
+
+impl<M: Memory> Node<M> {
+    /// # Safety
+    ///
+    /// The memory must be zero, and used only through one `Node` of this geometry for each rank.
+    pub(crate) unsafe fn new(memory: M, geometry: Geometry, rank: usize) -> Self {
+        let mailbox = |peer| {
+            let slots = [geometry.mailbox(rank, peer), geometry.mailbox(peer, rank)];
+            // SAFETY: the geometry keeps these slots for these two ranks.
+            unsafe { Mailbox::new(slots, geometry.payload) }
+        };
+        let mailboxes = (0..geometry.ranks).map(mailbox).collect();
+        Self { memory, geometry, rank, mailboxes, slots: Slots::new(geometry.slots(rank)).into() }
+    }
+}

@@ -1,0 +1,81 @@
+//! Which way the channels of plans take, and what a wait for a rank that has gone ends in.
+
+use std::path::Path;
+use std::time::Duration;
+use std::{env, fs, process, thread};
+
+use ndarray::Array2;
+use rankwise::op::Sum;
+use rankwise::{Comm, Halo, HaloPlan};
+
+use crate::harness::{PATHS, job, succeeded};
+
+cases![
+    a_neighbour_has_gone,
+    a_neighbour_finishes_while_this_rank_computes,
+    slots_are_used_again_and_messages_when_none_is_left,
+];
+
+fn strip(world: &Comm, len: usize) -> rankwise::Result<(HaloPlan<u8, 2>, Array2<u8>)> {
+    let cells = Array2::from_elem((3, len), world.rank() as u8);
+    Ok((world.grid([2, 1])?.halo(&cells, Halo::with_widths([1, 0]))?, cells))
+}
+
+fn a_neighbour_has_gone() {
+    for (path, len) in PATHS.into_iter().zip([1, 100_000, 1]) {
+        for (returns, cause) in [(true, "has returned from run"), (false, "has dropped the plan")] {
+            let ended = job(2).within(15).envs(path).run(|world| {
+                let (mut plan, mut cells) = strip(world, len)?;
+                plan.exchange(&mut cells)?;
+                if world.rank() == 0 {
+                    plan.exchange(&mut cells)?;
+                }
+                drop(plan);
+                if !returns {
+                    world.barrier()?;
+                }
+                Ok(())
+            });
+            ended.fails(&["halo exchange at tests/faults/plans.rs:", "waits for rank 1", cause]);
+        }
+    }
+}
+
+/// Rank 1 makes no call until rank 0 has left a file, which it does once it has its results.
+fn a_neighbour_finishes_while_this_rank_computes() {
+    let ended = job(2).within(15).run(|world| {
+        let name = format!("rankwise-plans-{}", world.all_gather(&process::id())?[0]);
+        let (file, mut sum) =
+            (env::temp_dir().join(name), world.plan_all_reduce(vec![1; 999], Sum)?);
+        let (mut plan, mut cells) = strip(world, 1 << 20)?;
+        plan.start(&cells).and(sum.start())?;
+        while world.rank() == 1 && !Path::exists(&file) {
+            thread::sleep(Duration::from_millis(5));
+        }
+        plan.finish(&mut cells)?;
+        assert!(sum.wait()? == [2; 999]);
+        assert!(cells.row(2 - 2 * world.rank()).iter().all(|&cell| cell != world.rank() as u8));
+        Ok(if world.rank() == 0 { fs::write(file, "") } else { fs::remove_file(file) }?)
+    });
+    ended.is_silent();
+}
+
+fn slots_are_used_again_and_messages_when_none_is_left() {
+    let ended = job(2).env("RANKWISE_PROFILE", "1").run(|world| {
+        for _ in 0..3 {
+            let [mut first, mut second] = [strip(world, 2 << 20)?, strip(world, 2 << 20)?];
+            first.0.start(&first.1).and_then(|()| first.0.finish(&mut first.1))?;
+            second.0.exchange(&mut second.1)?;
+        }
+        Ok(())
+    });
+    let takes = |profile: &str, call: &str, path: &str| {
+        let row = profile.lines().find_map(|row| Some(row.split_once(call)?.1));
+        row.is_some_and(|row| row.split_whitespace().next() == Some(path))
+    };
+    ended.check("a start on the node path, and an exchange through MPI", |job| {
+        succeeded(job)
+            && takes(&job.stderr, "halo start", "node")
+            && takes(&job.stderr, "halo exchange", "mpi")
+    });
+}
