@@ -2,41 +2,47 @@
 
 use crate::base::Result;
 use crate::data::{Scratch, bytes};
-use crate::runtime::{Call, Route};
+use crate::op::Operands;
+use crate::runtime::{Agreed, Call, Route};
 use crate::sys::MpiCall;
 use crate::transport::{Payload, Tag};
 
 /// What one rank has for another. It is never all zeros.
 pub(super) type Announcement = [usize; 2];
 
+type Heard = Vec<(usize, Announcement)>;
+
 impl Call<'_> {
     /// Sends each announcement to its destination, none of which may come twice. Returns those for
-    /// this rank, in the order of their sources.
+    /// this rank, in the order of their sources. If it finds that those of all ranks are `simple`,
+    /// the ranks have also agreed.
     pub(super) fn announce(
         &self,
         own: &[(usize, Announcement)],
-    ) -> Result<Vec<(usize, Announcement)>> {
-        let size = self.comm.raw.size;
+        simple: impl Fn(&Announcement) -> bool,
+    ) -> Result<(Heard, Option<Agreed<'_>>)> {
+        let (rank, size) = (self.comm.raw.rank, self.comm.raw.size);
         let total = size.saturating_mul(size * size_of::<Announcement>());
         if !matches!(self.comm.route, Route::Node(_)) || !self.can_share(total) {
-            return self.announce_by_messages(own);
+            return Ok((self.announce_by_messages(own)?, None));
         }
         // Among a few ranks of one host, one exchange holds them all.
-        Scratch::with(2 * size, |both: &mut [Announcement]| {
-            let (outgoing, incoming) = both.split_at_mut(size);
-            outgoing.fill([0; 2]);
-            own.iter().for_each(|&(dest, announcement)| outgoing[dest] = announcement);
-            bytes::overwrite(incoming, |all| self.all_to_all(bytes::of(outgoing), all))?;
-            Ok(incoming.iter().copied().enumerate().filter(|(_, it)| *it != [0; 2]).collect())
+        Scratch::with(size + size * size, |rows: &mut [Announcement]| {
+            let (row, all) = rows.split_at_mut(size);
+            row.fill([0; 2]);
+            own.iter().for_each(|&(dest, announcement)| row[dest] = announcement);
+            let agreed = bytes::overwrite(all, |all| {
+                self.agree_with(total, Payload::join(Operands::Into(bytes::of(row), all)))
+            })?;
+            let column = all[rank..].iter().step_by(size).copied().enumerate();
+            let heard = column.filter(|(_, it)| *it != [0; 2]).collect();
+            Ok((heard, Some(agreed).filter(|_| all.iter().all(simple))))
         })
     }
 
     /// A rank makes synchronous sends, and joins an exchange once all have been received. So when
     /// that exchange ends, no announcement is under way anywhere.
-    fn announce_by_messages(
-        &self,
-        own: &[(usize, Announcement)],
-    ) -> Result<Vec<(usize, Announcement)>> {
+    fn announce_by_messages(&self, own: &[(usize, Announcement)]) -> Result<Heard> {
         let (agreed, comm) = (self.agree(0)?, &self.comm.raw);
         let tag = Tag::Announcement.on(comm);
         let mut heard = Vec::from_iter(own.iter().copied().find(|own| own.0 == comm.rank));

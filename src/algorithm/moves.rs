@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::pairs::cut;
-use crate::base::{Result, overwrite};
+use crate::base::{Result, copy};
 use crate::data::{Byte, PIECE, Scratch};
 
 use crate::op::Operands;
@@ -95,7 +95,7 @@ impl Call<'_> {
             agreed.transfer([(0, part), (1, part)], cut(all, [(0, span(0)), (1, span(1))]));
             return Ok(());
         }
-        overwrite(&mut all[span(comm.rank)], part);
+        copy(&mut all[span(comm.rank)], part);
         match self.comm.route {
             Route::Node(_) => self.on_stages(total, |stages| stages.gather_spans(all, &span)),
             _ => agreed.all_gather_spans_flat(comm, all, span),

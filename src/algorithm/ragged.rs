@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::ops::Range;
 
 use super::pairs::cut;
-use crate::base::{Result, overwrite};
+use crate::base::{Result, copy};
 use crate::data::{Byte, Datatype, Ragged, Scratch, bytes, in_bytes, ragged};
 use crate::op::Operands;
 use crate::runtime::{Agreed, Call, Route};
@@ -39,7 +39,7 @@ impl Call<'_> {
         let (part, span) = (bytes::of(part), |rank| in_bytes::<T>(ragged::span(&out.ends, rank)));
         bytes::overwrite(&mut out.values, |all| {
             let Some(root) = root else {
-                overwrite(&mut all[span(rank)], part);
+                copy(&mut all[span(rank)], part);
                 return self.all_gather_spans(all, span);
             };
             self.agree(0).map(|call| call.gather_spans(root, part, all, span))
@@ -86,6 +86,13 @@ impl Call<'_> {
         let (comm, total) = (&self.comm.raw, all.len());
         if !self.is_short(total) {
             return match self.comm.route {
+                Route::Node(_) if comm.size == 2 => {
+                    let (first, second) = all.split_at_mut(span(1).start);
+                    let (own, theirs) =
+                        if comm.rank == 0 { (first, second) } else { (second, first) };
+                    let peer = 1 - comm.rank;
+                    self.agree(total).map(|call| call.transfer([(peer, &*own)], [(peer, theirs)]))
+                }
                 Route::Node(_) => self.on_stages(total, |stages| stages.gather_spans(all, &span)),
                 _ => self.agree(total)?.all_gather_spans_flat(comm, all, span),
             };

@@ -6,12 +6,16 @@
 
 use std::any::type_name;
 
+use super::announce::Announcement;
 use crate::base::{Error, Result, error};
-use crate::data::{Buffer, Byte, Datatype, Elements, Owned, buffer, bytes};
+use crate::data::{Buffer, Byte, Datatype, Elements, Owned, buffer, bytes, fitting};
 use crate::op::{BitOr, Operands, Typed};
 use crate::runtime::{Agreed, Call};
+use crate::sys::life;
 use crate::transport::Payload;
 
+/// Memory for so many bytes is taken for granted, as it is for the lists here.
+const SHORT: usize = 4096;
 /// From so many bytes on, two copies of a message cost more than a transfer of its own.
 const LONG: usize = 32 << 10;
 
@@ -52,22 +56,30 @@ impl Call<'_> {
             let parcel = rest.pack(*dest, &same[is_apart..])?;
             announcements.push((*dest, [parcel << 1 | is_apart, buffer::len(first)]));
         }
-        let heard = self.announce(&announcements)?;
+        let is_short = |&[word, len]: &Announcement| {
+            word <= 1 && len <= fitting::<T>(SHORT) && size_of::<T>() <= SHORT
+        };
+        let (heard, agreed) = self.announce(&announcements, is_short)?;
 
         let (mut incoming, mut parcels) = (Vec::<Incoming>::with_capacity(heard.len()), Vec::new());
         for &(source, [word, len]) in &heard {
             if word & 1 == 1 {
-                incoming.push((source, 0, Owned::new(bytes::zeroed::<T>(len)?)));
+                let values = match bytes::zeroed::<T>(len) {
+                    Err(error) if agreed.is_some() => life::fail(error),
+                    values => values?,
+                };
+                incoming.push((source, 0, Owned::new(values)));
             }
             if word >> 1 > 0 {
                 parcels.push((source, Owned::new(bytes::zeroed::<u8>(word >> 1)?)));
             }
         }
         let mut any_parcel = [u8::from(!parcels.is_empty())];
-        let agreed = bytes::overwrite(&mut any_parcel, |data| {
+        let agree = |data: &mut [Byte]| {
             let kernel = Some(&Typed::<u8, _>::new(BitOr));
             self.agree_with(0, Payload { operands: Operands::InPlace(data), kernel })
-        })?;
+        };
+        let agreed = agreed.map_or_else(|| bytes::overwrite(&mut any_parcel, agree), Ok)?;
         agreed.transfer(
             by_rank().filter_map(|same| Some((same[0].0, contiguous(&same[0].1)?))),
             incoming.iter_mut().map(|(source, _, data)| (*source, data.bytes())),

@@ -7,4 +7,4 @@ mod simd;
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{error, require};
 pub(crate) use hash::{Name, mix, name};
-pub(crate) use simd::{claim_start, copy, copy_claiming, overwrite, vectorised};
+pub(crate) use simd::{claim_start, copy, drain, vectorised};

@@ -28,47 +28,52 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 /// its page (sourceware bug 30994), as happens between a large `Vec` and the shared segment.
 #[inline]
 pub(crate) fn copy<T: Copy>(to: &mut [T], from: &[T]) {
-    if size_of_val(from) <= 128 {
+    if size_of_val(from) == 8 {
+        // One number is common, and with a known length it needs no call.
+        to.copy_from_slice(&from[..8 / size_of::<T>().max(1)]);
+    } else if size_of_val(from) <= 128 {
         to.copy_from_slice(from);
     } else {
-        copy_lines::<T, false>(to, from);
+        copy_lines(to, from);
     }
 }
 
-/// As [`copy`], from lines that this rank is going to write next.
+/// As [`copy`], from lines that no other rank reads, and puts `blank` into each of them.
+///
+/// A line that has been changed moves on to its next writer faster than one that was only read: on
+/// AMD Zen 4 data that goes one way then takes a third of the time, and a sixth between two caches.
 #[inline]
-pub(crate) fn copy_claiming<T: Copy>(to: &mut [T], from: &[T]) {
+pub(crate) fn drain<T: Copy>(to: &mut [T], from: &mut [T], blank: T) {
     if size_of_val(from) <= 64 {
-        to.copy_from_slice(from);
-    } else {
-        copy_lines::<T, true>(to, from);
+        return copy(to, from);
     }
+    assert_eq!(to.len(), from.len());
+    let (to, to_rest) = to.as_chunks_mut::<64>();
+    let (from, from_rest) = from.as_chunks_mut::<64>();
+    from.iter().take(AHEAD).for_each(prefetch_for_write);
+    vectorised(
+        #[inline(always)]
+        || {
+            for at in 0..to.len().min(from.len()) {
+                prefetch_for_write(&from[(at + AHEAD).min(from.len() - 1)]);
+                to[at] = from[at];
+                from[at][0] = blank;
+            }
+        },
+    );
+    to_rest.copy_from_slice(from_rest);
 }
 
-/// As [`copy`], for data that goes one way. `rep movsb` replaces whole lines without fetching them,
-/// so this takes `memcpy` where its fault does not apply.
-#[inline]
-pub(crate) fn overwrite<T: Copy>(to: &mut [T], from: &[T]) {
-    let behind = to.as_ptr().addr().wrapping_sub(from.as_ptr().addr()) % 4096;
-    if size_of_val(from) < 4096 || (1..64).contains(&behind) {
-        copy(to, from);
-    } else {
-        to.copy_from_slice(from);
-    }
-}
-
-/// Prefetches the lines of the source if it is to `CLAIM` them, and otherwise those of the target.
-fn copy_lines<T: Copy, const CLAIM: bool>(to: &mut [T], from: &[T]) {
+fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
     assert_eq!(to.len(), from.len());
     let ((to, to_rest), (from, from_rest)) = (to.as_chunks_mut::<64>(), from.as_chunks::<64>());
-    if CLAIM { from } else { &*to }.iter().take(AHEAD).for_each(prefetch_for_write);
+    to.iter().take(AHEAD).for_each(prefetch_for_write);
     vectorised(
         #[inline(always)]
         || {
             for at in 0..to.len().min(from.len()) {
                 // Never past the end: another core may be using those lines.
-                let ahead = (at + AHEAD).min(to.len().min(from.len()) - 1);
-                prefetch_for_write(if CLAIM { &from[ahead] } else { &to[ahead] });
+                prefetch_for_write(&to[(at + AHEAD).min(to.len() - 1)]);
                 to[at] = from[at];
             }
         },

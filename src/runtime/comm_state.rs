@@ -40,7 +40,7 @@ pub(crate) struct CommState {
     /// The memory for exchanges. One is under way at a time, since collectives keep their order.
     pub(super) buffers: RefCell<(MessageLink, Vec<Byte>)>,
     /// The exchange of the first nonblocking collective.
-    pub(super) exchange: Cell<Exchange>,
+    pub(super) exchange: RefCell<Exchange>,
     /// The most bytes of payload in the exchange of a blocking call, and of a nonblocking one.
     pub(crate) short: usize,
     pub(super) short_message: usize,
@@ -88,7 +88,7 @@ impl CommState {
             mailboxes: OnceCell::new(),
             plans: RefCell::default(),
             buffers: RefCell::default(),
-            exchange: Cell::new(Exchange::after(&steps)),
+            exchange: RefCell::new(Exchange::after(&steps)),
             short: match route {
                 Route::Flat
                     if hosts.count() == 1 && library::built().has_shared_memory_collectives() =>

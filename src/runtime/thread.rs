@@ -19,8 +19,11 @@ const REMEMBERED: usize = 256;
 pub(crate) struct Runtime {
     /// Whether a call is under way. An op that reached a `Comm` must not start another.
     busy: Cell<bool>,
-    /// Whether another process took this core when it was last offered. A wait then yields at once.
-    pub(super) crowded: Cell<bool>,
+    /// Above zero if another process has lately taken this core when it was offered. A wait then
+    /// yields at once.
+    pub(super) crowded: Cell<u8>,
+    /// Counts round, so that short waits too measure that now and then.
+    pub(super) yields: Cell<u32>,
     pub(crate) requests: RefCell<RequestTable>,
     /// They live until MPI ends. Communicators among their ranks reuse them.
     pub(crate) jobs: RefCell<Vec<&'static Job>>,

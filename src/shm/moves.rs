@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::geometry::LINE;
 use super::{Memory, ShmCall};
-use crate::base::{Result, overwrite};
+use crate::base::{Result, copy, drain};
 use crate::data::{Byte, nth};
 use crate::distribution::Cyclic;
 
@@ -17,14 +17,17 @@ impl<M: Memory> ShmCall<'_, M> {
         // A few rounds even for a modest length, so that writing and reading overlap.
         let (len, slice) = (data.len(), self.node.geometry.slice);
         let step = (len / 4).next_multiple_of(LINE).clamp(slice / 4, slice);
-        // SAFETY: a stage of the round before is only read.
+        // SAFETY: of two ranks only the other one uses a stage of the round before. More only read.
         self.rounds(len.div_ceil(step) + 1, |round| unsafe {
             if root == self.index {
                 let part = &data[nth(round.number, step, len)];
-                round.own(0, part.len(), |room| overwrite(room, part));
+                round.own(0, part.len(), |room| copy(room, part));
             } else if round.number >= 1 {
                 let part = &mut data[nth(round.number - 1, step, len)];
-                round.read(root, 0, part.len(), |sent| overwrite(part, sent));
+                match self.members.len() {
+                    2 => round.update(root, 0, part.len(), |sent| drain(part, sent, Byte::ZERO)),
+                    _ => round.read(root, 0, part.len(), |sent| copy(part, sent)),
+                }
             }
         })
     }
@@ -41,11 +44,11 @@ impl<M: Memory> ShmCall<'_, M> {
         self.rounds(longest.div_ceil(step) + 1, |round| unsafe {
             let own = &all[span(me)];
             let own = &own[nth(round.number, step, own.len())];
-            round.own(0, own.len(), |room| overwrite(room, own));
+            round.own(0, own.len(), |room| copy(room, own));
             for member in (me + 1..members).chain(0..me).filter(|_| round.number >= 1) {
                 let theirs = &mut all[span(member)];
                 let part = nth(round.number - 1, step, theirs.len());
-                round.read(member, 0, part.len(), |sent| overwrite(&mut theirs[part], sent));
+                round.read(member, 0, part.len(), |sent| copy(&mut theirs[part], sent));
             }
         })
     }

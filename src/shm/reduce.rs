@@ -50,9 +50,14 @@ impl<M: Memory> ShmCall<'_, M> {
             if number >= 1 && owners.contains(&me) {
                 let mut own = operands.part(span(number - 1, me));
                 match sole {
-                    Some(_) => round.read(1 - me, 0, own.input().len(), |theirs| {
-                        own.absorb(kernel, theirs, me == 1)
-                    }),
+                    // Changing the other's lines speeds their way back, as in `drain`.
+                    Some(_) => {
+                        round.update(1 - me, 0, own.input().len(), |theirs| match (&mut own, me) {
+                            (Operands::InPlace(own), 0) => kernel.combine_both(own, theirs),
+                            (Operands::InPlace(own), _) => kernel.combine_both(theirs, own),
+                            _ => own.absorb(kernel, theirs, me == 1),
+                        })
+                    }
                     None => self.fold(&round, cell(me), own, kernel, root),
                 }
             }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::geometry::LINE;
 use super::{Mailbox, Memory, Node};
-use crate::base::{copy, copy_claiming, overwrite};
+use crate::base::{copy, drain};
 use crate::data::Byte;
 
 /// What is left to send to one peer, and to receive from it. Both must know the same lengths.
@@ -44,7 +44,7 @@ impl<'a> Stream<'a> {
 
     /// Copies a piece of what a rank sends to itself.
     pub(crate) fn keep(&self, most: usize) {
-        overwrite(self.next_in(most), self.next_out(most));
+        copy(self.next_in(most), self.next_out(most));
     }
 }
 
@@ -53,12 +53,7 @@ impl<M: Memory> Node<M> {
     ///
     /// Both ranks post in every turn, if need be with no bytes, until neither has any left.
     pub(crate) fn advance(&self, mailbox: &Mailbox, stream: &mut Stream<'_>, tries: u32) -> bool {
-        // Lines that are about to be written again are fetched for that at once.
-        let sends = !stream.outgoing.get().is_empty();
-        let take = |_, sent: &mut [Byte]| match sends {
-            true => copy_claiming(stream.next_in(sent.len()), sent),
-            false => overwrite(stream.next_in(sent.len()), sent),
-        };
+        let take = |_, sent: &mut [Byte]| drain(stream.next_in(sent.len()), sent, Byte::ZERO);
         if stream.awaits && !self.take_with(mailbox, tries, |_| true, take) {
             return false;
         }
@@ -69,10 +64,7 @@ impl<M: Memory> Node<M> {
             let receives = !stream.incoming.get_mut().is_empty();
             let share = if receives { left } else { (left / 4).max(8 << 10) };
             let piece = stream.next_out(share.next_multiple_of(LINE).min(most));
-            self.post_with(mailbox, Default::default(), piece.len(), |room| match receives {
-                true => copy(room, piece),
-                false => overwrite(room, piece),
-            });
+            self.post_with(mailbox, Default::default(), piece.len(), |room| copy(room, piece));
             stream.awaits = true;
         }
         true

@@ -103,6 +103,12 @@ impl Pending {
         (self.first.is_none() && self.completion == Completion::Done).then_some(&mut self.data)
     }
 
+    /// The buffer. Nothing may be active.
+    pub(crate) fn idle(&mut self) -> &mut Owned {
+        assert!(self.first.is_none());
+        &mut self.data
+    }
+
     /// Puts `kernel` in the place of the kernel. Nothing may be active.
     pub(crate) fn swap_kernel(&mut self, kernel: Option<BoxedKernel>) -> Option<BoxedKernel> {
         assert!(self.first.is_none());

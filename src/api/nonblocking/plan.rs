@@ -93,12 +93,15 @@ impl<T: Datatype> Plan<T> {
     #[track_caller]
     pub fn wait(&mut self) -> Result<&mut [T]> {
         let site = Signature::new(name!("Plan::wait")).site;
-        if let Some(handle) = &self.under_way {
+        if self.under_way.is_some() {
             let _busy = self.comm.runtime.enter()?;
-            wait_for_one(site, 1, |_| handle);
-            let (mut data, outcome) = self.under_way.take().expect("it is under way").complete();
-            self.values = data.take_vec().0;
-            outcome?;
+            let handle = self.under_way.take().expect("it is under way");
+            if let Err(handle) = handle.finish_short(|data| self.values = data.take_vec().0) {
+                wait_for_one(site, 1, |_| &handle);
+                let (mut data, outcome) = handle.complete();
+                self.values = data.take_vec().0;
+                outcome?;
+            }
         }
         Ok(&mut self.values)
     }

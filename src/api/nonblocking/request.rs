@@ -23,6 +23,19 @@ impl Handle {
         Ok(life::shield(|| poll() || (self.runtime.serve(), poll()).1))
     }
 
+    /// Lends the buffer to `take`, if the operation is a short collective that ends at once. Otherwise
+    /// it gives the handle back.
+    #[inline(always)]
+    pub(super) fn finish_short<R>(self, take: impl FnOnce(&mut Owned) -> R) -> Result<R, Self> {
+        let Self { runtime, index } = self;
+        let mut requests = runtime.requests.borrow_mut();
+        let finish = || requests.finish_short(index, runtime.spins()).map(take);
+        match life::shield(finish) {
+            Some(taken) => Ok((std::mem::forget(self), taken).1),
+            None => Err(self),
+        }
+    }
+
     /// Hands back the buffer of an operation that has its outcome, and that outcome.
     pub(super) fn complete(self) -> (Owned, Result<()>) {
         let Self { runtime, index } = *std::mem::ManuallyDrop::new(self);
@@ -114,9 +127,11 @@ impl<R> Request<R> {
             std::mem::forget(self);
             return unpack(data, site);
         }
-        wait_for_one(site, 1, |_| &self.handle);
-        let (mut data, outcome) = self.handle.complete();
-        outcome.and_then(|()| unpack(&mut data, site))
+        self.handle.finish_short(|data| unpack(data, site)).unwrap_or_else(|handle| {
+            wait_for_one(site, 1, |_| &handle);
+            let (mut data, outcome) = handle.complete();
+            outcome.and_then(|()| unpack(&mut data, site))
+        })
     }
 
     /// Waits until the call is over, and returns its buffer. Not collective.

@@ -50,12 +50,13 @@ impl Agreed<'_> {
                     moved = true;
                 } else {
                     let mailbox = &node.mailboxes[host.members[stream.peer]];
-                    moved |= node.advance(mailbox, stream, if spins { self.spins() } else { 1 });
+                    moved |=
+                        node.advance(mailbox, stream, if spins { self.runtime.spins() } else { 1 });
                 }
                 !stream.is_over()
             });
             match (moved, spins) {
-                (true, _) => {}
+                (true, _) => wait = self.wait(),
                 (false, true) => _ = wait.pause(false),
                 (false, false) => wait.idle(),
             }

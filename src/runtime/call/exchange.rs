@@ -119,7 +119,7 @@ impl<'a> Call<'a> {
         payload: &mut Payload<'_, K>,
     ) -> u64 {
         let mut exchange = Exchange::new(header);
-        let status = self.poll(&mut exchange, steps, payload, self.spins());
+        let status = self.poll(&mut exchange, steps, payload, self.runtime.spins());
         status.unwrap_or_else(move || self.wait_for_exchange(exchange, steps, payload, None))
     }
 
@@ -148,7 +148,7 @@ impl<'a> Call<'a> {
         let awaited = |_| Some(Awaited { comm: self.comm.clone(), peer: peer.get(), need });
         let mut wait = Wait::new(self.runtime, self.signature.site, 1, awaited);
         loop {
-            let tries = self.spins().div_ceil(16);
+            let tries = self.runtime.spins().div_ceil(16);
             if let Some(status) = self.poll(&mut exchange, &steps, payload, tries) {
                 return status;
             }

@@ -136,13 +136,6 @@ impl<'a> Call<'a> {
         self.comm.job.node.as_ref().expect("the host has several ranks")
     }
 
-    /// How often to look into a channel before anything else is done. Some tens of µs, where each
-    /// rank has a core.
-    #[inline(always)]
-    pub(super) fn spins(&self) -> u32 {
-        if self.runtime.crowded.get() { 1 } else { 1024 }
-    }
-
     /// A wait of this collective.
     fn wait(&self) -> Wait<'a, impl Fn(usize) -> Option<Awaited>> {
         Wait::new(self.runtime, self.signature.site, 1, |_| Some(self.comm.awaited(self.number)))

@@ -6,7 +6,7 @@ use std::{mem, ptr};
 
 use super::Neighbour;
 use super::channels::{Channels, End, Packer, State, Way};
-use crate::base::{Result, claim_start, copy, copy_claiming, error};
+use crate::base::{Result, claim_start, copy, drain, error};
 use crate::data::{Byte, Datatype, Owned, bytes, in_bytes};
 use crate::profile::Path;
 use crate::runtime::request::Message;
@@ -143,7 +143,7 @@ impl<T: Datatype, P> Channels<T, P> {
                 Way::Slots(channel) => {
                     call.took(Path::Node);
                     if call.comm.settings.profile
-                        || call.node().peek(channel, call.spins()).is_none()
+                        || call.node().peek(channel, call.runtime.spins()).is_none()
                     {
                         call.wait_for_post(channel, neighbour, self.turns);
                     }
@@ -151,7 +151,7 @@ impl<T: Datatype, P> Channels<T, P> {
                         |_, sent: &mut [Byte]| match P::elements_mut(array).zip(spans.as_ref()) {
                             Some((all, [_, filled])) => {
                                 let fill = |room: &mut _| {
-                                    copy_claiming(room, sent);
+                                    drain(room, sent, Byte::ZERO);
                                     Ok(())
                                 };
                                 bytes::overwrite(&mut all[filled.clone()], fill)
@@ -255,7 +255,7 @@ impl Call<'_> {
         let awaited = |_| is_missing(1).then(|| Awaited { comm: self.comm.clone(), peer, need });
         let mut wait = Wait::new(self.runtime, self.signature.site, 1, awaited);
         let start = self.comm.settings.profile.then(Instant::now);
-        while is_missing(self.spins().div_ceil(16)) {
+        while is_missing(self.runtime.spins().div_ceil(16)) {
             wait.pause(true);
         }
         self.has_waited(start, peer);

@@ -73,16 +73,18 @@ impl Collective {
 
     /// Goes on as far as it can. Returns whether nothing is left to post.
     pub(super) fn post(&mut self, comm: &CommState, body: &mut Pending) -> bool {
+        // A look for the only peer's post right after the start would take that line away from it.
+        let tries = u32::from(self.is_in_exchange() || comm.steps.len() > 1);
         loop {
             self.hand_over(comm, body, true);
             let header = self.signature.header(self.signature.bytes);
             match &mut self.state {
                 State::Queued if comm.skips_comparison => self.state = State::Data(0),
                 State::Queued => {
-                    comm.exchange.set(Exchange::new(header));
+                    *comm.exchange.borrow_mut() = Exchange::new(header);
                     self.state = State::Exchange;
                 }
-                State::Exchange => match self.exchange(comm, body) {
+                State::Exchange => match self.exchange(comm, body, tries) {
                     None => return false,
                     Some(status) if status & Header::MISMATCH != 0 => {
                         let own = self.signature;
@@ -104,7 +106,7 @@ impl Collective {
                     let polled = bytes::overwrite(slice::from_mut(&mut **all), |data| {
                         let operands = Operands::InPlace(data);
                         // A report may be longer than a mailbox.
-                        Ok(comm.poll(false, Payload { operands, kernel: Some(&kernel) }))
+                        Ok(comm.poll(None, Payload { operands, kernel: Some(&kernel) }))
                     });
                     if polled.expect("plain numbers").is_none() {
                         return false;
@@ -125,16 +127,31 @@ impl Collective {
         }
     }
 
-    fn exchange(&self, comm: &CommState, body: &mut Pending) -> Option<u64> {
+    /// Whether the call has ended well with an exchange that carried its data. It looks up to `tries`
+    /// times into each mailbox, and leaves any other course to [`Self::post`].
+    #[inline(always)]
+    pub(super) fn ends_short(&self, comm: &CommState, body: &mut Pending, tries: u32) -> bool {
+        let is_short = self.signature.bytes <= comm.short_message && !comm.skips_comparison;
+        let is_plain = is_short && self.error.is_none() && self.number < comm.hand_over_from.get();
+        match self.state {
+            State::Exchange if is_plain => self.exchange(comm, body, tries) == Some(0),
+            State::Posted => is_plain,
+            _ => false,
+        }
+    }
+
+    /// Polls the exchange. One that has ended gives its status again.
+    #[inline(always)]
+    fn exchange(&self, comm: &CommState, body: &mut Pending, tries: u32) -> Option<u64> {
         if self.frames.is_some() {
-            comm.exchange.update(|exchange| exchange.with(Header::HANDED_OVER));
+            comm.exchange.replace_with(|exchange| exchange.with(Header::HANDED_OVER));
         }
         if self.frames.is_some() || self.signature.bytes > comm.short_message {
-            return comm.poll(true, Payload::NONE);
+            return comm.poll(Some(tries), Payload::NONE);
         }
         let ((data, kernel), rank) = (body.lend(), comm.raw.rank);
         comm.poll(
-            true,
+            Some(tries),
             match self.action {
                 Action::Broadcast { root } => Payload::broadcast(root == rank, data),
                 Action::Reduce { root } => Payload {
@@ -232,25 +249,24 @@ impl Entry {
 }
 
 impl CommState {
+    /// Looks `tries` times into a mailbox, or uses messages alone.
     fn poll<K: Kernel + ?Sized>(
         &self,
-        mailboxes: bool,
+        tries: Option<u32>,
         mut payload: Payload<'_, K>,
     ) -> Option<u64> {
-        let ((messages, partial), mut exchange) =
-            (&mut *self.buffers.borrow_mut(), self.exchange.get());
-        let links = &mut match mailboxes {
-            true => self.links(messages, false, 1),
-            false => Links::messages_only(&self.raw, messages),
+        let (messages, partial) = &mut *self.buffers.borrow_mut();
+        let links = &mut match tries {
+            Some(tries) => self.links(messages, false, tries),
+            None => Links::messages_only(&self.raw, messages),
         };
-        let status = exchange.poll(&self.steps, links, partial, &mut payload);
-        self.exchange.set(exchange);
-        status
+        self.exchange.borrow_mut().poll(&self.steps, links, partial, &mut payload)
     }
 
     /// Whom the collective `number` waits for: the peer of the exchange under way, if there is one.
     pub(crate) fn awaited(self: &Rc<Self>, number: u64) -> Awaited {
-        let peer = self.steps.get(self.exchange.get().at).map_or(self.raw.rank, |step| step.peer);
+        let peer =
+            self.steps.get(self.exchange.borrow().at).map_or(self.raw.rank, |step| step.peer);
         Awaited { comm: self.clone(), peer, need: Need::Collective(number) }
     }
 

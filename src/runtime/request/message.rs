@@ -91,6 +91,12 @@ impl Message {
         matches!(self.action, Action::Receive { .. })
     }
 
+    /// Whether it is a receive of `len` bytes that waits for its message before it is posted.
+    pub(super) fn is_long_receive(&self, len: usize) -> bool {
+        let probes = len >= LONG_RECEIVE && library::built().should_probe(len, LONG_RECEIVE);
+        self.receives() && !self.planned && probes
+    }
+
     pub(crate) fn awaited(&self) -> (usize, Need) {
         match self.action {
             Action::Send { dest, tag } => (dest, Need::Receiver(tag)),

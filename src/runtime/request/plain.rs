@@ -1,5 +1,6 @@
-//! A short cut through the request table, for a message that is one MPI message and follows none
-//! that is held back. It leaves the entry as the general way would, so either can end it.
+//! Short cuts through the request table: for a message that is one MPI message and follows none that
+//! is held back, and for a short collective that is alone. They leave the entry as the general way
+//! would, so either can end it.
 #![allow(unsafe_code)]
 
 use std::rc::Rc;
@@ -84,5 +85,30 @@ impl RequestTable {
         *entry = None;
         self.free.push(index);
         Some(data)
+    }
+
+    /// As [`Self::finish_plain`] for a short collective, if no other operation needs to be polled.
+    /// It looks up to `tries` times into each mailbox.
+    #[inline(always)]
+    pub(crate) fn finish_short(&mut self, index: usize, tries: u32) -> Option<&mut Owned> {
+        let Slot { entry, buffers, listed } = &mut self.slots[index];
+        let Some(Entry {
+            operation: Operation::Collective(it), comm, outcome: None, queued, ..
+        }) = entry
+        else {
+            return None;
+        };
+        let is_alone = self.background.len() == usize::from(*listed) && !comm.settings.profile;
+        if !(is_alone && it.ends_short(comm, &mut buffers.body, tries)) {
+            return None;
+        }
+        if *queued {
+            self.queues.remove(&(comm.id, None));
+        }
+        self.background.clear();
+        (*entry, *listed) = (None, false);
+        buffers.body.swap_kernel(None);
+        self.free.push(index);
+        Some(buffers.body.idle())
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct Slot {
     pub(super) entry: Option<Entry>,
     pub(super) buffers: Buffers,
     /// Whether its index is in `RequestTable::background`.
-    listed: bool,
+    pub(super) listed: bool,
 }
 
 #[derive(Default)]
@@ -32,9 +32,9 @@ pub(crate) struct RequestTable {
     pub(super) slots: Vec<Slot>,
     pub(super) free: Vec<usize>,
     /// The first and the last of the entries that have something left to post.
-    queues: FxHashMap<Key, [usize; 2]>,
+    pub(super) queues: FxHashMap<Key, [usize; 2]>,
     /// The entries that every wait polls: those in a queue, and those whose request was dropped.
-    background: VecDeque<usize>,
+    pub(super) background: VecDeque<usize>,
     /// The place in `background` that was last polled in turn.
     cursor: usize,
     eager: bool,
@@ -50,7 +50,35 @@ impl RequestTable {
         data: Owned,
         kernel: Option<BoxedKernel>,
     ) -> usize {
-        self.advance();
+        // Posting a long receive may copy all of its message. Were that done before this rank's
+        // send, the peer could begin its own copy only afterwards.
+        let defers =
+            matches!(&operation, Operation::Message(it) if it.is_long_receive(data.span().1));
+        let index = self.enter(comm, site, operation, (data, kernel), defers && !self.eager);
+        if !defers || self.background.len() > FEW_QUEUES {
+            self.advance_before(index);
+        }
+        index
+    }
+
+    /// Polls the background, unless the entry `index` is all there is in it.
+    #[inline]
+    fn advance_before(&mut self, index: usize) {
+        if self.background.len() > usize::from(self.slots[index].listed) {
+            self.advance_background();
+        }
+    }
+
+    /// Makes an entry, and posts what it can unless it `defers` that.
+    #[inline(always)]
+    fn enter(
+        &mut self,
+        comm: &Rc<CommState>,
+        site: Site,
+        operation: Operation,
+        (data, kernel): (Owned, Option<BoxedKernel>),
+        defers: bool,
+    ) -> usize {
         let index = self.vacant();
         let Slot { entry, buffers, .. } = &mut self.slots[index];
         buffers.body.swap(data);
@@ -70,7 +98,7 @@ impl RequestTable {
         }
         let key = entry.key();
         let queue = if self.queues.is_empty() { None } else { self.queues.get_mut(&key) };
-        if queue.is_none() && entry.post(buffers, self.eager) {
+        if queue.is_none() && !defers && entry.post(buffers, self.eager) {
             return index;
         }
         entry.queued = true;

@@ -20,6 +20,10 @@ const EAGER_POLLS: u32 = 512;
 /// A yield that takes longer has let another process run. Unlike a count of cores, this also sees
 /// CPU quotas and other jobs.
 const LONE_YIELD: Duration = Duration::from_nanos(1500);
+/// So many of those in a row show that the core is no longer crowded.
+const LONE_YIELDS: u8 = 4;
+/// On a crowded core a wait begins with so many yields that do nothing else.
+const BARE_YIELDS: u32 = 32;
 /// After this long on a crowded core, a wait at a mailbox sleeps between polls.
 const SLEEP_AFTER: Duration = Duration::from_micros(500);
 /// The shortest and the longest time before a question to a peer.
@@ -30,7 +34,19 @@ const LONGEST_GAP: Duration = Duration::from_millis(100);
 impl Runtime {
     /// How often a request may be polled before its [`Wait`] begins.
     pub(crate) fn eager_polls(&self) -> u32 {
-        if self.crowded.get() { 1 } else { EAGER_POLLS }
+        if self.is_crowded() { 1 } else { EAGER_POLLS }
+    }
+
+    /// How often to look into a channel before anything else is done. Some tens of µs, where each
+    /// rank has a core.
+    #[inline(always)]
+    pub(crate) fn spins(&self) -> u32 {
+        if self.is_crowded() { 1 } else { 1024 }
+    }
+
+    #[inline(always)]
+    fn is_crowded(&self) -> bool {
+        self.crowded.get() > 0
     }
 }
 
@@ -64,6 +80,7 @@ pub(crate) struct Wait<'a, F> {
     /// Describes an event, or gives `None` if it has happened.
     awaited: F,
     polls: u32,
+    yields: u32,
     long: Option<Long>,
 }
 
@@ -81,14 +98,14 @@ struct Long {
 
 impl<'a, F: Fn(usize) -> Option<Awaited>> Wait<'a, F> {
     pub(crate) fn new(runtime: &'a Runtime, site: Site, count: usize, awaited: F) -> Self {
-        Self { runtime, site, count, awaited, polls: 0, long: None }
+        Self { runtime, site, count, awaited, polls: 0, yields: 0, long: None }
     }
 
     /// Call between two polls of MPI. It ends the job if the wait cannot end.
     pub(crate) fn idle(&mut self) {
         self.polls = self.polls.wrapping_add(1);
         let is_long = self.polls >= EAGER_POLLS && self.polls.is_multiple_of(16);
-        if is_long || self.runtime.crowded.get() {
+        if is_long || self.runtime.is_crowded() {
             self.pause(false);
         } else {
             self.runtime.requests.borrow_mut().advance();
@@ -99,6 +116,14 @@ impl<'a, F: Fn(usize) -> Option<Awaited>> Wait<'a, F> {
     /// found to make the awaited collective as a nonblocking one.
     pub(super) fn pause(&mut self, may_sleep: bool) -> bool {
         let Self { runtime, site, count, .. } = *self;
+        // On a crowded core the clock and MPI's progress would double the cost of each turn.
+        runtime.yields.set((runtime.yields.get() + 1) % (2 * BARE_YIELDS));
+        if runtime.is_crowded() && runtime.yields.get() > 0 && self.yields < BARE_YIELDS {
+            self.yields += 1;
+            runtime.requests.borrow_mut().advance();
+            thread::yield_now();
+            return false;
+        }
         Inquiry { runtime, site, count, awaited: &self.awaited }.pause(&mut self.long, may_sleep)
     }
 }
@@ -117,13 +142,16 @@ impl Inquiry<'_> {
         let before = Instant::now();
         thread::yield_now();
         let now = Instant::now();
-        self.runtime.crowded.set(now - before > LONE_YIELD);
+        let is_lone = now - before <= LONE_YIELD;
+        self.runtime
+            .crowded
+            .update(|left| if is_lone { left.saturating_sub(1) } else { LONE_YIELDS });
         self.runtime.progress(Some(self));
         let (waited, next_question) = (Duration::ZERO, QUESTIONS[0]);
         let first = Long { last_poll: now, waited, next_question, proved: 0, receiver_gone: false };
         let long = long.get_or_insert(first);
         long.waited += (now - std::mem::replace(&mut long.last_poll, now)).min(LONGEST_GAP);
-        if may_sleep && self.runtime.crowded.get() && long.waited > SLEEP_AFTER {
+        if may_sleep && self.runtime.is_crowded() && long.waited > SLEEP_AFTER {
             // A rank that only yields still counts as busy, and keeps working ranks on one core.
             thread::sleep(SLEEP_AFTER / 10);
         }
