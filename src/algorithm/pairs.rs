@@ -42,7 +42,9 @@ impl Agreed<'_> {
         sends: impl IntoIterator<Item = (usize, &'s [Byte])>,
         receives: impl IntoIterator<Item = (usize, &'r mut [Byte])>,
     ) {
-        let (mut streams, rank) = (recycle(SPARE.take()), self.comm.raw.rank);
+        // The spare list is gone only while the thread ends.
+        let mut streams = recycle(SPARE.try_with(Cell::take).unwrap_or_default());
+        let rank = self.comm.raw.rank;
         streams.extend(sends.into_iter().map(|(peer, data)| Stream::new(peer, data, &mut [])));
         streams.extend(receives.into_iter().map(|(peer, data)| Stream::new(peer, &[], data)));
         streams.retain_mut(|stream| !stream.is_over());
@@ -58,7 +60,7 @@ impl Agreed<'_> {
             Route::Node(_) => self.streams(&mut streams),
             _ => self.transfer_by_messages(&mut streams),
         }
-        SPARE.set(recycle(streams));
+        let _ = SPARE.try_with(|spare| spare.set(recycle(streams)));
     }
 
     fn transfer_by_messages(&self, streams: &mut Vec<Stream<'_>>) {

@@ -19,7 +19,7 @@ const NEVER_BUFFERED: usize = 64 << 10;
 /// Waits for the job's other ranks, and meanwhile tells those who ask that this one is done.
 pub(super) fn finish(runtime: &Runtime, job: &Job) -> Result<()> {
     let _busy = runtime.enter()?;
-    runtime.requests.borrow_mut().cancel_all();
+    runtime.requests.borrow_mut().cancel_all(None);
     runtime.returned.set(true);
     complete_requests(runtime);
     let start = Instant::now();
@@ -42,6 +42,7 @@ pub(super) fn finish(runtime: &Runtime, job: &Job) -> Result<()> {
         barrier(&detector.comm, idle);
     }
     detector.closed.set(true);
+    runtime.requests.borrow_mut().cancel_all(Some(job));
     runtime.requests.borrow_mut().close();
     for comm in runtime.comms().iter().filter(|comm| std::ptr::eq(comm.job, job)) {
         comm.warn_of_unreceived();

@@ -9,6 +9,7 @@ use rankwise::op::Sum;
 use crate::harness::{Fallible, in_every_mode, job, paths};
 
 cases![
+    calls_from_a_thread_local_destructor,
     nonblocking_calls_in_checked_mode,
     a_late_rank,
     a_message_from_a_rank_that_has_returned,
@@ -123,4 +124,32 @@ fn a_long_started_send_to_itself() {
         })
     });
     ended.is_silent();
+}
+
+/// As from a host program's `atexit`, when rankwise's own thread-locals are gone.
+fn calls_from_a_thread_local_destructor() {
+    struct Host(Comm);
+    impl Host {
+        fn gather(&self) {
+            let all = self.0.gather_ragged(0, &[7_u8; 9]).unwrap();
+            assert!(all.is_none_or(|all| all.values() == [7; 18]));
+        }
+    }
+    impl Drop for Host {
+        #[allow(unsafe_code)]
+        fn drop(&mut self) {
+            self.gather();
+            // SAFETY: MPI is running, and this is its thread.
+            unsafe { mpi_sys::MPI_Finalize() };
+        }
+    }
+    thread_local!(static HOST: std::cell::OnceCell<Host> = const { std::cell::OnceCell::new() });
+    #[allow(unsafe_code)]
+    // SAFETY: MPI starts once, and the world is live from then on.
+    let start = || unsafe {
+        mpi_sys::MPI_Init(std::ptr::null_mut(), std::ptr::null_mut());
+        Host(Comm::from_raw(mpi_sys::RSMPI_COMM_WORLD).unwrap())
+    };
+    let host = move || HOST.with(|host| host.get_or_init(start).gather());
+    job(2).within(15).main(|| std::thread::spawn(host).join().unwrap()).is_silent();
 }

@@ -6,12 +6,13 @@ use std::{env, fs, process, thread};
 
 use ndarray::Array2;
 use rankwise::op::Sum;
-use rankwise::{Comm, Halo, HaloPlan};
+use rankwise::{Comm, Halo, HaloPlan, Settings};
 
 use crate::harness::{PATHS, job, succeeded};
 
 cases![
     a_neighbour_has_gone,
+    a_neighbour_starts_and_returns,
     a_neighbour_finishes_while_this_rank_computes,
     slots_are_used_again_and_messages_when_none_is_left,
 ];
@@ -41,9 +42,31 @@ fn a_neighbour_has_gone() {
     }
 }
 
+/// Rank 1 sends only once rank 0 has returned. It never starts the second plan.
+fn a_neighbour_starts_and_returns() {
+    for check in ["0", "1"] {
+        let job = job(2).within(15).env("RANKWISE_NODE", "0").env("RANKWISE_CHECK", check);
+        let ended = job.run(|world| {
+            let ((mut plan, mut cells), (mut lone, few)) =
+                (strip(world, 1 << 20)?, strip(world, 1)?);
+            if world.rank() == 0 {
+                return Ok(plan.start(&cells).and(lone.start(&few))?);
+            }
+            thread::sleep(Duration::from_millis(300));
+            plan.exchange(&mut cells)?;
+            assert!(cells.row(0).iter().all(|&cell| cell == 0));
+            Ok(())
+        });
+        ended.check("a success", succeeded);
+    }
+}
+
 /// Rank 1 makes no call until rank 0 has left a file, which it does once it has its results.
 fn a_neighbour_finishes_while_this_rank_computes() {
     let ended = job(2).within(15).run(|world| {
+        // SAFETY: the calls match. On one host this setting must change nothing.
+        #[allow(unsafe_code)]
+        let world = &world.with_settings(unsafe { Settings::new().skip_comparison() })?;
         let name = format!("rankwise-plans-{}", world.all_gather(&process::id())?[0]);
         let (file, mut sum) =
             (env::temp_dir().join(name), world.plan_all_reduce(vec![1; 999], Sum)?);

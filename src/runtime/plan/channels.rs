@@ -131,7 +131,8 @@ impl Call<'_> {
             Some(known) => known,
             None => {
                 let (raw, members) = (parent.raw.duplicate()?, parent.members.clone());
-                let settings = CommSettings { node: false, ..parent.settings };
+                let settings =
+                    CommSettings { node: false, skip_comparison: false, ..parent.settings };
                 (CommState::new(parent.job, raw, serial, members, settings)?, 0)
             }
         };

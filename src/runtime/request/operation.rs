@@ -59,6 +59,10 @@ impl Entry {
         at.insert(Self { comm, site, operation, outcome, queued, next, owned: true, is_plain })
     }
 
+    pub(super) fn is_planned(&self) -> bool {
+        matches!(&self.operation, Operation::Message(it) if it.planned)
+    }
+
     pub(super) fn key(&self) -> Key {
         match &self.operation {
             Operation::Message(message) => (self.comm.id, Some(message.action)),

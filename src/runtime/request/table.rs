@@ -13,7 +13,7 @@ use super::operation::{Buffers, Entry, Key, Operation};
 use crate::base::Result;
 use crate::check::Site;
 use crate::data::{Owned, Scratch};
-use crate::runtime::{Awaited, CommState};
+use crate::runtime::{Awaited, CommState, Job};
 use crate::sys::{Action, BoxedKernel, Probed};
 
 /// Up to so many queues are only polled in turn.
@@ -236,7 +236,7 @@ impl RequestTable {
     /// Lets go of an operation. A receive that no message has matched is withdrawn, unless it is
     /// a plan's, whose sender may wait for it. All else lives on for as long as MPI needs it.
     pub(crate) fn release(&mut self, index: usize) {
-        if !matches!(&self.entry(index).operation, Operation::Message(it) if it.planned) {
+        if !self.entry(index).is_planned() {
             self.cancel(index);
         }
         self.slots[index].entry.as_mut().expect("an entry in use").owned = false;
@@ -321,18 +321,24 @@ impl RequestTable {
         (0..self.slots.len()).filter(|&at| !self.is_gone(at))
     }
 
-    /// Polls every operation, and says whether a receive is left.
-    pub(crate) fn is_receiving(&mut self) -> bool {
+    /// Polls every operation, and says whether a receive is left on the communicator `id`.
+    pub(crate) fn is_receiving(&mut self, id: u64) -> bool {
         self.under_way().for_each(drop);
-        let mut open = self.slots.iter().flat_map(|slot| &slot.entry);
+        let mut open = self.slots.iter().flat_map(|slot| &slot.entry).filter(|it| it.comm.id == id);
         open.any(|it| {
             it.outcome.is_none() && matches!(&it.operation, Operation::Message(it) if it.receives())
         })
     }
 
-    /// Withdraws the receives that nobody can wait for any more.
-    pub(crate) fn cancel_all(&mut self) {
-        Vec::from_iter(self.under_way()).into_iter().for_each(|index| self.cancel(index));
+    /// Withdraws the receives that nobody can wait for any more. Those of plans stay for their
+    /// senders, unless all ranks of their job have `ended`.
+    pub(crate) fn cancel_all(&mut self, ended: Option<&Job>) {
+        for index in Vec::from_iter(self.under_way()) {
+            let entry = self.entry(index);
+            if !entry.is_planned() || ended.is_some_and(|job| std::ptr::eq(job, entry.comm.job)) {
+                self.cancel(index);
+            }
+        }
     }
 
     /// Frees what MPI holds for operations that are over. MPI is about to end.

@@ -35,7 +35,7 @@ impl Runtime {
         if let Some(comm) = comm.as_ref().filter(|_| asked.hand_over_from != 0) {
             comm.hand_over(asked.hand_over_from);
         }
-        let receiving = !returned || self.requests.borrow_mut().is_receiving();
+        let receiving = !returned || self.requests.borrow_mut().is_receiving(id);
         let last = self.dropped.borrow().iter().find(|past| past.0 == id).map(|past| past.1);
         let awaited = wait.and_then(|wait| (wait.awaited)(0));
         let waits_in = match awaited.as_ref().filter(|_| wait.is_some_and(|wait| wait.count == 1)) {
@@ -98,7 +98,7 @@ impl Inquiry<'_> {
         let status = detector.answers.borrow_mut().drain(..).rfind(fits).map(|answer| answer.2);
         if status.is_some_and(|status| status.returned) || (itself && is_due) {
             // Receives are counted when they are seen to complete.
-            self.runtime.requests.borrow_mut().is_receiving();
+            self.runtime.requests.borrow_mut().is_receiving(comm.id);
         }
         let [sent, received] = detector.count(member, comm.id, question.tag, [0; 2]);
         let cause = match (*need, status) {
