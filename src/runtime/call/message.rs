@@ -32,14 +32,18 @@ impl Call<'_> {
     }
 
     /// Starts a collective on `data`, and returns its index in the request table.
+    #[inline(always)]
     pub(crate) fn start_collective(
         &self,
-        collective: Collective,
-        data: Owned,
+        mut collective: Collective,
+        mut data: Owned,
         kernel: Option<BoxedKernel>,
     ) -> usize {
         self.took(Path::Mpi);
         let mut table = self.runtime.requests.borrow_mut();
+        if !table.holds_back() && !table.eager {
+            collective.begin(self.comm, data.bytes(), kernel.as_deref());
+        }
         table.start(self.comm, self.signature.site, Operation::Collective(collective), data, kernel)
     }
 

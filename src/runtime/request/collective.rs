@@ -8,7 +8,7 @@ use super::frames::Frames;
 use super::operation::{Entry, Operation};
 use crate::base::{Error, Result};
 use crate::check::{CallComparison, Header, Signature};
-use crate::data::{PIECE, bytes, nth};
+use crate::data::{Byte, PIECE, bytes, nth};
 use crate::op::{Kernel, Operands};
 use crate::runtime::wait::Question;
 use crate::runtime::{Awaited, CommState, Need};
@@ -71,10 +71,32 @@ impl Collective {
         self.state = State::Mismatch(Box::new(own));
     }
 
+    /// Whether all its data travels in the exchange, as far as this rank knows.
+    #[inline(always)]
+    fn is_plain(&self, comm: &CommState) -> bool {
+        let is_short = self.signature.bytes <= comm.short_message && !comm.skips_comparison;
+        is_short && self.error.is_none() && self.number < comm.hand_over_from.get()
+    }
+
+    /// Makes the first post of a short call that follows no other, before it has an entry. The
+    /// making of that then overlaps with the post's way to the peer.
+    #[inline(always)]
+    pub(crate) fn begin(
+        &mut self,
+        comm: &CommState,
+        data: &mut [Byte],
+        kernel: Option<&dyn Kernel>,
+    ) {
+        if self.is_plain(comm) {
+            *comm.exchange.borrow_mut() =
+                Exchange::new(self.signature.header(self.signature.bytes));
+            self.state = State::Exchange;
+            comm.poll(Some(0), self.payload(comm, data, kernel));
+        }
+    }
+
     /// Goes on as far as it can. Returns whether nothing is left to post.
     pub(super) fn post(&mut self, comm: &CommState, body: &mut Pending) -> bool {
-        // A look for the only peer's post right after the start would take that line away from it.
-        let tries = u32::from(self.is_in_exchange() || comm.steps.len() > 1);
         loop {
             self.hand_over(comm, body, true);
             let header = self.signature.header(self.signature.bytes);
@@ -84,7 +106,7 @@ impl Collective {
                     *comm.exchange.borrow_mut() = Exchange::new(header);
                     self.state = State::Exchange;
                 }
-                State::Exchange => match self.exchange(comm, body, tries) {
+                State::Exchange => match self.exchange(comm, body, 1) {
                     None => return false,
                     Some(status) if status & Header::MISMATCH != 0 => {
                         let own = self.signature;
@@ -131,8 +153,7 @@ impl Collective {
     /// times into each mailbox, and leaves any other course to [`Self::post`].
     #[inline(always)]
     pub(super) fn ends_short(&self, comm: &CommState, body: &mut Pending, tries: u32) -> bool {
-        let is_short = self.signature.bytes <= comm.short_message && !comm.skips_comparison;
-        let is_plain = is_short && self.error.is_none() && self.number < comm.hand_over_from.get();
+        let is_plain = self.is_plain(comm);
         match self.state {
             State::Exchange if is_plain => self.exchange(comm, body, tries) == Some(0),
             State::Posted => is_plain,
@@ -149,18 +170,26 @@ impl Collective {
         if self.frames.is_some() || self.signature.bytes > comm.short_message {
             return comm.poll(Some(tries), Payload::NONE);
         }
-        let ((data, kernel), rank) = (body.lend(), comm.raw.rank);
-        comm.poll(
-            Some(tries),
-            match self.action {
-                Action::Broadcast { root } => Payload::broadcast(root == rank, data),
-                Action::Reduce { root } => Payload {
-                    operands: Operands::in_place_if(root.is_none_or(|it| it == rank), data),
-                    kernel,
-                },
-                _ => Payload::NONE,
+        let (data, kernel) = body.lend();
+        comm.poll(Some(tries), self.payload(comm, data, kernel))
+    }
+
+    #[inline(always)]
+    fn payload<'a>(
+        &self,
+        comm: &CommState,
+        data: &'a mut [Byte],
+        kernel: Option<&'a dyn Kernel>,
+    ) -> Payload<'a> {
+        let rank = comm.raw.rank;
+        match self.action {
+            Action::Broadcast { root } => Payload::broadcast(root == rank, data),
+            Action::Reduce { root } => Payload {
+                operands: Operands::in_place_if(root.is_none_or(|it| it == rank), data),
+                kernel,
             },
-        )
+            _ => Payload::NONE,
+        }
     }
 
     fn awaits_hand_over(&self, comm: &CommState) -> bool {

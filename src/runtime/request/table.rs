@@ -37,7 +37,7 @@ pub(crate) struct RequestTable {
     pub(super) background: VecDeque<usize>,
     /// The place in `background` that was last polled in turn.
     cursor: usize,
-    eager: bool,
+    pub(crate) eager: bool,
 }
 
 impl RequestTable {

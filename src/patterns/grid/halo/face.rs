@@ -29,6 +29,14 @@ impl Cells {
         let span = place(|range| range.start)..place(|range| range.end - 1) + 1;
         (span.len() == self.len()).then_some(span)
     }
+
+    /// The place of the first in the same order, and their distance, if they are one column of a plane.
+    #[inline(always)]
+    fn column(&self, whole: &Self) -> Option<(usize, usize)> {
+        let ([planes, rows, columns], [_, height, width]) = (&self.0, &whole.0);
+        let first = (planes.start * height.end + rows.start) * width.end + columns.start;
+        (planes.len() == 1 && columns.len() == 1).then_some((first, width.end))
+    }
 }
 
 /// A face, an edge or a corner of this rank's block, where it has a neighbour.
@@ -53,6 +61,10 @@ impl<T: Copy, D: Dimension> Packer<T, ArrayRef<T, D>> for Face {
     }
 
     fn pack(&self, array: &ArrayRef<T, D>, packed: &mut [T]) {
+        if let Some((all, (first, step))) = array.as_slice().zip(self.edge.column(&self.whole)) {
+            let cells = all[first..].iter().step_by(step);
+            return packed.iter_mut().zip(cells).for_each(|(value, cell)| *value = *cell);
+        }
         let [planes, rows, columns] = self.edge.0.clone();
         let len = rows.len() * columns.len();
         for (at, index) in planes.enumerate() {
@@ -62,6 +74,11 @@ impl<T: Copy, D: Dimension> Packer<T, ArrayRef<T, D>> for Face {
     }
 
     fn unpack(&self, array: &mut ArrayRef<T, D>, packed: &[T]) {
+        if let Some((all, (first, step))) = array.as_slice_mut().zip(self.ghost.column(&self.whole))
+        {
+            let cells = all[first..].iter_mut().step_by(step);
+            return packed.iter().zip(cells).for_each(|(value, cell)| *cell = *value);
+        }
         let [planes, rows, columns] = self.ghost.0.clone();
         let len = rows.len() * columns.len();
         for (at, index) in planes.enumerate() {
