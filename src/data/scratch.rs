@@ -17,6 +17,12 @@ thread_local! {
     static SPARE: RefCell<Vec<Vec<Byte>>> = const { RefCell::new(Vec::new()) };
 }
 
+#[inline]
+fn keep(block: Vec<Byte>) {
+    // This fails only while the thread ends, and the block is then freed.
+    let _ = SPARE.try_with(|spare| spare.borrow_mut().push(block));
+}
+
 /// Bytes of unspecified content, aligned to a cache line at least.
 pub(crate) struct Scratch {
     block: Vec<Byte>,
@@ -43,8 +49,7 @@ impl Scratch {
     pub(crate) fn reserve<T>(len: usize) -> Result<()> {
         let bytes = len.saturating_mul(size_of::<T>()).saturating_add(align_of::<T>().max(LINE));
         if bytes > 2 * PIECE {
-            let block = Self::block(bytes)?;
-            SPARE.with_borrow_mut(|spare| spare.push(block));
+            keep(Self::block(bytes)?);
         }
         Ok(())
     }
@@ -72,9 +77,7 @@ impl Drop for Scratch {
     #[inline]
     fn drop(&mut self) {
         if self.block.len() <= KEPT {
-            let block = std::mem::take(&mut self.block);
-            // This fails only while the thread ends, and the block is then freed.
-            let _ = SPARE.try_with(|spare| spare.borrow_mut().push(block));
+            keep(std::mem::take(&mut self.block));
         }
     }
 }

@@ -133,6 +133,10 @@ fn calls_from_a_thread_local_destructor() {
         fn gather(&self) {
             let all = self.0.gather_ragged(0, &[7_u8; 9]).unwrap();
             assert!(all.is_none_or(|all| all.values() == [7; 18]));
+            // This is copied, into working memory that is reserved first.
+            let (rank, long) = (self.0.rank(), vec![7_u8; 5 << 20]);
+            self.0.send(rank, 0, &long).unwrap();
+            assert!(self.0.receive::<u8>(rank, 0).unwrap() == long);
         }
     }
     impl Drop for Host {
