@@ -2,7 +2,7 @@
 
 use super::moves::part_of;
 use crate::base::Result;
-use crate::data::{Byte, Inputs, PIECE, Scratch};
+use crate::data::{Byte, Inputs, PIECE};
 use crate::op::{Kernel, Operands};
 use crate::runtime::{Call, Route};
 use crate::sys::{MpiCall, ReduceKind, Reducer};
@@ -23,14 +23,9 @@ impl Call<'_> {
                 (1..needed)
                     .for_each(|rank| kernel.combine(data, Inputs::Right(&all[part_of(len)(rank)])));
             }
-            // MPI may write anything to the first rank's output of an exclusive scan.
-            (None, needed) => {
-                let mut spare = (needed == 0).then(|| Scratch::new(len));
-                let operands = match &mut spare {
-                    Some(spare) => Operands::Into(data, spare),
-                    None => Operands::InPlace(data),
-                };
-                self.agree(len)?.reduce_flat(comm, operands, kernel, kind)?;
+            // In place, MPI's exclusive scan leaves the first rank's buffer as it is.
+            (None, _) => {
+                self.agree(len)?.reduce_flat(comm, Operands::InPlace(data), kernel, kind)?
             }
         }
         Ok(())

@@ -34,6 +34,7 @@ fn scans_and_reduce_scatter_keep_rank_order(world: &Comm) -> Outcome {
             check(comm, len, whole, Sum)?;
             check(comm, len, affine, compose())?;
         }
+        check(comm, 20_000, whole, Sum)?; // Too long for the exchange on any number of ranks.
         check(comm, 2, |bits| [bits as u8; 2000], Sum)?;
         assert_eq!(comm.scan_value(2, Sum)?, 2 * comm.rank() + 2);
         assert_eq!(
