@@ -16,6 +16,9 @@ use crate::sys::Action;
 
 /// From so many bytes on, a message gains by going straight from and into the array.
 const DIRECT: usize = 1024;
+/// The order in which the sides of a message start. Were the receive first, the peer could begin a long
+/// message before it has heard of ours, and its go-ahead would queue behind that on a TCP connection.
+const SEND_FIRST: [usize; 2] = [0, 1];
 
 impl<T: Datatype, P> Channels<T, P> {
     /// Whether the plan can be started, or else `finished`.
@@ -82,9 +85,8 @@ impl<T: Datatype, P> Channels<T, P> {
                         under_way[side] =
                             Some(call.start_planned::<T>(neighbour, side, lengths, data));
                     };
-                    start(1, &mut buffers[1]);
                     packer.pack(array, &mut buffers[0]);
-                    start(0, &mut buffers[0]);
+                    SEND_FIRST.into_iter().for_each(|side| start(side, &mut buffers[side]));
                 }
             }
         }
@@ -101,7 +103,7 @@ impl<T: Datatype, P> Channels<T, P> {
         }
         bytes::overwrite(elements, |all| {
             let (start, len) = (all.as_mut_ptr(), all.len());
-            for side in [1, 0] {
+            for side in SEND_FIRST {
                 for end in self.ends.iter_mut().filter(|end| end.can_be_direct()) {
                     let End { neighbour, lengths, spans: Some(spans), way, .. } = end else {
                         continue;
