@@ -72,7 +72,8 @@ CASE(row_then_column) {
 
 CASE(barrier) { MPI_Barrier(WORLD); }
 CASE(broadcast) { MPI_Bcast(a, n, MPI_DOUBLE, ROOT, WORLD); }
-CASE(reduce) { MPI_Reduce(a, b, n, MPI_DOUBLE, MPI_SUM, ROOT, WORLD); }
+/* A root sends its result in the next turn, as it does in place. MPICH 4 crashes in place. */
+CASE(reduce) { MPI_Reduce(rank == ROOT ? a : b, rank == ROOT ? b : NULL, n, MPI_DOUBLE, MPI_SUM, ROOT, WORLD); }
 CASE(gather) { MPI_Gather(a, n, MPI_DOUBLE, b, n, MPI_DOUBLE, ROOT, WORLD); }
 CASE(scatter) { MPI_Scatter(b, n, MPI_DOUBLE, a, n, MPI_DOUBLE, ROOT, WORLD); }
 CASE(all_gather) { MPI_Allgather(a, n, MPI_DOUBLE, b, n, MPI_DOUBLE, WORLD); }
