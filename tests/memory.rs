@@ -80,6 +80,8 @@ fn extra_memory_stays_under_16_mib(world: &Comm) -> Outcome {
         comm.all_to_all_into(&a, &mut b)?;
         a = comm.start_all_reduce(a, Sum)?.wait()?;
     }
+    let strided = Settings::new().interleaving(rankwise::Interleaving::Strided);
+    world.with_settings(strided)?.all_gather_interleaved(&mut a)?;
     // Its results take the place of `b`.
     drop(b);
     let halves = a.chunks(len / 2).map(|half| ((world.rank() + 1) % world.size(), half));

@@ -37,12 +37,13 @@ impl Call<'_> {
             }
             _ => false,
         };
-        // The datatype takes whole rounds of blocks. What is left is packed.
-        let round = cyclic.block.saturating_mul(comm.size);
-        let whole = if strided && round <= state.cap { all.len() / round * round } else { 0 };
+        // The datatype takes whole rounds of blocks. What is left is packed. MPI may keep a copy
+        // of all that one call gathers.
+        let (round, most) = (cyclic.block.saturating_mul(comm.size), state.cap.min(2 * PIECE));
+        let whole = if strided && round <= most { all.len() / round * round } else { 0 };
         if whole > 0 {
             let agreed = self.agree(cyclic.block)?;
-            for range in pieces(whole, state.cap / round * round) {
+            for range in pieces(whole, most / round * round) {
                 let (all, block) = (&mut all[range], cyclic.block);
                 agreed.mpi(comm, MpiCall::GatherStrided { all, block })?;
             }
