@@ -191,6 +191,8 @@ impl Drop for Comm {
 /// received (pmodels/mpich#6184). So a handle is freed only when the ranks have met again to make a
 /// communicator, and never if such a message has arrived.
 fn free_dropped(kept: usize) {
+    /// A probe takes only a few messages out of MPI's transport, where others may be ahead.
+    const PROBES: usize = 128;
     let surplus = |dropped: &RefCell<VecDeque<_>>| {
         let mut dropped = dropped.borrow_mut();
         (dropped.len() > kept).then(|| dropped.pop_front())?
@@ -198,7 +200,7 @@ fn free_dropped(kept: usize) {
     while let Ok(Some(handle)) = DROPPED.try_with(surplus) {
         let comm = Comm { handle, rank: 0, size: 0, largest_tag: 0, same_thread: PhantomData };
         let mut comm = ManuallyDrop::new(comm);
-        if comm.probe(None, None).is_none() {
+        if (0..PROBES).all(|_| comm.probe(None, None).is_none()) {
             // SAFETY: the handle is live and ours. MPI keeps it for requests that are under way,
             // and waits for no other rank.
             unsafe { ffi::MPI_Comm_free(&mut comm.handle) };
