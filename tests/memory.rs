@@ -91,6 +91,19 @@ fn extra_memory_stays_under_16_mib(world: &Comm) -> Outcome {
     Ok(())
 }
 
+/// MPI's scan keeps several copies of its input, and a rank that runs ahead adds more.
+#[rankwise::test(ranks = [2, 3])]
+fn a_scan_takes_at_most_half_of_that(world: &Comm) -> Outcome {
+    let mut a = vec![[1_u64; 1024]; 2 * 1024];
+    let before = status("VmHWM");
+    world.scan(&mut a, Sum)?;
+    assert!(a.iter().all(|element| element[1023] == world.rank() as u64 + 1));
+    world.exclusive_scan(&mut a, Sum)?;
+    let extra = status("VmHWM") - before;
+    assert!(extra < 8 << 10, "{extra} KiB");
+    Ok(())
+}
+
 #[rankwise::test(ranks = [2])]
 fn thousands_of_communicators_leak_nothing(world: &Comm) -> Outcome {
     // More than MPICH's 2,048 ids in each batch.

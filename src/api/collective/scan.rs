@@ -3,12 +3,16 @@
 use crate::api::{Comm, output_fits};
 use crate::base::{Result, name};
 use crate::check::Signature;
-use crate::data::{Buffer, BufferMut, Datatype, Scratch, buffer, in_bytes, pieces_of};
+use crate::data::{
+    Buffer, BufferMut, Datatype, PIECE, Scratch, buffer, fitting, in_bytes, pieces, pieces_of,
+};
 use crate::distribution::Blocks;
 use crate::op::{Kernel, Op, Operands, Typed};
 use crate::runtime::Call;
 use crate::sys::ReduceKind;
 
+/// MPICH's scan keeps five copies of what it is given.
+const SCAN_PIECE: usize = PIECE / 4;
 /// From this many bytes in a part, a reduction to each owner beats one to all.
 const LONG_PART: usize = 8 << 10;
 
@@ -69,7 +73,7 @@ impl Comm {
     ) -> Result<()> {
         self.collective(signature.buffer(buf).op(&op), Ok(()), |call| {
             let kernel = Typed::new(op);
-            pieces_of::<B::Element>(buffer::len(buf)).try_for_each(|range| {
+            pieces(buffer::len(buf), fitting::<B::Element>(SCAN_PIECE)).try_for_each(|range| {
                 buffer::update(buf, range, |data| call.scan(data, &kernel, kind))
             })
         })
