@@ -80,7 +80,7 @@ mod startup;
 
 mod testing;
 
-pub use api::{Batch, Comm, Envelope, Plan, Report, Request, Tag, wait_all, wait_any};
+pub use api::{Batch, Comm, Counts, Envelope, Plan, Report, Request, Tag, wait_all, wait_any};
 pub use base::{Error, ErrorKind, Result};
 pub use data::{Buffer, BufferMut, Datatype, Ragged};
 pub use distribution::Distribution;

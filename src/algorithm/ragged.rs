@@ -5,11 +5,20 @@ use std::ops::Range;
 
 use super::pairs::cut;
 use crate::base::{Result, copy};
-use crate::data::{Byte, Datatype, Ragged, Scratch, bytes, in_bytes, ragged};
+use crate::data::counts::{self, Destination};
+use crate::data::{Byte, Datatype, Scratch, bytes, in_bytes};
 use crate::op::Operands;
 use crate::runtime::{Agreed, Call, Route};
 use crate::sys::{self, MpiCall};
 use crate::transport::Payload;
+
+/// Each rank with the bytes of its part.
+fn parts<'a, T: Datatype>(
+    values: &'a [T],
+    counts: &[usize],
+) -> impl Iterator<Item = (usize, &'a [Byte])> {
+    counts::spans(counts).map(|span| bytes::of(&values[span])).enumerate()
+}
 
 impl Call<'_> {
     pub(crate) fn broadcast_value<T: Datatype>(&self, root: usize, value: T) -> Result<T> {
@@ -26,54 +35,61 @@ impl Call<'_> {
         bytes::overwrite(values, |data| self.broadcast(root, data))
     }
 
-    /// Gathers to `root` or to all. Where nothing arrives, `out` ends up with no parts.
-    pub(crate) fn gather_ragged<T: Datatype>(
+    /// Gathers to `root` or to all. Where nothing arrives, `out` gets no parts.
+    pub(crate) fn gather_ragged<T: Datatype, D: Destination>(
         &self,
         root: Option<usize>,
         part: &[T],
-        out: &mut Ragged<T>,
+        out: &mut D,
     ) -> Result<()> {
         let sys::Comm { rank, size, .. } = self.comm.raw;
         let parts = if root.is_none_or(|root| root == rank) { size } else { 0 };
-        out.reshape(parts, |counts| self.gather(root, bytes::of_one(&part.len()), counts))?;
-        let (part, span) = (bytes::of(part), |rank| in_bytes::<T>(ragged::span(&out.ends, rank)));
-        bytes::overwrite(&mut out.values, |all| {
-            let Some(root) = root else {
+        Scratch::with(2 * parts, |numbers: &mut [usize]| {
+            let (counts, ends) = numbers.split_at_mut(parts);
+            bytes::overwrite(counts, |all| self.gather(root, bytes::of_one(&part.len()), all))?;
+            ends.copy_from_slice(counts);
+            counts::accumulate(ends);
+            let (part, span) = (bytes::of(part), |rank| in_bytes::<T>(counts::span(ends, rank)));
+            out.fill(counts, |all| {
+                if let Some(root) = root {
+                    return self.agree(0).map(|call| call.gather_spans(root, part, all, span));
+                }
+                if D::CHECKS {
+                    // No output may change if another rank has turned the counts down.
+                    self.barrier()?;
+                }
                 copy(&mut all[span(rank)], part);
-                return self.all_gather_spans(all, span);
-            };
-            self.agree(0).map(|call| call.gather_spans(root, part, all, span))
+                self.all_gather_spans(all, span)
+            })
         })
     }
 
-    /// Only the root's `parts` is used, which must have one for each rank.
+    /// On the root `counts` cut `values` into one part for each rank. Elsewhere both are empty.
     pub(crate) fn scatter_ragged<T: Datatype>(
         &self,
         root: usize,
-        parts: &Ragged<T>,
-        out: &mut Vec<T>,
+        (values, counts): (&[T], &[usize]),
+        out: &mut impl Destination,
     ) -> Result<()> {
         let mut count = [0];
-        parts
-            .with_counts(|all| bytes::overwrite(&mut count, |own| self.scatter(root, all, own)))?;
-        bytes::resize(out, count[0])?;
-        let span = |rank| in_bytes::<T>(ragged::span(&parts.ends, rank));
-        bytes::overwrite(out, |part| {
-            self.agree(0).map(|call| call.scatter_spans(root, bytes::of(&parts.values), span, part))
+        bytes::overwrite(&mut count, |own| self.scatter(root, bytes::of(counts), own))?;
+        out.fill(&count, |part| {
+            self.agree(0).map(|call| call.transfer(parts(values, counts), [(root, part)]))
         })
     }
 
+    /// `counts` cut `values` into one part for each rank.
     pub(crate) fn all_to_all_ragged<T: Datatype>(
         &self,
-        parts: &Ragged<T>,
-        out: &mut Ragged<T>,
+        (values, counts): (&[T], &[usize]),
+        out: &mut impl Destination,
     ) -> Result<()> {
-        let size = self.comm.raw.size;
-        out.reshape(size, |theirs| parts.with_counts(|own| self.all_to_all(own, theirs)))?;
-        let sends = parts.parts().map(bytes::of).enumerate();
-        let receives = (0..size).map(|rank| (rank, in_bytes::<T>(ragged::span(&out.ends, rank))));
-        bytes::overwrite(&mut out.values, |all| {
-            self.agree(0).map(|call| call.transfer(sends, cut(all, receives)))
+        Scratch::with(counts.len(), |theirs: &mut [usize]| {
+            bytes::overwrite(theirs, |theirs| self.all_to_all(bytes::of(counts), theirs))?;
+            out.fill(theirs, |all| {
+                let receives = cut(all, counts::spans(theirs).map(in_bytes::<T>).enumerate());
+                self.agree(0).map(|call| call.transfer(parts(values, counts), receives))
+            })
         })
     }
 

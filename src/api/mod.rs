@@ -9,8 +9,8 @@ mod object;
 mod p2p;
 mod report;
 
-pub use collective::Batch;
 pub(crate) use collective::reduce_buffer;
+pub use collective::{Batch, Counts};
 pub use comm::Comm;
 use comm::output_fits;
 pub use nonblocking::{Plan, Request, wait_all, wait_any};

@@ -4,9 +4,10 @@
 pub(crate) mod array;
 pub(crate) mod buffer;
 pub(crate) mod bytes;
+pub(crate) mod counts;
 pub(crate) mod datatype;
 mod pieces;
-pub(crate) mod ragged;
+mod ragged;
 mod scratch;
 pub(crate) mod text;
 

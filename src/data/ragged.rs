@@ -1,7 +1,8 @@
 //! Parts of different lengths in one allocation.
 
-use std::ops::Range;
+use std::ops::{Index, IndexMut, Range};
 
+use super::counts::{self, Destination};
 use super::{Byte, Datatype, Scratch, bytes};
 use crate::base::{Result, require};
 
@@ -11,7 +12,8 @@ use crate::base::{Result, require};
 /// # use rankwise::Ragged;
 /// let parts: Ragged<u8> = [&[1, 2][..], &[], &[3]].into_iter().collect();
 /// assert_eq!(parts, Ragged::from_counts(vec![1, 2, 3], [2, 0, 1])?);
-/// assert_eq!((parts.values(), parts.part(2)), (&[1, 2, 3][..], &[3][..]));
+/// assert_eq!((parts.values(), &parts[2]), (&[1, 2, 3][..], &[3][..]));
+/// assert!(parts.counts().eq([2, 0, 1]));
 /// # Ok::<(), rankwise::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,11 +21,6 @@ pub struct Ragged<T> {
     pub(crate) values: Vec<T>,
     /// Where each part ends.
     pub(crate) ends: Vec<usize>,
-}
-
-/// The range of the part `rank`, given where each part ends.
-pub(crate) fn span(ends: &[usize], rank: usize) -> Range<usize> {
-    rank.checked_sub(1).map_or(0, |before| ends[before])..ends[rank]
 }
 
 impl<T> Ragged<T> {
@@ -35,7 +32,8 @@ impl<T> Ragged<T> {
     /// Cuts `values` into parts of the given lengths, which must add up to its length.
     pub fn from_counts(values: Vec<T>, counts: impl IntoIterator<Item = usize>) -> Result<Self> {
         let mut ends: Vec<_> = counts.into_iter().collect();
-        let total = accumulate(&mut ends);
+        let total = counts::total(&ends);
+        counts::accumulate(&mut ends);
         require!(
             total == values.len(),
             "the counts add up to {total}, but there are {} values",
@@ -61,20 +59,45 @@ impl<T> Ragged<T> {
         &self.values
     }
 
+    /// All parts, one after the other, to change in place.
+    pub fn values_mut(&mut self) -> &mut [T] {
+        &mut self.values
+    }
+
+    /// The number of parts.
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Whether there are no parts.
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// The length of each part, in rank order.
+    pub fn counts(&self) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator + Clone {
+        self.parts().map(<[T]>::len)
+    }
+
     /// All parts, one after the other, without a copy.
     pub fn into_values(self) -> Vec<T> {
         self.values
     }
 
-    /// The part of `rank`.
+    /// The part of `rank`, as indexing gives it too.
     ///
     /// # Panics
     ///
     /// If there is no such part.
     #[track_caller]
     pub fn part(&self, rank: usize) -> &[T] {
+        &self.values[self.span(rank)]
+    }
+
+    #[track_caller]
+    fn span(&self, rank: usize) -> Range<usize> {
         assert!(rank < self.ends.len(), "there is no part {rank} among {}", self.ends.len());
-        &self.values[span(&self.ends, rank)]
+        counts::span(&self.ends, rank)
     }
 
     /// The parts, in rank order.
@@ -86,39 +109,42 @@ impl<T> Ragged<T> {
     pub(crate) fn fits(&self, size: usize) -> Result<()> {
         require!(self.ends.len() == size, "there are {} parts for {size} ranks", self.ends.len())
     }
-}
 
-impl<T: Datatype> Ragged<T> {
-    /// Lends the length of each part, as bytes.
-    pub(crate) fn with_counts<R>(&self, work: impl FnOnce(&[Byte]) -> R) -> R {
-        Scratch::with(self.ends.len(), |counts: &mut [usize]| {
-            counts.iter_mut().zip(self.parts()).for_each(|(count, part)| *count = part.len());
-            work(bytes::of(counts))
+    /// Lends the length of each part.
+    pub(crate) fn with_counts<R>(&self, work: impl FnOnce(&[usize]) -> R) -> R {
+        Scratch::with(self.len(), |counts: &mut [usize]| {
+            counts.iter_mut().zip(self.counts()).for_each(|(place, count)| *place = count);
+            work(counts)
         })
     }
+}
 
-    /// Makes room for `parts` parts, whose lengths `count` fills in. If that fails, nothing changes.
-    pub(crate) fn reshape(
+impl<T: Datatype> Destination for Ragged<T> {
+    fn fill(
         &mut self,
-        parts: usize,
-        count: impl FnOnce(&mut [Byte]) -> Result<()>,
+        counts: &[usize],
+        write: impl FnOnce(&mut [Byte]) -> Result<()>,
     ) -> Result<()> {
-        Scratch::with(parts, |ends: &mut [usize]| {
-            bytes::overwrite(ends, count)?;
-            bytes::resize(&mut self.values, accumulate(ends))?;
-            self.ends.clear();
-            self.ends.extend_from_slice(ends);
-            Ok(())
-        })
+        bytes::resize(&mut self.values, counts::total(counts))?;
+        counts.clone_into(&mut self.ends);
+        counts::accumulate(&mut self.ends);
+        bytes::overwrite(&mut self.values, write)
     }
 }
 
-/// Turns counts into ends, and returns the total.
-fn accumulate(counts: &mut [usize]) -> usize {
-    counts.iter_mut().fold(0, |total: usize, count| {
-        *count = total.saturating_add(*count);
-        *count
-    })
+impl<T> Index<usize> for Ragged<T> {
+    type Output = [T];
+
+    fn index(&self, rank: usize) -> &[T] {
+        self.part(rank)
+    }
+}
+
+impl<T> IndexMut<usize> for Ragged<T> {
+    fn index_mut(&mut self, rank: usize) -> &mut [T] {
+        let span = self.span(rank);
+        &mut self.values[span]
+    }
 }
 
 impl<T> Default for Ragged<T> {

@@ -104,7 +104,7 @@ impl Route {
         let starts = (0..size).filter(|&at| at == 0 || of_rank[at - 1] != of_rank[at]);
         let mut all = recursive_doubling(rank, size, &Vec::from_iter(starts));
         all.iter_mut().for_each(|step| connect(step, step.peer));
-        let leaders = Some(comm.split(index.min(1))?).filter(|_| index == 0);
+        let leaders = Some(comm.split(index.min(1), 0)?).filter(|_| index == 0);
         let consecutive = of_rank.is_sorted();
         Ok((Self::TwoLevel(TwoLevel { host, steps, leaders, consecutive }), all))
     }

@@ -103,10 +103,10 @@ impl Comm {
         }
     }
 
-    /// The ranks of the same colour, in their order. Collective.
-    pub(crate) fn split(&self, color: usize) -> Result<Self> {
+    /// The ranks of the same colour, by key and then in their order. Collective.
+    pub(crate) fn split(&self, color: usize, key: usize) -> Result<Self> {
         // SAFETY: the handle is live, and a colour that is not negative gives a communicator.
-        Self::create(|new| unsafe { mpi!(MPI_Comm_split(self.handle, int(color), 0, new)) })
+        Self::create(|new| unsafe { mpi!(MPI_Comm_split(self.handle, int(color), int(key), new)) })
     }
 
     /// The ranks that share memory with this one, in their order. Collective.

@@ -60,7 +60,7 @@ impl Comm {
     ) -> Result<()> {
         let signature = Signature::new(name!("all_to_all_ragged")).ragged::<T>(parts.values.len());
         self.collective(signature, parts.fits(self.size()), |call| {
-            call.all_to_all_ragged(parts, out)
+            parts.with_counts(|counts| call.all_to_all_ragged((&parts.values, counts), out))
         })
     }
 }

@@ -6,11 +6,11 @@ mod all_to_all;
 mod axis;
 mod batch;
 mod broadcast;
+mod counted;
 mod distributed;
 mod exact;
 mod gather;
 mod interleaved;
-
 mod reduce;
 mod scan;
 mod scatter;
@@ -18,4 +18,5 @@ mod sparse;
 mod split;
 
 pub use batch::Batch;
+pub use counted::Counts;
 pub(crate) use reduce::reduce_buffer;

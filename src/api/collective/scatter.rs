@@ -92,7 +92,7 @@ impl Comm {
         let signature = Signature::new(name!("scatter_ragged")).ragged::<T>(own.values.len());
         self.collective(signature.root(root), self.has("root", root), |call| {
             self.root_has(root, parts, |parts| parts.fits(self.size())).map_err(Error::unshared)?;
-            call.scatter_ragged(root, own, out)
+            own.with_counts(|counts| call.scatter_ragged(root, (&own.values, counts), out))
         })
     }
 }

@@ -17,19 +17,54 @@ impl Comm {
         self.split_as(Signature::new(name!("split")), Ok(()), color)
     }
 
+    /// A communicator of the ranks that pass the same `color`, in the order of their keys and then
+    /// of their ranks here. A rank that passes `None` stays out, and gets `None`. Collective.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| {
+    /// let workers = world.split_by((world.rank() > 0).then_some(0), world.rank())?;
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    pub fn split_by(&self, color: Option<usize>, key: usize) -> Result<Option<Comm>> {
+        self.split_ordered(Signature::new(name!("split_by")), Ok(()), color, key)
+    }
+
+    /// A communicator of the ranks on this rank's host, in their order here. Collective.
+    #[track_caller]
+    pub fn host(&self) -> Result<Comm> {
+        let host = self.state.hosts.of_rank[self.rank()];
+        self.split_as(Signature::new(name!("host")), Ok(()), host as usize)
+    }
+
     pub(crate) fn split_as(
         &self,
         signature: Signature<'_>,
         valid: Result<()>,
         color: usize,
     ) -> Result<Comm> {
+        Ok(self.split_ordered(signature, valid, Some(color), 0)?.expect("it has a colour"))
+    }
+
+    fn split_ordered(
+        &self,
+        signature: Signature<'_>,
+        valid: Result<()>,
+        color: Option<usize>,
+        key: usize,
+    ) -> Result<Option<Comm>> {
         self.collective(signature, valid, |call| {
-            let mut colors = vec![0_usize; self.size()];
-            bytes::overwrite(&mut colors, |all| call.gather(None, bytes::of_one(&color), all))?;
-            let ranks: Vec<_> = (0..self.size()).filter(|&rank| colors[rank] == color).collect();
+            let own = [color.is_some().into(), color.unwrap_or(0), key];
+            let mut all = vec![own; self.size()];
+            bytes::overwrite(&mut all, |all| call.gather(None, bytes::of_one(&own), all))?;
+            let mut ranks = Vec::from_iter((0..self.size()).filter(|&it| all[it][..2] == own[..2]));
+            ranks.sort_by_key(|&rank| all[rank][2]);
+            let place = ranks.iter().position(|&rank| rank == self.rank()).expect("it is there");
             let members = ranks.iter().map(|&rank| self.state.members[rank]).collect();
-            // MPI's colours are C ints, so the lowest rank stands in for the user's.
-            self.child(call, members, |raw| Ok((raw.split(ranks[0])?, self.state.settings)))
+            let serial = self.serial(call)?;
+            // MPI's colours and keys are C ints, so ranks stand in for the user's.
+            let raw = self.state.raw.split(ranks[0], place)?;
+            color.map(|_| self.child(raw, serial, members, self.state.settings)).transpose()
         })
     }
 
@@ -37,9 +72,8 @@ impl Comm {
     #[track_caller]
     pub fn duplicate(&self) -> Result<Comm> {
         self.collective(Signature::new(name!("duplicate")), Ok(()), |call| {
-            self.child(call, self.state.members.clone(), |raw| {
-                Ok((raw.duplicate()?, self.state.settings))
-            })
+            let (serial, state) = (self.serial(call)?, &self.state);
+            self.child(state.raw.duplicate()?, serial, state.members.clone(), state.settings)
         })
     }
 
@@ -48,26 +82,28 @@ impl Comm {
     #[track_caller]
     pub fn with_settings(&self, settings: Settings) -> Result<Comm> {
         self.collective(Signature::new(name!("with_settings")), Ok(()), |call| {
-            self.child(call, self.state.members.clone(), |raw| {
-                let raw = raw.duplicate()?;
-                let (settings, trace) = agree_on(&raw, Ok(settings), self.state.settings)?;
-                self.state.job.recorder.adopt_file(trace);
-                Ok((raw, settings))
-            })
+            let (serial, state) = (self.serial(call)?, &self.state);
+            let raw = state.raw.duplicate()?;
+            let (settings, trace) = agree_on(&raw, Ok(settings), state.settings)?;
+            state.job.recorder.adopt_file(trace);
+            self.child(raw, serial, state.members.clone(), settings)
         })
     }
 
-    /// `make` can only block, so it runs once all ranks have come.
+    /// The serial number of the next communicator. MPI's calls that make one can only block, so they
+    /// come after this, which waits for all ranks.
+    fn serial(&self, call: &Call<'_>) -> Result<u64> {
+        call.all_reduce_few(self.runtime.next_serial(), Max)
+    }
+
     fn child(
         &self,
-        call: &Call<'_>,
+        raw: sys::Comm,
+        serial: u64,
         members: Vec<usize>,
-        make: impl FnOnce(&sys::Comm) -> Result<(sys::Comm, CommSettings)>,
+        settings: CommSettings,
     ) -> Result<Comm> {
-        let serial = call.all_reduce_few(self.runtime.next_serial(), Max)?;
-        let (raw, settings) = make(&self.state.raw)?;
         let state = CommState::new(self.state.job, raw, serial, members, settings)?;
-
         Ok(Comm { runtime: self.runtime, state })
     }
 }

@@ -118,7 +118,9 @@ impl Comm {
                 .map(|()| Ragged::new()),
         };
         let incoming = self.transfer(signature, Some(root), outgoing, |call, own, out| {
-            call.scatter_ragged(root, &own, &mut out.values)
+            own.with_counts(|counts| {
+                call.scatter_ragged(root, (&own.values, counts), &mut out.values)
+            })
         })?;
         decode(signature.site, root, incoming.values())
     }
@@ -133,7 +135,7 @@ impl Comm {
         let signature = Signature::new(name!("all_to_all_objects"));
         let outgoing = self.encode_for_each(values);
         let incoming = self.transfer(signature, None, outgoing, |call, own, out| {
-            call.all_to_all_ragged(&own, out)
+            own.with_counts(|counts| call.all_to_all_ragged((&own.values, counts), out))
         })?;
         decode_all(signature.site, &incoming)
     }

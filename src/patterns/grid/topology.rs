@@ -87,6 +87,24 @@ impl<const N: usize> Grid<N> {
             .try_fold(0, |rank, (&at, len)| (at < len).then(|| rank * len + at))
     }
 
+    /// The rank that lies `step` places further along `axis`. Past an end there is none, unless the
+    /// axis is `periodic`. Not collective.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| { let grid = world.balanced_grid::<2>()?;
+    /// let (above, below) = (grid.shift(0, -1, false)?, grid.shift(0, 1, false)?);
+    /// # Ok(()) });
+    /// ```
+    pub fn shift(&self, axis: usize, step: isize, periodic: bool) -> Result<Option<usize>> {
+        let (len, mut at) = (self.along(axis)?.size(), self.coordinates());
+        let moved = match periodic {
+            true => Some((at[axis] + step.rem_euclid(len as isize) as usize) % len),
+            false => at[axis].checked_add_signed(step),
+        };
+        at[axis] = moved.unwrap_or(len);
+        Ok(self.rank_at(at))
+    }
+
     /// This rank's indices along each axis, when an array of the shape `whole` is cut into one
     /// block for each rank as by [`Distribution::block`](crate::Distribution::block). Not collective.
     pub fn block(&self, whole: [usize; N]) -> [Range<usize>; N] {
