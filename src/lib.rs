@@ -1,7 +1,7 @@
 //! A thin, safe and fast layer over the system's Open MPI or MPICH.
 //!
 //! Build with cargo and launch with `mpirun`. [`run`] starts MPI and lends a [`Comm`], which has all
-//! the calls. They take any [`Buffer`] of any [`Datatype`], and reductions take an [`op`].
+//! the calls, and [`init`] returns one. They take any [`Buffer`] of any [`Datatype`], and reductions take an [`op`].
 //!
 //! ```no_run
 //! use rankwise::{Datatype, op::{self, Sum}};
@@ -35,13 +35,14 @@
 //! ```
 //!
 //! Names follow one pattern. A root or a peer comes first. `_into` writes to a buffer of yours,
-//! `_value` takes and returns one value, `_ragged` allows any lengths, and
-//! `start_` does not block.
+//! `_value` takes and returns one value, `_ragged` allows any lengths,
+//! `_counted` does so in buffers of yours, and `start_` does not block.
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `ndarray` | arrays and views as buffers, scatter and gather along an axis, halo exchange |
 //! | `serde` | the `_object` calls, for any serialisable value |
+//! | `bytemuck` | `Pod` types of other crates, such as glam's, as fields and elements |
 //! | `rsmpi` | conversions from and to the communicators of the `mpi` crate |
 
 // The derive names this crate by its path.
@@ -80,8 +81,13 @@ mod startup;
 
 mod testing;
 
-pub use api::{Batch, Comm, Counts, Envelope, Plan, Report, Request, Tag, wait_all, wait_any};
+pub use api::{
+    AnyTag, Batch, Comm, Counts, Envelope, Plan, Region, Report, Request, Scope, Tag, wait_all,
+    wait_any,
+};
 pub use base::{Error, ErrorKind, Result};
+#[cfg(feature = "bytemuck")]
+pub use data::AsPod;
 pub use data::{Buffer, BufferMut, Datatype, Ragged};
 pub use distribution::Distribution;
 #[doc(no_inline)]
@@ -90,7 +96,7 @@ pub use patterns::grid::Grid;
 #[cfg(feature = "ndarray")]
 pub use patterns::grid::{Halo, HaloPlan};
 pub use rankwise_derive::Datatype;
-/// ```no_run
+/// ```no_run,test_harness
 /// use rankwise::{Comm, op::Sum};
 ///
 /// #[rankwise::test(ranks = [1, 3, 4])]
@@ -102,7 +108,7 @@ pub use rankwise_derive::Datatype;
 /// `use rankwise::*` brings this name along, and makes a plain `#[test]` ambiguous.
 pub use rankwise_derive::test;
 pub use settings::{Interleaving, Link, Settings};
-pub use startup::run;
+pub use startup::{ThreadComm, abort, init, run};
 
 /// What the macros expand to. Not part of the API.
 #[doc(hidden)]

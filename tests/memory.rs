@@ -24,6 +24,7 @@ fn a_repeated_call_allocates_nothing(world: &Comm) -> Outcome {
         let (mut a, mut b, mut all) = (vec![0.0; len], vec![0.0; len], vec![0.0; len * size]);
         let (mut owned, mut parts, mut swapped) = (Some(a.clone()), Ragged::new(), Ragged::new());
         let mut plan = comm.plan_all_reduce(a.clone(), Sum)?;
+        let (shares, mut learnt) = (vec![len / size; size], Vec::new());
         let mut round = || -> Outcome {
             comm.all_reduce(&mut a, Sum)?;
             comm.all_reduce_into(&a, &mut b, Max)?;
@@ -44,6 +45,8 @@ fn a_repeated_call_allocates_nothing(world: &Comm) -> Outcome {
             comm.all_to_all_into(&a, &mut b)?;
             comm.all_gather_ragged_into(&a[rank..], &mut parts)?;
             comm.all_to_all_ragged_into(&parts, &mut swapped)?;
+            comm.all_to_all_counted(&a, &shares, &mut b, &shares)?;
+            comm.all_gather_counted(&a[rank..], &mut all, &mut learnt)?;
             comm.send_receive_into(next, before, 0, &a, &mut b)?;
             let request = comm.start_send(next, 0, owned.take().unwrap())?;
             comm.receive_ragged_into(before, 0, &mut b)?;
@@ -56,6 +59,30 @@ fn a_repeated_call_allocates_nothing(world: &Comm) -> Outcome {
         let counts = [(); 3].map(|()| allocation_counter::measure(|| round().unwrap()).count_total);
         assert_eq!(counts.iter().min(), Some(&0), "node {node}, {len} elements: {counts:?}");
     }
+    Ok(())
+}
+
+#[rankwise::test(ranks = [2])]
+fn a_scope_copies_nothing(world: &Comm) -> Outcome {
+    let (comm, peer) = (unchecked(world, true)?, 1 - world.rank());
+    let (a, mut b) = (vec![1.0; 1 << 20], vec![0.0; 1 << 20]);
+    let swap = || comm.scope(|s| s.send(peer, 0, &a).and(s.receive_into(peer, 0, &mut b))).unwrap();
+    let bytes = allocation_counter::measure(swap).bytes_max;
+    assert!(bytes < 16 << 10 && a == b, "{bytes} bytes");
+    Ok(())
+}
+
+#[cfg(feature = "serde")]
+#[rankwise::test(ranks = [2])]
+fn a_broadcast_of_an_object_makes_one_copy(world: &Comm) -> Outcome {
+    const BYTES: usize = 16 << 20;
+    let whole = || (vec![0.5; BYTES / 8], String::from("after the numbers"));
+    let mut value = if world.rank() == 0 { whole() } else { Default::default() };
+    let before = status("VmRSS");
+    world.broadcast_object(0, &mut value)?;
+    // A receiver's own value is no copy.
+    let copies = ((status("VmHWM") - before) << 10) as f64 / BYTES as f64 - world.rank() as f64;
+    assert!(copies < 1.25 && value == whole(), "{copies} copies");
     Ok(())
 }
 

@@ -4,6 +4,7 @@
 
 mod baseline;
 mod bench;
+mod borrowed;
 mod hosts;
 mod jobs;
 mod plans;
@@ -21,8 +22,17 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: ci/bench MPI [--group GROUP,...] [--only 'TEXT|...'] [--launches 7] [--ranks 2] \
     [--launcher 'COMMAND...'] [--tuned 'NAME=VALUE ...']... [--chart FILE.svg]";
-const GROUPS: [&str; 8] =
-    ["jobs", "plans", "node-off", "sizes", "sizes-node-off", "limits", "traffic", "hosts"];
+const GROUPS: [&str; 9] = [
+    "jobs",
+    "plans",
+    "node-off",
+    "sizes",
+    "sizes-node-off",
+    "limits",
+    "traffic",
+    "borrowed",
+    "hosts",
+];
 
 fn main() -> ExitCode {
     drive().map_or_else(
@@ -115,6 +125,7 @@ fn measure(world: &rankwise::Comm, groups: &str, filter: &str) -> Outcome {
             }
             "limits" => jobs::limits(bench)?,
             "traffic" => traffic::traffic(bench)?,
+            "borrowed" => borrowed::borrowed(bench)?,
             _ => hosts::hosts(bench)?,
         }
     }

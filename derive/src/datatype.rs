@@ -1,24 +1,44 @@
 //! `#[derive(Datatype)]`.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
-use syn::{Data, DataEnum, DeriveInput, Error, Fields, Ident, Member, Result};
+use quote::quote;
+use syn::{Data, DeriveInput, Error, Fields, Ident, Result};
 use syn::{ext::IdentExt, parse_quote, parse_quote_spanned, spanned::Spanned};
 
-use crate::{field, repr::Repr};
+use crate::{enumeration, field, repr::Repr};
 
 pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let repr = Repr::of(&input.attrs)?;
     let mut generics = input.generics.clone();
     let bounds = &mut generics.make_where_clause().predicates;
-    let layout = match &input.data {
-        Data::Struct(data) => {
-            for ty in data.fields.iter().map(|field| &field.ty) {
-                bounds.push(parse_quote_spanned!(ty.span()=> #ty: ::rankwise::Datatype));
+    let fields: Vec<_> = match &input.data {
+        Data::Struct(data) => data.fields.iter().collect(),
+        Data::Enum(data) => data.variants.iter().flat_map(|variant| &variant.fields).collect(),
+        Data::Union(_) => Vec::new(),
+    };
+    let mut errors = Vec::new();
+    for field in fields {
+        match field::datatype(field) {
+            Ok(ty) => {
+                bounds.push(parse_quote_spanned!(field.ty.span()=> #ty: ::rankwise::Datatype))
             }
-            structure(&input.ident, &repr, &data.fields)?
+            Err(error) => errors.push(error),
         }
-        Data::Enum(data) => enumeration(&input.ident, &repr, data)?,
+    }
+    if repr.is_rust() && matches!(input.data, Data::Struct(_)) {
+        let name = &input.ident;
+        let advice = format!(
+            "add `#[repr(C)]` to `{name}`: a `Datatype` needs the same layout on every rank"
+        );
+        errors.push(Error::new_spanned(name, advice));
+    }
+    if let Some(mut all) = errors.pop() {
+        all.extend(errors);
+        return Err(all);
+    }
+    let layout = match &input.data {
+        Data::Struct(data) => structure(&input.ident, &data.fields)?,
+        Data::Enum(data) => enumeration::layout(&input.ident, &repr, data)?,
         Data::Union(data) => {
             let advice = "a union cannot be a `Datatype`, as nothing says which field is valid: \
                           use a `#[repr(C)]` struct";
@@ -43,87 +63,13 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     })
 }
 
-fn structure(name: &Ident, repr: &Repr, fields: &Fields) -> Result<TokenStream> {
-    let mut errors: Vec<_> = fields.iter().filter_map(|f| field::check(&f.ty).err()).collect();
-    if repr.is_rust() {
-        let advice = format!(
-            "add `#[repr(C)]` to `{name}`: a `Datatype` needs the same layout on every rank"
-        );
-        errors.push(Error::new_spanned(name, advice));
-    }
-    if let Some(mut all) = errors.pop() {
-        all.extend(errors);
-        return Err(all);
-    }
-    let fields = fields.iter().zip(fields.members()).map(|(field, member)| {
-        let label = match &member {
-            Member::Named(name) => name.unraw().to_string(),
-            Member::Unnamed(index) => index.index.to_string(),
-        };
-        let ty = &field.ty;
-        let layout = quote_spanned!(ty.span()=> <#ty as ::rankwise::Datatype>::LAYOUT);
-        quote! {
-            ::rankwise::__private::Field::new(#label, ::core::mem::offset_of!(Self, #member), #layout)
-        }
-    });
+fn structure(name: &Ident, fields: &Fields) -> Result<TokenStream> {
+    let fields =
+        field::describe(fields, |member, _| quote!(::core::mem::offset_of!(Self, #member)))?;
     let label = name.unraw().to_string();
     Ok(quote! {
-        &::rankwise::__private::Layout::structure(
-            #label, ::core::mem::size_of::<Self>(), &[#(#fields),*]
-        )
+        &::rankwise::__private::Layout::structure(#label, ::core::mem::size_of::<Self>(), &#fields)
     })
-}
-
-fn enumeration(name: &Ident, repr: &Repr, data: &DataEnum) -> Result<TokenStream> {
-    if data.variants.is_empty() {
-        let advice = "an enum without variants has no value to send: add a variant";
-        return Err(Error::new_spanned(name, advice));
-    }
-    if let Some(variant) = data.variants.iter().find(|v| !matches!(v.fields, Fields::Unit)) {
-        let advice = "an enum with fields cannot be a `Datatype`: use a `#[repr(C)]` struct that \
-                      holds an enum without fields beside the data";
-        return Err(Error::new_spanned(&variant.fields, advice));
-    }
-    if let Some(align) = repr.find("align") {
-        let advice = "an enum with `align` cannot be a `Datatype`, as it may hold padding: put \
-                      the alignment on a `#[repr(C)]` struct around it";
-        return Err(Error::new_spanned(align, advice));
-    }
-    let variants: Vec<_> = data.variants.iter().map(|variant| &variant.ident).collect();
-    let proof = repr.is_rust().then(|| stores_discriminants(name, &variants));
-    let label = name.unraw().to_string();
-    Ok(quote! {{
-        #proof
-        &::rankwise::__private::Layout::enumeration(
-            #label,
-            ::core::mem::size_of::<Self>(),
-            &[#(Self::#variants as ::core::primitive::i128),*],
-        )
-    }})
-}
-
-/// Proves at compile time that each variant is stored as the low bytes of its discriminant.
-///
-/// The language promises that only for enums with a `repr`. The `transmute` runs in the compiler,
-/// which refuses to compare a byte that is not initialised.
-fn stores_discriminants(name: &Ident, variants: &[&Ident]) -> TokenStream {
-    let advice = format!("add an integer repr, such as `#[repr(i32)]`, to `{name}`");
-    quote! {
-        const _: () = {
-            const __SIZE: ::core::primitive::usize = ::core::mem::size_of::<#name>();
-            let __variants = [#(#name::#variants),*];
-            let mut __at = 0;
-            while __at < __variants.len() * __SIZE {
-                let (__variant, __byte) = (__variants[__at % __variants.len()], __at / __variants.len());
-                let __stored: [::core::primitive::u8; __SIZE] =
-                    unsafe { ::core::mem::transmute(__variant) };
-                let __wanted = (__variant as ::core::primitive::i128).to_ne_bytes();
-                let __low = if ::core::cfg!(target_endian = "big") { 16 - __SIZE } else { 0 };
-                ::core::assert!(__stored.as_slice()[__byte] == __wanted[__low + __byte], #advice);
-                __at += 1;
-            }
-        };
-    }
 }
 
 #[cfg(test)]
@@ -145,7 +91,11 @@ mod tests {
             ("#[repr(C)] struct S(Box<u8>);", "write `self::Box`"),
             ("#[repr(C)] union U { a: u8 }", "use a `#[repr(C)]` struct"),
             ("enum E {}", "add a variant"),
-            ("#[repr(u8)] enum E { A(u8) }", "beside the data"),
+            ("enum E { A(u8) }", "add `#[repr(u8)]` or `#[repr(C)]` to `E`"),
+            ("#[repr(transparent)] enum E { A(u8) }", "add `#[repr(u8)]`"),
+            ("#[repr(u8)] enum E { A(String) }", "`[u8; N]`"),
+            ("#[repr(C)] struct S((u8, f64));", "use an array, or a `#[repr(C)]` struct"),
+            ("#[repr(C)] struct S(#[datatype(plain)] u8);", "`#[datatype(pod)]`"),
             ("#[repr(u8, align(4))] enum E { A }", "struct around it"),
         ] {
             assert!(errors(source).contains(advice), "{source}: {}", errors(source));

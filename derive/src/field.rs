@@ -1,15 +1,56 @@
-//! Advice for field types that plainly cannot travel.
+//! The fields of a struct or a variant, and advice for types that plainly cannot travel.
 //!
-//! Soundness does not rest on this: the impl bounds every field's type by `Datatype`.
+//! Soundness does not rest on the advice: the impl bounds every field's type by `Datatype`.
 
-use syn::{Error, GenericArgument, Path, PathArguments, Result, Type};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Error, Field, Fields, GenericArgument, Member, Path, PathArguments, Result, Type};
+use syn::{ext::IdentExt, spanned::Spanned};
 
-pub fn check(ty: &Type) -> Result<()> {
+/// The `Datatype` that the field travels as.
+pub fn datatype(field: &Field) -> Result<TokenStream> {
+    let (ty, mut is_pod) = (&field.ty, false);
+    for attribute in field.attrs.iter().filter(|it| it.path().is_ident("datatype")) {
+        attribute.parse_nested_meta(|meta| {
+            is_pod = meta.path.is_ident("pod");
+            if is_pod { Ok(()) } else { Err(meta.error("write `#[datatype(pod)]`")) }
+        })?;
+    }
+    check(ty)?;
+    Ok(if is_pod {
+        quote_spanned!(ty.span()=> ::rankwise::AsPod<#ty>)
+    } else {
+        ty.to_token_stream()
+    })
+}
+
+/// An array with a description of each field, whose number is what `number` makes of it.
+pub fn describe(
+    fields: &Fields,
+    number: impl Fn(&Member, &Type) -> TokenStream,
+) -> Result<TokenStream> {
+    let mut all = Vec::new();
+    for (field, member) in fields.iter().zip(fields.members()) {
+        let label = match &member {
+            Member::Named(name) => name.unraw().to_string(),
+            Member::Unnamed(index) => index.index.to_string(),
+        };
+        let (ty, number) = (datatype(field)?, number(&member, &field.ty));
+        let layout = quote_spanned!(field.ty.span()=> <#ty as ::rankwise::Datatype>::LAYOUT);
+        all.push(quote!(::rankwise::__private::Field::new(#label, #number, #layout)));
+    }
+    Ok(quote!([#(#all),*]))
+}
+
+fn check(ty: &Type) -> Result<()> {
     let advice = match ty {
         Type::Array(array) => return check(&array.elem),
         Type::Group(group) => return check(&group.elem),
         Type::Paren(paren) => return check(&paren.elem),
         Type::Ptr(_) | Type::BareFn(_) => address("a pointer", "store an index or the value"),
+        Type::Tuple(_) => "a tuple has no fixed layout: use an array, or a `#[repr(C)]` struct \
+                           that derives `Datatype`"
+            .into(),
         Type::Reference(_) => address("a reference", "store the value itself"),
         Type::Path(path) if path.qself.is_none() => match owner(&path.path) {
             Some(advice) => advice,

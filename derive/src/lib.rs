@@ -1,6 +1,7 @@
 //! The macros of `rankwise`. Use them through that crate, which exports both.
 
 mod datatype;
+mod enumeration;
 mod field;
 mod repr;
 mod test_attribute;
@@ -14,10 +15,14 @@ use proc_macro::TokenStream;
 /// - A `#[repr(C)]` or `#[repr(transparent)]` struct whose fields are all `Datatype`. It may be
 ///   padded, packed, over-aligned or generic.
 /// - An enum without fields.
+/// - An enum with `#[repr(C)]` or an integer repr such as `#[repr(u8)]`, whose fields are all
+///   `Datatype`. One of those can stand in for an `Option`.
+///
+/// With the feature `bytemuck`, a field that is marked `#[datatype(pod)]` may be of any `Pod` type.
 ///
 /// Pointers, references and owners of heap memory are refused, since an address means nothing on
 /// another rank.
-#[proc_macro_derive(Datatype)]
+#[proc_macro_derive(Datatype, attributes(datatype))]
 pub fn derive_datatype(input: TokenStream) -> TokenStream {
     syn::parse(input)
         .and_then(|input| datatype::expand(&input))
@@ -37,7 +42,7 @@ pub fn derive_datatype(input: TokenStream) -> TokenStream {
 /// | `timeout = 30` | The time limit of each job, in seconds. The default is 120. |
 ///
 /// `#[ignore]` works as usual. With `#[should_panic]` every job must fail, and the `expected` text
-/// is looked for in its output.
+/// is looked for in its output. In a doctest, which would never run it, it is a compile error.
 ///
 /// | Environment variable | Meaning |
 /// |---|---|

@@ -20,6 +20,11 @@ impl Repr {
         self.0.iter().find(|hint| *hint == name)
     }
 
+    /// The type of an enum's discriminant, if one is named.
+    pub fn integer(&self) -> Option<&Ident> {
+        self.0.iter().find(|hint| hint.to_string().starts_with(['i', 'u']))
+    }
+
     /// Whether the compiler is free to choose the layout.
     pub fn is_rust(&self) -> bool {
         self.0.iter().all(|hint| hint == "Rust" || hint == "packed" || hint == "align")

@@ -22,8 +22,14 @@ pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> 
     let name = &body.sig.ident;
     let label = name.to_string();
     let run = quote_spanned!(body.sig.output.span()=> run);
+    // rustdoc runs a doctest's `main`, and drops its `#[test]` functions without a word.
+    let refusal = std::env::args().any(|word| word.contains("rustdoctest")).then(|| {
+        let advice = "a doctest does not run `#[rankwise::test]`: move it to `tests/`";
+        quote!(#[cfg(not(test))] ::core::compile_error!(#advice);)
+    });
     // The full path keeps `test` from naming this macro again after `use rankwise::*`.
     Ok(quote! {
+        #refusal
         #[::core::prelude::v1::test]
         #(#attributes)*
         fn #name() {

@@ -15,7 +15,8 @@ use crate::runtime::{Call, CommState, Kind, Runtime};
 /// ones need the same order only on each communicator.
 ///
 /// A clone is another handle to the same communicator, and dropping one never waits for a peer.
-/// Other threads may compute, but a `Comm` stays on the thread that started MPI:
+/// A `Comm` stays on its thread. Give other threads copies of [`rank`](Self::rank) and
+/// [`size`](Self::size), or a communicator of their own with [`for_thread`](Self::for_thread).
 ///
 /// ```compile_fail,E0277
 /// rankwise::run(|world| {

@@ -6,7 +6,7 @@ use super::Comm;
 use crate::algorithm::link;
 use crate::runtime::Route;
 use crate::settings::Link;
-use crate::sys::{library, os};
+use crate::sys::{Vendor, library, life, os};
 
 /// The MPI, hosts, paths, container limits and settings of a communicator. Print it: the text is
 /// for people, and may change between releases. Make one with [`Comm::report`].
@@ -14,7 +14,8 @@ use crate::sys::{library, os};
 pub struct Report(Comm);
 
 impl Comm {
-    /// Describes this communicator. The container's limits are this rank's. Not collective.
+    /// Describes this communicator. The container's limits and the processors are this rank's.
+    /// Not collective.
     ///
     /// ```no_run
     /// # rankwise::run(|world| {
@@ -81,6 +82,24 @@ impl Report {
         format!("process_vm_readv is {copy}; messages are {cap}; /dev/shm has {free}")
     }
 
+    fn threads(&self) -> String {
+        let calls = if life::allows_threads() { "any may communicate" } else { "one communicates" };
+        let [allowed, all] = os::processors();
+        if allowed >= all {
+            return format!("{calls}; this rank may run on all {all} processors");
+        }
+        let cure = match library::loaded().vendor {
+            Vendor::OpenMpi => {
+                " (Open MPI binds by default: launch with --bind-to none, or --map-by slot:PE=CORES)"
+            }
+            _ => "",
+        };
+        format!(
+            "{calls}; warning: this rank is bound to {allowed} of {all} processors, and rayon or \
+             other threads get no more{cure}"
+        )
+    }
+
     fn settings(&self) -> String {
         let settings = &self.0.state.settings;
         let [check, profile, node] =
@@ -111,6 +130,7 @@ impl fmt::Display for Report {
         let skips = if self.0.state.skips_comparison { "; calls are not compared" } else { "" };
         writeln!(f, "route:     {}{groups}{skips}", self.route())?;
         writeln!(f, "link:      {}", self.network())?;
+        writeln!(f, "threads:   {}", self.threads())?;
         writeln!(f, "container: {}", self.container())?;
         write!(f, "settings:  {}", self.settings())
     }

@@ -23,7 +23,7 @@ pub(crate) struct MessageHeader {
 
 impl MessageHeader {
     pub(crate) fn new<T: Datatype>(len: usize) -> Self {
-        let (fingerprint, bytes) = (T::LAYOUT.fingerprint, len * size_of::<T>());
+        let (fingerprint, bytes) = (T::__fingerprint(), len * size_of::<T>());
         Self { mark: MARK, fingerprint, len, bytes, element: Text::new(type_name::<T>()) }
     }
 

@@ -129,7 +129,7 @@ impl<'a> Signature<'a> {
     pub(crate) fn ragged<T: Datatype>(self, len: usize) -> Self {
         let (element, bytes) = (Some(type_name::<T> as _), len.saturating_mul(size_of::<T>()));
         Self { element, element_size: size_of::<T>() as u32, bytes, ..self }
-            .with(T::LAYOUT.fingerprint)
+            .with(T::__fingerprint())
     }
 
     /// The element type and the length must match.

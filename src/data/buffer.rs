@@ -17,7 +17,9 @@ use crate::base::{Result, require};
     message = "`{Self}` is not a buffer",
     note = "a buffer is a number, a `#[derive(Datatype)]` value, or an array, slice or `Vec` of them",
     note = "to a struct of your own, add `#[derive(Clone, Copy, Datatype)]` and `#[repr(C)]`",
-    note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`"
+    note = "`Pod` types of other crates are lent with `AsPod::slice`, of the feature `bytemuck`",
+    note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`",
+    note = "in generic code, add the bound `{Self}: Buffer`"
 )]
 pub trait Buffer: sealed::Sealed {
     /// The type of one element.
@@ -38,7 +40,9 @@ pub trait Buffer: sealed::Sealed {
     message = "`{Self}` is not a buffer that can be written to",
     note = "a buffer is a number, a `#[derive(Datatype)]` value, or an array, slice or `Vec` of them",
     note = "to a struct of your own, add `#[derive(Clone, Copy, Datatype)]` and `#[repr(C)]`",
-    note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`"
+    note = "`Pod` types of other crates are lent with `AsPod::slice_mut`, of the feature `bytemuck`",
+    note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`",
+    note = "in generic code, add the bound `{Self}: BufferMut`"
 )]
 pub trait BufferMut: Buffer {
     #[doc(hidden)]
@@ -207,18 +211,20 @@ fn change<const PACK: bool, const UNPACK: bool, B: BufferMut + ?Sized, R>(
 }
 
 macro_rules! slices {
-    ($([$($generics:tt)*] $ty:ty, $view:path $(, $view_mut:path)?;)*) => {$(
+    ($($(#[$hint:meta])? [$($generics:tt)*] $ty:ty, $view:path $(, $view_mut:path)?;)*) => {$(
         impl<$($generics)*> sealed::Sealed for $ty {}
+        $(#[$hint])?
         impl<$($generics)*> Buffer for $ty {
             type Element = T;
             fn lend(&self) -> Elements<&[T], impl NonContiguous<T>> {
                 Elements::<_, Infallible>::Slice($view(self))
             }
         }
-        slices!(@mut [$($generics)*] $ty $(, $view_mut)?);
+        slices!(@mut $(#[$hint])? [$($generics)*] $ty $(, $view_mut)?);
     )*};
     (@mut [$($generics:tt)*] $ty:ty) => {};
-    (@mut [$($generics:tt)*] $ty:ty, $view:path) => {
+    (@mut $(#[$hint:meta])? [$($generics:tt)*] $ty:ty, $view:path) => {
+        $(#[$hint])?
         impl<$($generics)*> BufferMut for $ty {
             fn lend_mut(&mut self) -> Elements<&mut [T], impl NonContiguousMut<T>> {
                 Elements::<_, Infallible>::Slice($view(self))
@@ -228,6 +234,7 @@ macro_rules! slices {
 }
 
 slices! {
+    #[diagnostic::do_not_recommend]
     [T: Single] T, slice::from_ref, slice::from_mut;
     [T: Datatype] [T], AsRef::as_ref, AsMut::as_mut;
     [T: Datatype] &[T], AsRef::as_ref;

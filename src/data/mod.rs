@@ -13,6 +13,8 @@ pub(crate) mod text;
 
 pub use buffer::{Buffer, BufferMut, Elements};
 pub(crate) use bytes::{Byte, Inputs, Owned};
+#[cfg(feature = "bytemuck")]
+pub use datatype::AsPod;
 pub use datatype::Datatype;
 pub(crate) use datatype::layout::{Layout, Scalar, Shape};
 pub(crate) use pieces::{fitting, in_bytes, nth, pieces, pieces_of};

@@ -13,7 +13,7 @@ use crate::base::{Result, require};
 /// let parts: Ragged<u8> = [&[1, 2][..], &[], &[3]].into_iter().collect();
 /// assert_eq!(parts, Ragged::from_counts(vec![1, 2, 3], [2, 0, 1])?);
 /// assert_eq!((parts.values(), &parts[2]), (&[1, 2, 3][..], &[3][..]));
-/// assert!(parts.counts().eq([2, 0, 1]));
+/// assert_eq!(parts.counts(), [2, 0, 1]);
 /// # Ok::<(), rankwise::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,8 +75,8 @@ impl<T> Ragged<T> {
     }
 
     /// The length of each part, in rank order.
-    pub fn counts(&self) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator + Clone {
-        self.parts().map(<[T]>::len)
+    pub fn counts(&self) -> Vec<usize> {
+        self.parts().map(<[T]>::len).collect()
     }
 
     /// All parts, one after the other, without a copy.
@@ -113,7 +113,7 @@ impl<T> Ragged<T> {
     /// Lends the length of each part.
     pub(crate) fn with_counts<R>(&self, work: impl FnOnce(&[usize]) -> R) -> R {
         Scratch::with(self.len(), |counts: &mut [usize]| {
-            counts.iter_mut().zip(self.counts()).for_each(|(place, count)| *place = count);
+            counts.iter_mut().zip(self.parts().map(<[T]>::len)).for_each(|(place, count)| *place = count);
             work(counts)
         })
     }

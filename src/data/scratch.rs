@@ -35,14 +35,20 @@ impl Scratch {
         Self::aligned(len, LINE)
     }
 
-    /// Lends `len` values of unspecified content.
-    pub(crate) fn with<T: Datatype, R>(len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
+    /// Memory that `bytes::as_values` can take for `len` values.
+    #[inline]
+    pub(crate) fn of<T: Datatype>(len: usize) -> Self {
         let mut scratch = Self::aligned(len * size_of::<T>(), align_of::<T>().max(LINE));
         if T::LAYOUT.restricted {
             // An earlier use may have left padding where this type has a tag.
             scratch.fill(Byte::ZERO);
         }
-        work(bytes::as_values(&mut scratch, len))
+        scratch
+    }
+
+    /// Lends `len` values of unspecified content.
+    pub(crate) fn with<T: Datatype, R>(len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
+        work(bytes::as_values(&mut Self::of::<T>(len), len))
     }
 
     /// Makes sure that `with` finds memory for a whole buffer. Less than that it must always find.

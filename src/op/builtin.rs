@@ -60,6 +60,7 @@ macro_rules! ops {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl<T: Operand<$op>> Op<T> for $op {
             fn combine(&self, left: T, right: T) -> T {
                 left.apply(right)

@@ -1,7 +1,8 @@
-//! Ops made from closures.
+//! Ops made from the user's code.
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Add;
 
 use super::contract::Sealed;
 use super::{Hints, Op};
@@ -55,6 +56,38 @@ impl<T: Datatype, F: Fn(T, T) -> T + Sync> Sealed<T> for FromFn<T, F> {
 impl<T: Datatype, F: Fn(T, T) -> T + Sync> Op<T> for FromFn<T, F> {
     fn combine(&self, left: T, right: T) -> T {
         (self.combine)(left, right)
+    }
+}
+
+/// The sum by the type's own `+`, in any order. If that panics, as on overflow, the job ends.
+///
+/// ```no_run
+/// #[derive(Clone, Copy, rankwise::Datatype)]
+/// #[repr(C)]
+/// struct Mass(f64);
+///
+/// impl std::ops::Add for Mass {
+///     type Output = Self;
+///     fn add(self, other: Self) -> Self { Self(self.0 + other.0) }
+/// }
+///
+/// # rankwise::run(|world| {
+/// let total = world.all_reduce_value(Mass(1.5), rankwise::op::Plus)?;
+/// # Ok(()) });
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Plus;
+
+impl<T> Sealed<T> for Plus {
+    const NAME: &'static Name = name!("Plus");
+    fn hints(&self) -> Hints {
+        Hints::COMMUTES
+    }
+}
+
+impl<T: Datatype + Add<Output = T>> Op<T> for Plus {
+    fn combine(&self, left: T, right: T) -> T {
+        left + right
     }
 }
 

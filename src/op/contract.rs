@@ -12,7 +12,9 @@ use crate::data::{Byte, Datatype, Inputs, bytes};
 /// because an MPI may apply them on a progress thread.
 #[diagnostic::on_unimplemented(
     message = "the op `{Self}` does not work on `{T}`",
-    note = "`op::min_by_key`, `op::max_by_key` and `op::from_fn` work on any datatype"
+    note = "`op::Plus` sums any datatype that has `Add`",
+    note = "`op::min_by_key`, `op::max_by_key` and `op::from_fn` work on any datatype",
+    note = "in generic code, add the bound `where {Self}: Op<{T}>`"
 )]
 pub trait Op<T: Datatype>: Sealed<T> + Sync {
     /// Combines two values. `left` comes from the lower ranks. Every path gives what a fold of

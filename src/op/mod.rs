@@ -5,6 +5,7 @@
 //! | [`Sum`], [`Product`] | integers (wrapping), floats, complex numbers |
 //! | [`Min`], [`Max`] | integers, floats, `bool` |
 //! | [`BitAnd`], [`BitOr`], [`BitXor`] | integers, `bool` |
+//! | [`Plus`] | any datatype that has `Add`, such as a newtype or a vector |
 //! | [`MinLoc`], [`MaxLoc`] | [`WithRank`] of an ordered datatype |
 //! | [`min_by_key`], [`max_by_key`], [`from_fn`] | any datatype |
 //! | [`SparseSum`], [`SumAsF32`] | sums that put fewer bytes on a slow network |
@@ -25,7 +26,7 @@ mod kernel;
 mod located;
 
 pub use builtin::{BitAnd, BitOr, BitXor, Max, Min, Product, Sum};
-pub use closure::{FromFn, MaxByKey, MinByKey, from_fn, max_by_key, min_by_key};
+pub use closure::{FromFn, MaxByKey, MinByKey, Plus, from_fn, max_by_key, min_by_key};
 pub use compressed::{SparseSum, SumAsF32};
 pub use contract::Op;
 pub(crate) use contract::Typed;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use json_escape::escape_str;
 
-use super::recorder::MOST_EVENTS;
+use super::recorder::{Event, MOST_EVENTS};
 use super::{Path, Sample};
 use crate::base::{Result, error};
 use crate::check::Place;
@@ -53,31 +53,44 @@ impl TraceFile {
     }
 }
 
-/// The events of one rank, separated by commas. The wait for late ranks lies inside its call.
-pub(super) fn lane(rank: usize, epoch: Instant, events: &[(Sample, Duration)]) -> String {
+/// The events of one thread of a rank, separated by commas. The wait for late ranks lies inside its call.
+pub(super) fn lane(
+    rank: usize,
+    thread: usize,
+    epoch: Instant,
+    events: &[(Event, Duration)],
+) -> String {
     let micros = |time: Duration| time.as_nanos() as f64 / 1e3;
-    let cut = events.len() == MOST_EVENTS;
-    let note = if cut { format!(" (first {MOST_EVENTS} calls)") } else { String::new() };
+    let mut note = if thread > 0 { format!(" thread {thread}") } else { String::new() };
+    if events.len() == MOST_EVENTS {
+        note += &format!(" (first {MOST_EVENTS} calls)");
+    }
     // Perfetto takes thread 0 for the kernel's idle task.
-    let lane = format!(r#""pid":1,"tid":{}"#, rank + 1);
+    let lane = format!(r#""pid":{},"tid":{}"#, thread + 1, rank + 1);
     let mut text = format!(
         r#"{{"ph":"M","name":"thread_name",{lane},"args":{{"name":"rank {rank}{note}"}}}}"#
     );
-    for (Sample { site, bytes, path, start, waited, .. }, took) in events {
+    let mut write = |name: &str, start: &Instant, dur: Duration, args: &str| {
+        let (name, dur) = (escape_str(name), micros(dur));
         let ts = micros(start.saturating_duration_since(epoch));
-        let mut event = |name: &str, dur: Duration, args: &str| {
-            let (name, dur) = (escape_str(name), micros(dur));
-            text.push_str(",\n");
-            let _ = write!(
-                text,
-                r#"{{"ph":"X","name":"{name}",{lane},"ts":{ts},"dur":{dur},"args":{{{args}}}}}"#
-            );
-        };
-        let (place, path) = (Place(site.location).to_string(), Path::NAMES[*path as usize]);
-        let args = format!(r#""site":"{}","bytes":{bytes},"path":"{path}""#, escape_str(&place));
-        event(site.name.text, *took, &args);
-        if !waited.is_zero() {
-            event("waiting", *waited.min(took), "");
+        text.push_str(",\n");
+        let _ = write!(
+            text,
+            r#"{{"ph":"X","name":"{name}",{lane},"ts":{ts},"dur":{dur},"args":{{{args}}}}}"#
+        );
+    };
+    for (event, took) in events {
+        match event {
+            Event::Region(name, start) => write(name, start, *took, ""),
+            Event::Call(Sample { site, bytes, path, start, waited, .. }) => {
+                let (place, path) = (Place(site.location).to_string(), Path::NAMES[*path as usize]);
+                let place = escape_str(&place);
+                let args = format!(r#""site":"{place}","bytes":{bytes},"path":"{path}""#);
+                write(site.name.text, start, *took, &args);
+                if !waited.is_zero() {
+                    write("waiting", start, *waited.min(took), "");
+                }
+            }
         }
     }
     text

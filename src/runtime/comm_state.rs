@@ -1,11 +1,10 @@
 //! The state of one communicator.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::io::Write;
 use std::rc::Rc;
 
 use super::route::Hosts;
-use super::{Job, Route, Runtime};
+use super::{Job, Route};
 use crate::base::{Error, Result};
 use crate::check::{Header, MessageHeader};
 use crate::data::Byte;
@@ -64,7 +63,7 @@ pub(crate) struct CommState {
 }
 
 impl CommState {
-    /// Collective over `raw`. `serial` is the largest [`Runtime::next_serial`] of its ranks.
+    /// Collective over `raw`. `serial` is the largest `Runtime::next_serial` of its ranks.
     pub(crate) fn new(
         job: &'static Job,
         raw: sys::Comm,
@@ -118,7 +117,7 @@ impl CommState {
             short_message,
             cap,
         });
-        Runtime::get().register(&state, serial);
+        job.runtime.register(&state, serial);
         Ok(state)
     }
 
@@ -151,6 +150,14 @@ impl CommState {
         self.job.world_rank(self.members[rank])
     }
 
+    /// Notes that all ranks have `error`, and that `reporter` is to print it if they fail with it.
+    #[cold]
+    pub(crate) fn agreed(&self, error: Error, reporter: usize) -> Error {
+        let text = (reporter != self.raw.rank).then(|| error.to_string());
+        self.job.runtime.agreed_error.replace(text);
+        error
+    }
+
     /// Describes a message that has arrived and that no receive has matched, if there is one.
     pub(super) fn unreceived(&self) -> Option<String> {
         let taken_in = self.probed.borrow().first().map(|&(source, tag, _)| (source, tag));
@@ -162,17 +169,14 @@ impl CommState {
     /// In checked mode, says so if a message is left now that nothing can receive it any more.
     pub(crate) fn warn_of_unreceived(&self) {
         if let Some(message) = self.settings.check.then(|| self.unreceived()).flatten() {
-            let rank = life::world_rank();
-            let line = format!("rankwise: warning on rank {rank}: {message} was never received\n");
-            // Nothing is left to do if this fails.
-            let _ = std::io::stderr().write_all(line.as_bytes());
+            life::warn(format_args!("{message} was never received"));
         }
     }
 }
 
 impl Drop for CommState {
     fn drop(&mut self) {
-        let runtime = Runtime::get();
+        let runtime = self.job.runtime;
         runtime.unregister(self);
         self.mailboxes.take().into_iter().flatten().flatten().for_each(|it| self.job.close(it));
         if let Ok(_busy) = runtime.enter() {

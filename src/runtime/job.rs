@@ -3,6 +3,7 @@
 
 use std::cell::Cell;
 
+use super::Runtime;
 use super::wait::HangDetector;
 use crate::base::Result;
 use crate::data::bytes;
@@ -24,6 +25,7 @@ pub(super) struct Address {
 }
 
 pub(crate) struct Job {
+    pub(crate) runtime: &'static Runtime,
     pub(crate) hang_detector: HangDetector,
     /// By rank in this job.
     pub(super) addresses: Vec<Address>,
@@ -42,7 +44,11 @@ pub(crate) struct Job {
 
 impl Job {
     /// Collective. `node` must be the same on all ranks.
-    pub(crate) fn new(comm: &sys::Comm, node: bool) -> Result<Self> {
+    pub(crate) fn new(
+        runtime: &'static Runtime,
+        comm: &sys::Comm,
+        node: bool,
+    ) -> Result<&'static Self> {
         let host = comm.split_by_host()?;
         let own = Address {
             world_rank: life::world_rank() as u32,
@@ -64,7 +70,8 @@ impl Job {
             None => Err("a host has too many ranks"),
             Some(_) => open(comm, &host).ok_or("/dev/shm has too little free space"),
         };
-        Ok(Self {
+        let job = &*Box::leak(Box::new(Self {
+            runtime,
             hang_detector: HangDetector::new(comm.duplicate()?),
             addresses,
             node_off: opened.as_ref().err().copied(),
@@ -73,13 +80,24 @@ impl Job {
             crowded_anywhere: crowded != 0,
             link_rate: Cell::new(None),
             recorder: Recorder::new(),
-        })
+        }));
+        runtime.jobs.borrow_mut().push(job);
+        Ok(job)
     }
 
-    /// Closes a channel of this job's segment, unless that has ended with MPI.
+    /// Closes a channel of this job's segment, unless that is gone.
     pub(super) fn close<const WORDS: usize>(&self, channel: Channel<WORDS>) {
-        if let Some(node) = self.node.as_ref().filter(|_| life::running()) {
+        if let Some(node) = self.node.as_ref().filter(|_| !self.runtime.has_ended()) {
             node.close(channel);
+        }
+    }
+
+    /// Ends the runtime, whose only job this must be, and gives its communicator back to MPI.
+    pub(crate) fn end(&self) {
+        self.runtime.end();
+        if self.runtime.jobs.take().iter().any(|&job| std::ptr::eq(job, self)) {
+            // SAFETY: a job is never dropped, and only the calls of its runtime use the communicator.
+            unsafe { self.hang_detector.comm.release() };
         }
     }
 

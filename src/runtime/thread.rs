@@ -1,6 +1,6 @@
-//! What rankwise keeps for the one thread that may call MPI.
+//! What rankwise keeps for a thread that calls MPI.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::{Rc, Weak};
@@ -15,10 +15,25 @@ use crate::sys::life;
 /// How many dropped communicators, and how many plans, a rank can still answer for.
 const REMEMBERED: usize = 256;
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Free,
+    /// An op that reached a `Comm` must not start another call.
+    InCall,
+    /// The thread works with an inner runtime.
+    Outer,
+    Ended,
+}
+
+thread_local!(static CURRENT: Cell<Option<&'static Runtime>> = const { Cell::new(None) });
+
 #[derive(Default)]
 pub(crate) struct Runtime {
-    /// Whether a call is under way. An op that reached a `Comm` must not start another.
-    busy: Cell<bool>,
+    state: Cell<State>,
+    is_inner: bool,
+    /// The runtime that the thread had before this one. Our waits move its requests on too.
+    pub(super) outer: Option<&'static Runtime>,
     /// Above zero if another process has lately taken this core when it was offered. A wait then
     /// yields at once.
     pub(super) crowded: Cell<u8>,
@@ -36,30 +51,80 @@ pub(crate) struct Runtime {
     serial: Cell<u64>,
     /// Whether the user's program is over on this rank.
     pub(crate) returned: Cell<bool>,
+    /// Whether it is, or was, inside `run`.
+    pub(crate) in_run: Cell<bool>,
+    /// Whether it may have ended with an error that it will print once this rank stops waiting.
+    pub(crate) may_have_failed: Cell<bool>,
+    /// Whether it waits for the messages of a scope that has failed.
+    pub(super) in_failed_scope: Cell<bool>,
+    /// The text of the last error that all ranks have, if it is for another rank to print.
+    pub(crate) agreed_error: RefCell<Option<String>>,
 }
 
 /// Marks a call as under way until it is dropped.
-pub(crate) struct Busy<'a>(&'a Cell<bool>);
+pub(crate) struct Busy<'a>(&'a Cell<State>);
 
 impl Drop for Busy<'_> {
     fn drop(&mut self) {
-        self.0.set(false);
+        self.0.set(State::Free);
     }
 }
 
 impl Runtime {
     pub(crate) fn get() -> &'static Self {
-        thread_local!(static RUNTIME: OnceCell<&'static Runtime> = const { OnceCell::new() });
-        RUNTIME.with(|runtime| *runtime.get_or_init(|| Box::leak(Box::default())))
+        let runtime = CURRENT.get().unwrap_or_else(|| Box::leak(Box::default()));
+        CURRENT.set(Some(runtime));
+        runtime
+    }
+
+    /// Lends a new runtime, which ends with `work`. Meanwhile the thread's own refuses calls.
+    pub(crate) fn inner<R>(work: impl FnOnce(&'static Self) -> R) -> Result<R> {
+        let outer = CURRENT.get();
+        let _busy = outer.map(Self::enter).transpose()?;
+        outer.iter().for_each(|outer| outer.state.set(State::Outer));
+        let inner = &*Box::leak(Box::new(Self { is_inner: true, outer, ..Self::default() }));
+        CURRENT.set(Some(inner));
+        let value = life::shield(|| work(inner));
+        inner.end();
+        CURRENT.set(outer);
+        Ok(value)
+    }
+
+    pub(crate) fn is_inner(&self) -> bool {
+        self.is_inner
+    }
+
+    /// Refuses all further calls.
+    pub(crate) fn end(&self) {
+        self.state.set(State::Ended);
+    }
+
+    /// Whether what it had from MPI, such as shared memory, is gone.
+    pub(super) fn has_ended(&self) -> bool {
+        !life::running() || self.state.get() == State::Ended
     }
 
     /// Every use of MPI goes through this. Other MPI code can run an op when no call is under way.
     #[inline]
     pub(crate) fn enter(&self) -> Result<Busy<'_>> {
-        if !life::running() || life::IN_OP.get() || self.busy.replace(true) {
-            return Err(unusable());
+        if !life::running() || life::IN_OP.get() || self.state.get() != State::Free {
+            return Err(self.unusable());
         }
-        Ok(Busy(&self.busy))
+        self.state.set(State::InCall);
+        Ok(Busy(&self.state))
+    }
+
+    #[cold]
+    fn unusable(&self) -> Error {
+        let why = match self.state.get() {
+            _ if !life::running() => {
+                "MPI has been finalized: a Comm is of no use after that, which `run` does when it returns"
+            }
+            State::Ended => "a Comm is of no use after the `run` that it came from has returned",
+            State::Outer => "inside `ThreadComm::run` only its own communicators can be used",
+            State::Free | State::InCall => "an op cannot make rankwise calls",
+        };
+        error!(State, "{why}")
     }
 
     pub(crate) fn next_serial(&self) -> u64 {
@@ -99,15 +164,4 @@ impl Runtime {
     pub(crate) fn comms(&self) -> Vec<Rc<CommState>> {
         self.comms.borrow().values().filter_map(Weak::upgrade).collect()
     }
-}
-
-#[cold]
-fn unusable() -> Error {
-    let why = match life::running() {
-        true => "an op cannot make rankwise calls",
-        false => {
-            "MPI has been finalized: a Comm is of no use after that, which `run` does when it returns"
-        }
-    };
-    error!(State, "{why}")
 }

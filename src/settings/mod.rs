@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub(crate) use merge::{Choices, CommSettings};
 
-/// Settings made in code. Each has a twin in the environment, which it overrides.
+/// Settings made in code. Most have a twin in the environment, which they override.
 ///
 /// A setting that only some ranks have holds for all. Two different values are an error.
 ///
@@ -26,6 +26,7 @@ pub struct Settings {
     values: [Option<u64>; KEYS.len()],
     trace: Option<PathBuf>,
     pub(crate) skip_comparison: bool,
+    pub(crate) threads: bool,
 }
 
 /// How [`Comm::all_gather_interleaved`](crate::Comm::all_gather_interleaved) moves its elements.
@@ -126,6 +127,13 @@ impl Settings {
         self.set(Key::Link, link as u64)
     }
 
+    /// Whether further threads may communicate, through [`Comm::for_thread`](crate::Comm::for_thread).
+    /// MPI is then started with `MPI_THREAD_MULTIPLE`, which slows its messages a little. Off by
+    /// default. It counts only where MPI is started, on each rank, and has no twin in the environment.
+    pub fn threads(self, on: bool) -> Self {
+        Self { threads: on, ..self }
+    }
+
     /// Lets collectives of equal lengths go straight to MPI wherever they leave shared memory, for
     /// fabrics that have them in hardware. It has no twin in the environment, and no effect in
     /// checked mode or with a timeout. A rank that never comes is then not noticed.
@@ -156,6 +164,13 @@ impl Settings {
         let trace = std::env::var_os("RANKWISE_TRACE").filter(|path| !path.is_empty());
         self.trace = self.trace.or(trace.map(PathBuf::from));
         Ok(self)
+    }
+
+    /// Whether `other` has every setting that is made here.
+    pub(crate) fn is_part_of(&self, other: &Self) -> bool {
+        self.values.iter().zip(other.values).all(|(&own, theirs)| own.is_none() || own == theirs)
+            && (self.trace.is_none() || self.trace == other.trace)
+            && (other.skip_comparison || !self.skip_comparison)
     }
 
     pub(crate) fn trace_path(&self) -> Option<&std::path::Path> {

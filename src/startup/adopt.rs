@@ -33,13 +33,10 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
     let is_new = known.is_none();
     let (job, members) = match known {
         Some(known) => known,
-        None => (&*Box::leak(Box::new(Job::new(&raw, settings.node)?)), (0..raw.size).collect()),
+        None => (Job::new(runtime, &raw, settings.node)?, (0..raw.size).collect()),
     };
     if is_new {
-        runtime.jobs.borrow_mut().push(job);
-        life::at_finalize(move || {
-            finish::finish(runtime, job).unwrap_or_else(|error| life::fail(error))
-        });
+        life::at_end(move || finish::finish(job).unwrap_or_else(|error| life::fail(error)));
     }
     job.recorder.adopt_file(trace);
     let comm = Comm { runtime, state: CommState::new(job, raw, serial, members, settings)? };

@@ -1,4 +1,4 @@
-//! What happens just before MPI ends, whoever ends it.
+//! What happens just before a thread is done with MPI, whoever ends it.
 
 use std::io::Write;
 use std::thread;
@@ -16,11 +16,26 @@ use crate::transport::{all_reduce_one, barrier};
 /// A blocking send of more bytes waits for its receive on every MPI.
 const NEVER_BUFFERED: usize = 64 << 10;
 
+/// Ends a job on this rank, and prints its profile.
+pub(super) fn finish(job: &Job) -> Result<()> {
+    wait_for_all(job, false)?;
+    let _busy = job.runtime.enter()?;
+    report(job)
+}
+
 /// Waits for the job's other ranks, and meanwhile tells those who ask that this one is done.
-pub(super) fn finish(runtime: &Runtime, job: &Job) -> Result<()> {
-    let _busy = runtime.enter()?;
+///
+/// If the program `may_have_failed` without saying so yet, this gives up and returns false once another
+/// rank has waited for this one in vain. The runtime has then ended, and the job is about to.
+pub(super) fn wait_for_all(job: &Job, may_have_failed: bool) -> Result<bool> {
+    let (runtime, detector) = (job.runtime, &job.hang_detector);
+    if detector.closed.get() {
+        return Ok(true);
+    }
+    let busy = runtime.enter()?;
     runtime.requests.borrow_mut().cancel_all(None);
     runtime.returned.set(true);
+    runtime.may_have_failed.set(may_have_failed);
     complete_requests(runtime);
     let start = Instant::now();
     let idle = || {
@@ -32,14 +47,16 @@ pub(super) fn finish(runtime: &Runtime, job: &Job) -> Result<()> {
             }
             _ => thread::sleep(Duration::from_micros(200)),
         }
+        !(may_have_failed && detector.ending.get())
     };
-    let detector = &job.hang_detector;
     // An answer can lead to a question, but none does after the first barrier.
     for _ in 0..2 {
-        while !detector.is_quiet() {
-            idle();
+        while !detector.is_quiet() && idle() {}
+        if !barrier(&detector.comm, idle) {
+            drop(busy);
+            runtime.end();
+            return Ok(false);
         }
-        barrier(&detector.comm, idle);
     }
     detector.closed.set(true);
     runtime.requests.borrow_mut().cancel_all(Some(job));
@@ -47,7 +64,7 @@ pub(super) fn finish(runtime: &Runtime, job: &Job) -> Result<()> {
     for comm in runtime.comms().iter().filter(|comm| std::ptr::eq(comm.job, job)) {
         comm.warn_of_unreceived();
     }
-    report(job)
+    Ok(true)
 }
 
 /// Sees the collectives whose requests were dropped or forgotten to their ends.
@@ -93,6 +110,11 @@ pub(super) fn pause(world: &Comm) -> Duration {
 /// Prints the profile and writes the trace, if any rank has recorded something.
 fn report(job: &Job) -> Result<()> {
     let (comm, recorder) = (&job.hang_detector.comm, &job.recorder);
+    if job.runtime.is_inner() {
+        recorder.hand_over();
+        return Ok(());
+    }
+    recorder.take_over();
     let summaries = recorder.summaries();
     if !all_reduce_one(comm, !summaries.is_empty() || recorder.file.borrow().is_some(), BitOr) {
         return Ok(());
@@ -105,7 +127,7 @@ fn report(job: &Job) -> Result<()> {
         table.add(job.world_rank(rank), theirs)
     })?;
     if writer != usize::MAX {
-        let lane = recorder.lane(life::world_rank()).into_bytes();
+        let lane = recorder.lanes(life::world_rank()).into_bytes();
         collect(comm, root, lane, |_, lane| file.iter_mut().for_each(|file| file.add(lane)))?;
     }
     if comm.rank == root {

@@ -2,11 +2,17 @@
 
 pub(crate) mod adopt;
 pub(crate) mod container;
+mod exit;
 mod finish;
+mod init;
 mod interop;
 mod launch;
 mod run;
 mod shared_memory;
+mod thread_comm;
 mod variable;
 
+pub use exit::abort;
+pub use init::init;
 pub use run::run;
+pub use thread_comm::ThreadComm;

@@ -1,13 +1,13 @@
 //! An owned MPI communicator.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::null_mut;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::ffi::{MPI_Comm, int, mpi};
+use super::probe::{self, SetAside};
 use super::{ffi, life};
 use crate::base::{Result, error, require};
 
@@ -18,6 +18,7 @@ pub(crate) struct Comm {
     pub(crate) size: usize,
     /// The largest tag that this MPI takes.
     pub(crate) largest_tag: usize,
+    pub(super) set_aside: SetAside,
     same_thread: PhantomData<*const ()>,
 }
 
@@ -80,7 +81,8 @@ impl Comm {
             (handle, *bound.as_ref().ok_or_else(|| error!(Mpi, "no MPI_TAG_UB"))?)
         };
         let [rank, size, largest_tag] = [rank, size, bound].map(|number| number as usize);
-        Ok(Self { handle, rank, size, largest_tag, same_thread: PhantomData })
+        let (set_aside, same_thread) = Default::default();
+        Ok(Self { handle, rank, size, largest_tag, set_aside, same_thread })
     }
 
     pub(crate) fn handle(&self) -> MPI_Comm {
@@ -95,7 +97,7 @@ impl Comm {
     /// A duplicate for other code to own, on which errors end the job as they usually do. Collective.
     #[cfg(feature = "rsmpi")]
     pub(crate) fn export(&self) -> Result<mpi::topology::SimpleCommunicator> {
-        let copy = ManuallyDrop::new(self.duplicate()?);
+        let copy = std::mem::ManuallyDrop::new(self.duplicate()?);
         // SAFETY: the handle is a live intracommunicator, and nothing else will use or free it.
         unsafe {
             mpi!(MPI_Comm_set_errhandler(copy.handle, ffi::RSMPI_ERRORS_ARE_FATAL))?;
@@ -135,53 +137,36 @@ impl Comm {
         // `MPI_UNDEFINED` is negative.
         Ok(there.into_iter().map(|rank| usize::try_from(rank).ok()).collect())
     }
+}
 
-    /// The first waiting message from `source` with `tag`, where `None` stands for any. This also
-    /// drives MPI's progress.
-    pub(crate) fn probe(&self, source: Option<usize>, tag: Option<usize>) -> Option<Probed> {
-        let (mut status, mut found) = (MaybeUninit::zeroed(), 0);
-        // SAFETY: the handle is live, and a status is plain integers.
-        unsafe {
-            let source = source.map_or(ffi::RSMPI_ANY_SOURCE, int);
-            let tag = tag.map_or(ffi::RSMPI_ANY_TAG, int);
-            mpi!(MPI_Iprobe(source, tag, self.handle, &mut found, status.as_mut_ptr()))
-                .unwrap_or_else(|error| life::fail(error));
-            let status = status.assume_init_ref();
-            let (source, tag) = (status.MPI_SOURCE as usize, status.MPI_TAG as usize);
-            (found != 0).then(|| Probed { source, tag, bytes: message_size(status) })
+struct Dropped(MPI_Comm);
+
+// SAFETY: nothing else has the handle, and only a thread that may call MPI frees it.
+unsafe impl Send for Dropped {}
+
+/// Handles that are still to be freed, the oldest first.
+fn dropped() -> MutexGuard<'static, VecDeque<Dropped>> {
+    static DROPPED: Mutex<VecDeque<Dropped>> = Mutex::new(VecDeque::new());
+    DROPPED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Comm {
+    /// Does what dropping does, for a communicator that is never dropped.
+    ///
+    /// # Safety
+    ///
+    /// It must be neither used nor dropped afterwards.
+    pub(crate) unsafe fn release(&self) {
+        if self.set_aside.is_empty() {
+            dropped().push_back(Dropped(self.handle));
         }
     }
 }
 
-/// An MPI message that waits to be received.
-#[derive(Clone, Copy)]
-pub(crate) struct Probed {
-    pub(crate) source: usize,
-    pub(crate) tag: usize,
-    pub(crate) bytes: usize,
-}
-
-/// The bytes in the message that `status` describes.
-pub(super) fn message_size(status: &ffi::MPI_Status) -> usize {
-    let (mut small, mut large) = (0, 0);
-    // SAFETY: both only read the status.
-    unsafe {
-        ffi::MPI_Get_count(status, ffi::RANKWISE_BYTE, &mut small);
-        usize::try_from(small).unwrap_or_else(|_| {
-            ffi::MPI_Get_elements_x(status, ffi::RANKWISE_BYTE, &mut large);
-            large as usize
-        })
-    }
-}
-
-thread_local! {
-    /// Handles that are still to be freed, the oldest first.
-    static DROPPED: RefCell<VecDeque<MPI_Comm>> = RefCell::default();
-}
-
 impl Drop for Comm {
     fn drop(&mut self) {
-        _ = DROPPED.try_with(|dropped| dropped.borrow_mut().push_back(self.handle));
+        // SAFETY: this is its end.
+        unsafe { self.release() }
     }
 }
 
@@ -193,17 +178,13 @@ impl Drop for Comm {
 fn free_dropped(kept: usize) {
     /// A probe takes only a few messages out of MPI's transport, where others may be ahead.
     const PROBES: usize = 128;
-    let surplus = |dropped: &RefCell<VecDeque<_>>| {
-        let mut dropped = dropped.borrow_mut();
-        (dropped.len() > kept).then(|| dropped.pop_front())?
-    };
-    while let Ok(Some(handle)) = DROPPED.try_with(surplus) {
-        let comm = Comm { handle, rank: 0, size: 0, largest_tag: 0, same_thread: PhantomData };
-        let mut comm = ManuallyDrop::new(comm);
-        if (0..PROBES).all(|_| comm.probe(None, None).is_none()) {
+    let surplus = || Some(dropped()).filter(|dropped| dropped.len() > kept)?.pop_front();
+    while let Some(Dropped(mut handle)) = surplus() {
+        // SAFETY: the handle is live.
+        if (0..PROBES).all(|_| unsafe { probe::first(handle, None, None) }.is_none()) {
             // SAFETY: the handle is live and ours. MPI keeps it for requests that are under way,
             // and waits for no other rank.
-            unsafe { ffi::MPI_Comm_free(&mut comm.handle) };
+            unsafe { ffi::MPI_Comm_free(&mut handle) };
         }
     }
 }

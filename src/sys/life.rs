@@ -5,12 +5,13 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::fmt;
 use std::io::Write;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::time::{Duration, Instant};
 
 use super::ffi::mpi;
 use super::{ffi, os};
@@ -18,13 +19,22 @@ use crate::base::{Result, error};
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
 static WORLD_RANK: AtomicUsize = AtomicUsize::new(0);
+static ABORTING: AtomicBool = AtomicBool::new(false);
+static ALONE: AtomicBool = AtomicBool::new(false);
+/// Further threads hold this for reading while they may call MPI.
+static IN_USE: RwLock<()> = RwLock::new(());
+/// What frees the handles that all threads share.
+static SHARED: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
+
+/// How long further threads get to end, once the main threads of all ranks have.
+const THREADS_END: Duration = Duration::from_secs(2);
 
 type Hooks = Vec<Box<dyn FnOnce()>>;
 
 thread_local! {
     /// Whether MPI is running a user's op on this thread, and so must not be called.
     pub(crate) static IN_OP: Cell<bool> = const { Cell::new(false) };
-    /// Never dropped, as a host program may finalize from `atexit`, after the thread's destructors.
+    /// Never dropped, as MPI may end from `atexit`, after the thread's destructors.
     static HOOKS: ManuallyDrop<RefCell<[Hooks; 2]>> =
         const { ManuallyDrop::new(RefCell::new([Vec::new(), Vec::new()])) };
 }
@@ -40,6 +50,11 @@ pub(crate) fn world_rank() -> usize {
     WORLD_RANK.load(Relaxed)
 }
 
+/// Whether the world has no other rank.
+pub(crate) fn is_alone() -> bool {
+    ALONE.load(Relaxed)
+}
+
 fn ask(question: unsafe extern "C" fn(*mut c_int) -> c_int) -> bool {
     let mut answer = 0;
     // SAFETY: this gets only MPI's queries of one flag, each at a time when MPI allows it.
@@ -47,29 +62,55 @@ fn ask(question: unsafe extern "C" fn(*mut c_int) -> c_int) -> bool {
     answer != 0
 }
 
-/// Starts MPI. Other threads may run, but only this one may call it. `prepare` runs just before.
-pub(crate) fn initialize(prepare: impl FnOnce() -> Result<()>) -> Result<()> {
+/// Whether MPI has been started, by whichever code. It may have ended since.
+pub(crate) fn has_started() -> bool {
+    ask(ffi::MPI_Initialized)
+}
+
+/// Whether MPI is running, and this is the thread that started it.
+pub(crate) fn is_mpi_thread() -> bool {
+    running() && ask(ffi::MPI_Is_thread_main)
+}
+
+/// Whether several threads may call MPI at once.
+pub(crate) fn allows_threads() -> bool {
+    let mut level = 0;
+    // SAFETY: MPI is running when it is asked, and any thread may ask this.
+    running()
+        && unsafe { ffi::MPI_Query_thread(&mut level) == 0 && level == ffi::RSMPI_THREAD_MULTIPLE }
+}
+
+/// Starts MPI, for all threads to call if `threads` is set and else for this one. `prepare` runs just
+/// before.
+pub(crate) fn initialize(threads: bool, prepare: impl FnOnce() -> Result<()>) -> Result<()> {
     static TRIED: AtomicBool = AtomicBool::new(false);
-    if TRIED.swap(true, Relaxed) || ask(ffi::MPI_Initialized) {
+    if TRIED.swap(true, Relaxed) || has_started() {
         return Err(error!(
             State,
             "MPI can start only once in a process: call `run` once, use `#[rankwise::test]` in \
-             tests, and `Comm::from_rsmpi` or `Comm::from_raw` where other code starts MPI"
+             tests, and `rankwise::init` where MPI may be running already"
         ));
     }
     prepare()?;
     // SAFETY: MPI has not been started, and `TRIED` lets only one thread get here.
-    unsafe { mpi!(MPI_Init_thread(null_mut(), null_mut(), ffi::RSMPI_THREAD_FUNNELED, &mut 0))? };
+    unsafe {
+        let level = if threads { ffi::RSMPI_THREAD_MULTIPLE } else { ffi::RSMPI_THREAD_FUNNELED };
+        mpi!(MPI_Init_thread(null_mut(), null_mut(), level, &mut 0))?;
+    }
     attach()
 }
 
 /// Checks that this thread may call MPI, and arranges to learn of finalize, whoever calls it.
 pub(super) fn attach() -> Result<()> {
-    if !ask(ffi::MPI_Initialized) || ask(ffi::MPI_Finalized) {
+    if !has_started() || ask(ffi::MPI_Finalized) {
         return Err(error!(State, "MPI is not running: it has not been started, or is finalized"));
     }
     if !ask(ffi::MPI_Is_thread_main) {
-        return Err(error!(State, "rankwise works only on the thread that started MPI"));
+        return Err(error!(
+            State,
+            "rankwise works only on the thread that started MPI: give other threads a \
+             communicator with `Comm::for_thread`, and use `#[rankwise::test]` in tests"
+        ));
     }
     if running() {
         return Ok(());
@@ -93,36 +134,74 @@ pub(super) fn attach() -> Result<()> {
         shield(wind_down);
         0
     }
-    let (mut key, mut rank) = (0, 0);
+    let (mut key, mut rank, mut size) = (0, 0, 0);
     // SAFETY: MPI is running, this is its thread, and the callbacks have MPI's signatures.
     unsafe {
         mpi!(MPI_Comm_rank(ffi::RSMPI_COMM_WORLD, &mut rank))?;
+        mpi!(MPI_Comm_size(ffi::RSMPI_COMM_WORLD, &mut size))?;
         mpi!(MPI_Comm_create_keyval(Some(copy), Some(delete), &mut key, null_mut()))?;
         mpi!(MPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, null_mut()))?;
         mpi!(MPI_Comm_free_keyval(&mut key))?;
         mpi!(rankwise_let_tests_fail())?;
     }
     WORLD_RANK.store(rank as usize, Relaxed);
+    ALONE.store(size == 1, Relaxed);
     RUNNING.store(true, Relaxed);
     Ok(())
 }
 
-/// Runs `hook` just before MPI ends. Hooks run in the order of their making, and may communicate.
-pub(crate) fn at_finalize(hook: impl FnOnce() + 'static) {
+/// Runs `hook` just before this thread is done with MPI. Hooks run in the order of their making, and
+/// may communicate.
+pub(crate) fn at_end(hook: impl FnOnce() + 'static) {
     HOOKS.with(|hooks| hooks.borrow_mut()[0].push(Box::new(hook)));
 }
 
-/// Runs `free` after all hooks.
-pub(super) fn free_at_finalize(free: impl FnOnce() + 'static) {
+/// Runs `free` after all of this thread's hooks.
+pub(super) fn free_at_end(free: impl FnOnce() + 'static) {
     HOOKS.with(|hooks| hooks.borrow_mut()[1].push(Box::new(free)));
 }
 
-fn wind_down() {
+/// Runs `free` once all threads are done with MPI.
+pub(super) fn free_at_finalize(free: fn()) {
+    SHARED.lock().unwrap_or_else(PoisonError::into_inner).push(free);
+}
+
+fn run_hooks() {
     for stage in 0..2 {
-        for hook in HOOKS.with(|hooks| std::mem::take(&mut hooks.borrow_mut()[stage])) {
+        for hook in HOOKS.with(|hooks| mem::take(&mut hooks.borrow_mut()[stage])) {
             hook();
         }
     }
+}
+
+/// Runs `work`, and then the hooks that it has made, if it returns true beside its value.
+pub(crate) fn with_own_hooks<R>(work: impl FnOnce() -> (R, bool)) -> R {
+    let outer = HOOKS.with(|hooks| hooks.take());
+    let (value, ends) = work();
+    if ends {
+        run_hooks();
+    }
+    HOOKS.with(|hooks| hooks.replace(outer));
+    value
+}
+
+/// Keeps MPI from ending until the result is dropped. `None` if it has ended, or is about to.
+pub(super) fn hold() -> Option<RwLockReadGuard<'static, ()>> {
+    IN_USE.try_read().ok().filter(|_| running())
+}
+
+fn wind_down() {
+    run_hooks();
+    let start = Instant::now();
+    let _alone = loop {
+        match IN_USE.try_write() {
+            Ok(alone) => break alone,
+            Err(_) if start.elapsed() < THREADS_END => std::thread::sleep(THREADS_END / 1000),
+            Err(_) => fail("MPI ends while a thread is still in ThreadComm::run: join it first"),
+        }
+    };
+    let shared = mem::take(&mut *SHARED.lock().unwrap_or_else(PoisonError::into_inner));
+    shared.into_iter().for_each(|free| free());
     RUNNING.store(false, Relaxed);
 }
 
@@ -147,29 +226,50 @@ pub(crate) fn shield<R>(work: impl FnOnce() -> R) -> R {
 pub(crate) fn panicked(payload: &(dyn Any + Send)) -> ! {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     let text = text.or(payload.downcast_ref::<&str>().copied());
-    abort(format_args!("panicked: {}", text.unwrap_or("(no message)")))
+    say(format_args!("panicked: {}", text.unwrap_or("(no message)")));
+    abort(1)
 }
 
 /// Prints this rank and the cause, and ends the whole job.
 #[cold]
 pub(crate) fn fail(cause: impl fmt::Display) -> ! {
-    abort(format_args!("failed: {cause}"))
+    say(format_args!("failed: {cause}"));
+    abort(1)
 }
 
-fn abort(message: fmt::Arguments<'_>) -> ! {
+/// Prints what this rank has done.
+pub(crate) fn say(message: fmt::Arguments<'_>) {
     let who = if running() { format!("rank {} ", world_rank()) } else { String::new() };
+    print(format_args!("{who}{message}"));
+}
+
+pub(crate) fn warn(message: fmt::Arguments<'_>) {
+    print(format_args!("warning on rank {}: {message}", world_rank()));
+}
+
+fn print(message: fmt::Arguments<'_>) {
     // One write, so that the lines of several ranks do not mix. Nothing is left to do if it fails.
-    let _ = std::io::stderr().write_all(format!("rankwise: {who}{message}\n").as_bytes());
+    let _ = std::io::stderr().write_all(format!("rankwise: {message}\n").as_bytes());
+}
+
+/// Whether [`abort`] has been called. `MPI_Abort` may run the exit handlers.
+pub(crate) fn is_aborting() -> bool {
+    ABORTING.load(Relaxed)
+}
+
+/// Ends the whole job with `status`.
+pub(crate) fn abort(status: u8) -> ! {
+    ABORTING.store(true, Relaxed);
     // `MPI_Abort` itself can wait for ever when the network is gone.
-    let _ = std::thread::Builder::new().spawn(|| {
+    let _ = std::thread::Builder::new().spawn(move || {
         std::thread::sleep(Duration::from_millis(1000));
-        os::exit_now();
+        os::exit_now(status);
     });
-    let _ = std::io::stdout().flush();
     os::let_output_drain();
-    if running() && ask(ffi::MPI_Is_thread_main) {
-        // SAFETY: MPI is running, and this is its thread.
-        unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, 1) };
+    let held = hold().filter(|_| allows_threads());
+    if held.is_some() || is_mpi_thread() {
+        // SAFETY: MPI is running, and this thread may call it.
+        unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, status.into()) };
     }
-    os::exit_now()
+    os::exit_now(status)
 }

@@ -1,25 +1,29 @@
 //! All calls into C, over slices and owned handles, and the faults of each MPI library.
 //!
-//! Handles are not `Send`, and are made only on the thread that may call MPI.
+//! Handles are not `Send`, and are made only on a thread that may call MPI.
 #![allow(unsafe_code)]
 
 mod comm;
+mod detached;
 pub(crate) mod ffi;
 pub(crate) mod library;
 pub(crate) mod life;
 mod mpi_call;
 pub(crate) mod os;
 mod pending;
+mod probe;
 mod reducer;
 mod request;
 mod segment;
 pub(crate) mod types;
 
-pub(crate) use comm::{Comm, Foreign, Probed};
+pub(crate) use comm::{Comm, Foreign};
+pub(crate) use detached::Detached;
 pub(crate) use library::{Library, Vendor, loaded};
 pub(crate) use mpi_call::{MpiCall, ReduceKind};
 pub(crate) use os::Room;
 pub(crate) use pending::{Action, BoxedKernel, Pending};
+pub(crate) use probe::Probed;
 pub(crate) use reducer::Reducer;
 pub(crate) use request::{Completion, active_requests, run_all, run_one};
 pub(crate) use segment::SharedSegment;

@@ -169,11 +169,17 @@ impl Comm {
         macro_rules! receive {
             ($data:ident, $count:expr, $ty:expr, $source:ident, $tag:ident) => {{
                 let (ty, to, from, tag) = ($ty, target($data), int($source), int($tag));
+                let aside = &self.set_aside;
+                let matched = if aside.is_empty() { None } else { aside.take($source, $tag) };
                 // SAFETY: the count and the type lie within the buffer, which the caller keeps alive.
+                // A message that was set aside is received once, by the receive that MPI would match.
                 unsafe {
-                    match request {
-                        None => mpi!(MPI_Recv(to, $count, ty, from, tag, self.handle, ffi::RSMPI_STATUS_IGNORE)),
-                        Some(it) => mpi!(MPI_Irecv(to, $count, ty, from, tag, self.handle, it)),
+                    let status = ffi::RSMPI_STATUS_IGNORE;
+                    match (matched, request) {
+                        (None, None) => mpi!(MPI_Recv(to, $count, ty, from, tag, self.handle, status)),
+                        (None, Some(it)) => mpi!(MPI_Irecv(to, $count, ty, from, tag, self.handle, it)),
+                        (Some(mut message), None) => mpi!(MPI_Mrecv(to, $count, ty, &mut message, status)),
+                        (Some(mut message), Some(it)) => mpi!(MPI_Imrecv(to, $count, ty, &mut message, it)),
                     }
                 }
             }};

@@ -1,16 +1,59 @@
 //! What the operating system allows this process. Only Linux is asked; others allow everything.
 
+use std::ffi::{c_int, c_void};
 use std::fs::DirEntry;
+use std::io::Write;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-/// Ends this process with status 1, running no exit handler: one of them may wait for MPI.
-pub(super) fn exit_now() -> ! {
+/// Ends this process, running no exit handler: one of them may wait for MPI.
+pub(super) fn exit_now(status: u8) -> ! {
     // SAFETY: `_exit` has no preconditions.
-    unsafe { libc::_exit(1) }
+    unsafe { libc::_exit(status.into()) }
+}
+
+/// Runs `handler` with the status when this process exits, but not when a fork of it does. Only glibc
+/// tells the status: elsewhere it is given as 0.
+pub(crate) fn at_exit(handler: fn(u8)) {
+    static HANDLER: OnceLock<(fn(u8), u32)> = OnceLock::new();
+    extern "C" fn with_status(status: c_int, _: *mut c_void) {
+        if let Some((handler, _)) = HANDLER.get().filter(|it| it.1 == std::process::id()) {
+            handler(status as u8);
+        }
+    }
+    HANDLER.get_or_init(|| (handler, std::process::id()));
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        unsafe extern "C" {
+            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+        }
+        // SAFETY: the handler has glibc's signature, and does not read its pointer.
+        unsafe { on_exit(with_status, null_mut()) };
+    }
+    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+    {
+        extern "C" fn without_status() {
+            with_status(0, null_mut());
+        }
+        // SAFETY: the handler has C's signature.
+        unsafe { libc::atexit(without_status) };
+    }
+}
+
+/// Whether this is the thread that the process began with.
+pub(crate) fn is_main_thread() -> bool {
+    #[cfg(target_os = "linux")]
+    return rustix::thread::gettid() == rustix::process::getpid();
+    #[cfg(not(target_os = "linux"))]
+    return std::thread::current().name() == Some("main");
 }
 
 /// Gives the launcher time to read and pass on what this process wrote. It drops the rest on abort.
 pub(super) fn let_output_drain() {
+    let _ = std::io::stdout().flush();
+    // SAFETY: a null pointer stands for all of C's streams.
+    unsafe { libc::fflush(null_mut()) };
     let start = Instant::now();
     let is_pipe = rustix::fs::fstat(std::io::stderr())
         .is_ok_and(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode).is_fifo());
@@ -79,6 +122,14 @@ pub(crate) fn allowed_processors() -> [u64; 16] {
     }
     let count = std::thread::available_parallelism().map_or(1, usize::from);
     std::array::from_fn(|at| (0..64).map(|bit| u64::from(at * 64 + bit < count) << bit).sum())
+}
+
+/// The number of processors that this thread may run on, and that the host has.
+pub(crate) fn processors() -> [usize; 2] {
+    let allowed = allowed_processors().iter().map(|word| word.count_ones() as usize).sum();
+    // SAFETY: it only reads a number.
+    let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+    [allowed, online.try_into().unwrap_or(allowed)]
 }
 
 /// The socket, the NUMA node and the last cache that this thread is bound to. Each is `u32::MAX` if

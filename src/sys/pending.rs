@@ -29,6 +29,10 @@ pub(crate) enum Action {
         dest: usize,
         tag: usize,
     },
+    SendSynchronous {
+        dest: usize,
+        tag: usize,
+    },
     Receive {
         source: usize,
         tag: usize,
@@ -144,10 +148,11 @@ impl Pending {
                     reducer: self.reducer.get_or_insert_with(make),
                 }
             }
-            Action::Send { dest, tag } => {
+            Action::Send { dest, tag } | Action::SendSynchronous { dest, tag } => {
                 // SAFETY: as above.
                 let data = unsafe { slice::from_raw_parts(start, len) };
-                MpiCall::Send { dest, tag, data, synchronous: false }
+                let synchronous = matches!(action, Action::SendSynchronous { .. });
+                MpiCall::Send { dest, tag, data, synchronous }
             }
             Action::Receive { source, tag } => MpiCall::Receive { source, tag, data: data() },
             Action::ReceiveGuarded { source, tag } => {

@@ -21,24 +21,27 @@ use crate::op::{Builtin, BuiltinOp, Kernel};
 /// The most datatypes that are kept for later reductions.
 const KEPT: usize = 32;
 
+/// MPI may hold a lock of its own while it applies an op, so it is not called with this one held.
 struct Registry {
     /// The reductions under way, by the handle of their datatype.
     busy: FxHashMap<usize, (Derived, *const (dyn Kernel + 'static))>,
     /// Datatypes with their sizes, the last used last.
     idle: Vec<(Derived, usize)>,
-    /// The user op that keeps order, and the one that commutes.
-    ops: Option<[MPI_Op; 2]>,
 }
 
-// SAFETY: only MPI's own thread makes and frees handles. A progress thread merely compares them,
-// and calls kernels, which are `Sync`.
+// SAFETY: handles belong to no thread, and only those that may call MPI make and free them. A progress
+// thread merely compares them, and calls kernels, which are `Sync`.
 unsafe impl Send for Registry {}
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
-    busy: FxHashMap::with_hasher(FxBuildHasher),
-    idle: Vec::new(),
-    ops: None,
-});
+/// The user op that keeps order, and the one that commutes.
+struct Ops(Option<[MPI_Op; 2]>);
+
+// SAFETY: as for `Registry`.
+unsafe impl Send for Ops {}
+
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { busy: FxHashMap::with_hasher(FxBuildHasher), idle: Vec::new() });
+static OPS: Mutex<Ops> = Mutex::new(Ops(None));
 
 fn registry() -> MutexGuard<'static, Registry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
@@ -81,16 +84,17 @@ impl<'a> Reducer<'a> {
 
     fn user(kernel: &'a dyn Kernel) -> Result<Self> {
         let (size, commutes) = (kernel.size().max(1), kernel.hints().commutes);
-        let mut registry = registry();
-        let op = registry.ops()?[usize::from(commutes)];
-        let idle = registry.idle.iter().rposition(|(_, unit)| *unit == size);
-        let made =
-            idle.map_or_else(|| Derived::bytes(size), |at| Ok(registry.idle.remove(at).0))?;
+        let op = ops()?[usize::from(commutes)];
+        let idle = {
+            let idle = &mut registry().idle;
+            idle.iter().rposition(|(_, unit)| *unit == size).map(|at| idle.remove(at).0)
+        };
+        let made = idle.map_or_else(|| Derived::bytes(size), Ok)?;
         // SAFETY: only the lifetime changes. The pointer is used just while MPI works with this
         // reducer, which borrows the kernel.
         let kernel = unsafe { std::mem::transmute::<&dyn Kernel, &'static dyn Kernel>(kernel) };
         let datatype = made.0;
-        registry.busy.insert(datatype.0 as usize, (made, kernel));
+        registry().busy.insert(datatype.0 as usize, (made, kernel));
         Ok(Self { datatype, op, unit: size, is_user: true, kernel: PhantomData })
     }
 
@@ -102,36 +106,36 @@ impl<'a> Reducer<'a> {
 impl Drop for Reducer<'_> {
     fn drop(&mut self) {
         if self.is_user {
-            let Registry { busy, idle, .. } = &mut *registry();
-            idle.extend(
-                busy.remove(&(self.datatype.0 as usize)).map(|(made, _)| (made, self.unit)),
-            );
-            idle.drain(..idle.len().saturating_sub(KEPT));
+            let _surplus = {
+                let Registry { busy, idle } = &mut *registry();
+                let made = busy.remove(&(self.datatype.0 as usize));
+                idle.extend(made.map(|(made, _)| (made, self.unit)));
+                (idle.len() > KEPT).then(|| idle.remove(0))
+            };
         }
     }
 }
 
-impl Registry {
-    fn ops(&mut self) -> Result<[MPI_Op; 2]> {
-        if let Some(ops) = self.ops {
-            return Ok(ops);
+fn ops() -> Result<[MPI_Op; 2]> {
+    let mut known = OPS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(ops) = known.0 {
+        return Ok(ops);
+    }
+    // SAFETY: the callback has MPI's signature, and the ops are freed once, when nothing uses them.
+    unsafe {
+        let mut ops = [ffi::RSMPI_SUM; 2];
+        for (commutes, op) in (0..).zip(&mut ops) {
+            mpi!(MPI_Op_create(Some(apply), commutes, op))?;
         }
-        // SAFETY: the callback has MPI's signature, and the ops are freed once, when nothing uses them.
-        unsafe {
-            let mut ops = [ffi::RSMPI_SUM; 2];
-            for (commutes, op) in (0..).zip(&mut ops) {
-                mpi!(MPI_Op_create(Some(apply), commutes, op))?;
+        life::free_at_finalize(|| {
+            let _idle = std::mem::take(&mut registry().idle);
+            // A request that was never finished still needs the ops.
+            if registry().busy.is_empty() {
+                let ops = OPS.lock().unwrap_or_else(PoisonError::into_inner).0.take();
+                ops.into_iter().flatten().for_each(|mut op| _ = ffi::MPI_Op_free(&mut op));
             }
-            life::free_at_finalize(move || {
-                // A request that was never finished still needs the ops.
-                let mut registry = registry();
-                registry.idle.clear();
-                if registry.busy.is_empty() {
-                    ops.iter_mut().for_each(|op| _ = ffi::MPI_Op_free(op));
-                }
-            });
-            Ok(*self.ops.insert(ops))
-        }
+        });
+        Ok(*known.0.insert(ops))
     }
 }
 

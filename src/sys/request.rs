@@ -5,8 +5,8 @@ use std::ffi::c_int;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::{self, null_mut};
 
-use super::comm::message_size;
 use super::ffi::{MPI_Request, MPI_Status};
+use super::probe::message_size;
 use super::types::{BEFORE_GAP, Gapped};
 use super::{Comm, MpiCall, ffi, library, life};
 use crate::data::{Byte, Datatype, bytes};

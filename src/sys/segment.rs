@@ -10,7 +10,7 @@ use crate::base::Result;
 /// The smallest page size, to which the start is aligned.
 const PAGE: usize = 4096;
 
-/// One share of memory for each rank, side by side. It is mapped until MPI ends.
+/// One share of memory for each rank, side by side. It is mapped until its thread is done with MPI.
 pub(crate) struct SharedSegment {
     start: *mut u8,
     share: usize,
@@ -29,7 +29,7 @@ impl SharedSegment {
         unsafe {
             let (mut window, info) = (ffi::RSMPI_WIN_NULL, ffi::RSMPI_INFO_NULL);
             mpi!(MPI_Win_allocate_shared(own as MPI_Aint, 1, info, host.handle, out, &mut window))?;
-            life::free_at_finalize(move || _ = ffi::MPI_Win_free(&mut window));
+            life::free_at_end(move || _ = ffi::MPI_Win_free(&mut window));
             mpi!(MPI_Win_shared_query(window, 0, &mut size, &mut unit, out))?;
         }
         assert!(size as usize >= host.size * share + PAGE);

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
+use std::sync::{Mutex, PoisonError};
 
 use super::ffi::{MPI_Aint, MPI_Datatype, int, mpi};
 use super::{ffi, life};
@@ -106,6 +107,7 @@ impl Derived {
             _ if layout.size == 0 => Self::bytes(0),
             Shape::Scalar(kind) => scalar(kind),
             Shape::Enum(_) => scalar(Scalar::Signed),
+            Shape::Variants(..) => Self::bytes(layout.size),
             Shape::Array(item, len) => Self::repeated(len, Self::of(item)?.0),
             Shape::Struct(fields) => {
                 let fields = fields.iter().filter(|field| field.layout.size > 0);
@@ -145,7 +147,7 @@ pub(super) fn gapped() -> Result<MPI_Datatype> {
     }
     let made = Derived::bytes(BEFORE_GAP)?.resized(2 * BEFORE_GAP)?;
     GAPPED.set(Some(made.0));
-    life::free_at_finalize(move || drop(made));
+    life::free_at_end(move || (GAPPED.set(None), drop(made)).1);
     gapped()
 }
 
@@ -161,7 +163,7 @@ pub(super) fn guarded(len: usize) -> Result<MPI_Datatype> {
         let (body, one) = (Derived::bytes(len - 2)?, || Derived::bytes(1));
         let made = Derived::joined(&[(0, body), (len - 1, one()?), (len - 2, one()?)])?;
         match guarded.len() {
-            0 => life::free_at_finalize(|| GUARDED.with(|guarded| guarded.borrow_mut().clear())),
+            0 => life::free_at_end(|| GUARDED.with(|guarded| guarded.borrow_mut().clear())),
             KEPT => drop(guarded.pop_last()),
             _ => {}
         }
@@ -169,26 +171,26 @@ pub(super) fn guarded(len: usize) -> Result<MPI_Datatype> {
     })
 }
 
-type Lent = BTreeMap<(TypeId, Option<[usize; 3]>), Derived>;
+struct Lent(Derived);
 
-thread_local! {
-    static LENT: ManuallyDrop<RefCell<Lent>> = const { ManuallyDrop::new(RefCell::new(Lent::new())) };
-}
+// SAFETY: a datatype belongs to no thread, and these are freed only by the one that ends MPI.
+unsafe impl Send for Lent {}
 
 /// The datatype of `T`, or of `[count, block, stride]` of them. It lives until MPI ends.
 pub(crate) fn lend<T: Datatype>(vector: Option<[usize; 3]>) -> Result<MPI_Datatype> {
-    LENT.with(|lent| {
-        let (mut lent, key) = (lent.borrow_mut(), (TypeId::of::<T>(), vector));
-        if let Some(known) = lent.get(&key) {
-            return Ok(known.0);
-        }
-        let mut made = Derived::of(T::LAYOUT)?;
-        if let Some(vector) = vector {
-            made = Derived::strided(vector, made.0, vector[1] * size_of::<T>())?;
-        }
-        if lent.is_empty() {
-            life::free_at_finalize(|| LENT.with(|lent| lent.borrow_mut().clear()));
-        }
-        Ok(lent.entry(key).or_insert(made).0)
-    })
+    type Key = (TypeId, Option<[usize; 3]>);
+    static LENT: Mutex<BTreeMap<Key, Lent>> = Mutex::new(BTreeMap::new());
+    let mut lent = LENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = (TypeId::of::<T>(), vector);
+    if let Some(Lent(known)) = lent.get(&key) {
+        return Ok(known.0);
+    }
+    let mut made = Derived::of(T::LAYOUT)?;
+    if let Some(vector) = vector {
+        made = Derived::strided(vector, made.0, vector[1] * size_of::<T>())?;
+    }
+    if lent.is_empty() {
+        life::free_at_finalize(|| LENT.lock().unwrap_or_else(PoisonError::into_inner).clear());
+    }
+    Ok(lent.entry(key).or_insert(Lent(made)).0.0)
 }

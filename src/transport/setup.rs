@@ -12,15 +12,20 @@ use crate::sys::{self, life};
 
 /// An all-reduce of one short value. All ranks must be known to make it.
 pub(crate) fn all_reduce_one<T: Datatype>(comm: &sys::Comm, value: T, op: impl Op<T>) -> T {
-    all_reduce(comm, value, op, thread::yield_now)
+    all_reduce(comm, value, op, || (thread::yield_now(), true).1).expect("it never gives up")
 }
 
-/// Waits for all ranks, with `idle` between the polls.
-pub(crate) fn barrier(comm: &sys::Comm, idle: impl Fn()) {
-    all_reduce(comm, 0_u8, op::BitOr, idle);
+/// Waits for all ranks, with `idle` between the polls. It gives up, and returns false, if `idle` does.
+pub(crate) fn barrier(comm: &sys::Comm, idle: impl Fn() -> bool) -> bool {
+    all_reduce(comm, 0_u8, op::BitOr, idle).is_some()
 }
 
-fn all_reduce<T: Datatype>(comm: &sys::Comm, mut value: T, op: impl Op<T>, idle: impl Fn()) -> T {
+fn all_reduce<T: Datatype>(
+    comm: &sys::Comm,
+    mut value: T,
+    op: impl Op<T>,
+    idle: impl Fn() -> bool,
+) -> Option<T> {
     let steps = recursive_doubling(comm.rank, comm.size, &Vec::from_iter(0..comm.size));
     let (mut exchange, messages) = (Exchange::default(), &mut MessageLink::default());
     let (kernel, links) = (Typed::new(op), &mut Links::messages_only(comm, messages));
@@ -28,12 +33,14 @@ fn all_reduce<T: Datatype>(comm: &sys::Comm, mut value: T, op: impl Op<T>, idle:
     let reduce = |data: &mut [_]| {
         let payload = &mut Payload { operands: Operands::InPlace(data), kernel: Some(&kernel) };
         while exchange.poll(&steps, links, &mut partial, payload).is_none() {
-            idle();
+            if !idle() {
+                return Ok(false);
+            }
         }
-        Ok(())
+        Ok(true)
     };
-    bytes::overwrite(slice::from_mut(&mut value), reduce).expect("all ranks have this type");
-    value
+    let is_over = bytes::overwrite(slice::from_mut(&mut value), reduce);
+    is_over.expect("all ranks have this type").then_some(value)
 }
 
 /// Gives every rank the error of the lowest rank that has one.

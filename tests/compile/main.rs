@@ -73,4 +73,4 @@ macro_rules! refused {
     )*};
 }
 
-refused!(borrows, datatypes, derives, ops, sealed, threads);
+refused!(borrows, datatypes, derives, ops, scopes, sealed, threads);

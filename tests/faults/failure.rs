@@ -2,12 +2,22 @@
 
 use std::{fmt, io};
 
+use anyhow::Context;
 use rankwise::op::{self, Op, Sum};
 use rankwise::{Comm, ErrorKind};
 
 use crate::harness::{Fallible, job, paths, stall};
 
-cases![an_error_with_sources, a_panic, a_panic_in_an_op, agree, run_twice, a_comm_after_run];
+cases![
+    an_error_with_sources,
+    an_error_that_run_returns,
+    a_panic,
+    a_panic_in_an_op,
+    agree,
+    an_agreed_error_is_printed_once_with_its_causes,
+    run_twice,
+    a_comm_after_run,
+];
 
 #[derive(Debug)]
 struct NoMesh(io::Error);
@@ -40,6 +50,24 @@ fn an_error_with_sources() {
     job(3)
         .run(|world| rank_1(world, || Err(NoMesh(io::Error::other("the disk is gone")).into())))
         .fails(&["rankwise: rank 1 failed: cannot read the mesh: the disk is gone\n"]);
+}
+
+fn an_error_that_run_returns() {
+    let app = |world: &Comm| match world.rank() {
+        1 => Err(anyhow::anyhow!("no mesh")),
+        _ => Ok(world.barrier()?),
+    };
+    job(3).anyhow(|| rankwise::run(|world| Ok(app(world)))).fails(&["Error: no mesh"]);
+}
+
+fn an_agreed_error_is_printed_once_with_its_causes() {
+    let ended = job(4).run(|world| {
+        let read =
+            if world.rank() == 2 { Err(io::Error::other("the disk is gone")) } else { Ok(()) };
+        Ok(world.agree(read.context("reading the mesh")).context("setting up")?)
+    });
+    ended.fails(&["setting up: rank 2: reading the mesh: the disk is gone"]);
+    ended.check("one message", |job| job.stderr.matches("the disk is gone").count() == 1);
 }
 
 fn a_panic() {

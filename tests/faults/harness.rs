@@ -122,6 +122,16 @@ impl Job {
         self.main(|| rankwise::run(program))
     }
 
+    /// Each rank runs `main` as the standard library runs one that returns a result.
+    pub fn anyhow(self, main: impl FnOnce() -> anyhow::Result<()>) -> Ended {
+        self.main(|| {
+            if let Err(error) = main() {
+                eprintln!("Error: {error:?}");
+                process::exit(1);
+            }
+        })
+    }
+
     /// Each rank runs `main` alone.
     pub fn main(self, main: impl FnOnce()) -> Ended {
         if !is_rank() {

@@ -17,6 +17,7 @@ mod groups;
 mod hangs;
 mod harness;
 mod hosts;
+mod init;
 mod launcher;
 mod legal;
 mod many_requests;
@@ -27,9 +28,11 @@ mod no_memory;
 mod plans;
 mod profile;
 mod routes;
+mod scope;
 mod settings;
 mod shared_memory;
 mod soak;
+mod threads;
 mod unreceived;
 mod watchdog;
 mod workload;
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
         groups::CASES,
         hangs::CASES,
         hosts::CASES,
+        init::CASES,
         launcher::CASES,
         legal::CASES,
         many_requests::CASES,
@@ -54,9 +58,11 @@ fn main() -> ExitCode {
         plans::CASES,
         profile::CASES,
         routes::CASES,
+        scope::CASES,
         settings::CASES,
         shared_memory::CASES,
         soak::CASES,
+        threads::CASES,
         unreceived::CASES,
         watchdog::CASES,
         wrong_sums::CASES,

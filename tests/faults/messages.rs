@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use rankwise::{Ragged, wait_all};
+use rankwise::{AnyTag, Ragged, wait_all};
 
 use crate::harness::{in_every_mode, job};
 
@@ -11,6 +11,7 @@ cases![
     zero_sized_elements_are_counted,
     a_send_to_oneself_is_buffered,
     elements_larger_than_the_stack,
+    waits_in_vain,
 ];
 
 fn a_dropped_receive_uses_up_a_message_that_has_arrived() {
@@ -99,4 +100,28 @@ fn elements_larger_than_the_stack() {
         Ok(())
     });
     ended.is_silent();
+}
+
+fn waits_in_vain() {
+    job(2)
+        .run(|world| match world.rank() {
+            0 => Ok(world.receive::<u8>(1, AnyTag).map(drop)?),
+            _ => Ok(()),
+        })
+        .fails(&["receive at", "rank 1, which has returned from run"]);
+    for checked in ["0", "1"] {
+        let job = |ranks| job(ranks).env("RANKWISE_CHECK", checked);
+        job(2)
+            .run(
+                |world| {
+                    if world.rank() == 0 { Ok(world.send_synchronous(1, 0, &1)?) } else { Ok(()) }
+                },
+            )
+            .fails(&["send_synchronous at", "rank 1, which has returned from run"]);
+        let ended = job(1).run(|world| {
+            let _other_tag = world.start_receive(0, 1, vec![0])?;
+            Ok(world.send_synchronous(0, 0, &1)?)
+        });
+        ended.fails(&["send_synchronous at", "waits for this rank itself"]);
+    }
 }

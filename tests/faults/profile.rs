@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::harness::{Fallible, job, succeeded};
 
-cases![the_table, the_trace, an_unwritable_trace];
+cases![the_table, three_calls_on_one_line, regions, the_trace, an_unwritable_trace];
 
 /// Rank 1 is late for a sum and for a message.
 fn program(world: &Comm) -> Fallible {
@@ -50,6 +50,40 @@ fn the_table() {
                 && rows.iter().all(|(call, cells)| row(&job.stderr, call).as_ref() == Some(cells))
         });
     }
+}
+
+fn three_calls_on_one_line() {
+    let ended = job(2)
+        .env("RANKWISE_PROFILE", "1")
+        .run(|it| Ok(it.barrier().and(it.barrier()).and(it.barrier())?));
+    ended.check("3 calls on 2 ranks", |job| {
+        row(&job.stderr, "barrier").is_some_and(|row| row.starts_with("node 2 3 0"))
+    });
+}
+
+fn regions() {
+    const NAME: &str = "solve \"é\"\n\u{1b}[2J";
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.json", process::id()));
+    let ended = job(3).env("RANKWISE_TRACE", &file).run(|world| {
+        let _outer = world.region("all");
+        for _ in 0..2 {
+            let _inner = world.region(NAME);
+            thread::sleep(Duration::from_millis(100 * world.rank() as u64));
+        }
+        Ok(())
+    });
+    ended.check("the least, the mean and the most", |job| {
+        let row = job.stderr.lines().find(|line| line.contains("solve")).unwrap();
+        let cells = Vec::from_iter(row.split_whitespace().filter_map(|it| it.parse::<f64>().ok()));
+        let [3.0, 2.0, least, mean, most, ..] = cells[..] else { return false };
+        least < mean && mean < most && mean >= 0.2 && most >= 0.4 && !job.stderr.contains('\u{1b}')
+    });
+    ended.check("each in the trace", |_| {
+        let trace: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        fs::remove_file(&file).unwrap();
+        let events = trace["traceEvents"].as_array().unwrap();
+        ["all", NAME].map(|name| events.iter().filter(|it| it["name"] == name).count()) == [3, 6]
+    });
 }
 
 fn the_trace() {

@@ -6,6 +6,7 @@ mod arithmetic;
 #[cfg(feature = "ndarray")]
 mod arrays;
 mod batch;
+mod counted;
 mod datatype;
 mod distributed;
 mod exact;
@@ -21,7 +22,11 @@ mod nonblocking;
 mod objects;
 #[cfg(feature = "ndarray")]
 mod plans;
+#[cfg(feature = "bytemuck")]
+mod pod;
 mod reduce;
 mod scan;
+mod scope;
 mod sparse;
+mod split;
 mod wire;

@@ -1,5 +1,5 @@
 use rankwise::op::Sum;
-use rankwise::{Comm, ErrorKind, Settings};
+use rankwise::{AnyTag, Comm, ErrorKind, Settings, wait_all};
 
 use crate::common::*;
 use crate::datatype::{Cause, nested};
@@ -108,6 +108,8 @@ fn bad_peers_and_tags_give_their_values(world: &Comm) {
     refused(world.send(7, 0, &1), bad, &["destination 7"]);
     refused(world.receive::<u8>(7, 0), bad, &["source 7"]);
     refused(world.send_receive(0, 7, 0, &1), bad, &["source 7"]);
+    refused(world.send(0, AnyTag, &1), bad, &["only probes and blocking receives"]);
+    refused(world.start_receive(0, AnyTag, vec![1]), bad, &["AnyTag"]);
     refused(world.start_send(0, -1, vec![1]), bad, &["tag -1"]);
     refused(world.probe::<u8>(None, u64::MAX), bad, &["tag 18446744073709551615"]);
     refused(world.start_receive(0, i32::MAX, vec![1]), bad, &["tag 2147483647"]);
@@ -126,4 +128,88 @@ fn a_wait_in_the_window_keeps_mpi_going(world: &Comm) -> Outcome {
     }
     assert_eq!(comm.all_reduce_value(1, Sum)?, comm.size());
     request.map_or(Ok(()), |request| request.wait().map(|got| same(&got, &values)))
+}
+
+#[rankwise::test(ranks = [1, 2, 3, 5])]
+fn any_tag_reports_the_tag_and_keeps_order(world: &Comm) -> Outcome {
+    // Under a cap the second message waits for the first, which the third must not use to overtake it.
+    const MESSAGES: [(usize, usize); 6] =
+        [(7, 20_000), (7, 1), (2, 0), (7, 3), (32_000, 9), (0, 300)];
+    on_every_path(world, |comm| {
+        let of = |rank, turn: usize| input(turn as u64, rank, MESSAGES[turn].1, whole);
+        let start = |turn: usize| comm.start_send(0, MESSAGES[turn].0, of(comm.rank(), turn));
+        let requests = (0..MESSAGES.len()).map(start).collect::<Result<Vec<_>, _>>()?;
+        let mut turns = vec![0; comm.size()];
+        for step in (0..MESSAGES.len() * comm.size()).filter(|_| comm.rank() == 0) {
+            let seen = comm.probe::<f64>(None, AnyTag)?;
+            let (source, turn) = (seen.source, turns[seen.source]);
+            assert_eq!((seen.tag, seen.len), MESSAGES[turn]);
+            assert_eq!(comm.probe::<u8>(source, AnyTag)?.len, 8 * seen.len);
+            let mut values = vec![0.0; seen.len];
+            match step % 3 {
+                0 => comm.receive_into(source, AnyTag, &mut values)?,
+                1 => values = comm.receive(source, seen.tag)?,
+                _ => {
+                    let (got, envelope) = comm.receive_with_envelope(source, AnyTag)?;
+                    assert_eq!(envelope, seen);
+                    values = got;
+                }
+            }
+            same(&values, &of(source, turn));
+            turns[source] += 1;
+        }
+        wait_all(requests).map(drop)
+    })
+}
+
+#[rankwise::test(ranks = [2, 3])]
+fn any_tag_passes_over_collectives_and_started_receives(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        let long = input(1, 0, 50_000, whole);
+        let sum = || comm.start_all_reduce(vec![1], Sum);
+        if comm.rank() > 0 {
+            let sum = sum()?;
+            if comm.rank() == 1 {
+                comm.send(0, 1, &long)?;
+                comm.send(0, 2, &2.0)?;
+                comm.send(0, 1, &3.0)?;
+            }
+            assert_eq!(sum.wait()?, [comm.size()]);
+            return comm.barrier();
+        }
+        let first = comm.start_receive(1, 1, vec![0.0; long.len()])?;
+        for expected in [(vec![2.0], 2), (vec![3.0], 1)] {
+            let (values, envelope) = comm.receive_with_envelope::<f64>(None, AnyTag)?;
+            assert_eq!((values, envelope.tag), expected);
+        }
+        assert_eq!(comm.try_probe::<u8>(None, AnyTag)?, None);
+        same(&first.wait()?, &long);
+        assert_eq!(sum()?.wait()?, [comm.size()]);
+        comm.barrier()
+    })
+}
+
+#[rankwise::test(ranks = [2])]
+fn a_synchronous_send_waits_for_its_receive(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        for len in [0, 1, 5000] {
+            let (values, rank) = (input(1, 0, len, whole), comm.rank());
+            if rank == 0 {
+                comm.send_synchronous(1, 0, &values)?;
+                comm.send(1, 1, &0)?;
+            } else {
+                comm.probe::<f64>(0, 0)?;
+                std::thread::sleep(std::time::Duration::from_millis(20));
+                for _ in 0..10 {
+                    assert_eq!(comm.try_probe::<i32>(0, 1)?, None);
+                }
+                same(&comm.receive(0, 0)?, &values);
+                comm.receive::<i32>(0, 1)?;
+            }
+            let request = comm.start_receive(rank, 2, vec![0.0; len])?;
+            comm.send_synchronous(rank, 2, &values)?;
+            same(&request.wait()?, &values);
+        }
+        Ok(())
+    })
 }

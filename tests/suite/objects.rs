@@ -1,6 +1,7 @@
 //! The calls of the feature `serde`.
 
 use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::net::Ipv4Addr;
 
 use rankwise::ErrorKind::{Argument, Data, Mismatch};
@@ -109,8 +110,124 @@ fn a_real_config_arrives_whole(world: &Comm) -> Outcome {
     world.broadcast_object(0, &mut value)?;
     assert_eq!(value.cache, cache);
     assert_eq!(format!("{value:?}"), format!("{:?}", config(cache)));
-    assert_eq!(world.all_gather_objects(&Some(None::<u8>))?, [None, None]);
     Ok(())
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Nothing;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Grams(u16);
+
+/// Covers each way in which a run of numbers can begin and end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Mixed {
+    Nothing(Nothing),
+    Whole(i64),
+    Real(f64),
+    Text(String),
+    List(Vec<Mixed>),
+    Maybe(Option<Option<bool>>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Tree {
+    Leaf,
+    Weights(Vec<Grams>),
+    Pair(Option<Option<()>>, [i8; 2]),
+    Fork { bytes: Vec<u8>, mixed: Vec<Mixed>, more: BTreeMap<char, Tree> },
+}
+
+fn mixed(rng: &mut fastrand::Rng, depth: usize) -> Mixed {
+    match rng.u8(..if depth == 0 { 7 } else { 8 }) {
+        0 => Mixed::Nothing(Nothing),
+        1..3 => Mixed::Whole(rng.i64(..)),
+        3..5 => Mixed::Real(rng.f64()),
+        5 => Mixed::Text("é".repeat(rng.usize(126..130))),
+        6 => Mixed::Maybe(Some(rng.bool().then(|| rng.bool()))),
+        _ => Mixed::List((0..rng.u8(..5)).map(|_| mixed(rng, depth - 1)).collect()),
+    }
+}
+
+fn tree(rng: &mut fastrand::Rng, depth: usize) -> Tree {
+    match rng.u8(..if depth == 0 { 3 } else { 6 }) {
+        0 => Tree::Leaf,
+        1 => Tree::Weights((0..rng.u8(..3)).map(|_| Grams(rng.u16(..))).collect()),
+        2 => Tree::Pair(rng.bool().then(|| rng.bool().then_some(())), [rng.i8(..), 0]),
+        _ => Tree::Fork {
+            bytes: (0..rng.u16(..300)).map(|_| rng.u8(..)).collect(),
+            mixed: (0..rng.u8(..6)).map(|_| mixed(rng, 2)).collect(),
+            more: (0..rng.u8(..3)).map(|_| (rng.char(..), tree(rng, depth - 1))).collect(),
+        },
+    }
+}
+
+#[rankwise::test(ranks = [2])]
+fn any_value_arrives_as_it_was_sent(world: &Comm) -> Outcome {
+    assert_eq!(world.all_gather_objects(&Some(None::<u8>))?, [Some(None); 2]);
+    assert_eq!(world.all_gather_objects(&Some(()))?, [Some(()); 2]);
+    let of =
+        |seed: u64, rank: usize| tree(&mut fastrand::Rng::with_seed(2 * seed + rank as u64), 3);
+    for seed in 0..300 {
+        assert_eq!(world.all_gather_objects(&of(seed, world.rank()))?, [of(seed, 0), of(seed, 1)]);
+    }
+    Ok(())
+}
+
+#[rankwise::test(ranks = [1])]
+fn a_value_arrives_as_any_type_that_fits(world: &Comm) -> Outcome {
+    fn cast<T: de::DeserializeOwned>(comm: &Comm, value: impl Serialize) -> rankwise::Result<T> {
+        comm.send_object(0, 0, &value).and_then(|()| comm.receive_object(0, 0))
+    }
+    struct Bytes;
+    impl Serialize for Bytes {
+        fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+            out.serialize_bytes(&[1, 2, 3])
+        }
+    }
+    assert_eq!(cast::<Vec<u64>>(world, vec![1_u8, 200])?, [1, 200]);
+    assert_eq!(cast::<(f64, Option<i8>)>(world, vec![3_u32, 4])?, (3.0, Some(4)));
+    assert_eq!(cast::<Grams>(world, Some(5))?, Grams(5));
+    assert_eq!(cast::<Vec<u8>>(world, Bytes)?, [1, 2, 3]);
+    refused(cast::<[u8; 2]>(world, Bytes), Data, &["more bytes"]);
+    refused(cast::<[u8; 2]>(world, vec![1_u8, 2, 0]), Data, &["more items"]);
+    refused(cast::<(u8,)>(world, (1, "two")), Data, &["more items"]);
+    refused(cast::<Vec<u8>>(world, vec![1, 256]), Data, &["256"]);
+    Ok(())
+}
+
+#[rankwise::test(ranks = [2, 3])]
+fn what_serde_cannot_decode_is_an_error_on_all(world: &Comm) -> Outcome {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "kind")]
+    enum Seed {
+        Wide { bits: u128 },
+    }
+    on_every_path(world, |comm| {
+        let own = || Seed::Wide { bits: u128::MAX - comm.rank() as u128 };
+        let mut seed = own();
+        refused(comm.broadcast_object(0, &mut seed), Data, &["rank 1: ", "from rank 0", "u128"]);
+        assert_eq!(seed, own());
+        refused(comm.gather_objects(1, &seed), Data, &["gather_objects at", "rank 1: ", "u128"]);
+        Ok(())
+    })
+}
+
+#[rankwise::test(ranks = [1, 2, 3])]
+fn objects_go_round_a_ring_without_blocking(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        let (rank, size) = (comm.rank(), comm.size());
+        let (next, before) = ((rank + 1) % size, (rank + size - 1) % size);
+        let long = |rank| input(1, rank, 40_000, |bits| bits);
+        let request = comm.start_send_object(next, 4, &long(rank))?;
+        assert!(comm.receive_object::<Vec<u64>>(before, rankwise::AnyTag)? == long(before));
+        request.wait()?;
+        let said = ["start_send_object at", "it broke"];
+        refused(comm.start_send_object(next, 5, &Fragile(true)), Data, &said);
+        refused(comm.receive_object::<Fragile>(before, 5), Data, &said[1..]);
+        Ok(())
+    })
 }
 
 /// Fails to encode if it is `true`.
@@ -149,10 +266,11 @@ fn one_ranks_mistake_is_an_error_on_all(world: &Comm) -> Outcome {
         refused(comm.receive_any_object::<i32>(-1), Argument, &["tag -1"]);
 
         let mut kept = vec![7, 8];
-        match me {
-            0 => comm.broadcast_object(0, &mut (1, "two".to_owned()))?,
-            _ => refused(comm.broadcast_object(0, &mut kept), Data, &["rank 0", "Vec<i32>"]),
-        }
+        let outcome = match me {
+            0 => comm.broadcast_object(0, &mut (1, "two".to_owned())),
+            _ => comm.broadcast_object(0, &mut kept),
+        };
+        refused(outcome, Data, &["rank 1: ", "from rank 0", "Vec<i32>"]);
         assert_eq!(kept, [7, 8]);
         assert_eq!(comm.all_gather_objects(&me)?, [0, 1, 2]);
         Ok(())
@@ -164,6 +282,9 @@ enum Chain {
     End,
     Link(Box<Chain>),
 }
+
+#[derive(Serialize, Deserialize)]
+struct Endless(Option<Box<Endless>>);
 
 /// Believes the length that a sequence claims, as some collections do.
 struct Trusting;
@@ -191,19 +312,25 @@ fn a_damaged_message_is_an_error(world: &Comm) -> Outcome {
         let value = comm.receive_object(0, 0);
         send.wait().and(value)
     }
-    let good = b"\x92\xa2ab\xa1c";
+    let good = b"\x09\x07\x02ab\x07\x01c\0";
     on_every_path(world, |comm| {
         assert_eq!(read::<Vec<String>>(comm, good)?, ["ab", "c"]);
         for len in 0..good.len() {
             refused(read::<Vec<String>>(comm, &good[..len]), Data, &["objects.rs:", "cut short"]);
         }
-        refused(read::<u8>(comm, b"\x01\x02\x03"), Data, &["2 bytes follow"]);
-        refused(read::<u8>(comm, good), Data, &["6 bytes from rank 0 are no u8"]);
-        refused(read::<String>(comm, b"\xa1\xff"), Data, &["String"]);
-        for marker in [0xc6, 0xc9, 0xdb, 0xdd, 0xdf] {
-            refused(read::<Trusting>(comm, &[marker, 255, 255, 255, 255, 1]), Data, &["cut short"]);
+        refused(read::<u8>(comm, b"\x10\x01\x02\x03"), Data, &["2 bytes follow"]);
+        refused(read::<u8>(comm, good), Data, &["9 bytes from rank 0 are no u8"]);
+        refused(read::<String>(comm, b"\x07\x01\xff"), Data, &["String"]);
+        for start in [&b"\x07\xff"[..], b"\x08\xff", b"\x09\x0a\x1b"] {
+            refused(
+                read::<Trusting>(comm, &[start, &[127; 8], &[0]].concat()),
+                Data,
+                &["cut short"],
+            );
         }
-        refused(read::<Chain>(comm, &b"\x81\xa4Link".repeat(20_000)), Data, &["256 levels"]);
+        refused(read::<Chain>(comm, &b"\x0b\x07\x04Link".repeat(20_000)), Data, &["256 levels"]);
+        refused(read::<Endless>(comm, &[3; 20_000]), Data, &["1024 options"]);
+        refused(read::<Endless>(comm, good), Data, &["1024 options"]);
         Ok(())
     })?;
 
@@ -218,6 +345,11 @@ fn a_damaged_message_is_an_error(world: &Comm) -> Outcome {
     let chain = |len| (0..len).fold(Chain::End, |rest, _| Chain::Link(Box::new(rest)));
     assert_eq!(world.all_gather_objects(&chain(256))?, [chain(256)]);
     refused(world.all_gather_objects(&chain(257)), Data, &["cannot encode", "256 levels"]);
+    // To drop these would overflow the stack too.
+    let deep = ManuallyDrop::new(chain(200_000));
+    refused(world.all_gather_objects(&*deep), Data, &["cannot encode", "256 levels"]);
+    let deep = (0..200_000).fold(Endless(None), |rest, _| Endless(Some(Box::new(rest))));
+    refused(world.all_gather_objects(&*ManuallyDrop::new(deep)), Data, &["1024 options"]);
     Ok(())
 }
 

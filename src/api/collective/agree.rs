@@ -8,7 +8,8 @@ use crate::check::Signature;
 
 impl Comm {
     /// This rank's value if `result` is `Ok` on all ranks. Otherwise all get the same error, of the
-    /// kind [`Failed`](crate::ErrorKind::Failed), with the lowest failing rank and its message. Collective.
+    /// kind [`Failed`](crate::ErrorKind::Failed), with the lowest failing rank and its message.
+    /// That is the alternate form, `{:#}`, in which anyhow gives all causes. Collective.
     ///
     /// ```no_run
     /// # rankwise::run(|world| {
@@ -17,7 +18,7 @@ impl Comm {
     /// ```
     #[track_caller]
     pub fn agree<T, E: Display>(&self, result: Result<T, E>) -> Result<T> {
-        let result = result.map_err(|why| error!(Failed, "{why}").unshared());
+        let result = result.map_err(|why| error!(Failed, "{why:#}").unshared());
         let own = result.as_ref().map(drop).map_err(Clone::clone);
         self.collective(Signature::new(name!("agree")), Ok(()), |call| {
             own.and_then(|()| call.barrier())

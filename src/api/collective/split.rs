@@ -84,7 +84,8 @@ impl Comm {
         self.collective(Signature::new(name!("with_settings")), Ok(()), |call| {
             let (serial, state) = (self.serial(call)?, &self.state);
             let raw = state.raw.duplicate()?;
-            let (settings, trace) = agree_on(&raw, Ok(settings), state.settings)?;
+            let (settings, trace) = agree_on(&raw, Ok(settings), state.settings)
+                .map_err(|error| state.agreed(error, 0))?;
             state.job.recorder.adopt_file(trace);
             self.child(raw, serial, state.members.clone(), settings)
         })

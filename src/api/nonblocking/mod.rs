@@ -2,7 +2,9 @@
 
 mod plan;
 mod request;
+mod scope;
 mod start;
 
 pub use plan::Plan;
 pub use request::{Request, wait_all, wait_any};
+pub use scope::Scope;

@@ -11,7 +11,7 @@ use crate::runtime::{Need, Runtime};
 use crate::sys::life;
 
 /// An operation in the runtime's table, which is let go of on drop.
-pub(super) struct Handle {
+pub(crate) struct Handle {
     pub(super) runtime: &'static Runtime,
     pub(super) index: usize,
 }
@@ -34,6 +34,27 @@ impl Handle {
             Some(taken) => Ok((std::mem::forget(self), taken).1),
             None => Err(self),
         }
+    }
+
+    /// Waits for the operation, and lends its buffer to `take`, with its outcome. The runtime must
+    /// have been entered.
+    #[inline(always)]
+    pub(super) fn finish<R>(
+        self,
+        site: Site,
+        mut take: impl FnMut(&mut Owned, Result<()>) -> R,
+    ) -> R {
+        let Self { runtime, index } = self;
+        if let Some(data) = runtime.requests.borrow_mut().finish_plain(index, runtime.eager_polls())
+        {
+            std::mem::forget(self);
+            return take(data, Ok(()));
+        }
+        self.finish_short(|data| take(data, Ok(()))).unwrap_or_else(|handle| {
+            wait_for_one(site, 1, |_| &handle);
+            let (mut data, outcome) = handle.complete();
+            take(&mut data, outcome)
+        })
     }
 
     /// Hands back the buffer of an operation that has its outcome, and that outcome.
@@ -112,7 +133,7 @@ impl<T: Datatype> Request<Vec<T>> {
 }
 
 impl Request<()> {
-    pub(super) fn of_nothing(handle: Handle) -> Self {
+    pub(crate) fn of_nothing(handle: Handle) -> Self {
         Self { handle, unpack: |_, _| Ok(()) }
     }
 }
@@ -120,18 +141,9 @@ impl Request<()> {
 impl<R> Request<R> {
     #[inline]
     fn wait_at(self, site: Site) -> Result<R> {
-        let Self { handle: Handle { runtime, index }, unpack } = self;
-        let _busy = runtime.enter()?;
-        if let Some(data) = runtime.requests.borrow_mut().finish_plain(index, runtime.eager_polls())
-        {
-            std::mem::forget(self);
-            return unpack(data, site);
-        }
-        self.handle.finish_short(|data| unpack(data, site)).unwrap_or_else(|handle| {
-            wait_for_one(site, 1, |_| &handle);
-            let (mut data, outcome) = handle.complete();
-            outcome.and_then(|()| unpack(&mut data, site))
-        })
+        let Self { handle, unpack } = self;
+        let _busy = handle.runtime.enter()?;
+        handle.finish(site, |data, outcome| outcome.and_then(|()| unpack(data, site)))
     }
 
     /// Waits until the call is over, and returns its buffer. Not collective.
@@ -169,7 +181,12 @@ pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec
 pub fn wait_any<R>(requests: &mut Vec<Request<R>>) -> Result<(usize, R)> {
     let site = Signature::new(name!("wait_any")).site;
     require!(!requests.is_empty(), "{site}: there is no request to wait for")?;
-    let busy = requests[0].handle.runtime.enter()?;
+    let runtime = requests[0].handle.runtime;
+    // Of two runtimes on one thread, at most one takes calls.
+    if let Some(other) = requests.iter().find(|it| !std::ptr::eq(it.handle.runtime, runtime)) {
+        other.handle.runtime.enter()?;
+    }
+    let busy = runtime.enter()?;
     let at = wait_for_one(site, requests.len(), |at| &requests[at].handle);
     drop(busy);
     Ok((at, requests.remove(at).wait_at(site)?))

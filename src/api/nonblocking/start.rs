@@ -22,9 +22,10 @@ impl Comm {
         tag: impl Tag,
         values: Vec<T>,
     ) -> Result<Request<Vec<T>>> {
-        let (tag, valid) = self.address("destination", Some(dest), tag);
+        let (tag, valid) = self.address("destination", dest, tag);
         let action = Action::Send { dest, tag };
-        self.start_message(Signature::new(name!("start_send")), valid, action, values)
+        self.start_owned(Signature::new(name!("start_send")), valid, action, values)
+            .map(Request::of_values)
     }
 
     /// Starts to receive a message that is exactly as long as `values`, which it overwrites. Any
@@ -37,30 +38,44 @@ impl Comm {
         tag: impl Tag,
         values: Vec<T>,
     ) -> Result<Request<Vec<T>>> {
-        let (tag, valid) = self.address("source", Some(source), tag);
+        let (tag, valid) = self.address("source", source, tag);
         let action = Action::Receive { source, tag };
-        self.start_message(Signature::new(name!("start_receive")), valid, action, values)
+        self.start_owned(Signature::new(name!("start_receive")), valid, action, values)
+            .map(Request::of_values)
     }
 
     #[inline(always)]
-    fn start_message<T: Datatype>(
+    pub(crate) fn start_owned<T: Datatype>(
         &self,
         signature: Signature<'_>,
         valid: Result<()>,
         action: Action,
         values: Vec<T>,
-    ) -> Result<Request<Vec<T>>> {
-        let (runtime, len) = (self.runtime, values.len());
+    ) -> Result<Handle> {
+        self.start_message::<T>(signature, valid, action, values.len(), Owned::new(values))
+    }
+
+    /// Starts to send or to receive `data`, which holds `len` values of `T`.
+    #[inline(always)]
+    pub(super) fn start_message<T: Datatype>(
+        &self,
+        signature: Signature<'_>,
+        valid: Result<()>,
+        action: Action,
+        len: usize,
+        data: Owned,
+    ) -> Result<Handle> {
+        let runtime = self.runtime;
         let busy = runtime.enter()?;
         let mut table = runtime.requests.borrow_mut();
         let index = if valid.is_ok() && table.is_plain::<T>(&self.state, action, len) {
-            table.start_plain(&self.state, signature.site, action, values)
+            table.start_plain(&self.state, signature.site, action, data)
         } else {
             drop((table, busy));
-            let start = |call: &Call<'_>| call.start_message(action, values);
+            let start = |call: &Call<'_>| call.start_message::<T>(action, len, data);
             self.call(Kind::Message, signature.elements::<T>(len), valid, start)?
         };
-        Ok(Request::of_values(Handle { runtime, index }))
+        Ok(Handle { runtime, index })
     }
 
     /// Starts a barrier, which is over once all ranks have started it. Collective.

@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::format::{decode, decode_all, encode};
-
+use super::decode::{decode, decode_all};
+use super::encode::encode;
 use crate::api::Comm;
 use crate::base::{Error, Result, name, require};
 use crate::check::Signature;
@@ -16,20 +16,16 @@ use crate::runtime::Call;
 /// With the feature `serde`, any serialisable value can travel. For plain numbers the calls that
 /// take a [`Buffer`](crate::Buffer) are much faster.
 ///
-/// A value that fails to encode is an error on all ranks. One that fails to decode, being damaged
-/// or of another type, is an error on the ranks that receive it: pass the result to
-/// [`agree`](Self::agree) if the others must know. Both have the kind
-/// [`Data`](crate::ErrorKind::Data).
+/// In a collective, a value that fails to encode or to decode on any rank is an error on all, of the
+/// kind [`Data`](crate::ErrorKind::Data).
 ///
-/// The format is MessagePack with named fields. It takes `flatten`, every form of enum, skipped
-/// fields, maps with any keys, NaN and −0.0. Its limits:
+/// All of serde's data model travels as it is, `Some(None)`, NaN and −0.0 included. So do `flatten`,
+/// every form of enum, skipped fields and maps with any keys. The limits:
 ///
-/// - `Some(None)` and `Some(())` arrive as `None`, as in JSON. A type that holds nothing but an
-///   `Option` of itself cannot be decoded: any other message overflows the stack.
 /// - serde cannot decode `i128` and `u128` inside a flattened field or an untagged or internally
-///   tagged enum, nor a unit struct inside an untagged enum.
-/// - A value has at most 256 levels of structs, sequences, maps and variants with data. One string,
-///   sequence or map has fewer than 2³² items.
+///   tagged enum. That is an error. An untagged enum arrives as the first variant that fits.
+/// - A value has at most 256 levels of structs, sequences, maps and variants with data, and 1,024 of
+///   `Some` and newtypes.
 /// - Type names do not travel, so a value arrives as any type that its shape fits.
 impl Comm {
     /// Replaces every other rank's `value` with the root's. After an error `value` is as it was.
@@ -53,8 +49,10 @@ impl Comm {
             out.values = own.values;
             call.broadcast_ragged(root, &mut out.values)
         })?;
-        if !is_root {
-            *value = decode(signature.site, root, incoming.values())?;
+        let decoded = (!is_root).then(|| decode(root, incoming.values())).transpose();
+        drop(incoming);
+        if let Some(decoded) = self.all_decoded(signature, decoded)? {
+            *value = decoded;
         }
         Ok(())
     }
@@ -72,7 +70,10 @@ impl Comm {
             self.transfer(signature, Some(root), encode([value]), |call, own, out| {
                 call.gather_ragged(Some(root), &own.values, out)
             })?;
-        (self.rank() == root).then(|| decode_all(signature.site, &incoming)).transpose()
+        self.all_decoded(
+            signature,
+            (self.rank() == root).then(|| decode_all(&incoming)).transpose(),
+        )
     }
 
     /// All ranks' values in rank order. Collective.
@@ -92,7 +93,7 @@ impl Comm {
         let incoming = self.transfer(signature, None, encode([value]), |call, own, out| {
             call.gather_ragged(None, &own.values, out)
         })?;
-        decode_all(signature.site, &incoming)
+        self.all_decoded(signature, decode_all(&incoming))
     }
 
     /// Gives rank r the root's `values[r]`. The other ranks' `values` is not used, and may be
@@ -122,7 +123,7 @@ impl Comm {
                 call.scatter_ragged(root, (&own.values, counts), &mut out.values)
             })
         })?;
-        decode(signature.site, root, incoming.values())
+        self.all_decoded(signature, decode(root, incoming.values()))
     }
 
     /// Sends `values[r]` to rank r, and returns what each rank sent here. It is an error on all if
@@ -137,7 +138,7 @@ impl Comm {
         let incoming = self.transfer(signature, None, outgoing, |call, own, out| {
             own.with_counts(|counts| call.all_to_all_ragged((&own.values, counts), out))
         })?;
-        decode_all(signature.site, &incoming)
+        self.all_decoded(signature, decode_all(&incoming))
     }
 
     /// Lets `body` send `outgoing` and fill the result, as one collective. If `outgoing` is an error
@@ -155,6 +156,16 @@ impl Comm {
             let mut incoming = Ragged::new();
             body(call, outgoing.map_err(Error::unshared)?, &mut incoming).map(|()| incoming)
         })
+    }
+
+    /// The second half of a call: what this rank has `decoded`, unless that is an error on any.
+    fn all_decoded<T>(&self, signature: Signature<'_>, decoded: Result<T>) -> Result<T> {
+        let own = decoded.as_ref().map(drop).map_err(|why| why.clone().unshared());
+        self.collective(signature, Ok(()), |call| {
+            self.state.job.recorder.continues.set(self.state.settings.profile);
+            own.and_then(|()| call.barrier())
+        })?;
+        decoded
     }
 
     fn encode_for_each<T: Serialize>(&self, values: &[T]) -> Result<Ragged<u8>> {

@@ -1,70 +1,117 @@
-//! Values as bytes: MessagePack with named fields.
+//! How values are written as bytes. Nothing is stored in this format, so it may change.
 //!
 //! `flatten` and untagged enums need a format that describes itself. They also read their contents
-//! as if the format were human-readable, so it must be written that way, or an IP address in a
-//! flattened struct would not come back.
+//! as if it were human-readable, so it must say that it is, or an IP address in a flattened struct
+//! would not come back. The common formats that describe themselves turn `Some(None)` into `None`,
+//! and spend a marker on each number of a `Vec`. This one keeps serde's data model:
+//!
+//! | Value | Bytes |
+//! |---|---|
+//! | A scalar | its marker, and its bytes in little-endian order |
+//! | A string, bytes | the marker, the length, the bytes |
+//! | `Some` | the marker, the value |
+//! | A sequence or tuple | `SEQUENCE`, perhaps a run, more items, `END` |
+//! | A run of scalars | `RUN`, their marker, their number in 8 bytes, their bytes |
+//! | A map or struct | `MAP`, keys and values in turn, `END` |
+//! | A variant | its name, or a map from that to its data |
+//!
+//! A length is one byte, or `LONG` and 8 more.
 
-use std::any::type_name;
+use std::fmt;
 
-use rmp_serde::{Deserializer, Serializer, decode};
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Serialize};
+pub(super) const END: u8 = 0;
+pub(super) const UNIT: u8 = 1;
+pub(super) const NONE: u8 = 2;
+pub(super) const SOME: u8 = 3;
+pub(super) const FALSE: u8 = 4;
+pub(super) const TRUE: u8 = 5;
+pub(super) const CHAR: u8 = 6;
+pub(super) const STRING: u8 = 7;
+pub(super) const BYTES: u8 = 8;
+pub(super) const SEQUENCE: u8 = 9;
+pub(super) const RUN: u8 = 10;
+pub(super) const MAP: u8 = 11;
+pub(super) const LONG: u8 = u8::MAX;
 
-use crate::base::{Result, error};
-use crate::check::Site;
-use crate::data::Ragged;
+/// Calls `$with` with each number type: its marker, and serde's three methods for it.
+macro_rules! numbers {
+    ($with:ident) => {
+        $with! {
+            16 u8 serialize_u8 deserialize_u8 visit_u8,
+            17 u16 serialize_u16 deserialize_u16 visit_u16,
+            18 u32 serialize_u32 deserialize_u32 visit_u32,
+            19 u64 serialize_u64 deserialize_u64 visit_u64,
+            20 u128 serialize_u128 deserialize_u128 visit_u128,
+            21 i8 serialize_i8 deserialize_i8 visit_i8,
+            22 i16 serialize_i16 deserialize_i16 visit_i16,
+            23 i32 serialize_i32 deserialize_i32 visit_i32,
+            24 i64 serialize_i64 deserialize_i64 visit_i64,
+            25 i128 serialize_i128 deserialize_i128 visit_i128,
+            26 f32 serialize_f32 deserialize_f32 visit_f32,
+            27 f64 serialize_f64 deserialize_f64 visit_f64,
+        }
+    };
+}
 
-/// The most levels of sequences and maps.
-const DEPTH: usize = 256;
+pub(super) use numbers;
 
-/// Serialises each value into a part of its own.
-pub(super) fn encode<'a, T: Serialize + ?Sized + 'a>(
-    values: impl IntoIterator<Item = &'a T>,
-) -> Result<Ragged<u8>> {
-    let mut parts = Ragged::new();
-    for value in values {
-        let start = parts.values.len();
-        let mut writer = Serializer::new(&mut parts.values).with_struct_map().with_human_readable();
-        let written = value.serialize(&mut writer).map_err(|why| why.to_string());
-        written
-            .and_then(|()| check(&parts.values[start..]))
-            .map_err(|why| error!(Data, "cannot encode a {}: {why}", type_name::<T>()))?;
-        parts.ends.push(parts.values.len());
+/// The marker of `u8`.
+pub(super) const U8: u8 = 16;
+
+/// How deep a place in a value is. It is checked on the way down, before the stack can run out.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Depth {
+    levels: u16,
+    wrappers: u16,
+}
+
+impl Depth {
+    /// Inside a sequence or a map.
+    pub(super) fn nested(self) -> Result<Self, Failure> {
+        match self.levels {
+            256.. => Err(Failure::new("the value is nested more than 256 levels deep")),
+            levels => Ok(Self { levels: levels + 1, ..self }),
+        }
     }
-    Ok(parts)
-}
 
-/// Deserialises the value that `source` sent to the call at `site`.
-pub(super) fn decode<T: DeserializeOwned>(site: Site, source: usize, bytes: &[u8]) -> Result<T> {
-    let mut reader = Deserializer::from_read_ref(bytes).with_human_readable();
-    let value = check(bytes).and_then(|()| T::deserialize(&mut reader).map_err(|e| e.to_string()));
-    value.map_err(|why| {
-        let (len, wanted) = (bytes.len(), type_name::<T>());
-        error!(Data, "{site}: the {len} bytes from rank {source} are no {wanted}: {why}")
-    })
-}
-
-/// Deserialises one value from each rank.
-pub(super) fn decode_all<T: DeserializeOwned>(site: Site, parts: &Ragged<u8>) -> Result<Vec<T>> {
-    parts.parts().enumerate().map(|(source, part)| decode(site, source, part)).collect()
-}
-
-/// Whether `bytes` hold exactly one value, of a bounded depth.
-///
-/// Decoding alone is not enough: it passes claimed lengths on to visitors that may allocate them,
-/// and does not count the depth of enums.
-fn check(mut bytes: &[u8]) -> Result<(), String> {
-    let mut reader = Deserializer::new(&mut bytes);
-    reader.set_max_depth(DEPTH + 1);
-    match IgnoredAny::deserialize(&mut reader) {
-        Ok(_) if bytes.is_empty() => Ok(()),
-        Ok(_) => Err(format!("{} bytes follow the end of the value", bytes.len())),
-        Err(decode::Error::DepthLimitExceeded) => {
-            Err(format!("the value is nested more than {DEPTH} levels deep"))
+    /// Inside `Some` or a newtype.
+    pub(super) fn wrapped(self) -> Result<Self, Failure> {
+        match self.wrappers {
+            1024.. => {
+                Err(Failure::new("the value is nested in more than 1024 options and newtypes"))
+            }
+            wrappers => Ok(Self { wrappers: wrappers + 1, ..self }),
         }
-        Err(decode::Error::InvalidMarkerRead(_) | decode::Error::InvalidDataRead(_)) => {
-            Err("the value is cut short".into())
-        }
-        Err(why) => Err(why.to_string()),
+    }
+}
+
+/// Why a value cannot be written or read.
+#[derive(Debug)]
+pub(super) struct Failure(Box<str>);
+
+impl Failure {
+    #[cold]
+    pub(super) fn new(why: impl fmt::Display) -> Self {
+        Self(why.to_string().into())
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl serde::ser::Error for Failure {
+    fn custom<T: fmt::Display>(why: T) -> Self {
+        Self::new(why)
+    }
+}
+
+impl serde::de::Error for Failure {
+    fn custom<T: fmt::Display>(why: T) -> Self {
+        Self::new(why)
     }
 }

@@ -3,15 +3,23 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::format::{decode, encode};
-use crate::api::{Comm, Tag};
+use super::{decode::decode, encode::encode};
+use crate::api::{Comm, Request, Tag};
 use crate::base::{Result, error, name};
 use crate::check::Signature;
-use crate::data::Ragged;
 use crate::runtime::Kind;
+use crate::sys::Action;
 
-/// Starts a message that holds the sender's error. No MessagePack value starts with this byte.
+/// Starts a message that holds the sender's error. No value starts with this byte.
 const FAILED: &[u8] = b"\xc1failed:";
+
+/// The bytes to send for `value`, and whether they are not those of an error.
+fn message<T: Serialize + ?Sized>(value: &T) -> (Vec<u8>, Result<()>) {
+    match encode([value]) {
+        Ok(parts) => (parts.into_values(), Ok(())),
+        Err(error) => ([FAILED, error.to_string().as_bytes()].concat(), Err(error)),
+    }
+}
 
 impl Comm {
     /// As [`send`](Self::send), for an [object](#objects). Not collective.
@@ -32,18 +40,25 @@ impl Comm {
     where
         T: Serialize + ?Sized,
     {
-        let (tag, valid) = self.address("destination", Some(dest), tag);
-        let encoded = encode([value]).map(Ragged::into_values);
-        let mut signature = Signature::new(name!("send_object"));
-        signature.bytes = encoded.as_ref().map_or(0, Vec::len);
-        self.call(Kind::Message, signature, valid, |call| match encoded {
-            Ok(bytes) => call.send(dest, tag, &bytes, || Ok(())),
-            Err(error) => {
-                call.send(dest, tag, &[FAILED, error.to_string().as_bytes()].concat(), || {
-                    Err(error)
-                })
-            }
-        })
+        let (tag, valid) = self.address("destination", dest, tag);
+        let ((bytes, outcome), mut signature) =
+            (message(value), Signature::new(name!("send_object")));
+        signature.bytes = bytes.len();
+        self.call(Kind::Message, signature, valid, |call| call.send(dest, tag, &bytes, || outcome))
+    }
+
+    /// As [`send_object`](Self::send_object), without waiting. `value` is encoded at once, so it is
+    /// free again when this returns. Not collective.
+    #[track_caller]
+    pub fn start_send_object<T>(&self, dest: usize, tag: impl Tag, value: &T) -> Result<Request<()>>
+    where
+        T: Serialize + ?Sized,
+    {
+        let (tag, valid) = self.address("destination", dest, tag);
+        let ((bytes, outcome), signature) =
+            (message(value), Signature::new(name!("start_send_object")));
+        let handle = self.start_owned(signature, valid, Action::Send { dest, tag }, bytes)?;
+        outcome.map(|()| Request::of_nothing(handle)).map_err(|error| error.at(signature.site))
     }
 
     /// Receives the next [object](#objects) from `source` with this tag. Not collective.
@@ -68,12 +83,12 @@ impl Comm {
         source: Option<usize>,
         tag: impl Tag,
     ) -> Result<(T, usize)> {
-        let ((tag, valid), mut bytes) = (self.address("source", source, tag), Vec::new());
-        let source = self
+        let ((tag, valid), mut bytes) = (self.sought(source, tag), Vec::new());
+        let (source, _) = self
             .call(Kind::Message, signature, valid, |call| call.receive(source, tag, &mut bytes))?;
         match bytes.strip_prefix(FAILED).map(String::from_utf8_lossy) {
             Some(why) => Err(error!(Data, "{}: rank {source}: {why}", signature.site)),
-            None => Ok((decode(signature.site, source, &bytes)?, source)),
+            None => Ok((decode(source, &bytes).map_err(|why| why.at(signature.site))?, source)),
         }
     }
 }

@@ -4,5 +4,7 @@
 //! code never runs while a protocol is half done.
 
 mod collective;
+mod decode;
+mod encode;
 mod format;
 mod message;

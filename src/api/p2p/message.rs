@@ -5,9 +5,9 @@ use crate::api::Comm;
 use crate::base::{Result, name};
 use crate::check::Signature;
 use crate::data::{Buffer, BufferMut, Datatype, buffer};
-use crate::runtime::{Call, Kind};
+use crate::runtime::{ANY_TAG, Arrival, Call, Kind};
 
-/// What a probe learns of a message that waits to be received.
+/// Where a message comes from, and how long it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Envelope {
@@ -15,6 +15,19 @@ pub struct Envelope {
     pub source: usize,
     /// The number of elements in it.
     pub len: usize,
+    /// Its tag.
+    pub tag: usize,
+}
+
+impl Envelope {
+    /// What a probe for `sought` says of `arrival`.
+    fn of<T: Datatype>(arrival: &Arrival, sought: usize) -> Result<Self> {
+        let len = match arrival.len::<T>() {
+            Err(_) if sought == ANY_TAG => arrival.bytes.checked_div(size_of::<T>()).unwrap_or(0),
+            len => len?,
+        };
+        Ok(Self { source: arrival.source, len, tag: arrival.tag })
+    }
 }
 
 impl Comm {
@@ -25,9 +38,23 @@ impl Comm {
     /// is copied, and never waits.
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()> {
-        let (tag, valid) = self.address("destination", Some(dest), tag);
+        let (tag, valid) = self.address("destination", dest, tag);
         self.call(Kind::Message, Signature::new(name!("send")).buffer(buf), valid, |call| {
             buffer::all_values(buf, |values| call.send(dest, tag, values, || Ok(())))
+        })
+    }
+
+    /// As [`send`](Self::send), but returns only once `dest` has begun to receive the message. One to
+    /// this rank itself needs a receive that has been started. Not collective.
+    #[track_caller]
+    pub fn send_synchronous<B>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()>
+    where
+        B: Buffer + ?Sized,
+    {
+        let (tag, valid) = self.address("destination", dest, tag);
+        let signature = Signature::new(name!("send_synchronous")).buffer(buf);
+        self.call(Kind::Message, signature, valid, |call| {
+            buffer::all_values(buf, |values| call.send_synchronous(dest, tag, values))
         })
     }
 
@@ -51,6 +78,19 @@ impl Comm {
         Ok((values, source))
     }
 
+    /// As [`receive`](Self::receive), and says where the message came from. A `source` of `None` means
+    /// any rank, and the tag may be [`AnyTag`](crate::AnyTag). Not collective.
+    #[track_caller]
+    pub fn receive_with_envelope<T: Datatype>(
+        &self,
+        source: impl Into<Option<usize>>,
+        tag: impl Tag,
+    ) -> Result<(Vec<T>, Envelope)> {
+        let mut values = Vec::new();
+        let envelope = self.receive_values(source.into(), tag, &mut values)?;
+        Ok((values, envelope))
+    }
+
     /// As [`receive`](Self::receive), reusing the memory of `out`. A `source` of `None` means any
     /// rank. Returns the sender. Not collective.
     #[track_caller]
@@ -60,10 +100,20 @@ impl Comm {
         tag: impl Tag,
         out: &mut Vec<T>,
     ) -> Result<usize> {
-        let source = source.into();
-        let (tag, valid) = self.address("source", source, tag);
+        Ok(self.receive_values(source.into(), tag, out)?.source)
+    }
+
+    #[track_caller]
+    fn receive_values<T: Datatype>(
+        &self,
+        source: Option<usize>,
+        tag: impl Tag,
+        out: &mut Vec<T>,
+    ) -> Result<Envelope> {
+        let (tag, valid) = self.sought(source, tag);
         self.call(Kind::Message, Signature::new(name!("receive")), valid, |call| {
-            call.receive(source, tag, out)
+            let (source, tag) = call.receive(source, tag, out)?;
+            Ok(Envelope { source, len: out.len(), tag })
         })
     }
 
@@ -77,7 +127,7 @@ impl Comm {
         tag: impl Tag,
         out: &mut B,
     ) -> Result<()> {
-        let (tag, valid) = self.address("source", Some(source), tag);
+        let (tag, valid) = self.sought(Some(source), tag);
         self.call(Kind::Message, Signature::new(name!("receive_into")).buffer(out), valid, |call| {
             receive_buffer(call, source, tag, out)
         })
@@ -135,7 +185,7 @@ impl Comm {
         buf: &B,
         receive: impl FnOnce(&Call<'_>, usize) -> Result<R>,
     ) -> Result<R> {
-        let (tag, valid) = self.address("destination", Some(dest), tag);
+        let (tag, valid) = self.address("destination", dest, tag);
         let valid = valid.and_then(|()| self.has("source", source));
         self.call(Kind::Message, Signature::new(name!("send_receive")).buffer(buf), valid, |call| {
             buffer::all_values(buf, |values| call.send(dest, tag, values, || receive(call, tag)))
@@ -144,6 +194,9 @@ impl Comm {
 
     /// Waits for a message of `T`, and leaves it to be received. A `source` of `None` means any
     /// rank. Not collective.
+    ///
+    /// With [`AnyTag`](crate::AnyTag) a message of another type is no error, so that its tag can say
+    /// what to receive. The length then counts the `T`s that its bytes would fill.
     #[track_caller]
     pub fn probe<T: Datatype>(
         &self,
@@ -151,10 +204,9 @@ impl Comm {
         tag: impl Tag,
     ) -> Result<Envelope> {
         let source = source.into();
-        let (tag, valid) = self.address("source", source, tag);
+        let (tag, valid) = self.sought(source, tag);
         self.call(Kind::Message, Signature::new(name!("probe")), valid, |call| {
-            let arrival = call.probe::<T>(source, tag);
-            Ok(Envelope { source: arrival.source, len: arrival.len::<T>()? })
+            Envelope::of::<T>(&call.probe::<T>(source, tag), tag)
         })
     }
 
@@ -166,13 +218,13 @@ impl Comm {
         tag: impl Tag,
     ) -> Result<Option<Envelope>> {
         let source = source.into();
-        let (tag, valid) = self.address("source", source, tag);
+        let (tag, valid) = self.sought(source, tag);
         self.call(Kind::Message, Signature::new(name!("try_probe")), valid, |call| {
             let Some(arrival) = call.try_probe::<T>(source, tag) else {
                 self.runtime.serve();
                 return Ok(None);
             };
-            Ok(Some(Envelope { source: arrival.source, len: arrival.len::<T>()? }))
+            Envelope::of::<T>(&arrival, tag).map(Some)
         })
     }
 }

@@ -4,4 +4,4 @@ mod message;
 mod tag;
 
 pub use message::Envelope;
-pub use tag::Tag;
+pub use tag::{AnyTag, Tag};

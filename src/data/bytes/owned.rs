@@ -5,7 +5,7 @@ use std::mem::{self, ManuallyDrop};
 use std::slice;
 
 use super::byte::Byte;
-use super::tags::{invalid, repair};
+use super::tags::make_valid;
 use crate::base::Result;
 use crate::data::Datatype;
 
@@ -52,6 +52,12 @@ impl Owned {
         unsafe { slice::from_raw_parts_mut(self.start, self.size) }
     }
 
+    /// The bytes, before MPI has been given any.
+    pub(crate) fn read(&self) -> &[Byte] {
+        // SAFETY: `self` owns or borrows them.
+        unsafe { slice::from_raw_parts(self.start, self.size) }
+    }
+
     /// The start and the size, without a borrow of memory that MPI may be using.
     pub(crate) fn span(&self) -> (*mut Byte, usize) {
         (self.start, self.size)
@@ -60,13 +66,13 @@ impl Owned {
     /// Takes the `Vec` out, with an error beside it if invalid tags had to be replaced.
     pub(crate) fn take_vec<T: Datatype>(&mut self) -> (Vec<T>, Result<()>) {
         assert!(self.element == TypeId::of::<T>());
-        let valid = !T::LAYOUT.restricted || repair(T::LAYOUT, self.bytes());
+        let valid = make_valid::<T>(self.bytes());
         let (len, capacity) = (mem::take(&mut self.len), mem::take(&mut self.capacity));
         let start = mem::replace(&mut self.start, std::ptr::dangling_mut::<T>().cast());
         self.size = 0;
         // SAFETY: these are the parts of a `Vec<T>`, and its elements are valid. An empty one is left.
         let values = unsafe { Vec::from_raw_parts(start.cast(), len, capacity) };
-        (values, if valid { Ok(()) } else { Err(invalid::<T>()) })
+        (values, valid)
     }
 }
 

@@ -4,7 +4,7 @@ use std::any::type_name;
 use std::slice;
 
 use super::byte::{Byte, of};
-use crate::base::{Error, error};
+use crate::base::{Error, Result, error};
 use crate::data::{Datatype, Layout, Scalar, Shape};
 
 /// Whether `bytes` hold only valid values of `T`.
@@ -17,33 +17,63 @@ fn all_valid(layout: &Layout, bytes: &[Byte]) -> bool {
         // SAFETY: these bytes stand for `bool`s, not for padding.
         return bytes.iter().fold(0, |bits, byte| bits | unsafe { byte.0.assume_init() }) < 2;
     }
-    bytes.chunks_exact(layout.size).all(|value| {
-        layout.all_tags(0, &mut |at, size, allowed| is_one_of(&value[at..at + size], allowed))
-    })
+    !layout.restricted
+        || bytes.chunks_exact(layout.size).all(|value| match layout.shape {
+            Shape::Scalar(_) => true,
+            Shape::Enum(_) => variant(layout, value).is_some(),
+            Shape::Array(item, _) => all_valid(item, value),
+            Shape::Struct(fields) => {
+                fields.iter().all(|it| all_valid(it.layout, &value[it.offset..][..it.layout.size]))
+            }
+            Shape::Variants(tag, all) => {
+                variant(tag, value).is_some_and(|at| all_valid(&all[at], value))
+            }
+        })
 }
 
-/// Replaces each invalid tag by a valid one. Returns whether all were valid.
+/// Replaces each invalid `bool` and enum by its first value. Returns whether all were valid.
 pub(super) fn repair(layout: &Layout, bytes: &mut [Byte]) -> bool {
     if !layout.restricted || all_valid(layout, bytes) {
         return true;
     }
     for value in bytes.chunks_exact_mut(layout.size) {
-        layout.all_tags(0, &mut |at, size, allowed| {
-            let tag = &mut value[at..at + size];
-            if !is_one_of(tag, allowed) {
-                tag.copy_from_slice(&of(&allowed[..1])[low_bytes(size)]);
+        match layout.shape {
+            _ if all_valid(layout, value) => {}
+            Shape::Scalar(_) => value.fill(Byte::ZERO),
+            Shape::Enum(values) => value.copy_from_slice(&of(&values[..1])[low_bytes(layout.size)]),
+            Shape::Array(item, _) => _ = repair(item, value),
+            Shape::Struct(fields) => {
+                for it in fields {
+                    repair(it.layout, &mut value[it.offset..][..it.layout.size]);
+                }
             }
-            true
-        });
+            Shape::Variants(tag, all) => {
+                let at = variant(tag, value).unwrap_or_else(|| {
+                    // What is a field of the first variant may have been padding.
+                    value[tag.size..].fill(Byte::ZERO);
+                    repair(tag, &mut value[..tag.size]);
+                    0
+                });
+                repair(&all[at], value);
+            }
+        }
     }
     false
 }
 
-fn is_one_of(tag: &[Byte], allowed: &[i128]) -> bool {
+/// As [`repair`], with an error if anything had to be replaced.
+pub(crate) fn make_valid<T: Datatype>(bytes: &mut [Byte]) -> Result<()> {
+    if !T::LAYOUT.restricted || repair(T::LAYOUT, bytes) { Ok(()) } else { Err(invalid::<T>()) }
+}
+
+/// Which value of the fieldless enum `tag` the `bytes` start with.
+fn variant(tag: &Layout, bytes: &[Byte]) -> Option<usize> {
+    let Shape::Enum(values) = tag.shape else { unreachable!("a tag is a fieldless enum") };
     // SAFETY: a tag is not padding. Bytes that came from another rank are initialised here,
     // whatever they were there.
-    let tag: &[u8] = unsafe { slice::from_raw_parts(tag.as_ptr().cast(), tag.len()) };
-    allowed.iter().any(|value| value.to_ne_bytes()[low_bytes(tag.len())].iter().eq(tag))
+    let stored: &[u8] =
+        unsafe { slice::from_raw_parts(bytes[..tag.size].as_ptr().cast(), tag.size) };
+    values.iter().position(|value| value.to_ne_bytes()[low_bytes(tag.size)].iter().eq(stored))
 }
 
 fn low_bytes(size: usize) -> std::ops::Range<usize> {

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::{alloc, ptr, slice};
 
 use super::byte::Byte;
-use super::tags::{invalid, is_valid, repair};
+use super::tags::{invalid, is_valid, make_valid, repair};
 use crate::base::{Error, Result, error};
 use crate::data::{Datatype, Layout};
 
@@ -30,8 +30,8 @@ pub(crate) fn overwrite<T: Datatype, R>(
         unsafe { slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) };
     let guard = Repair(bytes, T::LAYOUT);
     let outcome = write(guard.0);
-    if T::LAYOUT.restricted && !repair(T::LAYOUT, guard.0) {
-        return outcome.and(Err(invalid::<T>()));
+    if let Err(invalid) = make_valid::<T>(guard.0) {
+        return outcome.and(Err(invalid));
     }
     outcome
 }

@@ -20,6 +20,8 @@ pub(crate) enum Shape {
     Enum(&'static [i128]),
     Array(&'static Layout, usize),
     Struct(&'static [Field]),
+    /// An enum with fields: the discriminant at its start, and a struct for each of its values.
+    Variants(&'static Layout, &'static [Layout]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +45,28 @@ impl Field {
     pub const fn new(name: &'static str, offset: usize, layout: &'static Layout) -> Self {
         Self { name, offset, layout }
     }
+
+    /// Places `fields` as `repr(C)` does, from byte `start` on. Each comes with its alignment in the
+    /// place of its offset.
+    pub const fn in_order<const N: usize>(mut start: usize, mut fields: [Self; N]) -> [Self; N] {
+        let mut at = 0;
+        while at < N {
+            fields[at].offset = start.next_multiple_of(fields[at].offset);
+            start = fields[at].offset + fields[at].layout.size;
+            at += 1;
+        }
+        fields
+    }
+
+    /// Where a union of fields with these `alignments` starts, if it follows so many `bytes`.
+    pub const fn union_after(mut bytes: usize, alignments: &[usize]) -> usize {
+        let mut at = 0;
+        while at < alignments.len() {
+            bytes = bytes.next_multiple_of(alignments[at]);
+            at += 1;
+        }
+        bytes
+    }
 }
 
 impl Layout {
@@ -50,6 +74,12 @@ impl Layout {
         let fingerprint = mix(Name::new(name).id, size as u64);
         let restricted = matches!(scalar, Scalar::Bool);
         Self { size, shape: Shape::Scalar(scalar), fingerprint, restricted }
+    }
+
+    /// `size` bytes, which may be any.
+    #[cfg(feature = "bytemuck")]
+    pub(super) const fn opaque(size: usize) -> Self {
+        Self::array(&const { Self::scalar("Pod", 1, Scalar::Unsigned) }, size)
     }
 
     pub(super) const fn array(item: &'static Layout, len: usize) -> Self {
@@ -87,24 +117,25 @@ impl Layout {
         Self { size, shape: Shape::Enum(values), fingerprint, restricted: size > 0 }
     }
 
-    /// Whether `accept` holds for each `bool` and enum in a value that starts at byte `at`.
-    ///
-    /// `accept` gets the byte offset, the size and the valid values of each.
-    pub(crate) fn all_tags(
-        &self,
-        at: usize,
-        accept: &mut impl FnMut(usize, usize, &'static [i128]) -> bool,
-    ) -> bool {
-        !self.restricted
-            || match self.shape {
-                Shape::Scalar(_) => accept(at, 1, &[0, 1]),
-                Shape::Enum(values) => accept(at, self.size, values),
-                Shape::Array(item, len) => {
-                    (0..len).all(|i| item.all_tags(at + i * item.size, accept))
-                }
-                Shape::Struct(fields) => {
-                    fields.iter().all(|field| field.layout.all_tags(at + field.offset, accept))
-                }
+    /// The layout of an enum with fields that has this `size` and `align`ment. `tag` is an
+    /// [`enumeration`](Self::enumeration), and each variant a [`structure`](Self::structure).
+    pub const fn variants(
+        size: usize,
+        align: usize,
+        tag: &'static Self,
+        all: &'static [Self],
+    ) -> Self {
+        let (mut fingerprint, mut end, mut at) = (tag.fingerprint, tag.size, 0);
+        while at < all.len() {
+            if let Shape::Struct([.., last]) = all[at].shape
+                && last.offset + last.layout.size > end
+            {
+                end = last.offset + last.layout.size;
             }
+            fingerprint = mix(fingerprint, all[at].fingerprint);
+            at += 1;
+        }
+        assert!(end.next_multiple_of(align) == size, "the enum is not laid out as its repr says");
+        Self { size, shape: Shape::Variants(tag, all), fingerprint, restricted: true }
     }
 }

@@ -35,7 +35,9 @@ impl Call<'_> {
     pub(super) fn refuse(&self, why: Error) -> Error {
         let (path, waited) = (self.path.clone(), self.waited.clone());
         let call = Call { signature: self.signature.refused(&why), path, waited, ..*self };
-        call.agree(0).err().unwrap_or_else(|| why.clone().at(self.signature.site))
+        call.agree(0)
+            .err()
+            .unwrap_or_else(|| self.comm.agreed(why.clone().at(self.signature.site), 0))
     }
 
     /// The error that the caller gets, once the other ranks have it too if they must.
@@ -82,7 +84,8 @@ impl Call<'_> {
         let others =
             if count > 1 { format!(" (and {} more failed)", count - 1) } else { String::new() };
         let (rank, text) = (self.comm.world_rank(first), String::from_utf8_lossy(&text));
-        Error::new(KINDS[kind], format_args!("rank {rank}: {text}{others}"))
+        let error = Error::new(KINDS[kind], format_args!("rank {rank}: {text}{others}"));
+        self.comm.agreed(error, first)
     }
 
     /// Waits for all ranks. In checked mode it also compares the shapes of buffers with several axes.

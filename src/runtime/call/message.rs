@@ -8,7 +8,7 @@ use super::Call;
 use crate::base::{Result, require};
 use crate::data::{Byte, Datatype, Owned, Scratch, bytes};
 use crate::profile::Path;
-use crate::runtime::request::{Arrival, Message, misfit};
+use crate::runtime::request::{ANY_TAG, Arrival, Message, misfit};
 use crate::runtime::{Awaited, Collective, Need, Operation, Wait};
 use crate::sys::{self, Action, BoxedKernel, Completion, MpiCall, library};
 
@@ -52,14 +52,16 @@ impl Call<'_> {
         self.runtime.requests.borrow_mut().complete(index).1
     }
 
-    /// Starts to send or to receive `values`, and returns the index in the request table.
+    /// Starts to send or to receive `data`, which holds `len` values of `T`. Returns the index in the
+    /// request table.
     pub(crate) fn start_message<T: Datatype>(
         &self,
         action: Action,
-        values: Vec<T>,
+        len: usize,
+        data: Owned,
     ) -> Result<usize> {
         self.took(Path::Mpi);
-        let mut message = Message::new::<T>(self.comm, action, values.len());
+        let mut message = Message::new::<T>(self.comm, action, len);
         if let Action::Send { dest, .. } = action {
             if library::built().has_few_requests() && sys::active_requests() > TOO_MANY_REQUESTS[0]
             {
@@ -71,23 +73,23 @@ impl Call<'_> {
                 )?;
             }
             if dest == self.comm.raw.rank {
-                self.send_copy(action, &values)?;
+                self.send_copy::<T>(action, len, data.read())?;
                 message = message.copied();
             }
         }
-        Ok(self.start(Operation::Message(message), Owned::new(values)))
+        Ok(self.start(Operation::Message(message), data))
     }
 
     /// Sends a copy of `values`. Libraries differ in whether a send to this rank waits for its
     /// receive, and with this none does.
     #[cold]
-    fn send_copy<T: Datatype>(&self, action: Action, values: &[T]) -> Result<()> {
-        Scratch::reserve::<T>(values.len())?;
-        let mut copy = Scratch::new(size_of_val(values));
-        copy.copy_from_slice(bytes::of(values));
+    fn send_copy<T: Datatype>(&self, action: Action, len: usize, values: &[Byte]) -> Result<()> {
+        Scratch::reserve::<T>(len)?;
+        let mut copy = Scratch::new(values.len());
+        copy.copy_from_slice(values);
         // SAFETY: the table keeps the copy, and drops the buffer first.
         let data = unsafe { Owned::borrowed(&raw const *copy) };
-        let message = Message::new::<T>(self.comm, action, values.len());
+        let message = Message::new::<T>(self.comm, action, len);
         let index = self.start(Operation::Message(message), data);
         self.runtime.requests.borrow_mut().release_with(index, copy);
         Ok(())
@@ -109,7 +111,7 @@ impl Call<'_> {
         self.took(Path::Mpi);
         let (data, action) = (bytes::of(values), Action::Send { dest, tag });
         if dest == self.comm.raw.rank {
-            return self.send_copy(action, values).and_then(|()| meanwhile());
+            return self.send_copy::<T>(action, values.len(), data).and_then(|()| meanwhile());
         }
         if self.is_plain::<T>() {
             let mut wait = self.wait_for(dest, Need::Receiver(tag));
@@ -121,6 +123,20 @@ impl Call<'_> {
         let index = self.start(message, unsafe { Owned::borrowed(data) });
         let result = meanwhile();
         self.complete(index).and(result)
+    }
+
+    /// Sends, and returns once `dest` has begun to receive.
+    pub(crate) fn send_synchronous<T: Datatype>(
+        &self,
+        dest: usize,
+        tag: usize,
+        values: &[T],
+    ) -> Result<()> {
+        self.took(Path::Mpi);
+        let message = Message::new::<T>(self.comm, Action::Send { dest, tag }, values.len());
+        // SAFETY: the send is complete before this returns, and a panic in a call ends the process.
+        let data = unsafe { Owned::borrowed(bytes::of(values)) };
+        self.run_operation(Operation::Message(message.synchronous()), data)
     }
 
     /// The next message from `source`, or from any rank, if one has arrived. It stays to be received.
@@ -147,15 +163,15 @@ impl Call<'_> {
         }
     }
 
-    /// Receives a message of any length into `values`. Returns its sender.
+    /// Receives a message of any length into `values`. Returns its sender and its tag.
     pub(crate) fn receive<T: Datatype>(
         &self,
         source: Option<usize>,
         tag: usize,
         values: &mut Vec<T>,
-    ) -> Result<usize> {
+    ) -> Result<(usize, usize)> {
         let arrival = self.probe::<T>(source, tag);
-        let source = arrival.source;
+        let Arrival { source, tag, .. } = arrival;
         if self.comm.settings.profile {
             self.comm.job.recorder.received.set(arrival.bytes);
         }
@@ -166,14 +182,14 @@ impl Call<'_> {
         match room {
             // SAFETY: a receive fails unless it gets all of its bytes.
             Ok(len) => unsafe {
-                bytes::refill(values, len, |data| self.take::<T>(&arrival, tag, len, data))
+                bytes::refill(values, len, |data| self.take::<T>(&arrival, len, data))
             },
             Err(error) => {
                 let message = Message::new::<T>(self.comm, Action::Receive { source, tag }, 0);
                 self.run_operation(Operation::Message(message.refused(error)), Owned::default())
             }
         }
-        .map(|()| source)
+        .map(|()| (source, tag))
     }
 
     /// Receives a message of exactly `len` elements of `T` into `data`.
@@ -187,8 +203,8 @@ impl Call<'_> {
     ) -> Result<()> {
         let comm = self.comm;
         let probes = library::built().should_probe(data.len(), SHORT) || comm.settings.profile;
-        if probes || !self.is_plain::<T>() || !comm.probed.borrow().is_empty() {
-            return self.take::<T>(&self.probe::<T>(Some(source), tag), tag, len, data);
+        if probes || tag == ANY_TAG || !self.is_plain::<T>() || !comm.probed.borrow().is_empty() {
+            return self.take::<T>(&self.probe::<T>(Some(source), tag), len, data);
         }
         self.took(Path::Mpi);
         let (room, call) = (data.len(), MpiCall::ReceiveGuarded { source, tag, data });
@@ -197,14 +213,8 @@ impl Call<'_> {
     }
 
     /// Receives the message that a probe has just found.
-    fn take<T: Datatype>(
-        &self,
-        arrival: &Arrival,
-        tag: usize,
-        len: usize,
-        data: &mut [Byte],
-    ) -> Result<()> {
-        let source = arrival.source;
+    fn take<T: Datatype>(&self, arrival: &Arrival, len: usize, data: &mut [Byte]) -> Result<()> {
+        let Arrival { source, tag, .. } = *arrival;
         if arrival.header.is_none()
             && arrival.bytes == data.len()
             && len * size_of::<T>().max(1) == data.len()

@@ -7,7 +7,7 @@ use super::Neighbour;
 use crate::base::Result;
 use crate::data::{Datatype, bytes};
 use crate::op::Max;
-use crate::runtime::{Call, CommState, Runtime};
+use crate::runtime::{Call, CommState};
 use crate::settings::CommSettings;
 use crate::shm::{Channel, LINE};
 use crate::sys::life;
@@ -143,7 +143,7 @@ impl Call<'_> {
 
 impl<T, P> Drop for Channels<T, P> {
     fn drop(&mut self) {
-        let runtime = Runtime::get();
+        let runtime = self.comm.job.runtime;
         runtime.unregister_plan(self.comm.id, self.tags.clone(), self.turns);
         for end in self.ends.drain(..) {
             match end.way {

@@ -15,6 +15,7 @@ use crate::sys::{Action, Probed};
 /// A message that waits to be received.
 pub(crate) struct Arrival {
     pub(crate) source: usize,
+    pub(crate) tag: usize,
     pub(crate) bytes: usize,
     pub(crate) header: Option<MessageHeader>,
 }
@@ -40,6 +41,9 @@ impl Arrival {
     }
 }
 
+/// Stands for any of the user's tags.
+pub(crate) const ANY_TAG: usize = usize::MAX;
+
 impl CommState {
     /// Whether a message of `T` has a header.
     pub(crate) fn frames<T>(&self) -> bool {
@@ -50,7 +54,7 @@ impl CommState {
     pub(super) fn pieces(&self, bytes: usize, has_header: bool) -> (usize, usize) {
         match self.settings.max_message.filter(|_| has_header) {
             Some(cap) => (cap, bytes.div_ceil(cap).max(1)),
-            None => (usize::MAX, usize::from(self.framed || !has_header)),
+            None => (usize::MAX, 1),
         }
     }
 
@@ -64,20 +68,21 @@ impl CommState {
         let mut probed = self.probed.borrow_mut();
         let wanted = |it: &&(usize, usize, _)| source.is_none_or(|s| s == it.0) && it.1 == tag;
         if let Some(&(source, _, header)) = probed.iter().find(wanted) {
-            return Some(Arrival { source, bytes: header.bytes, header: Some(header) });
+            return Some(Arrival { source, tag, bytes: header.bytes, header: Some(header) });
         }
         let Probed { source, bytes, .. } = self.raw.probe(source, Some(tag))?;
         if !self.framed && (!framed || bytes != size_of::<MessageHeader>()) {
-            return Some(Arrival { source, bytes, header: None });
+            return Some(Arrival { source, tag, bytes, header: None });
         }
         let header: MessageHeader = self.raw.receive_one(source, tag);
         probed.push((source, tag, header));
-        Some(Arrival { source, bytes: header.bytes, header: Some(header) })
+        Some(Arrival { source, tag, bytes: header.bytes, header: Some(header) })
     }
 }
 
 impl RequestTable {
-    /// The next message from `source`, or from any rank, that no earlier receive waits for.
+    /// The next message from `source`, or from any rank, that no earlier receive waits for. The tag
+    /// may be [`ANY_TAG`].
     pub(crate) fn probe(
         &mut self,
         comm: &CommState,
@@ -85,6 +90,16 @@ impl RequestTable {
         tag: usize,
         framed: bool,
     ) -> Option<Arrival> {
+        if tag == ANY_TAG {
+            // A header that has been taken in still has a piece here, in its place among the others.
+            let Probed { source, tag, .. } = comm.raw.probe_up_to(source, comm.largest_tag())?;
+            let key = (comm.id, Some(Action::Receive { source, tag }));
+            if self.queues.contains_key(&key) {
+                self.post_in_order(&key);
+                return None;
+            }
+            return comm.arrival(Some(source), tag, framed);
+        }
         if !self.holds_back() {
             return comm.arrival(source, tag, framed);
         }

@@ -134,7 +134,7 @@ impl Collective {
                         return false;
                     }
                     Frames::pad(&mut self.frames, comm, all);
-                    (self.error, self.state) = (Some(all.report()), State::Posted);
+                    (self.error, self.state) = (Some(comm.agreed(all.report(), 0)), State::Posted);
                 }
                 State::Data(posted) => {
                     let at_once = if comm.skips_comparison { usize::MAX } else { AT_ONCE };

@@ -27,6 +27,8 @@ pub(crate) struct Message {
     error: Option<Error>,
     /// Whether both ranks have compared its length beforehand.
     pub(super) planned: bool,
+    /// Whether it is a send that ends only once it is being received.
+    synchronous: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -45,13 +47,20 @@ impl Message {
     /// A message of `len` elements of `T`.
     pub(crate) fn new<T: Datatype>(comm: &CommState, action: Action, len: usize) -> Self {
         let header = comm.frames::<T>().then_some((MessageHeader::new::<T> as _, len));
-        Self { action, header, state: State::Unposted, error: None, planned: false }
+        Self {
+            action,
+            header,
+            state: State::Unposted,
+            error: None,
+            planned: false,
+            synchronous: false,
+        }
     }
 
     /// A message that is not framed, and has been posted whole.
     pub(super) fn posted(action: Action) -> Self {
         let state = State::Posting { posted: 1, seen: matches!(action, Action::Send { .. }) };
-        Self { action, header: None, state, error: None, planned: false }
+        Self { action, header: None, state, error: None, planned: false, synchronous: false }
     }
 
     /// Has a receive posted at once, with no guard.
@@ -61,6 +70,10 @@ impl Message {
     /// Every message with this source and tag must be as long as the buffer.
     pub(crate) unsafe fn planned(self) -> Self {
         Self { planned: true, ..self }
+    }
+
+    pub(crate) fn synchronous(self) -> Self {
+        Self { synchronous: true, ..self }
     }
 
     /// Has the message thrown away when it comes, with `error` as the outcome.
@@ -122,8 +135,14 @@ impl Message {
         match &mut self.state {
             State::Posting { posted, seen } => {
                 let (piece, pieces) = comm.pieces(body.len(), self.header.is_some());
-                let action = if *seen { self.action } else { guarded };
                 while *posted < pieces {
+                    let action = match *seen {
+                        true if self.synchronous && *posted + 1 == pieces => {
+                            Action::SendSynchronous { dest: source, tag }
+                        }
+                        true => self.action,
+                        false => guarded,
+                    };
                     let is_full = |body: &Pending| {
                         body.active() >= AT_ONCE
                             && (!eager || sys::active_requests() > MANY_REQUESTS)

@@ -13,7 +13,7 @@ mod table;
 
 use std::time::{Duration, Instant};
 
-pub(crate) use arrival::Arrival;
+pub(crate) use arrival::{ANY_TAG, Arrival};
 pub(crate) use collective::Collective;
 pub(crate) use message::{Message, misfit};
 pub(crate) use operation::Operation;

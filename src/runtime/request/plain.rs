@@ -10,7 +10,7 @@ use super::operation::Entry;
 use super::table::Slot;
 use super::{Message, Operation, RequestTable};
 use crate::check::Site;
-use crate::data::{Datatype, Owned};
+use crate::data::Owned;
 use crate::runtime::CommState;
 use crate::sys::{self, Action, library};
 
@@ -34,16 +34,16 @@ impl RequestTable {
     }
 
     #[inline(always)]
-    pub(crate) fn start_plain<T: Datatype>(
+    pub(crate) fn start_plain(
         &mut self,
         comm: &Rc<CommState>,
         site: Site,
         action: Action,
-        values: Vec<T>,
+        data: Owned,
     ) -> usize {
-        let (index, len) = (self.vacant(), size_of_val(&values[..]));
+        let (index, len) = (self.vacant(), data.span().1);
         let Slot { entry, buffers, .. } = &mut self.slots[index];
-        buffers.body.swap(Owned::new(values));
+        buffers.body.swap(data);
         match action {
             Action::Send { dest, tag } => {
                 buffers.body.send(&comm.raw, dest, tag, len);

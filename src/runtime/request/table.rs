@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::message::Message;
 use super::operation::{Buffers, Entry, Key, Operation};
 use crate::base::Result;
 use crate::check::Site;
@@ -33,6 +34,8 @@ pub(crate) struct RequestTable {
     pub(super) free: Vec<usize>,
     /// The first and the last of the entries that have something left to post.
     pub(super) queues: FxHashMap<Key, [usize; 2]>,
+    /// By communicator and destination: the tag of a queue in which whole sends wait.
+    waiting_sends: FxHashMap<(u64, usize), usize>,
     /// The entries that every wait polls: those in a queue, and those whose request was dropped.
     pub(super) background: VecDeque<usize>,
     /// The place in `background` that was last polled in turn.
@@ -79,6 +82,12 @@ impl RequestTable {
         (data, kernel): (Owned, Option<BoxedKernel>),
         defers: bool,
     ) -> usize {
+        if !self.waiting_sends.is_empty()
+            && let Operation::Message(Message { action: Action::Send { dest, tag }, .. }) =
+                operation
+        {
+            self.post_earlier_sends(comm.id, dest, tag);
+        }
         let index = self.vacant();
         let Slot { entry, buffers, .. } = &mut self.slots[index];
         buffers.body.swap(data);
@@ -106,11 +115,24 @@ impl RequestTable {
             Some([_, last]) => {
                 let before = std::mem::replace(last, index);
                 self.slots[before].entry.as_mut().expect("a queued entry").next = Some(index);
+                if let (id, Some(Action::Send { dest, tag })) = key {
+                    self.waiting_sends.insert((id, dest), tag);
+                }
             }
             None => _ = self.queues.insert(key, [index; 2]),
         }
         self.list(index);
         index
+    }
+
+    /// Keeps a send with `tag` from overtaking those with another, which a receiver of any tag would see.
+    #[cold]
+    fn post_earlier_sends(&mut self, id: u64, dest: usize, tag: usize) {
+        if let Some(&tag) = self.waiting_sends.get(&(id, dest)).filter(|&&other| other != tag) {
+            let eager = std::mem::replace(&mut self.eager, true);
+            self.post_in_order(&(id, Some(Action::Send { dest, tag })));
+            self.eager = eager;
+        }
     }
 
     #[inline]
@@ -184,6 +206,11 @@ impl RequestTable {
             *first = next;
         }
         self.queues.remove(key);
+        if let (id, Some(Action::Send { dest, tag })) = *key
+            && self.waiting_sends.get(&(id, dest)) == Some(&tag)
+        {
+            self.waiting_sends.remove(&(id, dest));
+        }
         None
     }
 
@@ -249,7 +276,8 @@ impl RequestTable {
         self.release(index);
     }
 
-    fn cancel(&mut self, index: usize) {
+    /// Withdraws a receive that no message has matched. It still has to be polled.
+    pub(crate) fn cancel(&mut self, index: usize) {
         if !self.poll(index)
             && let Slot { entry: Some(entry), buffers, .. } = &mut self.slots[index]
             && let Operation::Message(message) = &mut entry.operation
@@ -321,12 +349,16 @@ impl RequestTable {
         (0..self.slots.len()).filter(|&at| !self.is_gone(at))
     }
 
-    /// Polls every operation, and says whether a receive is left on the communicator `id`.
-    pub(crate) fn is_receiving(&mut self, id: u64) -> bool {
+    /// Polls every operation, and says whether a receive is left that has `tag` on the communicator
+    /// `id`, and is from the job's rank `member`.
+    pub(crate) fn is_receiving(&mut self, id: u64, member: usize, tag: usize) -> bool {
         self.under_way().for_each(drop);
-        let mut open = self.slots.iter().flat_map(|slot| &slot.entry).filter(|it| it.comm.id == id);
-        open.any(|it| {
-            it.outcome.is_none() && matches!(&it.operation, Operation::Message(it) if it.receives())
+        let all = self.slots.iter().flat_map(|slot| &slot.entry);
+        all.filter(|it| it.comm.id == id && it.outcome.is_none()).any(|it| match it.key().1 {
+            Some(Action::Receive { source, tag: own }) => {
+                (it.comm.members[source], own) == (member, tag)
+            }
+            _ => false,
         })
     }
 

@@ -9,6 +9,7 @@ use std::time::Instant;
 use rankwise_derive::Datatype;
 
 use crate::data::{Text, bytes};
+use crate::runtime::ANY_TAG;
 use crate::sys::{self, Pending};
 
 const TAG: usize = 0;
@@ -17,6 +18,14 @@ const CLASSES: usize = 256;
 
 /// The messages started to a peer and received from it. The counts wrap.
 type Counts = [u32; 2];
+
+fn add([sent, got]: Counts, more: Counts) -> Counts {
+    [sent.wrapping_add(more[0]), got.wrapping_add(more[1])]
+}
+
+fn class(id: u64, tag: usize) -> usize {
+    ((id >> 24) as usize * 61 + tag) % CLASSES
+}
 
 #[derive(Clone, Copy, Default, Datatype)]
 #[repr(C)]
@@ -27,6 +36,10 @@ pub(crate) struct Question {
     pub(crate) hand_over_from: u64,
     /// The asker's time is up, and it is about to report.
     pub(crate) last: bool,
+    /// The asker has reported, and is about to end the job.
+    pub(crate) ending: bool,
+    /// The asker waits for the messages of a scope that has failed.
+    pub(crate) in_failed_scope: bool,
 }
 
 /// A rank's answer. What a proof uses of it stays true however late it is read.
@@ -41,8 +54,12 @@ pub(super) struct RankStatus {
     pub(super) turns: u64,
     pub(super) dropped: bool,
     pub(super) returned: bool,
-    /// Whether it may still take in a message that it has matched.
+    /// Whether it has returned what may be an error, which it has not printed yet.
+    pub(super) may_have_failed: bool,
+    /// Whether it may still take in the message. To a failed scope: whether it has begun to.
     pub(super) receiving: bool,
+    /// Whether it waits for a message of the asker's alone, or for those of a scope that has failed.
+    pub(super) is_held_up: bool,
     /// The messages of the question's class that it has sent to the asker, and got from it.
     pub(super) messages: Counts,
     /// The communicator and the number of the one collective that it waits for. Number 0 is none.
@@ -63,6 +80,8 @@ pub(crate) struct HangDetector {
     pub(crate) comm: sys::Comm,
     /// Set once all ranks have been quiet before a barrier.
     pub(crate) closed: Cell<bool>,
+    /// Set once another rank has said that it is about to end the job.
+    pub(crate) ending: Cell<bool>,
     /// By peer, and by class once there has been a point-to-point message.
     messages: Vec<OnceCell<Box<[Cell<Counts>; CLASSES]>>>,
     /// The ranks that owe an answer, once for each question.
@@ -75,25 +94,36 @@ pub(crate) struct HangDetector {
 
 impl HangDetector {
     pub(in crate::runtime) fn new(comm: sys::Comm) -> Self {
-        let (closed, owing, answers, outgoing, other_report) = Default::default();
+        let (closed, ending, owing, answers, outgoing, other_report) = Default::default();
         let messages = vec![OnceCell::new(); comm.size];
-        Self { comm, closed, messages, owing, answers, outgoing, other_report }
+        Self { comm, closed, ending, messages, owing, answers, outgoing, other_report }
     }
 
-    /// Adds to the messages sent to `peer` and received from it, and returns their totals.
+    /// Adds to the messages sent to `peer` and received from it.
     #[inline]
-    pub(crate) fn count(&self, peer: usize, id: u64, tag: usize, more: Counts) -> Counts {
+    pub(crate) fn count(&self, peer: usize, id: u64, tag: usize, more: Counts) {
         let counts =
             self.messages[peer].get_or_init(|| Box::new([const { Cell::new([0; 2]) }; CLASSES]));
-        let total = &counts[((id >> 24) as usize * 61 + tag) % CLASSES];
-        total.update(|[sent, got]| [sent.wrapping_add(more[0]), got.wrapping_add(more[1])]);
-        total.get()
+        counts[class(id, tag)].update(|so_far| add(so_far, more));
+    }
+
+    /// The messages sent to `peer` and received from it, in the class of `tag` or in all.
+    pub(super) fn counts(&self, peer: usize, id: u64, tag: usize) -> Counts {
+        match self.messages[peer].get() {
+            None => [0; 2],
+            Some(counts) if tag == ANY_TAG => counts.iter().map(Cell::get).fold([0; 2], add),
+            Some(counts) => counts[class(id, tag)].get(),
+        }
     }
 
     /// A plain question is left out if `rank` owes an answer, so that none pile up at a busy rank.
     pub(crate) fn ask(&self, rank: usize, question: Question) {
         let mut owing = self.owing.borrow_mut();
-        if question.last || question.hand_over_from != 0 || !owing.contains(&rank) {
+        if question.last
+            || question.ending
+            || question.hand_over_from != 0
+            || !owing.contains(&rank)
+        {
             owing.push(rank);
             self.send(rank, StatusMessage { question, ..bytes::blank() });
         }
@@ -119,6 +149,7 @@ impl HangDetector {
                 }
                 continue;
             }
+            self.ending.update(|ending| ending | question.ending);
             if question.last {
                 self.other_report.set(self.other_report.get().or(Some(Instant::now())));
             }

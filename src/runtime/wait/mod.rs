@@ -1,6 +1,7 @@
 //! What a rank does while it waits: spin, move requests on, yield, and find out whether it waits
 //! in vain.
 
+mod failed_scope;
 mod hang_detector;
 mod proof;
 mod watchdog;
@@ -94,6 +95,8 @@ struct Long {
     proved: usize,
     /// Whether an answer has said that the receiver of the next one will take no more messages.
     receiver_gone: bool,
+    /// Whether an answer has said that its rank may have an error to print.
+    may_have_failed: bool,
 }
 
 impl<'a, F: Fn(usize) -> Option<Awaited>> Wait<'a, F> {
@@ -148,7 +151,9 @@ impl Inquiry<'_> {
             .update(|left| if is_lone { left.saturating_sub(1) } else { LONE_YIELDS });
         self.runtime.progress(Some(self));
         let (waited, next_question) = (Duration::ZERO, QUESTIONS[0]);
-        let first = Long { last_poll: now, waited, next_question, proved: 0, receiver_gone: false };
+        let (last_poll, [receiver_gone, may_have_failed]) = (now, [false; 2]);
+        let first =
+            Long { last_poll, waited, next_question, proved: 0, receiver_gone, may_have_failed };
         let long = long.get_or_insert(first);
         long.waited += (now - std::mem::replace(&mut long.last_poll, now)).min(LONGEST_GAP);
         if may_sleep && self.runtime.is_crowded() && long.waited > SLEEP_AFTER {

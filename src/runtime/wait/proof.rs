@@ -1,16 +1,29 @@
 //! Ends a job whose wait is proved never to end. This needs no timeout, and no late rank sets it off.
 
 use std::mem::replace;
+use std::time::{Duration, Instant};
 
 use super::hang_detector::{Question, RankStatus};
 use super::{Awaited, Inquiry, Long, Need, QUESTIONS};
 use crate::data::Text;
-use crate::runtime::{Job, Runtime};
+use crate::runtime::{ANY_TAG, Job, Runtime};
 use crate::sys::life;
 
-const RETURNED: &str = "has returned from run";
+/// How long a rank that has returned gets to print its own error, before the job ends.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 impl Runtime {
+    /// What a rank has done whose program is over.
+    pub(super) fn returned_from(&self) -> &'static str {
+        if self.in_run.get() { "returned from run" } else { "come to the end of the program" }
+    }
+
+    /// Whether the rank with this status waits in a collective that this one has not begun.
+    pub(super) fn is_awaited_by(&self, status: &RankStatus) -> bool {
+        let [id, number] = status.waits_in;
+        self.comm(id).is_some_and(|comm| comm.count.get() < number)
+    }
+
     /// Drives MPI, moves requests on, and answers other ranks' questions.
     pub(crate) fn serve(&self) {
         self.progress(None);
@@ -21,6 +34,7 @@ impl Runtime {
         for job in self.jobs.borrow().iter() {
             job.hang_detector.serve(|asker, question| self.answer(job, asker, question, wait));
         }
+        self.outer.iter().for_each(|outer| outer.serve());
     }
 
     fn answer(
@@ -35,7 +49,14 @@ impl Runtime {
         if let Some(comm) = comm.as_ref().filter(|_| asked.hand_over_from != 0) {
             comm.hand_over(asked.hand_over_from);
         }
-        let receiving = !returned || self.requests.borrow_mut().is_receiving(id);
+        let receiving = !(returned || asked.in_failed_scope)
+            || self.requests.borrow_mut().is_receiving(id, asker, asked.tag);
+        let is_for_asker = |it: Awaited| {
+            !matches!(it.need, Need::Collective(_))
+                && (it.peer == it.comm.raw.rank || it.comm.members[it.peer] == asker)
+        };
+        let is_held_up = self.in_failed_scope.get()
+            || wait.is_some_and(|wait| (0..wait.count).filter_map(wait.awaited).all(is_for_asker));
         let last = self.dropped.borrow().iter().find(|past| past.0 == id).map(|past| past.1);
         let awaited = wait.and_then(|wait| (wait.awaited)(0));
         let waits_in = match awaited.as_ref().filter(|_| wait.is_some_and(|wait| wait.count == 1)) {
@@ -52,8 +73,10 @@ impl Runtime {
             turns: self.turns_of_dropped_plan(id, asked.tag).unwrap_or(u64::MAX),
             dropped: last.is_some(),
             returned,
+            may_have_failed: self.may_have_failed.get(),
             receiving,
-            messages: job.hang_detector.count(asker, id, asked.tag, [0; 2]),
+            is_held_up,
+            messages: job.hang_detector.counts(asker, id, asked.tag),
             waits_in,
             site: match (wait, awaited.and_then(|awaited| awaited.tag())) {
                 (Some(wait), Some(tag)) => Text::new(format_args!("{} with tag {tag}", wait.site)),
@@ -67,14 +90,26 @@ impl Runtime {
 impl Awaited {
     pub(super) fn tag(&self) -> Option<usize> {
         match self.need {
-            Need::Collective(_) | Need::Plan { .. } => None,
+            Need::Collective(_) | Need::Plan { .. } | Need::Sender(ANY_TAG) => None,
             Need::Sender(tag) | Need::Receiver(tag) => Some(tag),
         }
     }
 
     pub(super) fn question(&self) -> Question {
-        let tag = if let Need::Plan { tag, .. } = self.need { Some(tag) } else { self.tag() };
-        Question { communicator: self.comm.id, tag: tag.unwrap_or(0), ..Question::default() }
+        let tag = match self.need {
+            Need::Collective(_) => 0,
+            Need::Plan { tag, .. } | Need::Sender(tag) | Need::Receiver(tag) => tag,
+        };
+        Question { communicator: self.comm.id, tag, ..Question::default() }
+    }
+
+    /// The peer's latest answer to the question, if one has come. All other answers are dropped.
+    pub(super) fn answer(&self) -> Option<RankStatus> {
+        let (Self { comm, peer, .. }, tag) = (self, self.question().tag);
+        let fits = |(rank, asked, _): &(usize, Question, RankStatus)| {
+            (*rank, asked.communicator, asked.tag) == (comm.members[*peer], comm.id, tag)
+        };
+        comm.job.hang_detector.answers.borrow_mut().drain(..).rfind(fits).map(|answer| answer.2)
     }
 }
 
@@ -92,19 +127,24 @@ impl Inquiry<'_> {
                 detector.ask(member, question);
             }
         }
-        let fits = |(rank, asked, _): &(usize, Question, RankStatus)| {
-            (*rank, asked.communicator, asked.tag) == (member, comm.id, question.tag)
-        };
-        let status = detector.answers.borrow_mut().drain(..).rfind(fits).map(|answer| answer.2);
+        let (status, mut receives) = (awaited.answer(), true);
         if status.is_some_and(|status| status.returned) || (itself && is_due) {
             // Receives are counted when they are seen to complete.
-            self.runtime.requests.borrow_mut().is_receiving(comm.id);
+            receives =
+                self.runtime.requests.borrow_mut().is_receiving(comm.id, member, question.tag);
         }
-        let [sent, received] = detector.count(member, comm.id, question.tag, [0; 2]);
+        let [sent, received] = detector.counts(member, comm.id, question.tag);
+        long.may_have_failed |= status.is_some_and(|status| status.may_have_failed);
+        let returned = || format!("has {}", self.runtime.returned_from());
         let cause = match (*need, status) {
             _ if (self.awaited)(long.proved).is_none() => None,
             (Need::Sender(_), _) if itself => {
                 (sent == received).then(|| "is this rank itself".into())
+            }
+            (Need::Receiver(_), _) if itself && is_due => {
+                let is_gone = !receives && sent != received;
+                (replace(&mut long.receiver_gone, is_gone) && is_gone)
+                    .then(|| "is this rank itself".into())
             }
             (_, None) => None,
             (Need::Collective(number), Some(status)) if status.nonblocking == number => {
@@ -112,23 +152,23 @@ impl Inquiry<'_> {
             }
             (Need::Collective(number), Some(status)) => self.never_joins(number, &status),
             (Need::Plan { turn, .. }, Some(status)) if status.turns < turn => {
-                Some(if status.returned { RETURNED } else { "has dropped the plan" }.into())
+                Some(if status.returned { returned() } else { "has dropped the plan".into() })
             }
             // The counts show that no message is still on its way.
             (Need::Sender(_) | Need::Plan { .. }, Some(status)) => {
-                (status.returned && status.messages[0] == received).then(|| RETURNED.into())
+                (status.returned && status.messages[0] == received).then(returned)
             }
             // It may have taken this one since the last poll. A second answer comes after further polls.
             (Need::Receiver(_), Some(status)) => {
                 let is_gone = !status.receiving && status.messages[1] != sent;
-                (replace(&mut long.receiver_gone, is_gone) && is_gone).then(|| RETURNED.into())
+                (replace(&mut long.receiver_gone, is_gone) && is_gone).then(returned)
             }
         };
         if let Some(cause) = cause {
             (long.proved, long.next_question) = (long.proved + 1, long.waited);
             long.receiver_gone = false;
             if long.proved == self.count {
-                self.fail(awaited, &cause);
+                self.fail(awaited, &cause, long.may_have_failed);
             }
         }
         false
@@ -136,12 +176,10 @@ impl Inquiry<'_> {
 
     /// Why the rank with this status will never begin the collective `number`, if that is certain.
     fn never_joins(&self, number: u64, status: &RankStatus) -> Option<String> {
-        let [other, theirs] = status.waits_in;
-        let needs_us = self.runtime.comm(other).is_some_and(|comm| comm.count.get() < theirs);
         match status.count < number {
-            true if status.returned => Some(RETURNED.into()),
+            true if status.returned => Some(format!("has {}", self.runtime.returned_from())),
             true if status.dropped => Some("has dropped the communicator".into()),
-            true if needs_us => Some(format!(
+            true if self.runtime.is_awaited_by(status) => Some(format!(
                 "waits for this rank in {} on another communicator: two ranks must make the \
                  collectives that they share in the same order",
                 status.site
@@ -150,7 +188,9 @@ impl Inquiry<'_> {
         }
     }
 
-    fn fail(&self, last: &Awaited, cause: &str) -> ! {
+    /// Reports, and ends the job. If the ranks that have returned `may_have_failed`, that is the true
+    /// cause, and they are first let go on to print it.
+    fn fail(&self, last: &Awaited, cause: &str, may_have_failed: bool) -> ! {
         let (site, peer) = (self.site, last.comm.world_rank(last.peer));
         let who = match self.count {
             _ if site.name.text.starts_with("wait") && self.count > 1 => {
@@ -161,9 +201,21 @@ impl Inquiry<'_> {
             }
             1 if last.peer == last.comm.raw.rank => "this rank itself".into(),
             1 => format!("rank {peer}, which {cause}"),
-            _ => "a message, but all other ranks have returned from run".into(),
+            _ => format!("a message, but all other ranks have {}", self.runtime.returned_from()),
         };
-        life::fail(format_args!("{site} waits for {who}{}", self.messages(last)))
+        life::say(format_args!("failed: {site} waits for {who}{}", self.messages(last)));
+        if may_have_failed {
+            for Awaited { comm, peer, .. } in (0..self.count).filter_map(self.awaited) {
+                let question = Question { ending: true, ..Question::default() };
+                comm.job.hang_detector.ask(comm.members[peer], question);
+            }
+            let start = Instant::now();
+            while start.elapsed() < LAST_WORDS {
+                self.runtime.serve();
+                std::thread::sleep(LAST_WORDS / 1000);
+            }
+        }
+        life::abort(1)
     }
 
     /// The lines of a report that name the awaited tag, and messages that have not been received.

@@ -22,3 +22,33 @@ fn right(world: &Comm, a: &mut Vec<f64>, b: &mut [u8], modulus: u64) -> Result<(
     std::thread::spawn(move || rank);
     Ok(())
 }
+
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+enum Maybe<T> { None, Some(T) }
+
+fn generic<T: Datatype, B: rankwise::BufferMut>(world: &Comm, x: T, b: &mut B) -> Result<T>
+where
+    Sum: op::Op<T>,
+{
+    world.broadcast(0, b)?;
+    world.broadcast(0, &mut Maybe::Some(x))?;
+    world.all_reduce_value(x, Sum)
+}
+
+fn scoped(world: &Comm, a: &[f64], b: &mut [f64]) -> Result<f64> {
+    let (left, right) = b.split_at_mut(1);
+    let first = world.scope(|s| {
+        s.send(0, 0, a)?;
+        s.receive_into(0, 0, left)?;
+        right[0] = a[0];
+        Ok(a[0])
+    })?;
+    Ok(first + b[0])
+}
+
+fn threaded(world: &Comm) -> Result<()> {
+    let own = world.for_thread()?;
+    std::thread::spawn(|| own.run(|comm| Ok(comm.barrier()?)));
+    Ok(())
+}

@@ -14,7 +14,7 @@ fn generic_argument(world: &Comm) {
 }
 
 fn generic_buffer(world: &Comm) {
-    world.broadcast(0, &mut Pair("a", "b")); //~ `&str` cannot travel between ranks
+    world.broadcast(0, &mut Pair("a", "b")); //~ `Pair<&str>` is not a buffer
 }
 
 fn no_derive(world: &Comm) {
@@ -43,4 +43,12 @@ fn other_element(world: &Comm, out: &mut [f32]) {
 
 fn tag(world: &Comm) {
     world.send(0, "halo", &1); //~ a tag is an integer
+}
+
+fn generic_value<T: Datatype>(world: &Comm, x: &mut T) {
+    world.broadcast(0, x); //~ add the bound `T: BufferMut`
+}
+
+fn counts(world: &Comm, out: &mut [f64]) {
+    world.all_gather_counted(&1.0, out, 3); //~ is not a list of counts
 }

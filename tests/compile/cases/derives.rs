@@ -18,8 +18,7 @@ struct Heap(Vec<f64>); //~ use an array `[T; N]`
 struct Loose(f64, u8); //~ add `#[repr(C)]` to `Loose`
 
 #[derive(Clone, Copy, Datatype)]
-#[repr(u8)]
-enum Payload { Empty, Full(f64) } //~ an enum without fields beside the data
+enum Payload { Empty, Full(f64) } //~ add `#[repr(u8)]` or `#[repr(C)]` to `Payload`
 
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
@@ -33,8 +32,20 @@ struct Hidden(Address); //~ cannot travel between ranks
 
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
-struct Maybe(Option<f64>); //~ cannot travel between ranks
+struct Maybe(Option<f64>); //~ derive a `#[repr(C)]` struct or enum in its place
 
 #[derive(Datatype)]
 #[repr(C)]
 struct Unique(f64); //~ #[derive(Copy)]
+
+#[derive(Clone, Copy, Datatype)]
+#[repr(u8)]
+enum Foreign { Wait(std::time::Duration) } //~ `#[datatype(pod)]`
+
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+struct Tuple((u8, f64)); //~ use an array, or a `#[repr(C)]` struct
+
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+struct NotPod(#[datatype(pod)] bool); //~ Pod

@@ -35,3 +35,11 @@ fn captured_comm(world: &Comm) {
 fn captured_cell(calls: &Cell<u8>) {
     op::min_by_key(|_: &u8| calls.replace(1)); //~ cannot be shared between threads
 }
+
+fn generic_sum<T: Datatype>(world: &Comm, x: T) {
+    world.all_reduce_value(x, op::Sum); //~ Sum: Op<T>`
+}
+
+fn plus_without_add(world: &Comm, step: Step) {
+    world.all_reduce_value(step, op::Plus); //~ Step
+}

@@ -15,6 +15,8 @@ impl Buffer for Own { //~ lend a slice
 
 impl Tag for Own {} //~ a tag is an integer
 
+impl rankwise::Counts for Own {} //~ cannot be made a list of counts
+
 #[derive(Clone, Copy)]
 struct Address(&'static u8);
 

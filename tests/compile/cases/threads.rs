@@ -32,3 +32,12 @@ fn batch(batch: Batch<'_>) {
     share(&batch); //~ cannot be shared between threads
     send(batch); //~ between threads safely
 }
+
+fn scope(scope: &rankwise::Scope<'_>, region: rankwise::Region) {
+    share(scope); //~ cannot be shared between threads
+    send(region); //~ between threads safely
+}
+
+fn outer_comm_in_a_thread_comm(world: &Comm, own: rankwise::ThreadComm) {
+    own.run(|_| Ok(world.barrier()?)); //~ cannot be shared between threads
+}

@@ -35,7 +35,7 @@ pub(super) fn compare_arguments<T: Datatype, const N: usize>(
     shape: [usize; N],
     Halo { widths, periodic, corners }: Halo<N>,
 ) -> Result<()> {
-    let (element, name) = (T::LAYOUT.fingerprint, Text::new(type_name::<T>()));
+    let (element, name) = (T::__fingerprint(), Text::new(type_name::<T>()));
     let own = Arguments { element, name, grid, shape, widths, periodic, corners };
     let mut gathered = vec![own; call.comm.raw.size];
     bytes::overwrite(&mut gathered, |all| call.gather(None, bytes::of_one(&own), all))?;

@@ -1,0 +1,86 @@
+//! Ends an MPI that rankwise has started: when `run` returns, or when the process or the thread ends.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::{finish, init};
+use crate::sys::{life, os};
+
+/// Set once this rank has stopped waiting for a job that is about to be ended.
+pub(super) static JOB_HAS_FAILED: AtomicBool = AtomicBool::new(false);
+
+/// How long an exit waits for MPI's thread to begin its destructors, which a scope does not wait for.
+const THREAD_ENDS: Duration = Duration::from_secs(1);
+
+/// Held while MPI is being ended.
+fn ending() -> MutexGuard<'static, ()> {
+    static ENDING: Mutex<()> = Mutex::new(());
+    ENDING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Ends the whole job at once, from any rank or thread. The launcher exits with `status`, or with 1 if
+/// that is 0, since the other ranks have not finished. Not collective.
+pub fn abort(status: u8) -> ! {
+    let status = status.max(1);
+    life::say(format_args!("aborted with status {status}"));
+    life::abort(status)
+}
+
+/// Waits for all ranks and ends MPI, unless the program `may_have_failed` and the job is failing.
+pub(super) fn end(may_have_failed: bool) {
+    let (_ending, world) = (ending(), init::world().filter(|_| life::running()));
+    let end = || match &world {
+        Some(world) if !finish::wait_for_all(world.state.job, may_have_failed)? => {
+            JOB_HAS_FAILED.store(true, Release);
+            Ok(())
+        }
+        _ => life::finalize(world.as_ref().map_or(Duration::ZERO, finish::pause)),
+    };
+    life::shield(end).unwrap_or_else(|error| life::fail(error));
+}
+
+pub(super) fn end_with_the_process() {
+    os::at_exit(|status| {
+        if life::is_aborting() {
+            return;
+        }
+        if status != 0 {
+            if life::running() && !life::is_alone() {
+                life::say(format_args!("exited with status {status}"));
+                life::abort(status);
+            }
+            return;
+        }
+        let is_left = || life::running() && !JOB_HAS_FAILED.load(Acquire);
+        if life::is_mpi_thread() && is_left() {
+            return end(false);
+        }
+        let start = Instant::now();
+        while (ending(), is_left()).1 && start.elapsed() < THREAD_ENDS {
+            std::thread::sleep(THREAD_ENDS / 1000);
+        }
+        if JOB_HAS_FAILED.load(Acquire) {
+            life::abort(1);
+        }
+        if life::running() && !life::is_alone() {
+            life::fail("the process exits while the thread that started MPI is still running");
+        }
+    });
+}
+
+/// Only the thread that started MPI can end it. The main one's destructors run before the process
+/// exits with a status that we need to know, so they do not.
+pub(super) fn end_with_this_thread() {
+    struct Guard;
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            end(true);
+        }
+    }
+    thread_local!(static GUARD: Guard = const { Guard });
+    if !os::is_main_thread() {
+        GUARD.with(|_| ());
+    }
+}

@@ -1,0 +1,95 @@
+//! Starts MPI or joins it, and keeps the world.
+
+use std::cell::OnceCell;
+use std::mem::ManuallyDrop;
+
+use super::{adopt, container, exit, launch, shared_memory};
+use crate::api::Comm;
+use crate::base::{Result, error};
+use crate::runtime::Runtime;
+use crate::settings::Settings;
+use crate::sys::{Foreign, life};
+
+thread_local! {
+    /// With the settings that it was made with. Never dropped, as MPI ends after the thread's destructors.
+    static WORLD: ManuallyDrop<OnceCell<(Comm, Settings)>> =
+        const { ManuallyDrop::new(OnceCell::new()) };
+}
+
+/// Starts MPI, or joins it if it is running, and returns the world. For programs whose `main` belongs
+/// to a framework, and for structs that own their communicator.
+///
+/// The first call is collective over the whole job. Later ones, also inside [`run`](crate::run), give
+/// the same world. On any other thread it is an error.
+///
+/// MPI ends when the process exits, or when the calling thread does if that is not the main one. A
+/// rank that exits with another status than 0, as after an `Err` from `main` or a panic, ends the whole
+/// job at once with that status. If other code has started MPI, that code must end it.
+///
+/// ```no_run
+/// fn main() -> anyhow::Result<()> {
+///     let world = rankwise::init()?;
+///     let mesh = std::fs::read(format!("mesh.{}", world.rank()))?;
+///     println!("{} bytes", world.all_reduce_value(mesh.len(), rankwise::op::Sum)?);
+///     Ok(())
+/// }
+/// ```
+pub fn init() -> Result<Comm> {
+    Settings::new().init()
+}
+
+impl Settings {
+    /// As [`init`], with these settings. It is an error if the world has been made without them.
+    pub fn init(self) -> Result<Comm> {
+        if self.threads && life::has_started() {
+            Foreign::world()?;
+            if !life::allows_threads() {
+                return Err(error!(Setting, "MPI is running already, without MPI_THREAD_MULTIPLE"));
+            }
+        }
+        match WORLD.with(|world| world.get().cloned()).filter(|_| life::running()) {
+            Some((world, first)) if self.is_part_of(&first) => Ok(world),
+            Some(_) => Err(error!(
+                Setting,
+                "the world has been made with other settings: give them to the first `init`, or \
+                 use `Comm::with_settings`"
+            )),
+            None if life::has_started() => {
+                let (foreign, runtime) = (Foreign::world()?, Runtime::get());
+                runtime.enter().map(|_busy| runtime.turn_eager())?;
+                make_world(foreign, self)
+            }
+            None => start(self).inspect(|_| exit::end_with_this_thread()),
+        }
+    }
+}
+
+/// The world, if this thread has made it.
+pub(super) fn world() -> Option<Comm> {
+    WORLD.with(|world| Some(world.get()?.0.clone()))
+}
+
+fn make_world(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
+    let made = (adopt::adopt(foreign, settings.clone())?, settings);
+    launch::check_launcher(made.0.size())?;
+    Ok(WORLD.with(|world| world.get_or_init(|| made).0.clone()))
+}
+
+pub(super) fn start(settings: Settings) -> Result<Comm> {
+    launch::check_library()?;
+    launch::check_launcher_early()?;
+    life::initialize(settings.threads, || {
+        container::prepare();
+        shared_memory::prepare()
+    })?;
+    exit::end_with_the_process();
+    if cfg!(panic = "abort") {
+        // Nothing will unwind to `shield`.
+        let print = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            print(panic);
+            life::panicked(panic.payload());
+        }));
+    }
+    make_world(Foreign::world()?, settings)
+}

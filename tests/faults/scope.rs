@@ -1,0 +1,67 @@
+//! Scopes whose messages cannot end, or end late.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use rankwise::Comm;
+
+use crate::harness::{job, succeeded};
+
+cases![a_send_that_nobody_takes, a_late_peer_is_waited_for, a_message_that_never_comes, a_panic];
+
+/// Starts a long send to the next rank, and fails.
+fn send_and_fail(world: &Comm) -> rankwise::Result<()> {
+    let (values, next) = (vec![1.0; 1 << 17], (world.rank() + 1) % world.size());
+    world.scope(|s| s.send(next, 0, &values).and(s.send(99, 0, &0)))
+}
+
+fn a_send_that_nobody_takes() {
+    let said = ["destination 99 is out of range", "scope at", "does not receive its message"];
+    job(3).run(|world| Ok(send_and_fail(world)?)).fails(&said);
+    let peers: [fn(&Comm) -> rankwise::Result<()>; 3] =
+        [|_| Ok(()), |world| world.barrier(), |world| world.receive_any::<u8>(1).map(drop)];
+    for peer in peers {
+        let program =
+            |world: &Comm| if world.rank() == 0 { send_and_fail(world) } else { peer(world) };
+        job(2).run(|world| Ok(program(world)?)).fails(&said);
+    }
+}
+
+fn a_late_peer_is_waited_for() {
+    let ended = job(3).run(|world| {
+        match world.rank() {
+            0 => assert!(send_and_fail(world).is_err()),
+            1 => {
+                world.receive::<u8>(2, 0)?;
+                assert_eq!(world.receive::<f64>(0, 0)?, [1.0; 1 << 17]);
+            }
+            _ => {
+                sleep(Duration::from_secs(3));
+                world.send(1, 0, &0_u8)?;
+            }
+        }
+        Ok(())
+    });
+    ended.check("a warning with the error", |job| {
+        succeeded(job) && job.stderr.contains("waits for rank 1 after a failure: send at")
+    });
+}
+
+fn a_message_that_never_comes() {
+    let ended = job(2).run(|world| {
+        let (mut out, rank) = (0, world.rank());
+        Ok(world.scope(|s| if rank == 0 { s.receive_into(1, 5, &mut out) } else { Ok(()) })?)
+    });
+    ended.fails(&["scope at", "rank 1, which has returned from run", "tag 5"]);
+}
+
+fn a_panic() {
+    let ended = job(2).run(|world| {
+        let mut out = vec![0.0; 1 << 17];
+        if world.rank() == 0 {
+            world.scope::<()>(|s| s.receive_into(1, 0, &mut out).map(|()| panic!("no density")))?;
+        }
+        Ok(world.barrier()?)
+    });
+    ended.fails(&["rank 0 panicked: no density"]);
+}
