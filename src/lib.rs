@@ -96,13 +96,18 @@ pub use patterns::grid::Grid;
 #[cfg(feature = "ndarray")]
 pub use patterns::grid::{Halo, HaloPlan};
 pub use rankwise_derive::Datatype;
-/// ```no_run,test_harness
+/// ```no_run
 /// use rankwise::{Comm, op::Sum};
 ///
 /// #[rankwise::test(ranks = [1, 3, 4])]
 /// fn counts_the_ranks(world: &Comm) {
 ///     assert_eq!(world.all_reduce_value(1, Sum).unwrap(), world.size());
 /// }
+/// ```
+///
+/// ```compile_fail
+/// #[rankwise::test(ranks = [1])]
+/// fn would_never_run_in_a_doctest(_: &rankwise::Comm) {}
 /// ```
 ///
 /// `use rankwise::*` brings this name along, and makes a plain `#[test]` ambiguous.
@@ -122,7 +127,14 @@ pub mod __private {
 }
 
 /// Compiles the examples in the manual.
-#[cfg(all(doctest, feature = "ndarray", feature = "serde", feature = "rsmpi"))]
+#[cfg(all(
+    doctest,
+    feature = "ndarray",
+    feature = "serde",
+    feature = "bytemuck",
+    feature = "rsmpi"
+))]
 #[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/coming-from.md")]
 #[doc = include_str!("../docs/settings.md")]
 struct Manual;

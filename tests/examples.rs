@@ -12,6 +12,7 @@ static EXAMPLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
     let features = [
         ("--features=ndarray", cfg!(feature = "ndarray")),
         ("--features=rsmpi", cfg!(feature = "rsmpi")),
+        ("--features=bytemuck", cfg!(feature = "bytemuck")),
         ("--features=serde", cfg!(feature = "serde")),
         ("--release", !cfg!(debug_assertions)),
     ];
@@ -74,11 +75,12 @@ fn the_five_jobs_take_their_flags() {
 
 #[test]
 fn bad_flags_end_the_job_and_name_the_cause() {
-    let jobs: [(_, &[_]); 6] = [
+    let jobs: [(_, &[_]); 7] = [
         ("long_sum --length 5", &["\"--length\" is not understood", "usage: [--len 1000000]"]),
         ("grid_sums --steps many", &["--steps", "'many'"]),
         ("nas_cg --class Q", &["'Q'", "S, W and A"]),
         ("sample_sort --distinct 0", &["--distinct must be at least 1"]),
+        ("task_farm --tasks few", &["Error: reading --tasks", "Caused by", "'few'"]),
         ("doctor --bytes 4furlongs", &["--bytes \"4furlongs\" is not understood"]),
         ("doctor --compute -1s", &["--compute \"-1s\" is not understood"]),
     ];
@@ -120,6 +122,14 @@ fn sample_sort_balances_equal_keys_and_empty_ranks() {
         let most = (1.2 * total / ranks as f64).ceil();
         assert!(shares.iter().all(|&share| share <= most), "{output}");
     }
+}
+
+#[test]
+fn task_farm_counts_each_prime_once() {
+    for ranks in [1, 2, 4] {
+        prints(launch(ranks, "task_farm --tasks 10"), &["168 primes below 1000 in 10 tasks"]);
+    }
+    prints(launch(4, "task_farm --tasks 2"), &["4 primes below 8"]);
 }
 
 #[test]

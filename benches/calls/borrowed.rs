@@ -17,9 +17,10 @@ pub fn borrowed(bench: &Bench<'_>) -> Outcome {
         let (counts, each) = (vec![len / size; size], (len / size) as i32);
         let (ints, offsets) =
             (vec![each; size], Vec::from_iter((0..size as i32).map(|at| at * each)));
-        let (a, mut b) = (vec![1.0; len / size * size], vec![0.0; len / size * size]);
+        let (mut a, mut b) = (vec![1.0; len / size * size], vec![0.0; len / size * size]);
         bench.alternate(&format!("all_to_all_counted, {len} doubles"), |is_ours, turns| {
             (0..turns).try_for_each(|_| {
+                std::mem::swap(&mut a, &mut b);
                 if is_ours {
                     return world.all_to_all_counted(&a, &counts, &mut b, &counts);
                 }
@@ -34,6 +35,7 @@ pub fn borrowed(bench: &Bench<'_>) -> Outcome {
         let other = rsmpi.process_at_rank(peer as i32);
         bench.alternate(&format!("scope, {len} doubles"), |is_ours, turns| {
             (0..turns).try_for_each(|_| {
+                std::mem::swap(&mut a, &mut b);
                 if is_ours {
                     return world
                         .scope(|s| s.receive_into(peer, 0, &mut b).and(s.send(peer, 0, &a)));

@@ -42,7 +42,7 @@ pub fn derive_datatype(input: TokenStream) -> TokenStream {
 /// | `timeout = 30` | The time limit of each job, in seconds. The default is 120. |
 ///
 /// `#[ignore]` works as usual. With `#[should_panic]` every job must fail, and the `expected` text
-/// is looked for in its output. In a doctest, which would never run it, it is a compile error.
+/// is looked for in its output. A doctest would never run it, so there it needs `no_run`.
 ///
 /// | Environment variable | Meaning |
 /// |---|---|

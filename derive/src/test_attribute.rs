@@ -23,7 +23,9 @@ pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> 
     let label = name.to_string();
     let run = quote_spanned!(body.sig.output.span()=> run);
     // rustdoc runs a doctest's `main`, and drops its `#[test]` functions without a word.
-    let refusal = std::env::args().any(|word| word.contains("rustdoctest")).then(|| {
+    // One that is marked `no_run` is compiled to metadata only.
+    let has = |text| std::env::args().any(|word| word.contains(text));
+    let refusal = (has("rustdoctest") && !has("--emit=metadata")).then(|| {
         let advice = "a doctest does not run `#[rankwise::test]`: move it to `tests/`";
         quote!(#[cfg(not(test))] ::core::compile_error!(#advice);)
     });

@@ -6,6 +6,7 @@
 
 mod announce;
 mod compressed;
+mod counted;
 mod cyclic;
 mod flat;
 pub(crate) mod link;

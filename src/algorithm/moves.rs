@@ -14,7 +14,7 @@ use crate::sys::MpiCall;
 use crate::transport::Payload;
 
 /// An exchange gives every rank all parts. Where it needs only some, that pays up to so many bytes.
-const SPARED: usize = 4096;
+pub(super) const SPARED: usize = 4096;
 
 /// The place of `rank`'s part among equal ones of `len` bytes.
 pub(super) fn part_of(len: usize) -> impl Fn(usize) -> Range<usize> + Copy {

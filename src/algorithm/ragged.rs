@@ -36,11 +36,11 @@ impl Call<'_> {
     }
 
     /// Gathers to `root` or to all. Where nothing arrives, `out` gets no parts.
-    pub(crate) fn gather_ragged<T: Datatype, D: Destination>(
+    pub(crate) fn gather_ragged<T: Datatype>(
         &self,
         root: Option<usize>,
         part: &[T],
-        out: &mut D,
+        out: &mut impl Destination,
     ) -> Result<()> {
         let sys::Comm { rank, size, .. } = self.comm.raw;
         let parts = if root.is_none_or(|root| root == rank) { size } else { 0 };
@@ -50,11 +50,12 @@ impl Call<'_> {
             ends.copy_from_slice(counts);
             counts::accumulate(ends);
             let (part, span) = (bytes::of(part), |rank| in_bytes::<T>(counts::span(ends, rank)));
+            let is_users = out.demands().is_some();
             out.fill(counts, |all| {
                 if let Some(root) = root {
                     return self.agree(0).map(|call| call.gather_spans(root, part, all, span));
                 }
-                if D::CHECKS {
+                if is_users {
                     // No output may change if another rank has turned the counts down.
                     self.barrier()?;
                 }
@@ -85,7 +86,9 @@ impl Call<'_> {
         out: &mut impl Destination,
     ) -> Result<()> {
         Scratch::with(counts.len(), |theirs: &mut [usize]| {
-            bytes::overwrite(theirs, |theirs| self.all_to_all(bytes::of(counts), theirs))?;
+            if self.all_to_all_counts((values, counts), theirs, out)? {
+                return Ok(());
+            }
             out.fill(theirs, |all| {
                 let receives = cut(all, counts::spans(theirs).map(in_bytes::<T>).enumerate());
                 self.agree(0).map(|call| call.transfer(parts(values, counts), receives))

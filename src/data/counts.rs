@@ -36,8 +36,11 @@ pub(crate) fn cover(role: &str, counts: &[usize], size: usize, len: usize) -> Re
 
 /// Where the parts of a ragged collective arrive.
 pub(crate) trait Destination {
-    /// Whether this may turn parts down on some ranks while it lends memory of the user's on others.
-    const CHECKS: bool = false;
+    /// For memory of the user's: its length, and the counts that it expects if it knows them. Then
+    /// `fill` turns no other parts down than those that differ from these, or do not fit.
+    fn demands(&self) -> Option<(usize, Option<&[usize]>)> {
+        None
+    }
 
     /// Lets `write` set the bytes of parts of these lengths. An error of its own must be unshared.
     fn fill(

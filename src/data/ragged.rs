@@ -113,7 +113,10 @@ impl<T> Ragged<T> {
     /// Lends the length of each part.
     pub(crate) fn with_counts<R>(&self, work: impl FnOnce(&[usize]) -> R) -> R {
         Scratch::with(self.len(), |counts: &mut [usize]| {
-            counts.iter_mut().zip(self.parts().map(<[T]>::len)).for_each(|(place, count)| *place = count);
+            counts
+                .iter_mut()
+                .zip(self.parts().map(<[T]>::len))
+                .for_each(|(place, count)| *place = count);
             work(counts)
         })
     }

@@ -55,25 +55,34 @@ impl Scratch {
     pub(crate) fn reserve<T>(len: usize) -> Result<()> {
         let bytes = len.saturating_mul(size_of::<T>()).saturating_add(align_of::<T>().max(LINE));
         if bytes > 2 * PIECE {
-            keep(Self::block(bytes)?);
+            let mut block = Self::spare();
+            if block.len() < bytes {
+                Self::grow(&mut block, bytes)?;
+            }
+            keep(block);
         }
         Ok(())
     }
 
-    #[inline]
-    fn block(len: usize) -> Result<Vec<Byte>> {
-        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
-        let mut block = spare.ok().flatten().unwrap_or_default();
-        if block.len() < len {
-            block = bytes::room(len)?;
-            block.resize(len, Byte::ZERO);
-        }
-        Ok(block)
+    /// The block that was kept last, whatever its length.
+    #[inline(always)]
+    fn spare() -> Vec<Byte> {
+        SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default()
     }
 
-    #[inline]
+    #[cold]
+    fn grow(block: &mut Vec<Byte>, len: usize) -> Result<()> {
+        *block = bytes::room(len)?;
+        block.resize(len, Byte::ZERO);
+        Ok(())
+    }
+
+    #[inline(always)]
     fn aligned(len: usize, align: usize) -> Self {
-        let block = Self::block(len + align).unwrap_or_else(|error| panic!("{error}"));
+        let mut block = Self::spare();
+        if block.len() < len + align {
+            Self::grow(&mut block, len + align).unwrap_or_else(|error| panic!("{error}"));
+        }
         let start = block.as_ptr().addr().wrapping_neg() % align;
         Self { block, used: start..start + len }
     }

@@ -17,7 +17,7 @@ pub(crate) use comm_state::CommState;
 pub(crate) use job::Job;
 #[cfg(feature = "ndarray")]
 pub(crate) use plan::{Channels, Packer};
-pub(crate) use request::{ANY_TAG, Arrival, Collective, Operation};
+pub(crate) use request::{ANY_TAG, Arrival, Collective, Operation, ShortMessage};
 pub(crate) use route::{Route, TwoLevel};
 pub(crate) use thread::Runtime;
 pub(crate) use wait::{Awaited, Need, Wait};

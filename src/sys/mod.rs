@@ -25,5 +25,5 @@ pub(crate) use os::Room;
 pub(crate) use pending::{Action, BoxedKernel, Pending};
 pub(crate) use probe::Probed;
 pub(crate) use reducer::Reducer;
-pub(crate) use request::{Completion, active_requests, run_all, run_one};
+pub(crate) use request::{Completion, Request, active_requests, run_all, run_one};
 pub(crate) use segment::SharedSegment;

@@ -85,6 +85,12 @@ impl Pending {
         mem::replace(&mut self.data, data)
     }
 
+    /// Takes over a `request` that uses all of `data`. Nothing may be active.
+    pub(crate) fn adopt(&mut self, data: Owned, request: Request) {
+        self.swap(data);
+        (self.posted, self.first) = (self.len(), Some(request));
+    }
+
     /// The buffer, to read or to fill for new requests, and the kernel. Nothing may be active.
     #[inline]
     pub(crate) fn lend(&mut self) -> (&mut [Byte], Option<&dyn Kernel>) {

@@ -93,6 +93,7 @@ impl Comm {
 }
 
 /// The bytes in the message that `status` describes.
+#[inline]
 pub(super) fn message_size(status: &MPI_Status) -> usize {
     let (mut small, mut large) = (0, 0);
     // SAFETY: both only read the status.

@@ -14,8 +14,9 @@ use crate::data::{Byte, Datatype, bytes};
 thread_local! {
     static ACTIVE: Cell<usize> = const { Cell::new(0) };
     static SPARE: RefCell<Vec<Vec<Request>>> = const { RefCell::new(Vec::new()) };
-/// Never dropped, as a host program may finalize after the thread's destructors.
-static STAND_INS: ManuallyDrop<RefCell<Vec<*mut Gapped>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    /// Never dropped, as a host program may finalize after the thread's destructors.
+    static STAND_INS: ManuallyDrop<RefCell<Vec<*mut Gapped>>> =
+        const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
 /// The number of requests that have not been seen to complete.
@@ -37,7 +38,7 @@ pub(crate) enum Completion {
 }
 
 /// A request that has not been seen to complete.
-pub(super) struct Request {
+pub(crate) struct Request {
     handle: MPI_Request,
     /// The bytes in the buffer of a receive.
     room: Option<usize>,
@@ -55,7 +56,7 @@ impl Request {
     ///
     /// As for [`Comm::post`], until `test` gives a completion.
     #[inline(always)]
-    pub(super) unsafe fn start(comm: &Comm, mut call: MpiCall<'_>) -> Self {
+    pub(crate) unsafe fn start(comm: &Comm, mut call: MpiCall<'_>) -> Self {
         let (mut room, mut guarded, mut stand_in) = (None, null_mut(), null_mut());
         if let MpiCall::Receive { data, .. } | MpiCall::ReceiveGuarded { data, .. } = &call {
             room = Some(data.len());
@@ -83,7 +84,7 @@ impl Request {
 
     /// The completion, once MPI has let go of the buffers. It must not be asked for again.
     #[inline(always)]
-    pub(super) fn test(&mut self) -> Option<Completion> {
+    pub(crate) fn test(&mut self) -> Option<Completion> {
         let (mut done, mut status) = (0, MaybeUninit::zeroed());
         // SAFETY: the request is live, and a status is plain integers.
         let (code, status) = unsafe {

@@ -11,7 +11,7 @@ use crate::op::{Kernel, Operands};
 /// The data that travels with the headers. The output changes only if the final status is clear.
 pub(crate) struct Payload<'a, K: ?Sized = dyn Kernel + 'a> {
     pub(crate) operands: Operands<'a>,
-    /// Without one, the inputs of all ranks are joined in rank order.
+    /// Without one, the inputs of all ranks are joined in rank order, at the start of the output.
     pub(crate) kernel: Option<&'a K>,
 }
 
@@ -92,7 +92,7 @@ impl Exchange {
             && self.header.status == 0
             && let Some(output) = payload.operands.output()
         {
-            copy(output, partial);
+            copy(&mut output[..partial.len()], partial);
         }
         Some(self.header.status)
     }
@@ -114,7 +114,7 @@ impl Exchange {
                 let [left, right] = if step.peer_first { [theirs, own] } else { [own, theirs] };
                 let (start, end) = output.split_at_mut(left.len());
                 copy(start, left);
-                return copy(end, right);
+                return copy(&mut end[..right.len()], right);
             }
             (None, _) => return,
         }

@@ -74,3 +74,5 @@ macro_rules! refused {
 }
 
 refused!(borrows, datatypes, derives, ops, scopes, sealed, threads);
+#[cfg(feature = "bytemuck")]
+refused!(pod);

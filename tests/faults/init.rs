@@ -90,7 +90,7 @@ fn abort_sets_the_status() {
 fn settings_come_with_the_first_call() {
     let ended = job(2).anyhow(|| {
         let settings = || Settings::new().node(false);
-        assert!(settings().init()?.report().to_string().contains("node off"));
+        assert!(settings().init()?.report().to_string().contains("RANKWISE_NODE=0"));
         settings().init()?.barrier()?;
         rankwise::init()?.barrier()?;
         for other in [Settings::new().node(true), settings().threads(true)] {

@@ -186,6 +186,25 @@ fn a_value_arrives_as_any_type_that_fits(world: &Comm) -> Outcome {
             out.serialize_bytes(&[1, 2, 3])
         }
     }
+    /// Its visitor makes a `Vec<u8>` too, but not as serde's own does.
+    struct Doubled(Vec<u8>);
+    impl<'de> Deserialize<'de> for Doubled {
+        fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+            input.deserialize_seq(Self(Vec::new())).map(Self)
+        }
+    }
+    impl<'de> de::Visitor<'de> for Doubled {
+        type Value = Vec<u8>;
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("bytes")
+        }
+        fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut items: A) -> Result<Vec<u8>, A::Error> {
+            while let Some(byte) = items.next_element::<u8>()? {
+                self.0.push(2 * byte);
+            }
+            Ok(self.0)
+        }
+    }
     assert_eq!(cast::<Vec<u64>>(world, vec![1_u8, 200])?, [1, 200]);
     assert_eq!(cast::<(f64, Option<i8>)>(world, vec![3_u32, 4])?, (3.0, Some(4)));
     assert_eq!(cast::<Grams>(world, Some(5))?, Grams(5));
@@ -193,6 +212,8 @@ fn a_value_arrives_as_any_type_that_fits(world: &Comm) -> Outcome {
     refused(cast::<[u8; 2]>(world, Bytes), Data, &["more bytes"]);
     refused(cast::<[u8; 2]>(world, vec![1_u8, 2, 0]), Data, &["more items"]);
     refused(cast::<(u8,)>(world, (1, "two")), Data, &["more items"]);
+    assert_eq!(cast::<Vec<u64>>(world, vec![7_u8; 100])?, [7; 100]);
+    assert_eq!(cast::<Doubled>(world, vec![7_u8; 100])?.0, [14; 100]);
     refused(cast::<Vec<u8>>(world, vec![1, 256]), Data, &["256"]);
     Ok(())
 }

@@ -10,6 +10,7 @@ pub fn artifact(target: [&str; 2], name: &str, extension: &str) -> PathBuf {
     let features = [
         ("ndarray", cfg!(feature = "ndarray")),
         ("serde", cfg!(feature = "serde")),
+        ("bytemuck", cfg!(feature = "bytemuck")),
         ("rsmpi", cfg!(feature = "rsmpi")),
     ];
     let output = Command::new(env!("CARGO"))

@@ -72,7 +72,9 @@ impl<O: BufferMut + ?Sized, C: Sealed> Counted<'_, O, C> {
 }
 
 impl<O: BufferMut + ?Sized, C: Sealed> Destination for Counted<'_, O, C> {
-    const CHECKS: bool = true;
+    fn demands(&self) -> Option<(usize, Option<&[usize]>)> {
+        Some((buffer::len(self.buffer), self.counts.known()))
+    }
 
     fn fill(
         &mut self,

@@ -4,7 +4,7 @@
 //! and neither returns nor unwinds before all are over. The buffers outlive that call.
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 use std::{fmt, ptr};
@@ -17,18 +17,30 @@ use crate::base::{Result, name};
 use crate::check::{Signature, Site};
 use crate::data::buffer::{NonContiguous, NonContiguousMut};
 use crate::data::{Buffer, BufferMut, Byte, Datatype, Elements, Owned, Scratch, buffer, bytes};
+use crate::runtime::ShortMessage;
 use crate::sys::{Action, life};
 
 /// Starts messages on buffers that are borrowed until [`Comm::scope`] returns.
 pub struct Scope<'env> {
     comm: Comm,
+    short: RefCell<Vec<ShortMessage>>,
     started: RefCell<Vec<Started<'env>>>,
     /// Invariant, so that no shorter borrow passes for `'env`.
     buffers: PhantomData<&'env mut &'env ()>,
 }
 
+thread_local!(static SPARE: Cell<Vec<ShortMessage>> = const { Cell::new(Vec::new()) });
+
 /// Gets the bytes that MPI has written to, and whether they are the whole message.
 type Delivery<'env> = SmallBox<dyn FnMut(&mut [Byte], bool) -> Result<()> + 'env, S4>;
+
+/// A message of `len` elements that is about to be started.
+struct Start {
+    site: Site,
+    valid: Result<()>,
+    action: Action,
+    len: usize,
+}
 
 struct Started<'env> {
     handle: Handle,
@@ -39,7 +51,7 @@ struct Started<'env> {
 
 impl Comm {
     /// Runs `work`, which starts messages on borrowed buffers and may compute meanwhile. All messages
-    /// are over when this returns. The error is that of `work`, or of the first message that has one.
+    /// are over when this returns. The error is that of `work`, or else of a message.
     /// Not collective.
     ///
     /// ```no_run
@@ -57,92 +69,171 @@ impl Comm {
     /// If `work` fails or panics, its messages still get their chance, also with a peer that is busy.
     /// A receive is withdrawn once its sender is found to wait for something else. A send cannot be
     /// withdrawn, so if its receiver waits for this rank instead, the job ends with the error.
+    #[inline]
     #[track_caller]
     pub fn scope<'env, X>(&self, work: impl FnOnce(&Scope<'env>) -> Result<X>) -> Result<X> {
         let site = Signature::new(name!("scope")).site;
-        let scope = Scope { comm: self.clone(), started: RefCell::default(), buffers: PhantomData };
+        // The spare list is gone only while the thread ends.
+        let short = RefCell::new(SPARE.try_with(Cell::take).unwrap_or_default());
+        let mut scope =
+            Scope { comm: self.clone(), short, started: RefCell::default(), buffers: PhantomData };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(&scope)));
-        let ended = life::shield(|| match &outcome {
-            Ok(Ok(_)) => scope.end(site, None),
-            Ok(Err(error)) => scope.end(site, Some(&error.to_string())),
-            Err(_) => scope.end(site, Some("it has panicked")),
-        });
+        let cause: Option<&dyn fmt::Display> = match &outcome {
+            Ok(outcome) => outcome.as_ref().err().map(|error| error as _),
+            Err(_) => Some(&"it has panicked"),
+        };
+        let ended = life::shield(|| scope.end(site, cause));
         outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)).and_then(|x| ended.map(|()| x))
     }
 }
 
 impl<'env> Scope<'env> {
     /// Starts to send `buf` to `dest`. A view that is not contiguous is packed first. Not collective.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &'env B) -> Result<()> {
-        let (signature, len) = (Signature::new(name!("send")), buffer::len(buf));
+        let (site, len) = (Signature::new(name!("send")).site, buffer::len(buf));
         let (tag, valid) = self.comm.address("destination", dest, tag);
-        let mut packed = None;
-        let data: *const [Byte] = match buf.lend() {
-            Elements::Slice(values) => bytes::of(values),
+        let start = Start { site, valid, action: Action::Send { dest, tag }, len };
+        match buf.lend() {
+            // SAFETY: the bytes are borrowed for `'env`.
+            Elements::Slice(values) => unsafe {
+                self.start::<B::Element>(start, bytes::of(values))
+            },
             Elements::NonContiguous(elements) => {
-                let packed = packed.insert(scratch::<B::Element>(len, signature.site)?);
-                elements.pack(0, bytes::as_values(packed, len));
-                &raw const **packed
+                let mut packed = start.scratch::<B::Element>()?;
+                elements.pack(0, bytes::as_values(&mut packed, len));
+                let data = &raw const *packed;
+                // SAFETY: the bytes are the packed ones.
+                unsafe { self.start_in_table::<B::Element>(start, data, Some(packed), None) }
             }
-        };
-        // SAFETY: the bytes are only sent. They are borrowed for `'env`, or kept in the list.
-        let (data, action) = (unsafe { Owned::borrowed(data) }, Action::Send { dest, tag });
-        let handle = self.comm.start_message::<B::Element>(signature, valid, action, len, data)?;
-        self.started.borrow_mut().push(Started { handle, _packed: packed, delivery: None });
-        Ok(())
+        }
     }
 
     /// Starts to receive a message that is exactly as long as `out`. Any other message makes the scope
     /// an error, and `out` may then hold a part of it. Not collective.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn receive_into<B>(&self, source: usize, tag: impl Tag, out: &'env mut B) -> Result<()>
     where
         B: BufferMut + ?Sized,
     {
-        let (signature, len) = (Signature::new(name!("receive_into")), buffer::len(out));
+        let (site, len) = (Signature::new(name!("receive_into")).site, buffer::len(out));
         let (tag, valid) = self.comm.address("source", source, tag);
-        let (mut packed, mut delivery) = (None, None::<Delivery<'env>>);
-        let data: *mut [Byte] = match out.lend_mut() {
+        let start = Start { site, valid, action: Action::Receive { source, tag }, len };
+        match out.lend_mut() {
             Elements::Slice(values) => {
-                if B::Element::LAYOUT.restricted {
-                    delivery = Some(smallbox!(|data: &mut [Byte], _| {
-                        bytes::make_valid::<B::Element>(data)
-                    }));
-                }
                 let size = size_of_val(values);
-                ptr::slice_from_raw_parts_mut(values.as_mut_ptr().cast(), size)
+                let data = ptr::slice_from_raw_parts_mut(values.as_mut_ptr().cast(), size);
+                let check = |data: &mut [Byte], _| bytes::make_valid::<B::Element>(data);
+                // SAFETY: the bytes are borrowed uniquely for `'env`, and checked if they need it.
+                unsafe {
+                    match B::Element::LAYOUT.restricted {
+                        true => self.start_in_table::<B::Element>(
+                            start,
+                            data,
+                            None,
+                            Some(smallbox!(check)),
+                        ),
+                        false => self.start::<B::Element>(start, data),
+                    }
+                }
             }
             Elements::NonContiguous(mut elements) => {
-                delivery = Some(smallbox!(move |data: &mut [Byte], is_whole| {
+                let unpack: Delivery<'env> = smallbox!(move |data: &mut [Byte], is_whole| {
                     if is_whole {
                         bytes::make_valid::<B::Element>(data)?;
                         elements.unpack(0, bytes::as_values(data, len));
                     }
                     Ok(())
-                }));
-                &raw mut **packed.insert(scratch::<B::Element>(len, signature.site)?)
+                });
+                let mut packed = start.scratch::<B::Element>()?;
+                let data = &raw mut *packed;
+                // SAFETY: the bytes are the packed ones.
+                unsafe {
+                    self.start_in_table::<B::Element>(start, data, Some(packed), Some(unpack))
+                }
             }
-        };
-        // SAFETY: the bytes are borrowed uniquely for `'env`, or kept in the list. The delivery makes
-        // them values again before that borrow ends.
-        let (data, action) = (unsafe { Owned::borrowed(data) }, Action::Receive { source, tag });
-        let handle = self.comm.start_message::<B::Element>(signature, valid, action, len, data)?;
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `data` must hold the values, and be lent to the action for `'env`. For a receive, any bytes
+    /// must be a `T`.
+    #[inline(always)]
+    unsafe fn start<T: Datatype>(&self, start: Start, data: *const [Byte]) -> Result<()> {
+        let Comm { runtime, state } = &self.comm;
+        let busy = runtime.enter()?;
+        if start.valid.is_ok()
+            && runtime.requests.borrow().is_short::<T>(state, start.action, start.len)
+        {
+            let open = &mut self.short.borrow_mut();
+            // SAFETY: the scope sees the message to its end.
+            unsafe { ShortMessage::start(state, start.site, start.action, data, open) };
+            return Ok(());
+        }
+        drop(busy);
+        // SAFETY: the caller vouches for the bytes.
+        unsafe { self.start_in_table::<T>(start, data, None, None) }
+    }
+
+    /// # Safety
+    ///
+    /// `data` must hold the values, and be lent to the action for `'env` or lie in `packed`. If a
+    /// receive can make the user's values invalid, `delivery` must repair them.
+    #[inline(never)]
+    unsafe fn start_in_table<T: Datatype>(
+        &self,
+        Start { site, valid, action, len }: Start,
+        data: *const [Byte],
+        packed: Option<Scratch>,
+        delivery: Option<Delivery<'env>>,
+    ) -> Result<()> {
+        // SAFETY: the scope sees the message to its end, and keeps `packed` until then.
+        let data = unsafe { Owned::borrowed(data) };
+        let signature = Signature::new(site.name).at(site);
+        let handle = self.comm.start_message::<T>(signature, valid, action, len, data)?;
         self.started.borrow_mut().push(Started { handle, _packed: packed, delivery });
         Ok(())
     }
 
     /// Sees all messages to their ends, after the closure has returned or failed with a `cause`.
-    fn end(self, site: Site, cause: Option<&str>) -> Result<()> {
-        let (runtime, started) = (self.comm.runtime, self.started.into_inner());
-        if started.is_empty() {
-            return Ok(());
+    #[inline(always)]
+    fn end(&mut self, site: Site, cause: Option<&dyn fmt::Display>) -> Result<()> {
+        let Comm { runtime, state } = &self.comm;
+        let (mut short, mut first) = (self.short.take(), Ok(()));
+        let is_empty = short.is_empty() && self.started.get_mut().is_empty();
+        let _busy = runtime.enter().inspect_err(|why| {
+            if !is_empty {
+                life::fail(format_args!("{site} cannot end: {why}"));
+            }
+        });
+        let is_alone = cause.is_none() && runtime.requests.borrow().is_idle();
+        while let Some(message) = short.last_mut() {
+            if let Some(outcome) =
+                message.poll(state, if is_alone { runtime.eager_polls() } else { 1 })
+            {
+                first = outcome.and(first);
+                short.truncate(short.len() - 1);
+                continue;
+            }
+            for message in short.drain(..) {
+                let handle =
+                    Handle { runtime, index: runtime.requests.borrow_mut().adopt(state, message) };
+                self.started.get_mut().push(Started { handle, _packed: None, delivery: None });
+            }
         }
-        let _busy = runtime
-            .enter()
-            .unwrap_or_else(|why| life::fail(format_args!("{site} cannot end: {why}")));
+        let _ = SPARE.try_with(|spare| spare.set(short));
+        if self.started.get_mut().is_empty() {
+            first
+        } else {
+            first.and(self.end_started(site, cause))
+        }
+    }
+
+    fn end_started(&mut self, site: Site, cause: Option<&dyn fmt::Display>) -> Result<()> {
+        let (runtime, started) = (self.comm.runtime, self.started.take());
         if let Some(cause) = cause {
             runtime.end_failed_scope(site, cause, started.iter().map(|it| it.handle.index));
         }
@@ -159,8 +250,11 @@ impl<'env> Scope<'env> {
     }
 }
 
-fn scratch<T: Datatype>(len: usize, site: Site) -> Result<Scratch> {
-    Scratch::reserve::<T>(len).map(|()| Scratch::of::<T>(len)).map_err(|error| error.at(site))
+impl Start {
+    fn scratch<T: Datatype>(&self) -> Result<Scratch> {
+        Scratch::reserve::<T>(self.len).map_err(|error| error.at(self.site))?;
+        Ok(Scratch::of::<T>(self.len))
+    }
 }
 
 impl fmt::Debug for Scope<'_> {

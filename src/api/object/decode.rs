@@ -4,6 +4,7 @@ use std::any::type_name;
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 
+use super::bulk;
 use super::format::*;
 use crate::base::{self, error};
 use crate::data::Ragged;
@@ -124,6 +125,17 @@ impl Drop for Items<'_, '_> {
 }
 
 impl<'de> Items<'_, 'de> {
+    fn visit<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
+        let is_long_run = self.run.len() >= 64 && self.rest.first() == Some(&END);
+        match is_long_run.then(|| bulk::read::<V>(self.marker, self.run)).flatten() {
+            Some(value) => {
+                self.run = &[];
+                Ok(value)
+            }
+            None => visitor.visit_seq(self),
+        }
+    }
+
     #[inline(always)]
     fn next<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         if !self.run.is_empty() {
@@ -168,11 +180,7 @@ macro_rules! expect_numbers {
             if self.marker()? == $marker {
                 return visitor.$visit($ty::from_le_bytes(self.array()?));
             }
-            // A copy goes on, so that the place of a run can stay in a register.
-            let mut rest = *self.rest;
-            let value = Reader { rest: &mut rest, ..self }.deserialize_unit(visitor);
-            *self.rest = rest;
-            value
+            self.deserialize_unit(visitor)
         }
     )*};
 }
@@ -232,11 +240,13 @@ impl<'de> Deserializer<'de> for Reader<'_, 'de> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
-        if self.plain_marker()? != BYTES {
-            return self.deserialize_any(visitor);
+        match self.plain_marker()? {
+            BYTES => {}
+            SEQUENCE => return self.items(|items| items.visit(visitor)),
+            _ => return self.deserialize_any(visitor),
         }
         let (run, rest, depth) = (self.counted()?, &mut &[END][..], self.depth.nested()?);
-        let value = visitor.visit_seq(Items { run, marker: U8, size: 1, rest, depth })?;
+        let value = Items { run, marker: U8, size: 1, rest, depth }.visit(visitor)?;
         if *rest == [END] {
             Ok(value)
         } else {

@@ -2,8 +2,9 @@
 
 use std::any::type_name;
 
-use serde::ser::{self, Serialize, Serializer};
+use serde::ser::{self, Serialize, SerializeSeq, Serializer};
 
+use super::bulk;
 use super::format::*;
 use crate::base::{self, error};
 use crate::data::Ragged;
@@ -224,6 +225,18 @@ impl<'a> Serializer for Writer<'a> {
     fn serialize_seq(self, len: Option<usize>) -> Result<Items<'a>> {
         let run = Run { marker: SEQUENCE, expected: len.unwrap_or(0), ..Run::NONE };
         Ok(Items { run, ..self.items(SEQUENCE)? })
+    }
+
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result {
+        let mut items = items.into_iter();
+        let mut all = self.serialize_seq(Some(items.size_hint().0))?;
+        // The first item begins the run.
+        if let Some(first) = items.next() {
+            all.serialize_element(&first)?;
+            let mut rest = bulk::write(items, all.out).into_iter().flatten();
+            rest.try_for_each(|item| all.serialize_element(&item))?;
+        }
+        all.close()
     }
 
     fn serialize_tuple(self, _: usize) -> Result<Items<'a>> {

@@ -87,12 +87,12 @@ impl Depth {
 
 /// Why a value cannot be written or read.
 #[derive(Debug)]
-pub(super) struct Failure(Box<str>);
+pub(super) struct Failure(String);
 
 impl Failure {
     #[cold]
     pub(super) fn new(why: impl fmt::Display) -> Self {
-        Self(why.to_string().into())
+        Self(why.to_string())
     }
 }
 

@@ -9,6 +9,7 @@ mod frames;
 mod message;
 mod operation;
 mod plain;
+mod short;
 mod table;
 
 use std::time::{Duration, Instant};
@@ -17,6 +18,7 @@ pub(crate) use arrival::{ANY_TAG, Arrival};
 pub(crate) use collective::Collective;
 pub(crate) use message::{Message, misfit};
 pub(crate) use operation::Operation;
+pub(crate) use short::ShortMessage;
 pub(crate) use table::RequestTable;
 
 use super::{Runtime, Wait};

@@ -144,7 +144,7 @@ impl RequestTable {
     }
 
     /// Whether no operation needs to be polled by the waits of others.
-    pub(super) fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.background.is_empty()
     }
 

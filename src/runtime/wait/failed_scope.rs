@@ -3,6 +3,7 @@
 //! Their buffers are borrowed, so the failure cannot go on until MPI has let go of them. But the
 //! peers may never do their part, since this rank has left some of its own undone.
 
+use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -20,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 struct FailedScope<'a> {
     runtime: &'a Runtime,
     site: Site,
-    cause: &'a str,
+    cause: &'a dyn Display,
     waited: Duration,
 }
 
@@ -30,7 +31,7 @@ impl Runtime {
     pub(crate) fn end_failed_scope(
         &self,
         site: Site,
-        cause: &str,
+        cause: &dyn Display,
         indices: impl Iterator<Item = usize>,
     ) {
         let mut scope = FailedScope { runtime: self, site, cause, waited: Duration::ZERO };

@@ -100,7 +100,7 @@ impl HangDetector {
     }
 
     /// Adds to the messages sent to `peer` and received from it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count(&self, peer: usize, id: u64, tag: usize, more: Counts) {
         let counts =
             self.messages[peer].get_or_init(|| Box::new([const { Cell::new([0; 2]) }; CLASSES]));

@@ -45,7 +45,3 @@ enum Foreign { Wait(std::time::Duration) } //~ `#[datatype(pod)]`
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
 struct Tuple((u8, f64)); //~ use an array, or a `#[repr(C)]` struct
-
-#[derive(Clone, Copy, Datatype)]
-#[repr(C)]
-struct NotPod(#[datatype(pod)] bool); //~ Pod
