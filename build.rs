@@ -4,7 +4,6 @@ use std::env;
 use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use build_probe_mpi::Library;
 
@@ -51,9 +50,9 @@ fn build() -> Result<()> {
             return Err(format!("RANKWISE_PIN_MPI={other:?} is not understood: give 0 or 1").into());
         }
     };
-    match private_library(&mpi) {
-        Some(library) if pin && env::var("CARGO_CFG_TARGET_OS")? == "linux" => {
-            pin_library(&library, &out)
+    match private_directory(&mpi) {
+        Some(directory) if pin && env::var("CARGO_CFG_TARGET_OS")? == "linux" => {
+            add_run_path(directory, &out)
         }
         _ => Ok(()),
     }
@@ -67,32 +66,24 @@ fn locate(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
 }
 
-/// The MPI's main shared library, if it lies where the loader does not look by itself.
-fn private_library(mpi: &Library) -> Option<PathBuf> {
+/// Where the MPI's main shared library lies, if the loader does not look there by itself.
+fn private_directory(mpi: &Library) -> Option<&PathBuf> {
     let name = mpi.libs.iter().find(|name| matches!(name.as_str(), "mpi" | "mpich"))?;
-    let mut candidates = mpi.lib_paths.iter().map(|dir| dir.join(format!("lib{name}.so")));
-    let library = candidates.find(|path| path.is_file())?;
+    let has_it = |directory: &&PathBuf| directory.join(format!("lib{name}.so")).is_file();
     let system = ["/usr/lib", "/usr/lib64", "/lib", "/lib64"];
-    (!system.iter().any(|dir| library.starts_with(dir))).then_some(library)
+    mpi.lib_paths.iter().find(has_it).filter(|it| !system.iter().any(|dir| it.starts_with(dir)))
 }
 
-/// Makes every dependent binary load `library` by its full path.
+/// Makes every dependent binary look for libraries in `directory`, after `LD_LIBRARY_PATH`.
 ///
-/// Cargo passes no rpath from a library to its dependents, and without one a binary loads the
-/// system's MPI or none. A linker records a library's soname, though, so an empty stand-in whose
-/// soname is the full path does the same job.
-fn pin_library(library: &Path, out: &Path) -> Result<()> {
-    let source = out.join("pin.c");
-    fs::write(&source, "void MPI_Get_library_version(void) {}\n")?;
-    let status = Command::new(cc::Build::new().try_get_compiler()?.path())
-        .args(["-shared", "-fPIC", "-Xlinker", "-soname", "-Xlinker"])
-        .args([library, &source])
-        .arg("-o")
-        .arg(out.join("librankwise_pin.so"))
-        .status()?;
-    if !status.success() {
-        return Err("could not record the MPI's path: set RANKWISE_PIN_MPI=0".into());
-    }
-    println!("cargo::rustc-link-lib=dylib=rankwise_pin");
+/// Without that a binary loads the system's MPI or none. Cargo passes no linker flag from a library to
+/// its dependents, but it does pass search paths, and C compilers read `@FILE` as further arguments.
+fn add_run_path(directory: &Path, out: &Path) -> Result<()> {
+    let quoted = directory.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+    let arguments =
+        format!("\"{quoted}\" -Xlinker --enable-new-dtags -Xlinker -rpath -Xlinker \"{quoted}\"\n");
+    let file = out.join("run-path");
+    fs::write(&file, arguments)?;
+    println!("cargo::rustc-link-search=native=@{}", file.display());
     Ok(())
 }

@@ -58,7 +58,8 @@ impl Call<'_> {
     ) -> Result<bool> {
         let (rank, size, element) = (self.comm.raw.rank, counts.len(), size_of::<T>());
         let (head, most) = ((1 + 2 * size) * WORD, self.comm.short.min(SPARED) / size);
-        let Some((room, expected)) = out.demands().filter(|_| (2..=MOST_RANKS).contains(&size) && head <= most)
+        let Some((room, expected)) =
+            out.demands().filter(|_| (2..=MOST_RANKS).contains(&size) && head <= most)
         else {
             bytes::overwrite(theirs, |theirs| self.all_to_all(bytes::of(counts), theirs))?;
             return Ok(false);

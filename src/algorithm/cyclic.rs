@@ -28,12 +28,12 @@ impl Call<'_> {
         let (state, comm) = (self.comm, &self.comm.raw);
         let strided = match (state.settings.interleaving, &state.route) {
             (_, Route::Alone) => return self.barrier(),
-            (Interleaving::Strided, _) if !library::built().gathers_strided_wrongly() => true,
+            (Interleaving::Strided, _) if !library::loaded().gathers_strided_wrongly() => true,
             (_, Route::Node(_)) if !self.is_short(cyclic.local_len(0) * comm.size) => {
                 return self.on_stages(cyclic.block, |stages| stages.gather_cyclic(cyclic, all));
             }
             (Interleaving::Auto, Route::Flat | Route::TwoLevel(_)) => {
-                library::built().gathers_strided_quickly() && all.len() >= 64 << 10
+                library::loaded().gathers_strided_quickly() && all.len() >= 64 << 10
             }
             _ => false,
         };

@@ -24,13 +24,13 @@ impl Call<'_> {
     /// best of three tries, since noise only ever slows a try down.
     pub(crate) fn measure_link(&self) -> Result<f64> {
         let leaders = &self.comm.hosts.first_ranks;
-        let host = leaders.binary_search(&self.comm.raw.rank).ok();
+        let host = leaders.iter().position(|first| first == self.comm.raw.rank);
         let (outgoing, mut incoming) = (vec![Byte::ZERO; PROBE], vec![Byte::ZERO; PROBE]);
         let mut best = f64::INFINITY;
         for _ in 0..3 {
             let agreed = self.agree(0)?;
             let Some(host) = host else { continue };
-            let neighbour = |by: usize| leaders[(host + by) % leaders.len()];
+            let neighbour = |by: usize| leaders.at((host + by) % leaders.len());
             let (next, before) = (neighbour(1), neighbour(leaders.len() - 1));
             let start = Instant::now();
             agreed.transfer([(next, &outgoing[..])], [(before, &mut incoming[..])]);

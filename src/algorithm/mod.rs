@@ -17,6 +17,7 @@ mod ragged;
 mod redistribute;
 mod reduce;
 mod ring;
+mod spans;
 mod sparse;
 
 pub(crate) use redistribute::redistribute;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::data::Byte;
 use crate::runtime::{Agreed, Route};
 use crate::shm::Stream;
-use crate::sys::MpiCall;
+use crate::sys::{self, MpiCall};
 use crate::transport::Tag;
 
 /// The most messages that are under way at once: to one peer, and to all if that is more than one each.
@@ -42,9 +42,19 @@ impl Agreed<'_> {
         sends: impl IntoIterator<Item = (usize, &'s [Byte])>,
         receives: impl IntoIterator<Item = (usize, &'r mut [Byte])>,
     ) {
+        self.transfer_on(&self.comm.raw, sends, receives);
+    }
+
+    /// As [`Self::transfer`], among the ranks of `comm`. Unless those are all, they span hosts.
+    pub(super) fn transfer_on<'s, 'r>(
+        &self,
+        comm: &sys::Comm,
+        sends: impl IntoIterator<Item = (usize, &'s [Byte])>,
+        receives: impl IntoIterator<Item = (usize, &'r mut [Byte])>,
+    ) {
         // The spare list is gone only while the thread ends.
         let mut streams = recycle(SPARE.try_with(Cell::take).unwrap_or_default());
-        let rank = self.comm.raw.rank;
+        let rank = comm.rank;
         streams.extend(sends.into_iter().map(|(peer, data)| Stream::new(peer, data, &mut [])));
         streams.extend(receives.into_iter().map(|(peer, data)| Stream::new(peer, &[], data)));
         streams.retain_mut(|stream| !stream.is_over());
@@ -58,13 +68,13 @@ impl Agreed<'_> {
         });
         match self.comm.route {
             Route::Node(_) => self.streams(&mut streams),
-            _ => self.transfer_by_messages(&mut streams),
+            _ => self.transfer_by_messages(comm, &mut streams),
         }
         let _ = SPARE.try_with(|spare| spare.set(recycle(streams)));
     }
 
-    fn transfer_by_messages(&self, streams: &mut Vec<Stream<'_>>) {
-        let (comm, cap) = (&self.comm.raw, self.comm.cap);
+    fn transfer_by_messages(&self, comm: &sys::Comm, streams: &mut Vec<Stream<'_>>) {
+        let cap = self.comm.cap;
         let (tag, burst) =
             (Tag::Data.on(comm), cap * (AT_ONCE[1] / comm.size).clamp(1, AT_ONCE[0]));
         while !streams.is_empty() {

@@ -1,6 +1,5 @@
 //! Collectives of parts whose lengths only their senders know. The lengths travel first.
 
-use std::ffi::c_int;
 use std::ops::Range;
 
 use super::pairs::cut;
@@ -8,8 +7,8 @@ use crate::base::{Result, copy};
 use crate::data::counts::{self, Destination};
 use crate::data::{Byte, Datatype, Scratch, bytes, in_bytes};
 use crate::op::Operands;
-use crate::runtime::{Agreed, Call, Route};
-use crate::sys::{self, MpiCall};
+use crate::runtime::{Call, Route};
+use crate::sys;
 use crate::transport::Payload;
 
 /// Each rank with the bytes of its part.
@@ -24,6 +23,22 @@ impl Call<'_> {
     pub(crate) fn broadcast_value<T: Datatype>(&self, root: usize, value: T) -> Result<T> {
         let mut values = [value];
         bytes::overwrite(&mut values, |data| self.broadcast(root, data)).map(|()| values[0])
+    }
+
+    /// Sends `value` to `dest`, and returns that of `source`. All ranks must call it.
+    #[cfg(feature = "ndarray")]
+    pub(crate) fn shift_value<T: Datatype>(
+        &self,
+        value: T,
+        dest: Option<usize>,
+        source: Option<usize>,
+    ) -> Result<Option<T>> {
+        let (mut theirs, own) = ([value], dest.map(|dest| (dest, bytes::of_one(&value))));
+        bytes::overwrite(&mut theirs, |data| {
+            self.agree(data.len())
+                .map(|call| call.transfer(own, source.map(|source| (source, data))))
+        })?;
+        Ok(source.map(|_| theirs[0]))
     }
 
     pub(crate) fn broadcast_ragged<T: Datatype>(
@@ -43,15 +58,17 @@ impl Call<'_> {
         out: &mut impl Destination,
     ) -> Result<()> {
         let sys::Comm { rank, size, .. } = self.comm.raw;
-        let parts = if root.is_none_or(|root| root == rank) { size } else { 0 };
-        Scratch::with(2 * parts, |numbers: &mut [usize]| {
-            let (counts, ends) = numbers.split_at_mut(parts);
-            bytes::overwrite(counts, |all| self.gather(root, bytes::of_one(&part.len()), all))?;
+        let (gets, knower) =
+            (root.is_none_or(|root| root == rank), root.filter(|_| !self.joins_parts()));
+        let known = if gets || knower.is_none() { size } else { 0 };
+        Scratch::with(2 * known, |numbers: &mut [usize]| {
+            let (counts, ends) = numbers.split_at_mut(known);
+            bytes::overwrite(counts, |all| self.gather(knower, bytes::of_one(&part.len()), all))?;
             ends.copy_from_slice(counts);
             counts::accumulate(ends);
             let (part, span) = (bytes::of(part), |rank| in_bytes::<T>(counts::span(ends, rank)));
             let is_users = out.demands().is_some();
-            out.fill(counts, |all| {
+            out.fill(if gets { counts } else { &[] }, |all| {
                 if let Some(root) = root {
                     return self.agree(0).map(|call| call.gather_spans(root, part, all, span));
                 }
@@ -72,10 +89,22 @@ impl Call<'_> {
         (values, counts): (&[T], &[usize]),
         out: &mut impl Destination,
     ) -> Result<()> {
-        let mut count = [0];
-        bytes::overwrite(&mut count, |own| self.scatter(root, bytes::of(counts), own))?;
-        out.fill(&count, |part| {
-            self.agree(0).map(|call| call.transfer(parts(values, counts), [(root, part)]))
+        let sys::Comm { rank, size, .. } = self.comm.raw;
+        let known = if rank == root || self.joins_parts() { size } else { 0 };
+        Scratch::with(known, |ends: &mut [usize]| {
+            let mut count = [0];
+            ends[..counts.len()].copy_from_slice(counts);
+            if self.joins_parts() {
+                bytes::overwrite(ends, |all| self.broadcast(root, all))?;
+                count = [ends[rank]];
+            } else {
+                bytes::overwrite(&mut count, |own| self.scatter(root, bytes::of(counts), own))?;
+            }
+            counts::accumulate(ends);
+            let (all, span) = (bytes::of(values), |rank| in_bytes::<T>(counts::span(ends, rank)));
+            out.fill(&count, |part| {
+                self.agree(0).map(|call| call.scatter_spans(root, all, span, part))
+            })
         })
     }
 
@@ -122,50 +151,5 @@ impl Call<'_> {
         let mut own = Scratch::new(span(comm.rank).len());
         own.copy_from_slice(&all[span(comm.rank)]);
         self.exchange_short(total, Payload::join(Operands::Into(&own, all)))
-    }
-}
-
-impl Agreed<'_> {
-    /// `span` gives each rank's place in `all`. Only the root uses the two.
-    pub(super) fn gather_spans(
-        &self,
-        root: usize,
-        part: &[Byte],
-        all: &mut [Byte],
-        span: impl Fn(usize) -> Range<usize>,
-    ) {
-        let senders = 0..if self.comm.raw.rank == root { self.comm.raw.size } else { 0 };
-        self.transfer([(root, part)], cut(all, senders.map(|rank| (rank, span(rank)))));
-    }
-
-    /// `span` gives each rank's place in `all`. Only the root uses the two.
-    pub(super) fn scatter_spans(
-        &self,
-        root: usize,
-        all: &[Byte],
-        span: impl Fn(usize) -> Range<usize>,
-        part: &mut [Byte],
-    ) {
-        let receivers = 0..if self.comm.raw.rank == root { self.comm.raw.size } else { 0 };
-        self.transfer(receivers.map(|rank| (rank, &all[span(rank)])), [(root, part)]);
-    }
-
-    pub(super) fn all_gather_spans_flat(
-        &self,
-        comm: &sys::Comm,
-        all: &mut [Byte],
-        span: impl Fn(usize) -> Range<usize>,
-    ) -> Result<()> {
-        if all.len() > self.comm.cap {
-            return (0..comm.size)
-                .try_for_each(|root| self.broadcast_flat(comm, root, &mut all[span(root)]));
-        }
-        Scratch::with(2 * comm.size, |numbers: &mut [c_int]| {
-            let (counts, offsets) = numbers.split_at_mut(comm.size);
-            for (rank, (count, offset)) in counts.iter_mut().zip(&mut *offsets).enumerate() {
-                (*count, *offset) = (span(rank).len() as c_int, span(rank).start as c_int);
-            }
-            self.mpi(comm, MpiCall::GatherRagged { all, counts, offsets })
-        })
     }
 }

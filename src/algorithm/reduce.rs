@@ -67,8 +67,8 @@ impl Agreed<'_> {
         root: Option<usize>,
     ) -> Result<()> {
         let (hosts, len) = (&self.comm.hosts, operands.input().len());
-        let root_host = root.map(|root| hosts.of_rank[root] as usize);
-        let gets = root_host.is_none_or(|host| host == hosts.of_rank[self.comm.raw.rank] as usize);
+        let root_host = root.map(|root| hosts.of_rank.at(root));
+        let gets = root_host.is_none_or(|host| host == hosts.of_rank.at(self.comm.raw.rank));
         let has_company = levels.host.members.len() > 1;
         // Every rank gets a place for the result, so that one code serves with and without a root.
         let mut spare = None;
@@ -87,7 +87,7 @@ impl Agreed<'_> {
             let operands = Operands::in_place_if(gets, result);
             self.reduce_through_mpi(leaders, operands, kernel, root_host)?;
         }
-        let leader_is_root = root_host.is_some_and(|host| Some(hosts.first_ranks[host]) == root);
+        let leader_is_root = root_host.is_some_and(|host| Some(hosts.first_ranks.at(host)) == root);
         if has_company && gets && !leader_is_root {
             self.on_stages(len, |stages| stages.broadcast(0, result))?;
         }

@@ -38,7 +38,7 @@ impl Report {
     /// The host of `rank`, or `None` if there is no such rank. Hosts count from 0, in the order of
     /// their first ranks.
     pub fn host_of(&self, rank: usize) -> Option<usize> {
-        self.0.state.hosts.of_rank.get(rank).map(|&host| host as usize)
+        (rank < self.0.size()).then(|| self.0.state.hosts.of_rank.at(rank))
     }
 
     /// How long reductions cross the network. It is the same on all ranks, and never [`Link::Auto`].

@@ -2,11 +2,12 @@
 //!
 //! MPI's own op is named only where all libraries agree with the definition here. They do not for
 //! unsigned minima (pmodels/mpich#6083), for sums of 8 and 16 bits (open-mpi/ompi#8045), or for
-//! minima with a NaN.
+//! minima with a NaN. Those minima and maxima reach MPI as [`Keys`].
 
 use num_complex::Complex;
 
 use super::contract::Sealed;
+use super::keys::Keys;
 use super::{Builtin, BuiltinOp, Hints, Op};
 use crate::base::{Name, name, vectorised};
 use crate::data::{Byte, Datatype, Inputs, Layout, Scalar, Shape, bytes};
@@ -90,16 +91,15 @@ ops! {
 const fn hints(op: Option<BuiltinOp>, scalar: &Layout) -> Hints {
     use BuiltinOp::{And, Max, Min, Or, Sum, Xor};
     let (Some(op), Shape::Scalar(kind)) = (op, &scalar.shape) else { return Hints::COMMUTES };
-    let builtin = match (op, *kind, scalar.size) {
-        (Sum, scalar, size @ (4 | 8)) | (Min | Max, scalar @ Scalar::Signed, size @ (4 | 8)) => {
-            Some(Builtin { op, scalar, size })
-        }
-        (And | Or | Xor, Scalar::Signed | Scalar::Unsigned, size @ (4 | 8)) => {
-            Some(Builtin { op, scalar: Scalar::Unsigned, size })
-        }
-        _ => None,
+    let own = Builtin { op, scalar: *kind, size: scalar.size };
+    let (builtin, keys) = match (op, *kind, scalar.size) {
+        (_, _, 9..) | (Sum, _, ..4) => (None, None),
+        (Sum, ..) | (Min | Max, Scalar::Signed, _) => (Some(own), None),
+        (Min | Max, Scalar::Bool, _) => (Some(Builtin { scalar: Scalar::Signed, ..own }), None),
+        (Min | Max, ..) => (None, Some(Keys(own))),
+        (And | Or | Xor, ..) => (Some(Builtin { scalar: Scalar::Unsigned, ..own }), None),
     };
-    Hints { builtin, ..Hints::COMMUTES }
+    Hints { builtin, keys, ..Hints::COMMUTES }
 }
 
 macro_rules! operands {
@@ -141,12 +141,12 @@ macro_rules! floats {
             if product.is_nan() { $ty::NAN } else { product }
         }, $ty);
         // Equal operands differ at most in the sign of zero, which the bitwise op settles.
-        operands!(Min, None, |a, b| {
+        operands!(Min, Some(BuiltinOp::Min), |a, b| {
             let (one, other) = (if a < b { a } else { b }, if b < a { b } else { a });
             let least = $ty::from_bits(one.to_bits() | other.to_bits());
             if a.is_nan() | b.is_nan() { $ty::NAN } else { least }
         }, $ty);
-        operands!(Max, None, |a, b| {
+        operands!(Max, Some(BuiltinOp::Max), |a, b| {
             let (one, other) = (if a > b { a } else { b }, if b > a { b } else { a });
             let most = $ty::from_bits(one.to_bits() & other.to_bits());
             if a.is_nan() | b.is_nan() { $ty::NAN } else { most }

@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use super::keys::Keys;
 use crate::base::vectorised;
 use crate::data::{Byte, Inputs, Scalar, Scratch, bytes};
 
@@ -31,12 +32,14 @@ pub struct Hints {
     pub(crate) commutes: bool,
     /// An op of MPI's own that gives the same results on every MPI.
     pub(crate) builtin: Option<Builtin>,
+    /// Or one that does so on keys that stand for the values.
+    pub(crate) keys: Option<Keys>,
     pub(crate) compression: Compression,
 }
 
 impl Hints {
     pub(crate) const ORDERED: Self =
-        Self { commutes: false, builtin: None, compression: Compression::Dense };
+        Self { commutes: false, builtin: None, keys: None, compression: Compression::Dense };
     pub(crate) const COMMUTES: Self = Self { commutes: true, ..Self::ORDERED };
 
     pub(crate) fn adds_floats(&self) -> bool {

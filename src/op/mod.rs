@@ -23,6 +23,7 @@ mod compressed;
 mod contract;
 pub(crate) mod exact;
 mod kernel;
+mod keys;
 mod located;
 
 pub use builtin::{BitAnd, BitOr, BitXor, Max, Min, Product, Sum};

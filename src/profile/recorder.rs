@@ -14,8 +14,8 @@ use super::{Sample, TraceFile, trace};
 use crate::check::{Place, Site};
 use crate::data::{Text, bytes};
 
-/// A rank keeps no more events than this, which is about 10 MB.
-pub(super) const MOST_EVENTS: usize = 100_000;
+/// The most events that one rank keeps, and that all keep together. Each is about 220 bytes of trace.
+const MOST_EVENTS: [usize; 2] = [100_000, 1_000_000];
 
 /// One rank's totals for one call site, or for one region, which has its name as the place and no call.
 #[derive(Clone, Copy, Datatype)]
@@ -80,6 +80,7 @@ type Sites = BTreeMap<(&'static Location<'static>, u64), (Summary, BTreeMap<usiz
 pub(crate) struct Recorder {
     /// Time zero of the trace. It is taken just after a collective, so ranks roughly agree on it.
     epoch: Instant,
+    most_events: usize,
     sites: RefCell<Sites>,
     regions: RefCell<BTreeMap<String, Summary>>,
     events: RefCell<Vec<(Event, Duration)>>,
@@ -93,9 +94,20 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(ranks: usize) -> Self {
+        let most_events = MOST_EVENTS[0].min(MOST_EVENTS[1] / ranks);
         let (sites, regions, events, threads, received, continues, file) = Default::default();
-        Self { epoch: Instant::now(), sites, regions, events, threads, received, continues, file }
+        Self {
+            epoch: Instant::now(),
+            most_events,
+            sites,
+            regions,
+            events,
+            threads,
+            received,
+            continues,
+            file,
+        }
     }
 
     /// Records a call that ends now.
@@ -133,7 +145,7 @@ impl Recorder {
 
     fn trace(&self, is_on: bool, event: Event, took: Duration) {
         let mut events = self.events.borrow_mut();
-        if is_on && events.len() < MOST_EVENTS {
+        if is_on && events.len() < self.most_events {
             events.push((event, took));
         }
     }
@@ -157,7 +169,7 @@ impl Recorder {
         let mut threads = THREADS.lock().unwrap_or_else(PoisonError::into_inner);
         let Threads { summaries, events, file } = threads.get_or_insert_default();
         self.summaries().iter().for_each(|sum| merge(summaries, sum));
-        let room = MOST_EVENTS - events.values().map(Vec::len).sum::<usize>();
+        let room = self.most_events.saturating_sub(events.values().map(Vec::len).sum());
         for event in self.events.take().into_iter().take(room) {
             events.entry(NUMBER.with(usize::clone)).or_default().push(event);
         }
@@ -181,9 +193,14 @@ impl Recorder {
 
     /// This rank's trace events, as JSON.
     pub(crate) fn lanes(&self, rank: usize) -> String {
-        let mut lanes = vec![trace::lane(rank, 0, self.epoch, &self.events.borrow())];
-        for (&thread, events) in &self.threads.borrow().events {
-            lanes.push(trace::lane(rank, thread, self.epoch, events));
+        let (own, threads, mut room) =
+            (self.events.borrow(), self.threads.borrow(), self.most_events);
+        let mut lanes = Vec::new();
+        for (&thread, events) in [(&0, &*own)].into_iter().chain(&threads.events) {
+            let is_cut = events.len() >= room;
+            let events = &events[..events.len().min(room)];
+            room -= events.len();
+            lanes.push(trace::lane(rank, thread, self.epoch, events, is_cut));
         }
         lanes.join(",\n")
     }

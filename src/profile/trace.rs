@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use json_escape::escape_str;
 
-use super::recorder::{Event, MOST_EVENTS};
+use super::recorder::Event;
 use super::{Path, Sample};
 use crate::base::{Result, error};
 use crate::check::Place;
@@ -43,12 +43,12 @@ impl TraceFile {
         }
     }
 
-    /// Completes the file. Returns a message that says where it is, or why writing failed.
-    pub(crate) fn finish(mut self) -> String {
+    /// Completes the file, and says where it is, or why writing has failed.
+    pub(crate) fn finish(mut self) -> Result<String, String> {
         self.write(b"\n]}\n");
         match self.written.and_then(|()| self.file.flush()) {
-            Ok(()) => format!("the trace is in {:?}", self.path),
-            Err(cause) => format!("the trace {:?} could not be written: {cause}", self.path),
+            Ok(()) => Ok(format!("the trace is in {:?}", self.path)),
+            Err(cause) => Err(format!("the trace {:?} could not be written: {cause}", self.path)),
         }
     }
 }
@@ -59,11 +59,12 @@ pub(super) fn lane(
     thread: usize,
     epoch: Instant,
     events: &[(Event, Duration)],
+    is_cut: bool,
 ) -> String {
     let micros = |time: Duration| time.as_nanos() as f64 / 1e3;
     let mut note = if thread > 0 { format!(" thread {thread}") } else { String::new() };
-    if events.len() == MOST_EVENTS {
-        note += &format!(" (first {MOST_EVENTS} calls)");
+    if is_cut {
+        note += &format!(" (first {} calls)", events.len());
     }
     // Perfetto takes thread 0 for the kernel's idle task.
     let lane = format!(r#""pid":{},"tid":{}"#, thread + 1, rank + 1);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::route::Hosts;
 use super::{Job, Route};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, Runs};
 use crate::check::{Header, MessageHeader};
 use crate::data::Byte;
 use crate::settings::CommSettings;
@@ -27,7 +27,7 @@ pub(crate) struct CommState {
     /// The collectives that this rank has begun.
     pub(crate) count: Cell<u64>,
     /// The rank in the job of each rank here.
-    pub(crate) members: Vec<usize>,
+    pub(crate) members: Runs,
     pub(crate) hosts: Hosts,
     pub(crate) route: Route,
     pub(crate) settings: CommSettings,
@@ -68,7 +68,7 @@ impl CommState {
         job: &'static Job,
         raw: sys::Comm,
         serial: u64,
-        members: Vec<usize>,
+        members: Runs,
         settings: CommSettings,
     ) -> Result<Rc<Self>> {
         let hosts = Hosts::new(job, &members);
@@ -82,7 +82,7 @@ impl CommState {
         let through_mpi = matches!(route, Route::Flat | Route::TwoLevel(_));
         let state = Rc::new(Self {
             // Communicators with the same first rank have different serial numbers.
-            id: serial << 24 | job.world_rank(members[0]) as u64,
+            id: serial << 24 | job.world_rank(members.at(0)) as u64,
             count: Cell::new(0),
             mailboxes: OnceCell::new(),
             plans: RefCell::default(),
@@ -90,7 +90,7 @@ impl CommState {
             exchange: RefCell::new(Exchange::after(&steps)),
             short: match route {
                 Route::Flat
-                    if hosts.count() == 1 && library::built().has_shared_memory_collectives() =>
+                    if hosts.count() == 1 && library::loaded().has_shared_memory_collectives() =>
                 {
                     short_message.min(4096)
                 }
@@ -101,7 +101,7 @@ impl CommState {
             },
             framed: settings.check || settings.max_message.is_some(),
             skips_comparison: settings.skip_comparison && through_mpi && !watched,
-            polled: job.crowded_anywhere && library::built().spins_when_crowded(),
+            polled: job.crowded_anywhere && library::loaded().spins_when_crowded(),
             probed: RefCell::default(),
             hand_over_from: Cell::new(u64::MAX),
             handed_over: Cell::new(0),
@@ -147,7 +147,7 @@ impl CommState {
     }
 
     pub(crate) fn world_rank(&self, rank: usize) -> usize {
-        self.job.world_rank(self.members[rank])
+        self.job.world_rank(self.members.at(rank))
     }
 
     /// Notes that all ranks have `error`, and that `reporter` is to print it if they fail with it.

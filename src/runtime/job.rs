@@ -2,11 +2,12 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::hash::{BuildHasher, RandomState};
 
 use super::Runtime;
 use super::wait::HangDetector;
-use crate::base::Result;
-use crate::data::bytes;
+use crate::base::{Result, Runs};
+use crate::data::{Datatype, bytes};
 use crate::op;
 use crate::profile::Recorder;
 use crate::shm::{Channel, Geometry, Node, Place};
@@ -26,6 +27,8 @@ pub(super) struct Address {
 
 pub(crate) struct Job {
     pub(crate) runtime: &'static Runtime,
+    /// Random, and the same on all its ranks.
+    id: u64,
     pub(crate) hang_detector: HangDetector,
     /// By rank in this job.
     pub(super) addresses: Vec<Address>,
@@ -56,11 +59,8 @@ impl Job {
             rank_on_host: host.rank as u32,
             place: os::place(),
         };
-        let mut addresses = vec![own; comm.size];
-        // SAFETY: `comm` is new, and all its ranks come here with one address each.
-        bytes::overwrite(&mut addresses, |all| unsafe {
-            comm.run(MpiCall::Gather { root: None, part: bytes::of_one(&own), all })
-        })?;
+        // SAFETY: `comm` is new, and all its ranks come here.
+        let addresses = unsafe { all_gather(comm, own)? };
         let cores = all_reduce_one(&host, os::allowed_processors(), op::BitOr);
         let crowded = host.size > cores.iter().map(|word| word.count_ones() as usize).sum();
         let [crowded, widest] = all_reduce_one(comm, [crowded.into(), host.size], op::Max);
@@ -68,10 +68,11 @@ impl Job {
         let opened = match mailbox {
             _ if !node => Err("switched off"),
             None => Err("a host has too many ranks"),
-            Some(_) => open(comm, &host).ok_or("/dev/shm has too little free space"),
+            Some(_) => open(comm, &host),
         };
         let job = &*Box::leak(Box::new(Self {
             runtime,
+            id: all_reduce_one(comm, RandomState::new().hash_one(comm.rank), op::BitXor),
             hang_detector: HangDetector::new(comm.duplicate()?),
             addresses,
             node_off: opened.as_ref().err().copied(),
@@ -79,10 +80,34 @@ impl Job {
             mailbox: mailbox.unwrap_or(0),
             crowded_anywhere: crowded != 0,
             link_rate: Cell::new(None),
-            recorder: Recorder::new(),
+            recorder: Recorder::new(comm.size),
         }));
         runtime.jobs.borrow_mut().push(job);
         Ok(job)
+    }
+
+    /// A job that has all ranks of `comm`, with their ranks in it. Collective, and `comm` must be new.
+    pub(crate) fn find(
+        runtime: &Runtime,
+        comm: &sys::Comm,
+    ) -> Result<Option<(&'static Self, Runs)>> {
+        let jobs = runtime.jobs.borrow().clone();
+        for at in 0.. {
+            // The first rank proposes each of its own.
+            let own = jobs.get(at).filter(|_| comm.rank == 0).map_or([0; 2], |job| [1, job.id]);
+            let [1, id] = all_reduce_one(comm, own, op::BitOr) else { break };
+            let job = jobs.iter().find(|job| job.id == id);
+            let rank = job.map(|job| job.hang_detector.comm.rank);
+            let members =
+                match all_reduce_one(comm, [rank.is_some(), rank == Some(comm.rank)], op::BitAnd) {
+                    [false, _] => continue,
+                    [_, true] => (0..comm.size).collect(),
+                    // SAFETY: all ranks come here, and have made no other call on `comm` that is not over.
+                    _ => unsafe { all_gather(comm, rank.unwrap_or(0))? }.into_iter().collect(),
+                };
+            return Ok(job.map(|&job| (job, members)));
+        }
+        Ok(None)
     }
 
     /// Closes a channel of this job's segment, unless that is gone.
@@ -106,22 +131,38 @@ impl Job {
     }
 }
 
-/// Opens a segment on every host that has several ranks. `None` on all ranks if any has no room.
-fn open(comm: &sys::Comm, host: &sys::Comm) -> Option<Option<Node<SharedSegment>>> {
-    let everywhere = |fine: bool| all_reduce_one(comm, fine, op::BitAnd).then_some(());
+/// # Safety
+///
+/// All ranks must make this call next, with the same type.
+unsafe fn all_gather<T: Datatype>(comm: &sys::Comm, own: T) -> Result<Vec<T>> {
+    let mut values = vec![own; comm.size];
+    // SAFETY: the caller vouches for the other ranks.
+    bytes::overwrite(&mut values, |all| unsafe {
+        comm.run(MpiCall::Gather { root: None, part: bytes::of_one(&own), all })
+    })?;
+    Ok(values)
+}
+
+/// Opens a segment on every host that has several ranks, or tells all ranks why one cannot.
+fn open(comm: &sys::Comm, host: &sys::Comm) -> Result<Option<Node<SharedSegment>>, &'static str> {
+    const NO_ROOM: &str = "/dev/shm has too little free space";
+    const NO_WINDOW: &str = "MPI_Win_allocate_shared fails; with Open MPI, `osc` must allow `sm`";
+    let everywhere =
+        |fine: bool, why| all_reduce_one(comm, fine, op::BitAnd).then_some(()).ok_or(why);
     let geometry = Geometry::new(host.size).expect("the widest host has one");
     // MPI's own segments are sparse files that grow with use, and need room too.
     let free = os::shared_memory().map_or(u64::MAX, |room| room.free) / host.size as u64;
     let spare =
         all_reduce_one(host, free, op::Min).checked_sub(geometry.share() as u64 + (4 << 20));
-    everywhere(host.size == 1 || spare.is_some())?;
+    everywhere(host.size == 1 || spare.is_some(), NO_ROOM)?;
     // Plans can do without, so they get only half of what is left.
     let geometry = geometry.with_plans((spare.unwrap_or(0) / 2).try_into().unwrap_or(usize::MAX));
     let segment = (host.size > 1).then(|| SharedSegment::allocate(host, geometry.share()));
+    everywhere(segment.as_ref().is_none_or(Result::is_ok), NO_WINDOW)?;
+    let segment = segment.and_then(Result::ok);
     // SAFETY: each rank zeroes its own share, and makes its one `Node` after all have done so.
     unsafe {
-        let claim = |own: &Result<SharedSegment>| own.as_ref().is_ok_and(|it| it.claim(host.rank));
-        everywhere(segment.as_ref().is_none_or(claim))?;
-        Some(segment.and_then(Result::ok).map(|segment| Node::new(segment, geometry, host.rank)))
+        everywhere(segment.as_ref().is_none_or(|it| it.claim(host.rank)), NO_ROOM)?;
+        Ok(segment.map(|segment| Node::new(segment, geometry, host.rank)))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Job;
-use crate::base::Result;
+use crate::base::{Result, Runs};
 use crate::shm::{Geometry, Groups, HostRanks};
 use crate::sys;
 use crate::transport::{Step, recursive_doubling};
@@ -31,8 +31,8 @@ pub(crate) struct TwoLevel {
 
 /// The hosts of a communicator, numbered in the order of their first ranks.
 pub(crate) struct Hosts {
-    pub(crate) of_rank: Vec<u32>,
-    pub(crate) first_ranks: Vec<usize>,
+    pub(crate) of_rank: Runs,
+    pub(crate) first_ranks: Runs,
     /// The size of the largest element that the stages can reduce on every host.
     pub(crate) largest_element: usize,
     /// The bytes of payload that fit a mailbox on every host.
@@ -40,12 +40,12 @@ pub(crate) struct Hosts {
 }
 
 impl Hosts {
-    pub(super) fn new(job: &Job, members: &[usize]) -> Self {
+    pub(super) fn new(job: &Job, members: &Runs) -> Self {
         let (mut seen, mut first_ranks) = (BTreeMap::new(), Vec::new());
-        let number = |(rank, &member): (usize, &usize)| {
+        let number = |(rank, member): (usize, usize)| {
             let (number, count) = seen.entry(job.addresses[member].host).or_insert_with(|| {
                 first_ranks.push(rank);
-                (first_ranks.len() as u32 - 1, 0)
+                (first_ranks.len() - 1, 0)
             });
             *count += 1;
             *number
@@ -53,7 +53,12 @@ impl Hosts {
         let of_rank = members.iter().enumerate().map(number).collect();
         let widest = seen.values().map(|&(_, count)| count).max().unwrap_or(1);
         let largest_element = Geometry::largest_element(widest);
-        Self { of_rank, first_ranks, largest_element, mailbox: job.mailbox }
+        Self {
+            of_rank,
+            first_ranks: first_ranks.into_iter().collect(),
+            largest_element,
+            mailbox: job.mailbox,
+        }
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -75,7 +80,7 @@ impl Route {
     pub(super) fn new(
         job: &Job,
         comm: &sys::Comm,
-        members: &[usize],
+        members: &Runs,
         hosts: &Hosts,
         node: bool,
     ) -> Result<(Self, Vec<Step>)> {
@@ -84,14 +89,14 @@ impl Route {
         if !node || job.node_off.is_some() || hosts.count() == size {
             return Ok((if size == 1 { Self::Alone } else { Self::Flat }, doubling(rank, size)));
         }
-        let on_host = |rank: usize| job.addresses[members[rank]].rank_on_host as usize;
+        let on_host = |rank: usize| job.addresses[members.at(rank)].rank_on_host as usize;
         let connect = |step: &mut Step, peer: usize| {
             (step.peer, step.on_host) =
-                (peer, (of_rank[peer] == of_rank[rank]).then(|| on_host(peer)));
+                (peer, (of_rank.at(peer) == of_rank.at(rank)).then(|| on_host(peer)));
         };
-        let here = Vec::from_iter((0..size).filter(|&other| of_rank[other] == of_rank[rank]));
+        let here = Vec::from_iter((0..size).filter(|&other| of_rank.at(other) == of_rank.at(rank)));
         let index = here.partition_point(|&other| other < rank);
-        let places = Vec::from_iter(here.iter().map(|&rank| job.addresses[members[rank]].place));
+        let places = Vec::from_iter(here.iter().map(|&rank| job.addresses[members.at(rank)].place));
         let groups = Groups::new(&places, index);
         let host =
             HostRanks { members: here.iter().copied().map(on_host).collect(), index, groups };
@@ -101,11 +106,11 @@ impl Route {
             return Ok((Self::Node(host), steps));
         }
         // Only the first of each run of ranks on one host uses the network.
-        let starts = (0..size).filter(|&at| at == 0 || of_rank[at - 1] != of_rank[at]);
+        let starts = (0..size).filter(|&at| at == 0 || of_rank.at(at - 1) != of_rank.at(at));
         let mut all = recursive_doubling(rank, size, &Vec::from_iter(starts));
         all.iter_mut().for_each(|step| connect(step, step.peer));
         let leaders = Some(comm.split(index.min(1), 0)?).filter(|_| index == 0);
-        let consecutive = of_rank.is_sorted();
+        let consecutive = of_rank.iter().is_sorted();
         Ok((Self::TwoLevel(TwoLevel { host, steps, leaders, consecutive }), all))
     }
 }

@@ -8,6 +8,7 @@ use std::rc::{Rc, Weak};
 use rustc_hash::FxHashMap;
 
 use super::request::RequestTable;
+use super::wait::Crowding;
 use super::{CommState, Job};
 use crate::base::{Error, Result, error};
 use crate::sys::life;
@@ -34,9 +35,8 @@ pub(crate) struct Runtime {
     is_inner: bool,
     /// The runtime that the thread had before this one. Our waits move its requests on too.
     pub(super) outer: Option<&'static Runtime>,
-    /// Above zero if another process has lately taken this core when it was offered. A wait then
-    /// yields at once.
-    pub(super) crowded: Cell<u8>,
+    /// On a crowded core a wait yields at once.
+    pub(super) crowding: Crowding,
     /// Counts round, so that short waits too measure that now and then.
     pub(super) yields: Cell<u32>,
     pub(crate) requests: RefCell<RequestTable>,

@@ -2,11 +2,13 @@
 
 mod merge;
 mod parse;
+mod spelling;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use merge::{Choices, CommSettings};
+pub(crate) use spelling::misspelt;
 
 /// Settings made in code. Most have a twin in the environment, which they override.
 ///
@@ -27,6 +29,7 @@ pub struct Settings {
     trace: Option<PathBuf>,
     pub(crate) skip_comparison: bool,
     pub(crate) threads: bool,
+    singleton: Option<bool>,
 }
 
 /// How [`Comm::all_gather_interleaved`](crate::Comm::all_gather_interleaved) moves its elements.
@@ -74,6 +77,9 @@ const KEYS: [(&str, parse::Form); 7] = [
     ("RANKWISE_INTERLEAVED", parse::Form::Word(&["auto", "packed", "strided"])),
     ("RANKWISE_LINK", parse::Form::Word(&["auto", "fast", "slow"])),
 ];
+
+const TRACE: &str = "RANKWISE_TRACE";
+const SINGLETON: &str = "RANKWISE_SINGLETON";
 
 impl Settings {
     /// No settings: the environment and the defaults decide.
@@ -134,6 +140,12 @@ impl Settings {
         Self { threads: on, ..self }
     }
 
+    /// Whether the program may be a job of one rank although its launcher has started several, as in a
+    /// task farm under plain `srun` (`RANKWISE_SINGLETON`). By default that is an error.
+    pub fn singleton(self, on: bool) -> Self {
+        Self { singleton: Some(on), ..self }
+    }
+
     /// Lets collectives of equal lengths go straight to MPI wherever they leave shared memory, for
     /// fabrics that have them in hardware. It has no twin in the environment, and no effect in
     /// checked mode or with a timeout. A rank that never comes is then not noticed.
@@ -161,9 +173,14 @@ impl Settings {
                 *value = form.read(variable, &text.to_string_lossy())?;
             }
         }
-        let trace = std::env::var_os("RANKWISE_TRACE").filter(|path| !path.is_empty());
-        self.trace = self.trace.or(trace.map(PathBuf::from));
+        self.trace = self.trace.or_else(|| parse::trace_path(std::env::var_os(TRACE)?));
         Ok(self)
+    }
+
+    pub(crate) fn is_singleton(&self) -> crate::base::Result<bool> {
+        let text = std::env::var_os(SINGLETON).unwrap_or_default();
+        let read = || Ok(parse::Form::Switch.read(SINGLETON, &text.to_string_lossy())? == Some(1));
+        self.singleton.map_or_else(read, Ok)
     }
 
     /// Whether `other` has every setting that is made here.

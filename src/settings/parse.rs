@@ -1,5 +1,8 @@
 //! Reads a setting as people type it.
 
+use std::ffi::OsString;
+use std::path::PathBuf;
+
 use crate::base::{Result, error};
 
 /// The kind of value that a setting takes.
@@ -45,7 +48,7 @@ impl Form {
             _ if OFF.contains(&word) => Some(0),
             Self::Switch => ON.contains(&word).then_some(1),
             Self::Time => quantity(word, TIMES),
-            Self::Size => quantity(word, SIZES),
+            Self::Size => quantity(word, SIZES).filter(|_| !is_part_of_a_byte(word)),
         };
         value.map(Some).ok_or_else(|| {
             let wanted = match self {
@@ -65,6 +68,23 @@ impl Form {
             Self::Word(words) => words[value as usize].to_owned(),
         }
     }
+}
+
+/// The words of a switch name no file.
+pub(super) fn trace_path(text: OsString) -> Option<PathBuf> {
+    match Form::Switch.read("", &text.to_string_lossy()) {
+        Ok(None | Some(0)) => None,
+        Ok(Some(_)) => Some("rankwise-trace.json".into()),
+        Err(_) => Some(text.into()),
+    }
+}
+
+/// Whether a size in bytes has a fraction. In `4.000` that may be meant as thousands.
+fn is_part_of_a_byte(word: &str) -> bool {
+    let Some((_, rest)) = word.split_once('.') else { return false };
+    let (digits, unit) =
+        rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+    SIZES[0].0.contains(&unit.trim()) && (digits.len() == 3 || digits.bytes().any(|it| it != b'0'))
 }
 
 /// A number that is not negative, times its unit, rounded up.
@@ -93,7 +113,7 @@ mod tests {
         for text in ["90", "90s", "90 Seconds", "1.5min", "90000 ms", "9e1", "+90"] {
             assert_eq!(read(Time, text), Some(90_000_000));
         }
-        for text in ["65536", "64k", "64 KiB", "65_536 bytes", "0.0625MiB"] {
+        for text in ["65536", "64k", "64 KiB", "65_536 bytes", "0.0625MiB", "65536.0", "6.5536e4"] {
             assert_eq!(read(Size, text), Some(65_536));
         }
         assert_eq!(read(Size, "4 kB"), Some(4000));
@@ -101,9 +121,18 @@ mod tests {
     }
 
     #[test]
+    fn a_switch_is_no_path() {
+        let path = |text: &str| super::trace_path(text.into());
+        assert!(["off", "0", " ", "", "\"None\""].into_iter().all(|text| path(text).is_none()));
+        assert_eq!(path("1"), Some("rankwise-trace.json".into()));
+        assert_eq!(path(" ./off"), Some(" ./off".into()));
+    }
+
+    #[test]
     fn names_the_variable_and_the_value_that_it_refuses() {
         let bad = [(Switch, "2"), (Time, "-1"), (Time, "1,5"), (Time, "nan"), (Time, "3 weeks")];
-        for (form, text) in bad.into_iter().chain([(Size, "big"), (Word(&["auto"]), "0")]) {
+        let sizes = ["big", "4.000", "4,000", "64.000 bytes", "0.5"].map(|text| (Size, text));
+        for (form, text) in bad.into_iter().chain(sizes).chain([(Word(&["auto"]), "0")]) {
             let message = form.read("X", text).unwrap_err().to_string();
             assert!(message.starts_with(&format!("X={text:?} is not understood")), "{message}");
         }

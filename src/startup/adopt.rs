@@ -1,13 +1,13 @@
 //! Makes a `Comm` of a communicator that came from MPI or from other code.
 
-use super::{container, finish};
+use super::{child, container, finish};
 use crate::api::Comm;
 use crate::base::{Result, name};
 use crate::check::Signature;
-use crate::op::Max;
+use crate::op::{Max, Min};
 use crate::runtime::{CommState, Job, Runtime};
-use crate::settings::{CommSettings, Link, Settings};
-use crate::sys::{Foreign, life};
+use crate::settings::{CommSettings, Link, Settings, misspelt};
+use crate::sys::{self, Foreign, life};
 use crate::transport::{agree_on, all_reduce_one};
 
 /// Collective over `foreign`.
@@ -15,6 +15,11 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
     let runtime = Runtime::get();
     let busy = runtime.enter()?;
     let raw = foreign.duplicate()?;
+    let is_first = runtime.jobs.borrow().is_empty();
+    if is_first {
+        child::mark_this_rank();
+    }
+    warn_of_misspelt_names(&raw, is_first);
 
     let own = [cfg!(debug_assertions).into(), container::needs_cap().into(), runtime.next_serial()];
     let [debug, capped, serial]: [u64; 3] = all_reduce_one(&raw, own, Max);
@@ -23,13 +28,8 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
     let defaults = CommSettings { check: debug != 0, node, max_message, ..CommSettings::DEFAULT };
     let (settings, trace) = agree_on(&raw, settings.or_environment(), defaults)?;
 
-    // A library may be handed a communicator on every call. All members find the same job.
-    let mut known = None;
-    for &job in runtime.jobs.borrow().iter() {
-        if known.is_none() {
-            known = raw.ranks_in(&job.hang_detector.comm)?.map(|members| (job, members));
-        }
-    }
+    // A library may be handed a communicator on every call.
+    let known = Job::find(runtime, &raw)?;
     let is_new = known.is_none();
     let (job, members) = match known {
         Some(known) => known,
@@ -49,4 +49,18 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
         job.recorder.forget();
     }
     Ok(comm)
+}
+
+/// The lowest rank that has any warns, the first time that it comes here. Collective.
+fn warn_of_misspelt_names(comm: &sys::Comm, is_first: bool) {
+    let names = || std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let wrong = if is_first { misspelt(names()) } else { Vec::new() };
+    if all_reduce_one(comm, if wrong.is_empty() { usize::MAX } else { comm.rank }, Min) == comm.rank
+    {
+        for (name, meant) in wrong {
+            life::warn(format_args!(
+                "{name:?} is no setting, and is ignored: did you mean {meant}?"
+            ));
+        }
+    }
 }

@@ -1,41 +1,53 @@
-//! Keeps MPI working where `process_vm_readv` is denied, as it is in many containers.
+//! Keeps MPI working where ranks cannot read each other's memory, as in many containers.
 //!
-//! MPIs copy long messages between ranks with that call. The cure is a variable that makes them use
-//! another way. Where we cannot set it, messages stay short enough never to need the call.
+//! MPIs copy long messages between ranks with `process_vm_readv`. A container may deny that call, or
+//! give each rank a user namespace of its own (open-mpi/ompi#6997). The cure is a variable that makes
+//! them use another way. Where we cannot set it, messages stay short enough never to need the call.
 
-use std::env;
+use std::sync::LazyLock;
 
-use super::{shared_memory, variable};
-use crate::sys::{Vendor, library, os};
+use super::{environment, shared_memory, variable};
+use crate::base::{Result, error};
+use crate::sys::{Vendor, library, os, process};
 
 /// Under Open MPI's eager limit of 4 KiB, less its headers. MPICH's is higher.
 pub(super) const EAGER: usize = 4000;
 
-/// How to switch the call off for one library.
+/// How to switch the call off in one layer of a library.
 struct Cure {
     /// The first is the one that we set. A user may have set any.
     variables: &'static [&'static str],
     value: &'static str,
-    /// Whether a value, in lower case, keeps the library from using the call.
+    /// Whether a value, in lower case, keeps the layer from using the call.
     suffices: fn(&str) -> bool,
 }
 
-fn cure() -> Option<Cure> {
+/// Whether this rank is in a user namespace that its launcher, and so its peers, are not in.
+pub(crate) fn is_isolated() -> bool {
+    static IS_ISOLATED: LazyLock<bool> = LazyLock::new(|| {
+        let Some(rank) = environment::rank().filter(|_| process::is_in_a_user_namespace()) else {
+            return false;
+        };
+        !process::ancestors().any(|it| it.shares_the_user_namespace() && it.lacks_variable(&rank))
+    });
+    *IS_ISOLATED
+}
+
+pub(super) fn single_copy_fails() -> bool {
+    os::single_copy_denied() || is_isolated()
+}
+
+/// For the library's own shared memory. Open MPI 5 and Intel MPI fall back by themselves.
+fn own_cure() -> Option<Cure> {
     let library = library::loaded();
-    match (library.vendor, library.version[0]) {
-        (Vendor::OpenMpi, ..5) => Some(Cure {
+    match (library.vendor, library.version) {
+        (Vendor::OpenMpi, [..5, ..]) => Some(Cure {
             variables: &["OMPI_MCA_btl_vader_single_copy_mechanism"],
             // `none` would break `MPI_Win_create` for other code in the process.
             value: "emulated",
             suffices: |value| value != "cma",
         }),
-        // MPICH 4 leaves shared memory to UCX. These transports cannot reach another host.
-        (Vendor::Mpich, ..5) if on_one_host() => Some(Cure {
-            variables: &["UCX_TLS"],
-            value: if shared_memory::is_tight() { "self,sysv" } else { "self,sm" },
-            suffices: |value| matches!(value, "self,sm" | "self,sysv"),
-        }),
-        (Vendor::Mpich, 5..) => Some(Cure {
+        (Vendor::Mpich, [4, 2.., _] | [5.., ..]) => Some(Cure {
             variables: &[
                 "MPIR_CVAR_CH4_CMA_ENABLE",
                 "MPIR_PARAM_CH4_CMA_ENABLE",
@@ -48,25 +60,65 @@ fn cure() -> Option<Cure> {
     }
 }
 
-fn on_one_host() -> bool {
-    env::var_os("PMI_SIZE") == env::var_os("MPI_LOCALNRANKS") && env::var_os("PMIX_RANK").is_none()
+/// For UCX, which sees for itself that the call is denied, but not that a peer is out of reach.
+fn ucx_cure() -> Option<Cure> {
+    let library = library::loaded();
+    // MPICH 4 would turn to TCP, and then hang at exit. These transports cannot reach another host.
+    let avoids_tcp =
+        library.vendor == Vendor::Mpich && library.version[0] < 5 && environment::is_on_one_host();
+    let value = match (avoids_tcp, shared_memory::is_tight()) {
+        (true, true) => "self,sysv",
+        (true, false) => "self,posix,sysv",
+        (false, true) => "^cma,posix",
+        (false, false) => "^cma",
+    };
+    let suffices = |value: &str| {
+        let has_it =
+            |list: &str| list.split(',').any(|it| matches!(it, "cma" | "sm" | "shm" | "all"));
+        !is_isolated() || value.strip_prefix('^').map_or(!has_it(value), has_it)
+    };
+    let may_use_ucx = library.vendor == Vendor::OpenMpi || library::has_ucx();
+    (may_use_ucx && (avoids_tcp || is_isolated())).then_some(Cure {
+        variables: &["UCX_TLS"],
+        value,
+        suffices,
+    })
 }
 
-/// Applies the cure before MPI starts, if it is needed, the user has not chosen, and it is safe to.
-pub(super) fn prepare() {
-    if let Some(cure) = cure().filter(|_| os::single_copy_denied()) {
+/// Applies the cures before MPI starts, if they are needed, the user has not chosen, and it is safe to.
+/// It is an error if MPI would still crash.
+pub(super) fn prepare() -> Result<()> {
+    if !single_copy_fails() {
+        return Ok(());
+    }
+    for cure in own_cure().into_iter().chain(ucx_cure()) {
         variable::set_default(cure.variables, cure.value);
     }
+    // UCX would open its peers' files through their entries in /proc.
+    let opens_peers_files = is_isolated() && ucx_cure().is_some();
+    if opens_peers_files
+        && !variable::set_default(&["UCX_POSIX_USE_PROC_LINK"], "n")
+        && library::has_ucx()
+    {
+        return Err(error!(
+            State,
+            "each rank has a user namespace of its own, in which UCX fails: start MPI before other \
+             threads start, or set UCX_POSIX_USE_PROC_LINK=n UCX_TLS=^cma"
+        ));
+    }
+    Ok(())
 }
 
-/// Whether messages must stay under [`EAGER`].
+/// Whether messages must stay under [`EAGER`]. MPI must be running.
 pub(crate) fn needs_cap() -> bool {
-    let library = library::loaded();
-    let falls_back_by_itself = library.vendor == Vendor::OpenMpi && library.version[0] >= 5;
-    let cured = cure().is_some_and(|cure| {
-        variable::current(cure.variables).is_some_and(|value| (cure.suffices)(&value))
-    });
-    os::single_copy_denied() && !falls_back_by_itself && !cured
+    let is_missing =
+        |cure: Cure| !variable::current(cure.variables).is_some_and(|it| (cure.suffices)(&it));
+    single_copy_fails()
+        && (library::loaded().vendor == Vendor::Other
+            || own_cure().is_some_and(is_missing)
+            || (is_isolated()
+                && process::has_loaded("libucp")
+                && ucx_cure().is_some_and(is_missing)))
 }
 
 /// Whether MPI sends a message over [`EAGER`] to open a shared window. Open MPI broadcasts 4,136

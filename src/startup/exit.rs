@@ -6,10 +6,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::{finish, init};
+use crate::runtime::Runtime;
 use crate::sys::{life, os};
 
 /// Set once this rank has stopped waiting for a job that is about to be ended.
 pub(super) static JOB_HAS_FAILED: AtomicBool = AtomicBool::new(false);
+
+static FAILS_AT_EXIT: AtomicBool = AtomicBool::new(false);
 
 /// How long an exit waits for MPI's thread to begin its destructors, which a scope does not wait for.
 const THREAD_ENDS: Duration = Duration::from_secs(1);
@@ -26,6 +29,11 @@ pub fn abort(status: u8) -> ! {
     let status = status.max(1);
     life::say(format_args!("aborted with status {status}"));
     life::abort(status)
+}
+
+/// Lets the program go on to its end, but not with status 0, if rankwise has started MPI.
+pub(super) fn fail_at_exit() {
+    FAILS_AT_EXIT.store(true, Release);
 }
 
 /// Waits for all ranks and ends MPI, unless the program `may_have_failed` and the job is failing.
@@ -55,13 +63,14 @@ pub(super) fn end_with_the_process() {
         }
         let is_left = || life::running() && !JOB_HAS_FAILED.load(Acquire);
         if life::is_mpi_thread() && is_left() {
-            return end(false);
+            Runtime::get().in_run.set(false);
+            end(false);
         }
         let start = Instant::now();
         while (ending(), is_left()).1 && start.elapsed() < THREAD_ENDS {
             std::thread::sleep(THREAD_ENDS / 1000);
         }
-        if JOB_HAS_FAILED.load(Acquire) {
+        if JOB_HAS_FAILED.load(Acquire) || FAILS_AT_EXIT.load(Acquire) {
             life::abort(1);
         }
         if life::running() && !life::is_alone() {

@@ -1,17 +1,14 @@
 //! What happens just before a thread is done with MPI, whoever ends it.
 
-use std::io::Write;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::{container, profile};
 use crate::api::Comm;
 use crate::base::Result;
-use crate::data::{Datatype, bytes, pieces};
-use crate::op::{BitOr, Min};
-use crate::profile::{Summary, Table};
 use crate::runtime::{Job, Operation, Runtime, Wait};
-use crate::sys::{self, Vendor, library, life, os};
-use crate::transport::{all_reduce_one, barrier};
+use crate::sys::{Vendor, library, life};
+use crate::transport::barrier;
 
 /// A blocking send of more bytes waits for its receive on every MPI.
 const NEVER_BUFFERED: usize = 64 << 10;
@@ -20,7 +17,7 @@ const NEVER_BUFFERED: usize = 64 << 10;
 pub(super) fn finish(job: &Job) -> Result<()> {
     wait_for_all(job, false)?;
     let _busy = job.runtime.enter()?;
-    report(job)
+    profile::report(job)
 }
 
 /// Waits for the job's other ranks, and meanwhile tells those who ask that this one is done.
@@ -101,81 +98,8 @@ fn complete_requests(runtime: &Runtime) {
 /// pmodels/mpich#6596). A barrier and a pause prevent that on one host, where UCX turns to TCP if
 /// `process_vm_readv` is denied. Across hosts some jobs still hang.
 pub(super) fn pause(world: &Comm) -> Duration {
-    let library = library::built();
-    let tcp = world.state.hosts.count() > 1 || os::single_copy_denied();
+    let library = library::loaded();
+    let tcp = world.state.hosts.count() > 1 || container::single_copy_fails();
     let hangs = library.vendor == Vendor::Mpich && library.version[0] < 5 && world.size() > 1;
     Duration::from_millis(if hangs && tcp { 100 } else { 0 })
-}
-
-/// Prints the profile and writes the trace, if any rank has recorded something.
-fn report(job: &Job) -> Result<()> {
-    let (comm, recorder) = (&job.hang_detector.comm, &job.recorder);
-    if job.runtime.is_inner() {
-        recorder.hand_over();
-        return Ok(());
-    }
-    recorder.take_over();
-    let summaries = recorder.summaries();
-    if !all_reduce_one(comm, !summaries.is_empty() || recorder.file.borrow().is_some(), BitOr) {
-        return Ok(());
-    }
-    let mut file = recorder.file.take();
-    let writer = all_reduce_one(comm, file.as_ref().map_or(usize::MAX, |_| comm.rank), Min);
-    let root = if writer == usize::MAX { 0 } else { writer };
-    let mut table = Table::default();
-    collect(comm, root, summaries, |rank, theirs: &[Summary]| {
-        table.add(job.world_rank(rank), theirs)
-    })?;
-    if writer != usize::MAX {
-        let lane = recorder.lanes(life::world_rank()).into_bytes();
-        collect(comm, root, lane, |_, lane| file.iter_mut().for_each(|file| file.add(lane)))?;
-    }
-    if comm.rank == root {
-        let mut text = format!(
-            "rankwise profile: size {}, means over the ranks that made each call\n{table}",
-            comm.size
-        );
-        text.extend(
-            job.link_rate.get().map(|rate| format!("link: {:.0} Mbit/s measured\n", rate * 8e-6)),
-        );
-        text.extend(job.node_off.map(|why| format!("node path: off ({why})\n")));
-        text.extend(file.map(|file| file.finish() + "\n"));
-        // Nothing is left to do if this fails.
-        let _ = std::io::stderr().write_all(text.as_bytes());
-    }
-    Ok(())
-}
-
-/// Hands each rank's values to `take` on the root, one rank at a time, in messages of any cap.
-fn collect<T: Datatype>(
-    comm: &sys::Comm,
-    root: usize,
-    own: Vec<T>,
-    mut take: impl FnMut(usize, &[T]),
-) -> Result<()> {
-    const TAG: usize = 1;
-    let chunks = |len: usize| pieces(len, super::container::EAGER);
-    if comm.rank != root {
-        // The root asks for each rank's values in turn, so that they do not pile up there.
-        comm.receive(root, TAG, &mut []);
-        let send = |data| comm.send(root, TAG, data, || (), thread::yield_now);
-        let (len, data) = (own.len(), bytes::of(&own));
-        send(bytes::of_one(&len));
-        chunks(data.len()).for_each(|chunk| send(&data[chunk]));
-        return Ok(());
-    }
-    for source in 0..comm.size {
-        if source == root {
-            take(source, &own);
-            continue;
-        }
-        comm.send(source, TAG, &[], || (), thread::yield_now);
-        let mut theirs = bytes::zeroed(comm.receive_one(source, TAG))?;
-        bytes::overwrite(&mut theirs, |data| {
-            chunks(data.len()).for_each(|chunk| _ = comm.receive(source, TAG, &mut data[chunk]));
-            Ok(())
-        })?;
-        take(source, &theirs);
-    }
-    Ok(())
 }

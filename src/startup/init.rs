@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::mem::ManuallyDrop;
 
-use super::{adopt, container, exit, launch, shared_memory};
+use super::{adopt, child, container, exit, launch, shared_memory};
 use crate::api::Comm;
 use crate::base::{Result, error};
 use crate::runtime::Runtime;
@@ -70,16 +70,19 @@ pub(super) fn world() -> Option<Comm> {
 }
 
 fn make_world(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
+    if life::is_alone() && !settings.is_singleton()? {
+        launch::check_rank_is_meant_to_be_alone()?;
+    }
     let made = (adopt::adopt(foreign, settings.clone())?, settings);
-    launch::check_launcher(made.0.size())?;
     Ok(WORLD.with(|world| world.get_or_init(|| made).0.clone()))
 }
 
 pub(super) fn start(settings: Settings) -> Result<Comm> {
     launch::check_library()?;
-    launch::check_launcher_early()?;
     life::initialize(settings.threads, || {
-        container::prepare();
+        child::leave_the_parents_job()?;
+        launch::check_launcher_early()?;
+        container::prepare()?;
         shared_memory::prepare()
     })?;
     exit::end_with_the_process();

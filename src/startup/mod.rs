@@ -1,12 +1,15 @@
 //! The start and the end of a job, and of rankwise inside a job that other code started.
 
 pub(crate) mod adopt;
+mod child;
 pub(crate) mod container;
+mod environment;
 mod exit;
 mod finish;
 mod init;
 mod interop;
 mod launch;
+mod profile;
 mod run;
 mod shared_memory;
 mod thread_comm;

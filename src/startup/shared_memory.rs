@@ -6,6 +6,7 @@
 
 use std::env;
 
+use super::environment::{is_on_one_host, ranks_on_this_host};
 use super::variable;
 use crate::base::{Result, error};
 use crate::sys::{Room, Vendor, library, os};
@@ -17,11 +18,6 @@ const MIB: u64 = 1 << 20;
 const POSIX: u64 = 4300 * KIB;
 /// What MPICH 5 takes for each rank's queue: by default, and with four cells.
 const QUEUE: [u64; 2] = [1100 * KIB, 100 * KIB];
-
-fn ranks_on_this_host() -> u64 {
-    let read = |name| env::var(name).ok()?.trim().parse().ok();
-    ["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"].into_iter().find_map(read).unwrap_or(1)
-}
 
 /// Whether MPI's own segments may not fit, with a margin for those that grow with use.
 pub(super) fn is_tight() -> bool {
@@ -42,7 +38,7 @@ pub(super) fn prepare() -> Result<()> {
             variable::set_default(names, &env::temp_dir().to_string_lossy());
             Ok(())
         }
-        Vendor::Mpich if library::banner().contains("ch4:ucx") => mpich(room, library.version[0]),
+        Vendor::Mpich if library::has_ucx() => mpich(room, library.version[0]),
         _ => Ok(()),
     }
 }
@@ -73,7 +69,12 @@ fn mpich(room: Room, version: u32) -> Result<()> {
     let (mut each, mut fits) = (if keeps_posix { POSIX } else { 0 }, true);
     if version < 5 {
         if room.free < 256 * KIB && ranks > 1 {
-            fits = set_default(&["MPIR_CVAR_NOLOCAL", "MPIR_CVAR_NO_LOCAL"], "1");
+            // All ranks of the job would need it, and other hosts may have room.
+            let names = ["MPIR_CVAR_NOLOCAL", "MPIR_CVAR_NO_LOCAL"];
+            if !is_on_one_host() && variable::current(&names).is_none() {
+                return refuse(", or set MPIR_CVAR_NOLOCAL=1 on all hosts");
+            }
+            fits = set_default(&names, "1");
         }
     } else if ranks > 1 {
         let small = room.size < ranks * 3 * MIB;
@@ -86,5 +87,5 @@ fn mpich(room: Room, version: u32) -> Result<()> {
     if fits && room.size >= ranks * each && room.free >= each {
         return Ok(());
     }
-    refuse(&format!(", call `run` before other threads start, or set{missing}"))
+    refuse(&format!(", start MPI before other threads start, or set{missing}"))
 }

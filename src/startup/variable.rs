@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use crate::sys::os;
+use crate::sys::process;
 
 /// The value, in lower case, of the first of a parameter's names that is set.
 pub(super) fn current(names: &[&str]) -> Option<String> {
@@ -16,7 +16,7 @@ pub(super) fn current(names: &[&str]) -> Option<String> {
 pub(super) fn set_default(names: &[&str], value: &str) -> bool {
     current(names).is_some()
         || names.iter().any(|name| is_in_a_file(name))
-        || os::set_variable(names[0], value)
+        || process::set_variable(names[0], Some(value))
 }
 
 /// Open MPI also reads its parameters from the user's files, which a variable would override.

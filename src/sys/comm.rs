@@ -119,24 +119,6 @@ impl Comm {
             mpi!(MPI_Comm_split_type(self.handle, kind, 0, info, new))
         })
     }
-
-    /// The rank in `other` of each rank here, if `other` has them all.
-    pub(crate) fn ranks_in(&self, other: &Self) -> Result<Option<Vec<usize>>> {
-        let here: Vec<c_int> = (0..int(self.size)).collect();
-        let mut there = vec![0; self.size];
-        // SAFETY: the handles are live, both lists have `size` ranks, and the groups are freed.
-        unsafe {
-            let (mut ours, mut theirs) = (ffi::RSMPI_GROUP_NULL, ffi::RSMPI_GROUP_NULL);
-            mpi!(MPI_Comm_group(self.handle, &mut ours))?;
-            mpi!(MPI_Comm_group(other.handle, &mut theirs))?;
-            let (count, out) = (int(self.size), there.as_mut_ptr());
-            mpi!(MPI_Group_translate_ranks(ours, count, here.as_ptr(), theirs, out))?;
-            mpi!(MPI_Group_free(&mut ours))?;
-            mpi!(MPI_Group_free(&mut theirs))?;
-        }
-        // `MPI_UNDEFINED` is negative.
-        Ok(there.into_iter().map(|rank| usize::try_from(rank).ok()).collect())
-    }
 }
 
 struct Dropped(MPI_Comm);

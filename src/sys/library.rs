@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::fmt;
+use std::sync::LazyLock;
 
 use super::ffi;
 
@@ -56,8 +57,20 @@ pub(crate) const fn built() -> Library {
     }
 }
 
-/// The library that the loader found.
+/// The library that the loader has found. It has the ABI of the one that was built for, or a job
+/// does not start.
+#[inline]
 pub(crate) fn loaded() -> Library {
+    static LOADED: LazyLock<Library> = LazyLock::new(read_banner);
+    *LOADED
+}
+
+/// Whether the loaded library is an MPICH that sends through UCX.
+pub(crate) fn has_ucx() -> bool {
+    banner().contains("ch4:ucx")
+}
+
+fn read_banner() -> Library {
     let text = banner();
     let names = [("Open MPI", Vendor::OpenMpi), ("Intel", Vendor::Intel), ("MPICH", Vendor::Mpich)];
     let vendor = names.iter().find(|(name, _)| text.starts_with(name));
@@ -79,34 +92,52 @@ pub(crate) fn banner() -> String {
     CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// A library that we do not know is taken to have the wrong results of those with its ABI.
 impl Library {
+    const fn is_open_mpi(self) -> bool {
+        matches!(built().vendor, Vendor::OpenMpi)
+    }
+
+    const fn may_be_mpich_4(self) -> bool {
+        match self.vendor {
+            Vendor::Mpich => self.version[0] < 5,
+            Vendor::Other => !self.is_open_mpi(),
+            Vendor::OpenMpi | Vendor::Intel => false,
+        }
+    }
+
+    /// It raises a request's error on `MPI_COMM_WORLD`, not on the request's communicator.
+    pub(crate) const fn raises_errors_on_the_world(self) -> bool {
+        self.may_be_mpich_4() || matches!(self.vendor, Vendor::Intel)
+    }
+
     /// `MPI_Reduce` to a root other than 0 crashes in place (pmodels/mpich#6540), and leaves out a
     /// first rank that is alone on its host (seen in 4.0.2; no upstream report is known).
     /// `MPI_Ireduce` has neither fault.
     pub(crate) const fn reduces_to_a_root_wrongly(self) -> bool {
-        matches!(self.vendor, Vendor::Mpich) && self.version[0] < 5
+        self.may_be_mpich_4()
     }
 
     /// It aborts when it runs out of requests, of which it has 262,144.
     pub(crate) const fn has_few_requests(self) -> bool {
-        !matches!(self.vendor, Vendor::OpenMpi)
+        !self.is_open_mpi()
     }
 
     /// A message above the eager limit is written whole into a contiguous buffer that is too short,
     /// and only then is `MPI_ERR_TRUNCATE` returned. Seen in 4.1.4 and 5.0.11, over shared memory and
     /// TCP. No upstream report is known.
     pub(crate) const fn overruns_short_receives(self) -> bool {
-        matches!(self.vendor, Vendor::OpenMpi)
+        self.is_open_mpi()
     }
 
     /// A message that is too long for its receive is cut off without an error. Seen in 2021.18.
     pub(crate) const fn hides_truncation(self) -> bool {
-        matches!(self.vendor, Vendor::Intel)
+        !self.is_open_mpi() && matches!(self.vendor, Vendor::Intel)
     }
 
     /// An in-place all-gather through a resized vector datatype gives wrong values. Seen in 2021.18.
     pub(crate) const fn gathers_strided_wrongly(self) -> bool {
-        matches!(self.vendor, Vendor::Intel)
+        matches!(self.vendor, Vendor::Intel | Vendor::Other)
     }
 
     /// Whether a receive of `len` bytes should learn its message's length first. A guarded receive
@@ -122,7 +153,7 @@ impl Library {
 
     /// Its own waits never give up the core, even when ranks outnumber cores.
     pub(crate) const fn spins_when_crowded(self) -> bool {
-        !matches!(self.vendor, Vendor::OpenMpi)
+        !self.is_open_mpi()
     }
 
     /// It gathers through a vector datatype faster than rankwise packs.

@@ -14,7 +14,7 @@ use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
 use super::ffi::mpi;
-use super::{ffi, os};
+use super::{ffi, library, os};
 use crate::base::{Result, error};
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
@@ -142,7 +142,9 @@ pub(super) fn attach() -> Result<()> {
         mpi!(MPI_Comm_create_keyval(Some(copy), Some(delete), &mut key, null_mut()))?;
         mpi!(MPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, null_mut()))?;
         mpi!(MPI_Comm_free_keyval(&mut key))?;
-        mpi!(rankwise_let_tests_fail())?;
+        if library::loaded().raises_errors_on_the_world() {
+            mpi!(rankwise_let_tests_fail())?;
+        }
     }
     WORLD_RANK.store(rank as usize, Relaxed);
     ALONE.store(size == 1, Relaxed);

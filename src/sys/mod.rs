@@ -12,6 +12,7 @@ mod mpi_call;
 pub(crate) mod os;
 mod pending;
 mod probe;
+pub(crate) mod process;
 mod reducer;
 mod request;
 mod segment;

@@ -272,7 +272,7 @@ impl Comm {
                 receive!(data, 2, gapped()?, source, tag)
             }
             MpiCall::ReceiveGuarded { source, tag, data }
-                if library::built().overruns_short_receives() =>
+                if library::loaded().overruns_short_receives() =>
             {
                 receive!(data, 1, guarded(data.len())?, source, tag)
             }

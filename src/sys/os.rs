@@ -66,15 +66,21 @@ pub(super) fn let_output_drain() {
     std::thread::sleep(Duration::from_millis(50));
 }
 
-/// Sets an environment variable, unless another thread might read the environment meanwhile.
-/// Returns whether it did.
-pub(crate) fn set_variable(name: &str, value: &str) -> bool {
-    let alone = std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1);
-    if alone {
-        // SAFETY: this is the only thread, and only it could start another.
-        unsafe { std::env::set_var(name, value) };
+/// How often this thread has lost its core to another while it could still run, if the system says.
+pub(crate) fn involuntary_switches() -> Option<u64> {
+    #[cfg(target_os = "linux")]
+    {
+        let mut usage = std::mem::MaybeUninit::<libc::rusage>::zeroed();
+        // SAFETY: it writes only `usage`, which is plain integers.
+        let usage = unsafe {
+            libc::getrusage(libc::RUSAGE_THREAD, usage.as_mut_ptr());
+            usage.assume_init()
+        };
+        // Some sandboxes count nothing. Any thread that has started MPI has slept or been interrupted.
+        (usage.ru_nivcsw + usage.ru_nvcsw > 0).then_some(usage.ru_nivcsw as u64)
     }
-    alone
+    #[cfg(not(target_os = "linux"))]
+    None
 }
 
 /// The bytes of a file system.
@@ -155,10 +161,13 @@ pub(crate) fn place() -> [u32; 3] {
     })
 }
 
-/// Backs whole pages with memory now. Returns false where a later write would raise `SIGBUS`.
+/// Backs the pages of these bytes with memory now. Returns false where a later write would raise `SIGBUS`.
 pub(super) fn reserve(start: *mut u8, len: usize) -> bool {
     #[cfg(target_os = "linux")]
     {
+        // The kernel refuses a start inside a page, and pages may be of 64 KiB.
+        let before = start.addr() % rustix::param::page_size();
+        let (start, len) = (start.wrapping_sub(before), len + before);
         // SAFETY: this advice changes no content, and the kernel checks the range.
         let failed = unsafe { libc::madvise(start.cast(), len, libc::MADV_POPULATE_WRITE) } != 0;
         // Kernels before 5.14 lack it. There the check of free space is all that we have.
@@ -168,5 +177,23 @@ pub(super) fn reserve(start: *mut u8, len: usize) -> bool {
     {
         let _ = (start, len);
         true
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::os::fd::AsRawFd;
+
+    #[test]
+    fn memory_that_is_not_there_is_found_from_any_start() {
+        let page = rustix::param::page_size();
+        let file = rustix::fs::memfd_create("test", rustix::fs::MemfdFlags::CLOEXEC).unwrap();
+        rustix::fs::ftruncate(&file, page as u64).unwrap();
+        let (access, at) = (libc::PROT_READ | libc::PROT_WRITE, std::ptr::null_mut());
+        // SAFETY: it is a new mapping, which is never read or written.
+        let start =
+            unsafe { libc::mmap(at, 2 * page, access, libc::MAP_SHARED, file.as_raw_fd(), 0) };
+        let inside = start.cast::<u8>().wrapping_add(64);
+        assert!(super::reserve(inside, page - 64) && !super::reserve(inside, page));
     }
 }

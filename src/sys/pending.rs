@@ -21,7 +21,7 @@ pub(crate) enum Action {
     Broadcast {
         root: usize,
     },
-    /// In place, with the kernel that was set.
+    /// In place, with the kernel that was set. Without a root, on keys if the kernel has them.
     Reduce {
         root: Option<usize>,
     },
@@ -147,7 +147,10 @@ impl Pending {
                 let kernel = self.kernel.as_deref().expect("a reduction has a kernel");
                 // SAFETY: the kernel stays in place until the reducer is cleared.
                 let kernel: &dyn Kernel = unsafe { &*std::ptr::from_ref(kernel) };
-                let make = || Reducer::new(kernel).unwrap_or_else(|error| life::fail(error));
+                let make = || match kernel.hints().keys.filter(|_| root.is_none()) {
+                    Some(keys) => Reducer::builtin(keys.builtin()),
+                    None => Reducer::new(kernel).unwrap_or_else(|error| life::fail(error)),
+                };
                 MpiCall::Reduce {
                     kind: root.map_or(ReduceKind::All, ReduceKind::Root),
                     operands: Operands::in_place_if(root.is_none_or(|r| r == comm.rank), data()),

@@ -66,7 +66,7 @@ impl<'a> Reducer<'a> {
         }
     }
 
-    fn builtin(Builtin { op, scalar, size }: Builtin) -> Self {
+    pub(crate) fn builtin(Builtin { op, scalar, size }: Builtin) -> Self {
         // SAFETY: these are constants.
         let op = unsafe {
             match op {

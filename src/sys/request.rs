@@ -64,7 +64,7 @@ impl Request {
         // SAFETY: the caller keeps the buffers, and the stand-in is this request's until it is over.
         unsafe {
             if let MpiCall::ReceiveGuarded { source, tag, ref mut data } = call
-                && library::built().overruns_short_receives()
+                && library::loaded().overruns_short_receives()
             {
                 let whole = ptr::from_mut(std::mem::take(data));
                 (guarded, *data) = (whole.cast(), &mut *whole);

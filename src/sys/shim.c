@@ -6,8 +6,8 @@ void *const RANKWISE_IN_PLACE = MPI_IN_PLACE;
 const MPI_Datatype RANKWISE_BYTE = MPI_BYTE;
 const int RANKWISE_TAG_UB = MPI_TAG_UB;
 
-#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 50000000
-/* These libraries raise a request's error on MPI_COMM_WORLD, not on its own communicator. So the
+#if !defined(OPEN_MPI)
+/* Some libraries raise a request's error on MPI_COMM_WORLD, not on its own communicator. So the
  * world's fatal handler makes way for one that is just as fatal, except inside rankwise_test. */
 static _Thread_local int testing;
 

@@ -4,6 +4,7 @@
 //! all ranks work at once, and a round fits in a piece of scratch whatever the array's length.
 
 mod side;
+mod whole;
 
 use super::pairs::cut;
 use crate::base::Result;
@@ -12,6 +13,7 @@ use crate::distribution::{Overlap, Owners};
 use crate::op::{self, Max};
 use crate::runtime::Call;
 use side::Side;
+use whole::Whole;
 
 /// Fills `output`, this rank's share of `to`, from all ranks' `input`, their shares of `from`.
 pub(crate) fn redistribute<B, O>(
@@ -37,7 +39,9 @@ where
         && output.as_mut().is_none_or(|buf| matches!(buf.lend_mut(), Elements::Slice(_)));
     let mut receives = side(to, from, is_slice);
     let peers = sends.peers_in_scratch().max(receives.peers_in_scratch()).max(1);
-    let peers = call.all_reduce_few(peers, Max)?;
+    let are_small = size * size_of::<B::Element>() <= PIECE;
+    let whole = Whole::of(from, to).filter(|_| call.joins_parts() && are_small);
+    let peers = call.all_reduce_few(whole.map_or(peers, |_| size), Max)?;
     // The two layouts size every message, so they are compared verbatim.
     let own = [from, to].map(|owners| match owners {
         Owners::Blocks { blocks, unit } => [blocks.len, unit],
@@ -50,11 +54,17 @@ where
     let step = fitting::<B::Element>(PIECE / 2 / peers);
     // Bad bytes in one round must not keep the peers waiting for the next.
     let mut valid = Ok(());
-    while sends.next_round(step) | receives.next_round(step) {
+    // Ranks that pass parts on go through all rounds.
+    let goes_on = |own: bool| whole.map_or(Ok(own), |_| call.all_reduce_few(own, op::BitOr));
+    while goes_on(sends.next_round(step) | receives.next_round(step))? {
         let mut round = |outgoing: &[Byte]| {
             let exchange = |incoming: &mut [Byte]| {
                 let parts = sends.parts::<B::Element>().map(|(peer, part)| (peer, &outgoing[part]));
-                call.transfer(parts, cut(incoming, receives.parts::<B::Element>()));
+                let places = cut(incoming, receives.parts::<B::Element>());
+                match whole {
+                    Some(whole) => return whole.transfer(&call, parts, places),
+                    None => call.transfer(parts, places),
+                }
                 Ok(())
             };
             match output.as_deref_mut() {

@@ -1,7 +1,7 @@
 //! New communicators from old ones.
 
 use crate::api::Comm;
-use crate::base::{Result, name};
+use crate::base::{Result, Runs, name};
 use crate::check::Signature;
 use crate::data::bytes;
 use crate::op::Max;
@@ -33,8 +33,8 @@ impl Comm {
     /// A communicator of the ranks on this rank's host, in their order here. Collective.
     #[track_caller]
     pub fn host(&self) -> Result<Comm> {
-        let host = self.state.hosts.of_rank[self.rank()];
-        self.split_as(Signature::new(name!("host")), Ok(()), host as usize)
+        let host = self.state.hosts.of_rank.at(self.rank());
+        self.split_as(Signature::new(name!("host")), Ok(()), host)
     }
 
     pub(crate) fn split_as(
@@ -60,7 +60,7 @@ impl Comm {
             let mut ranks = Vec::from_iter((0..self.size()).filter(|&it| all[it][..2] == own[..2]));
             ranks.sort_by_key(|&rank| all[rank][2]);
             let place = ranks.iter().position(|&rank| rank == self.rank()).expect("it is there");
-            let members = ranks.iter().map(|&rank| self.state.members[rank]).collect();
+            let members = ranks.iter().map(|&rank| self.state.members.at(rank)).collect();
             let serial = self.serial(call)?;
             // MPI's colours and keys are C ints, so ranks stand in for the user's.
             let raw = self.state.raw.split(ranks[0], place)?;
@@ -101,7 +101,7 @@ impl Comm {
         &self,
         raw: sys::Comm,
         serial: u64,
-        members: Vec<usize>,
+        members: Runs,
         settings: CommSettings,
     ) -> Result<Comm> {
         let state = CommState::new(self.state.job, raw, serial, members, settings)?;

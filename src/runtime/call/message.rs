@@ -63,7 +63,7 @@ impl Call<'_> {
         self.took(Path::Mpi);
         let mut message = Message::new::<T>(self.comm, action, len);
         if let Action::Send { dest, .. } = action {
-            if library::built().has_few_requests() && sys::active_requests() > TOO_MANY_REQUESTS[0]
+            if library::loaded().has_few_requests() && sys::active_requests() > TOO_MANY_REQUESTS[0]
             {
                 self.runtime.requests.borrow_mut().under_way().for_each(drop);
                 let count = sys::active_requests();
@@ -202,7 +202,7 @@ impl Call<'_> {
         data: &mut [Byte],
     ) -> Result<()> {
         let comm = self.comm;
-        let probes = library::built().should_probe(data.len(), SHORT) || comm.settings.profile;
+        let probes = library::loaded().should_probe(data.len(), SHORT) || comm.settings.profile;
         if probes || tag == ANY_TAG || !self.is_plain::<T>() || !comm.probed.borrow().is_empty() {
             return self.take::<T>(&self.probe::<T>(Some(source), tag), len, data);
         }

@@ -90,7 +90,8 @@ impl<T: Datatype, P> Channels<T, P> {
         let all = Vec::from_iter(wanted.iter().map(neighbour));
         let remote = Vec::from_iter(all.iter().copied().filter(|end| end.peer != rank));
         let (hosts, shares) = (&parent.hosts.of_rank, parent.route.host().is_some());
-        let near = |peer: usize| shares && hosts[peer] == hosts[rank] && align_of::<T>() <= LINE;
+        let near =
+            |peer: usize| shares && hosts.at(peer) == hosts.at(rank) && align_of::<T>() <= LINE;
         let mut slots = call.on(&comm).match_channels(&remote, near)?.into_iter();
 
         let bytes = all.iter().map(|end| end.bytes[0]).fold(0, usize::saturating_add);

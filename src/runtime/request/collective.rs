@@ -27,6 +27,8 @@ pub(crate) struct Collective {
     error: Option<Error>,
     /// Set if the call has been handed over to MPI.
     frames: Option<Box<Frames>>,
+    /// The pieces of its data that have gone to MPI's own collective.
+    posted: usize,
 }
 
 enum State {
@@ -35,15 +37,23 @@ enum State {
     Exchange,
     /// The calls differ, and a second exchange finds out how.
     Mismatch(Box<CallComparison>),
-    /// So many pieces of a long call are posted.
-    Data(usize),
+    /// The pieces of a long call are being posted.
+    Data,
     /// Nothing is left to post.
     Posted,
 }
 
 impl Collective {
     pub(crate) fn new(number: u64, signature: Signature<'static>, action: Action) -> Self {
-        Self { number, signature, action, state: State::Queued, error: None, frames: None }
+        Self {
+            number,
+            signature,
+            action,
+            state: State::Queued,
+            error: None,
+            frames: None,
+            posted: 0,
+        }
     }
 
     /// A call that this rank turns down. It still takes its turn, so that the others learn of it.
@@ -101,7 +111,7 @@ impl Collective {
             self.hand_over(comm, body, true);
             let header = self.signature.header(self.signature.bytes);
             match &mut self.state {
-                State::Queued if comm.skips_comparison => self.state = State::Data(0),
+                State::Queued if comm.skips_comparison => self.state = State::Data,
                 State::Queued => {
                     *comm.exchange.borrow_mut() = Exchange::new(header);
                     self.state = State::Exchange;
@@ -121,7 +131,7 @@ impl Collective {
                     Some(_) if self.signature.bytes <= comm.short_message => {
                         self.state = State::Posted
                     }
-                    Some(_) => self.state = State::Data(0),
+                    Some(_) => self.state = State::Data,
                 },
                 State::Mismatch(all) => {
                     let kernel = CallComparison::kernel();
@@ -136,10 +146,10 @@ impl Collective {
                     Frames::pad(&mut self.frames, comm, all);
                     (self.error, self.state) = (Some(comm.agreed(all.report(), 0)), State::Posted);
                 }
-                State::Data(posted) => {
+                State::Data => {
                     let at_once = if comm.skips_comparison { usize::MAX } else { AT_ONCE };
                     // SAFETY: the exchange has found the calls equal, or the user vouches for that.
-                    if !unsafe { post_pieces(comm, body, self.action, posted, at_once) } {
+                    if !unsafe { post_pieces(comm, body, self.action, &mut self.posted, at_once) } {
                         return false;
                     }
                     self.state = State::Posted;
@@ -207,7 +217,7 @@ impl Collective {
                 comm.unframed.set(self.number);
                 // SAFETY: none can be given here. This call and those still under way before it are
                 // compared only while MPI has its data, which the interop methods say.
-                unsafe { post_pieces(comm, body, self.action, &mut 0, usize::MAX) };
+                unsafe { post_pieces(comm, body, self.action, &mut self.posted, usize::MAX) };
             }
             comm.handed_over.set(self.number);
         }
@@ -231,12 +241,12 @@ impl Collective {
                 }
                 _ => (posted && idle).then_some(Ok(())),
             };
-            let through_mpi = self.signature.bytes > comm.short_message || comm.skips_comparison;
-            if through_mpi
+            if self.posted > 0
                 && outcome.is_some()
                 && self.action == (Action::Reduce { root: None })
                 && let (data, Some(kernel)) = body.lend()
             {
+                kernel.hints().keys.inspect(|keys| keys.decode(data));
                 kernel.hints().unify_nans(data);
             }
         }
@@ -256,6 +266,12 @@ unsafe fn post_pieces(
     posted: &mut usize,
     at_once: usize,
 ) -> bool {
+    if *posted == 0
+        && action == (Action::Reduce { root: None })
+        && let (data, Some(kernel)) = body.lend()
+    {
+        kernel.hints().keys.inspect(|keys| keys.encode(data));
+    }
     // Only MPI's own ops can split an element.
     let piece = body
         .kernel()
@@ -308,7 +324,7 @@ impl CommState {
                 Question { communicator: self.id, hand_over_from: number, ..Question::default() };
             self.steps
                 .iter()
-                .for_each(|step| self.job.hang_detector.ask(self.members[step.peer], notice));
+                .for_each(|step| self.job.hang_detector.ask(self.members.at(step.peer), notice));
         }
     }
 }

@@ -106,7 +106,7 @@ impl Message {
 
     /// Whether it is a receive of `len` bytes that waits for its message before it is posted.
     pub(super) fn is_long_receive(&self, len: usize) -> bool {
-        let probes = len >= LONG_RECEIVE && library::built().should_probe(len, LONG_RECEIVE);
+        let probes = len >= LONG_RECEIVE && library::loaded().should_probe(len, LONG_RECEIVE);
         self.receives() && !self.planned && probes
     }
 
@@ -194,7 +194,7 @@ impl Message {
             self.state = State::Posting { posted: 0, seen: true };
             return true;
         }
-        if !is_plain || !has_room || library::built().should_probe(len, LONG_RECEIVE) {
+        if !is_plain || !has_room || library::loaded().should_probe(len, LONG_RECEIVE) {
             if let Some(arrival) = comm.arrival(Some(peer), tag, framed) {
                 self.accept(comm, &arrival, len, eager);
                 return true;
@@ -300,7 +300,7 @@ impl CommState {
     /// Counts a message that was started or received, for the hang detector.
     #[inline]
     pub(crate) fn count_message(&self, peer: usize, tag: usize, more: [u32; 2]) {
-        self.job.hang_detector.count(self.members[peer], self.id, tag, more);
+        self.job.hang_detector.count(self.members.at(peer), self.id, tag, more);
     }
 }
 

@@ -23,7 +23,7 @@ impl RequestTable {
     pub(crate) fn is_plain<T>(&self, comm: &CommState, action: Action, len: usize) -> bool {
         let goes_now = match action {
             Action::Send { dest, .. } => dest != comm.raw.rank,
-            _ => !library::built().should_probe(len * size_of::<T>(), LONG_RECEIVE),
+            _ => !library::loaded().should_probe(len * size_of::<T>(), LONG_RECEIVE),
         };
         let is_clear = self.is_idle() && comm.probed.borrow().is_empty();
         goes_now

@@ -356,7 +356,7 @@ impl RequestTable {
         let all = self.slots.iter().flat_map(|slot| &slot.entry);
         all.filter(|it| it.comm.id == id && it.outcome.is_none()).any(|it| match it.key().1 {
             Some(Action::Receive { source, tag: own }) => {
-                (it.comm.members[source], own) == (member, tag)
+                (it.comm.members.at(source), own) == (member, tag)
             }
             _ => false,
         })

@@ -61,7 +61,7 @@ impl FailedScope<'_> {
             inquiry.watch(&awaited, waited, now);
             if waited >= next_question {
                 let question = Question { in_failed_scope: true, ..awaited.question() };
-                comm.job.hang_detector.ask(comm.members[*peer], question);
+                comm.job.hang_detector.ask(comm.members.at(*peer), question);
                 next_question = waited + QUESTIONS[0];
             }
             let Some(status) = awaited.answer() else {
@@ -71,7 +71,7 @@ impl FailedScope<'_> {
             let is_held_up = status.returned || status.is_held_up || runtime.is_awaited_by(&status);
             if let Need::Sender(tag) = *need {
                 runtime.requests.borrow_mut().under_way().for_each(drop);
-                let [_, got] = comm.job.hang_detector.counts(comm.members[*peer], comm.id, tag);
+                let [_, got] = comm.job.hang_detector.counts(comm.members.at(*peer), comm.id, tag);
                 if waited > GRACE
                     || (is_held_up && waited > QUESTIONS[0] && status.messages[0] == got)
                 {

@@ -1,6 +1,7 @@
 //! What a rank does while it waits: spin, move requests on, yield, and find out whether it waits
 //! in vain.
 
+mod crowding;
 mod failed_scope;
 mod hang_detector;
 mod proof;
@@ -10,19 +11,15 @@ use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub(super) use crowding::Crowding;
 pub(super) use hang_detector::{HangDetector, Question};
 
 use super::{CommState, Runtime};
 use crate::check::Site;
-use crate::sys::life;
+use crate::sys::{life, os};
 
 /// Polls of MPI before anything else is done, where each rank has a core.
 const EAGER_POLLS: u32 = 512;
-/// A yield that takes longer has let another process run. Unlike a count of cores, this also sees
-/// CPU quotas and other jobs.
-const LONE_YIELD: Duration = Duration::from_nanos(1500);
-/// So many of those in a row show that the core is no longer crowded.
-const LONE_YIELDS: u8 = 4;
 /// On a crowded core a wait begins with so many yields that do nothing else.
 const BARE_YIELDS: u32 = 32;
 /// After this long on a crowded core, a wait at a mailbox sleeps between polls.
@@ -47,7 +44,7 @@ impl Runtime {
 
     #[inline(always)]
     fn is_crowded(&self) -> bool {
-        self.crowded.get() > 0
+        self.crowding.is_crowded()
     }
 }
 
@@ -145,10 +142,7 @@ impl Inquiry<'_> {
         let before = Instant::now();
         thread::yield_now();
         let now = Instant::now();
-        let is_lone = now - before <= LONE_YIELD;
-        self.runtime
-            .crowded
-            .update(|left| if is_lone { left.saturating_sub(1) } else { LONE_YIELDS });
+        self.runtime.crowding.has_yielded(now - before, os::involuntary_switches);
         self.runtime.progress(Some(self));
         let (waited, next_question) = (Duration::ZERO, QUESTIONS[0]);
         let (last_poll, [receiver_gone, may_have_failed]) = (now, [false; 2]);

@@ -53,7 +53,7 @@ impl Runtime {
             || self.requests.borrow_mut().is_receiving(id, asker, asked.tag);
         let is_for_asker = |it: Awaited| {
             !matches!(it.need, Need::Collective(_))
-                && (it.peer == it.comm.raw.rank || it.comm.members[it.peer] == asker)
+                && (it.peer == it.comm.raw.rank || it.comm.members.at(it.peer) == asker)
         };
         let is_held_up = self.in_failed_scope.get()
             || wait.is_some_and(|wait| (0..wait.count).filter_map(wait.awaited).all(is_for_asker));
@@ -107,7 +107,7 @@ impl Awaited {
     pub(super) fn answer(&self) -> Option<RankStatus> {
         let (Self { comm, peer, .. }, tag) = (self, self.question().tag);
         let fits = |(rank, asked, _): &(usize, Question, RankStatus)| {
-            (*rank, asked.communicator, asked.tag) == (comm.members[*peer], comm.id, tag)
+            (*rank, asked.communicator, asked.tag) == (comm.members.at(*peer), comm.id, tag)
         };
         comm.job.hang_detector.answers.borrow_mut().drain(..).rfind(fits).map(|answer| answer.2)
     }
@@ -119,7 +119,7 @@ impl Inquiry<'_> {
     pub(super) fn inquire(&self, awaited: &Awaited, long: &mut Long) -> bool {
         let Awaited { comm, peer, need } = awaited;
         let (detector, question) = (&comm.job.hang_detector, awaited.question());
-        let (member, itself) = (comm.members[*peer], *peer == comm.raw.rank);
+        let (member, itself) = (comm.members.at(*peer), *peer == comm.raw.rank);
         let is_due = long.waited >= long.next_question;
         if is_due {
             long.next_question = long.waited + long.waited.min(QUESTIONS[1]);
@@ -207,7 +207,7 @@ impl Inquiry<'_> {
         if may_have_failed {
             for Awaited { comm, peer, .. } in (0..self.count).filter_map(self.awaited) {
                 let question = Question { ending: true, ..Question::default() };
-                comm.job.hang_detector.ask(comm.members[peer], question);
+                comm.job.hang_detector.ask(comm.members.at(peer), question);
             }
             let start = Instant::now();
             while start.elapsed() < LAST_WORDS {

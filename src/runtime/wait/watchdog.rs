@@ -37,7 +37,7 @@ impl Inquiry<'_> {
                 (0, events.filter(|it| it.comm.id == comm.id).map(|it| it.peer).collect())
             }
         };
-        let mut silent: BTreeSet<_> = peers.into_iter().map(|rank| comm.members[rank]).collect();
+        let mut silent: BTreeSet<_> = peers.into_iter().map(|rank| comm.members.at(rank)).collect();
         let question = Question { last: true, ..awaited.question() };
         silent.iter().for_each(|&rank| detector.ask(rank, question));
         let (mut deadline, mut found) = (Instant::now() + ANSWER_TIME, Vec::new());

@@ -65,7 +65,7 @@ impl<'a> Batch<'a> {
             self.shapes = mix(self.shapes, shape.fingerprint) | 1;
         }
         let kind = Signature::new(name!("")).ragged::<B::Element>(0).op(&op).fingerprint;
-        let kind = op.hints().builtin.map(|_| kind);
+        let kind = (op.hints().builtin.is_some() || op.hints().keys.is_some()).then_some(kind);
         self.entries.push(Entry { bytes, kind, part: smallbox!((buf, Typed::new(op))) });
         self
     }

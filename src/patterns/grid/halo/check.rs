@@ -1,12 +1,12 @@
-//! Checks a plan's arguments. Every rank gathers those of all, so all return the same error.
+//! Checks a plan's arguments. Each rank compares its own with the first rank's and its neighbours'.
 
 use std::any::type_name;
 
 use rankwise_derive::Datatype;
 
 use super::options::Halo;
-use crate::base::{Result, error, require};
-use crate::data::{Datatype, Text, bytes};
+use crate::base::{Error, Result, error, require};
+use crate::data::{Datatype, Text};
 use crate::runtime::Call;
 
 /// One rank's arguments.
@@ -16,7 +16,6 @@ struct Arguments<const N: usize> {
     element: u64,
     name: Text<48>,
     grid: [usize; N],
-    shape: [usize; N],
     widths: [usize; N],
     periodic: [bool; N],
     corners: bool,
@@ -36,46 +35,47 @@ pub(super) fn compare_arguments<T: Datatype, const N: usize>(
     Halo { widths, periodic, corners }: Halo<N>,
 ) -> Result<()> {
     let (element, name) = (T::__fingerprint(), Text::new(type_name::<T>()));
-    let own = Arguments { element, name, grid, shape, widths, periodic, corners };
-    let mut gathered = vec![own; call.comm.raw.size];
-    bytes::overwrite(&mut gathered, |all| call.gather(None, bytes::of_one(&own), all))?;
-    let (site, first) = (call.signature.site, &gathered[0]);
-
-    let differs =
-        |args: &Arguments<N>| args.element != first.element || args.halo() != first.halo();
-    if let Some(rank) = gathered.iter().position(differs) {
-        let [ours, theirs] =
-            [first, &gathered[rank]].map(|args| format!("{} with {}", args.name, args.halo()));
-        return Err(error!(Mismatch, "{site}: rank 0 has {ours}, but rank {rank} has {theirs}"));
+    let own = Arguments { element, name, grid, widths, periodic, corners };
+    let (first, rank, site) =
+        (call.broadcast_value(0, own)?, call.comm.raw.rank, call.signature.site);
+    // An error is this rank's alone, until the next exchange tells the others.
+    if (element, own.halo()) != (first.element, first.halo()) {
+        let [ours, theirs] = [first, own].map(|args| format!("{} with {}", args.name, args.halo()));
+        return Err(
+            error!(Mismatch, "{site}: rank 0 has {ours}, but rank {rank} has {theirs}").unshared()
+        );
     }
-    if let Some(rank) = gathered.iter().position(|args| args.grid != first.grid) {
-        let (ours, theirs) = (first.grid, gathered[rank].grid);
-        return Err(error!(
+    if grid != first.grid {
+        let why = error!(
             Mismatch,
-            "{site}: rank 0 has a grid of {ours:?}, but rank {rank} of {theirs:?}"
-        ));
+            "{site}: rank 0 has a grid of {:?}, but rank {rank} of {grid:?}", first.grid
+        );
+        return Err(why.unshared());
     }
-    for (rank, &Arguments { shape, .. }) in gathered.iter().enumerate() {
-        for (axis, (len, width)) in shape.into_iter().zip(widths).enumerate() {
-            let block = len.saturating_sub(width.saturating_mul(2));
-            require!(
-                width <= block,
-                "a halo of width {width} is wider than the block of rank {rank}, which has the length \
-                 {block} along axis {axis} (its array of {shape:?} includes the halo at both ends)"
-            )?;
-            let stride: usize = grid[axis + 1..].iter().product();
-            if (rank / stride).is_multiple_of(grid[axis]) {
-                continue;
-            }
-            let (before, theirs) = (rank - stride, gathered[rank - stride].shape);
-            if (0..N).any(|across| across != axis && shape[across] != theirs[across]) {
-                return Err(error!(
-                    Mismatch,
-                    "{site}: ranks {before} and {rank} are neighbours along axis {axis}, but their \
-                     arrays of {theirs:?} and {shape:?} differ along another axis"
-                ));
-            }
+    for (axis, (len, width)) in shape.into_iter().zip(widths).enumerate() {
+        let block = len.saturating_sub(width.saturating_mul(2));
+        require!(
+            width <= block,
+            "a halo of width {width} is wider than the block of rank {rank}, which has the length \
+             {block} along axis {axis} (its array of {shape:?} includes the halo at both ends)"
+        )
+        .map_err(Error::unshared)?;
+    }
+    for axis in 0..N {
+        let stride: usize = grid[axis + 1..].iter().product();
+        let place = rank / stride % grid[axis];
+        let (next, before) =
+            ((place + 1 < grid[axis]).then(|| rank + stride), (place > 0).then(|| rank - stride));
+        if let Some((before, theirs)) = before.zip(call.shift_value(shape, next, before)?)
+            && (0..N).any(|across| across != axis && shape[across] != theirs[across])
+        {
+            let why = error!(
+                Mismatch,
+                "{site}: ranks {before} and {rank} are neighbours along axis {axis}, but their \
+                 arrays of {theirs:?} and {shape:?} differ along another axis"
+            );
+            return Err(why.unshared());
         }
     }
-    Ok(())
+    call.barrier()
 }

@@ -1,0 +1,180 @@
+//! Gathers and scatters of parts that follow each other in one buffer, in messages between pairs.
+//!
+//! `span` gives each rank's place in `all`. Among many ranks, short parts are joined on the way, so
+//! that the root has one peer for each few MiB and any other rank about log₂ p.
+
+use std::ffi::c_int;
+use std::ops::Range;
+
+use super::pairs::cut;
+use crate::base::{Result, copy};
+use crate::data::{Byte, PIECE, Scratch};
+use crate::runtime::{Agreed, Call, Route};
+use crate::sys::{self, MpiCall};
+
+/// The most bytes that are joined.
+const JOINED: usize = 2 * PIECE;
+
+/// A rank's place in the binomial tree of a block of ranks whose parts are joined.
+struct Branch {
+    /// This rank and those below it.
+    ranks: Range<usize>,
+    /// `None` for the first of a block, which deals with the root.
+    parent: Option<usize>,
+}
+
+impl Branch {
+    /// Blocks are aligned to their length, which is a power of two, and are as long as they may be.
+    fn of(rank: usize, size: usize, span: impl Fn(usize) -> Range<usize>) -> Self {
+        let block = |len: usize| rank / len * len..size.min(rank / len * len + len);
+        let mut len = 1;
+        while len < size && bytes(block(2 * len), &span).len() <= JOINED {
+            len *= 2;
+        }
+        match rank % len {
+            0 => Self { ranks: block(len), parent: None },
+            offset => {
+                let own = 1 << offset.trailing_zeros();
+                Self { ranks: block(own), parent: Some(rank - own) }
+            }
+        }
+    }
+
+    /// Each child with the place of its branch among the bytes of this one.
+    fn children(
+        &self,
+        span: impl Fn(usize) -> Range<usize>,
+    ) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let (Range { start, end }, first) = (self.ranks.clone(), span(self.ranks.start).start);
+        (0..).map(|level| 1 << level).take_while(move |len| start + len < end).map(move |len| {
+            let place = bytes(start + len..end.min(start + 2 * len), &span);
+            (start + len, place.start - first..place.end - first)
+        })
+    }
+}
+
+fn bytes(ranks: Range<usize>, span: impl Fn(usize) -> Range<usize>) -> Range<usize> {
+    span(ranks.start).start..span(ranks.end - 1).end
+}
+
+impl Call<'_> {
+    /// Whether parts are joined on their way. Then all ranks must know all spans, and else only the root.
+    pub(super) fn joins_parts(&self) -> bool {
+        self.comm.raw.size > 4 && !matches!(self.comm.route, Route::Node(_))
+    }
+
+    fn branch(&self, rank: usize, span: impl Fn(usize) -> Range<usize>) -> Branch {
+        match self.joins_parts() {
+            true => Branch::of(rank, self.comm.raw.size, span),
+            false => Branch { ranks: rank..rank + 1, parent: None },
+        }
+    }
+
+    /// On the root, the first rank of each block with the block's place. Elsewhere none.
+    fn blocks(
+        &self,
+        root: usize,
+        span: impl Fn(usize) -> Range<usize>,
+    ) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let sys::Comm { rank, size, .. } = self.comm.raw;
+        let mut next = if rank == root { 0 } else { size };
+        std::iter::from_fn(move || {
+            let ranks = (next < size).then(|| self.branch(next, &span).ranks)?;
+            next = ranks.end;
+            Some((ranks.start, bytes(ranks, &span)))
+        })
+    }
+}
+
+impl Agreed<'_> {
+    pub(super) fn gather_spans(
+        &self,
+        root: usize,
+        part: &[Byte],
+        all: &mut [Byte],
+        span: impl Fn(usize) -> Range<usize>,
+    ) {
+        let branch = self.branch(self.comm.raw.rank, &span);
+        let joined = (branch.ranks.len() > 1).then(|| {
+            let mut joined = Scratch::new(bytes(branch.ranks.clone(), &span).len());
+            copy(&mut joined[..part.len()], part);
+            self.transfer([], cut(&mut joined, branch.children(&span)));
+            joined
+        });
+        let own = joined.as_deref().unwrap_or(part);
+        if let Some(parent) = branch.parent {
+            self.transfer([(parent, own)], []);
+        }
+        self.transfer(
+            branch.parent.is_none().then_some((root, own)),
+            cut(all, self.blocks(root, &span)),
+        );
+    }
+
+    pub(super) fn scatter_spans(
+        &self,
+        root: usize,
+        all: &[Byte],
+        span: impl Fn(usize) -> Range<usize>,
+        part: &mut [Byte],
+    ) {
+        let branch = self.branch(self.comm.raw.rank, &span);
+        let mut joined = (branch.ranks.len() > 1)
+            .then(|| Scratch::new(bytes(branch.ranks.clone(), &span).len()));
+        let own = joined.as_deref_mut().unwrap_or(part);
+        let blocks = self.blocks(root, &span).map(|(first, place)| (first, &all[place]));
+        self.transfer(blocks, branch.parent.is_none().then_some((root, &mut *own)));
+        if let Some(parent) = branch.parent {
+            self.transfer([], [(parent, own)]);
+        }
+        if let Some(joined) = joined {
+            self.transfer(branch.children(&span).map(|(child, place)| (child, &joined[place])), []);
+            copy(part, &joined[..part.len()]);
+        }
+    }
+
+    /// Fills in the other ranks' parts of `all`. `comm` has all ranks, or the first of each host.
+    pub(super) fn all_gather_spans_flat(
+        &self,
+        comm: &sys::Comm,
+        all: &mut [Byte],
+        span: impl Fn(usize) -> Range<usize>,
+    ) -> Result<()> {
+        if all.len() > self.comm.cap {
+            self.all_gather_by_doubling(comm, all, span);
+            return Ok(());
+        }
+        Scratch::with(2 * comm.size, |numbers: &mut [c_int]| {
+            let (counts, offsets) = numbers.split_at_mut(comm.size);
+            for (rank, (count, offset)) in counts.iter_mut().zip(&mut *offsets).enumerate() {
+                (*count, *offset) = (span(rank).len() as c_int, span(rank).start as c_int);
+            }
+            self.mpi(comm, MpiCall::GatherRagged { all, counts, offsets })
+        })
+    }
+
+    /// In each round a rank has the parts of itself and the ranks after it, and gets as many again.
+    fn all_gather_by_doubling(
+        &self,
+        comm: &sys::Comm,
+        all: &mut [Byte],
+        span: impl Fn(usize) -> Range<usize>,
+    ) {
+        let sys::Comm { rank, size, .. } = *comm;
+        for have in (0..).map(|round| 1 << round).take_while(|&have| have < size) {
+            let (dest, source) = ((rank + size - have) % size, (rank + have) % size);
+            // The ranks up to the last, and then those that go on from the first.
+            for turn in [0, size] {
+                let place = |first: usize| {
+                    let [start, end] = [first, first + have.min(size - have)]
+                        .map(|it| it.clamp(turn, turn + size) - turn);
+                    if start < end { bytes(start..end, &span) } else { 0..0 }
+                };
+                let places =
+                    [place(rank), place(source)].map(|it| if it.is_empty() { 0..0 } else { it });
+                let [sent, received] = all.get_disjoint_mut(places).expect("other ranks' parts");
+                self.transfer_on(comm, [(dest, &*sent)], [(source, received)]);
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Lets a program that a rank has started run as one rank.
+//!
+//! It inherits the rank's variables, so MPI would take it for that rank, and hang or fail
+//! (open-mpi/ompi#7164). A rank cannot safely change its variables once MPI has threads. So it leaves a
+//! mark that names them, and a process looks for that among its ancestors.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::environment;
+use crate::base::{Result, error};
+use crate::sys::process;
+
+fn mark() -> Option<String> {
+    let names =
+        ["PMIX_NAMESPACE", "PMIX_RANK", "PMI_RANK", "PMI_ID", "PMI_FD", "PMI_PORT", "PMI_SIZE"];
+    let identity = (environment::rank()?, names.map(std::env::var_os));
+    Some(format!("rankwise-{:x}", FxBuildHasher.hash_one(identity)))
+}
+
+/// Call once MPI is running: Open MPI sets such variables itself if no launcher has.
+pub(super) fn mark_this_rank() {
+    mark().inspect(|mark| process::mark(mark));
+}
+
+/// Removes the launcher's variables, if they are an ancestor's.
+pub(super) fn leave_the_parents_job() -> Result<()> {
+    let Some(parent) = mark().and_then(|mark| process::ancestors().find(|it| it.has_mark(&mark)))
+    else {
+        return Ok(());
+    };
+    let names = Vec::from_iter(environment::contact().into_iter().map(|(name, _)| name));
+    if names.iter().all(|name| process::set_variable(name, None)) {
+        return Ok(());
+    }
+    Err(error!(
+        State,
+        "this program was started by a rank of an MPI job (process {parent}), and has its variables: \
+         start MPI before other threads, or start the program without {}",
+        names.join(", ")
+    ))
+}

@@ -1,0 +1,82 @@
+//! This process's variables, namespace and ancestors. Only Linux is asked; elsewhere it has none.
+
+use std::path::PathBuf;
+use std::{env, fmt, fs};
+
+/// Sets or removes a variable, unless another thread might read the environment meanwhile. Returns
+/// whether it did.
+pub(crate) fn set_variable(name: &str, value: Option<&str>) -> bool {
+    let alone = fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1);
+    // SAFETY: this is the only thread, and only it could start another.
+    unsafe {
+        match value {
+            _ if !alone => {}
+            Some(value) => env::set_var(name, value),
+            None => env::remove_var(name),
+        }
+    }
+    alone
+}
+
+/// Whether a library is loaded that has `name` in its path.
+pub(crate) fn has_loaded(name: &str) -> bool {
+    fs::read("/proc/self/maps").is_ok_and(|maps| String::from_utf8_lossy(&maps).contains(name))
+}
+
+/// Whether this process is in another user namespace than the system's own.
+pub(crate) fn is_in_a_user_namespace() -> bool {
+    let all_users = ["0", "0", "4294967295"];
+    fs::read_to_string("/proc/self/uid_map").is_ok_and(|map| !map.split_whitespace().eq(all_users))
+}
+
+/// Leaves a `name` that [`Ancestor::has_mark`] finds for as long as this program runs.
+pub(crate) fn mark(name: &str) {
+    #[cfg(target_os = "linux")]
+    std::mem::forget(rustix::fs::memfd_create(name, rustix::fs::MemfdFlags::CLOEXEC));
+    #[cfg(not(target_os = "linux"))]
+    let _ = name;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Ancestor(u32);
+
+/// The parent first, as far as they can be seen.
+pub(crate) fn ancestors() -> impl Iterator<Item = Ancestor> {
+    let parent = |status: PathBuf| {
+        let status = fs::read_to_string(status).ok()?;
+        let id = status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()?;
+        (id > 0).then_some(Ancestor(id))
+    };
+    std::iter::successors(parent("/proc/self/status".into()), move |it| parent(it.file("status")))
+}
+
+impl Ancestor {
+    fn file(&self, name: &str) -> PathBuf {
+        format!("/proc/{self}/{name}").into()
+    }
+
+    pub(crate) fn has_mark(&self, name: &str) -> bool {
+        let (wanted, files) = (format!("/memfd:{name} "), fs::read_dir(self.file("fd")));
+        let mut links =
+            files.into_iter().flatten().flatten().flat_map(|it| fs::read_link(it.path()));
+        links.any(|link| link.to_string_lossy().starts_with(&wanted))
+    }
+
+    pub(crate) fn shares_the_user_namespace(&self) -> bool {
+        let theirs = fs::read_link(self.file("ns/user"));
+        theirs
+            .is_ok_and(|theirs| fs::read_link("/proc/self/ns/user").is_ok_and(|own| own == theirs))
+    }
+
+    /// Whether it is known to have started without this `NAME=VALUE`.
+    pub(crate) fn lacks_variable(&self, assignment: &str) -> bool {
+        let all = fs::read(self.file("environ"));
+        all.is_ok_and(|all| !all.split(|&byte| byte == 0).any(|it| it == assignment.as_bytes()))
+    }
+}
+
+impl fmt::Display for Ancestor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
