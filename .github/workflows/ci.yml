@@ -8,6 +8,8 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 90
+    env:
+      RANKWISE_EXPECT_ALL: 1
     container:
       image: rust:1-bookworm
       options: --privileged --init
@@ -18,7 +20,11 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: git config --global --add safe.directory "$PWD"
       - run: rustup component add clippy rustfmt
-      - run: ci/test
+      - run: ci/test openmpi
+      - run: ci/install mpich && ci/lint
+      - run: ci/suite --rest openmpi && ci/suite mpich
+      - run: ci/transports openmpi defaults ucx
+      - run: ci/targets
       - run: ci/random openmpi mpich
       - run: ci/released openmpi
       - run: ci/hosts openmpi

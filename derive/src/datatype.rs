@@ -1,7 +1,7 @@
 //! `#[derive(Datatype)]`.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::{Data, DeriveInput, Error, Fields, Ident, Result};
 use syn::{ext::IdentExt, parse_quote, parse_quote_spanned, spanned::Spanned};
 
@@ -16,11 +16,13 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
         Data::Enum(data) => data.variants.iter().flat_map(|variant| &variant.fields).collect(),
         Data::Union(_) => Vec::new(),
     };
-    let mut errors = Vec::new();
+    let (mut errors, mut types) = (Vec::new(), Vec::new());
     for field in fields {
         match field::datatype(field) {
             Ok(ty) => {
-                bounds.push(parse_quote_spanned!(field.ty.span()=> #ty: ::rankwise::Datatype))
+                let span = field.ty.span();
+                bounds.push(parse_quote_spanned!(span=> #ty: ::rankwise::Datatype));
+                types.push(quote_spanned!(span=> <#ty as ::rankwise::Datatype>));
             }
             Err(error) => errors.push(error),
         }
@@ -57,6 +59,11 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
         #[automatically_derived]
         unsafe impl #parameters ::rankwise::Datatype for #name #arguments #bounds {
             const LAYOUT: &'static ::rankwise::__private::Layout = #layout;
+
+            #[inline]
+            fn __fingerprint() -> ::core::primitive::u64 {
+                <Self as ::rankwise::Datatype>::LAYOUT.fingerprint_with(&[#(#types::__fingerprint()),*])
+            }
         }
         #[automatically_derived]
         impl #parameters ::rankwise::__private::Single for #name #arguments #bounds {}

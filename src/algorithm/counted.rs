@@ -6,7 +6,7 @@
 use super::moves::SPARED;
 use crate::base::{Result, copy};
 use crate::data::counts::{self, Destination};
-use crate::data::{Byte, Datatype, Scratch, bytes};
+use crate::data::{Byte, Datatype, PIECE, Scratch, bytes};
 use crate::op::Operands;
 use crate::runtime::Call;
 use crate::transport::Payload;
@@ -66,7 +66,9 @@ impl Call<'_> {
         };
         let (before, rest) = values.split_at(counts::total(&counts[..rank]));
         let (own, after) = rest.split_at(counts[rank]);
-        let is_short = head + size_of_val(before) + size_of_val(after) <= most;
+        // Up to a piece, a view always finds memory, so nothing can fail after the exchange.
+        let is_short =
+            head + size_of_val(before) + size_of_val(after) <= most && size_of_val(own) <= PIECE;
 
         let mut scratch = Scratch::new((size + 1) * most);
         let ((record, all), mut len) = (scratch.split_at_mut(most), 0);

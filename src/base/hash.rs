@@ -1,6 +1,7 @@
 //! Fingerprints that can be computed at compile time and are the same in every binary.
 
 /// Folds `value` into `hash`. For a fixed `hash`, different values give different results.
+#[inline]
 pub(crate) const fn mix(hash: u64, value: u64) -> u64 {
     let product = (hash.rotate_left(23) ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     product ^ (product >> 32)

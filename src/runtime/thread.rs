@@ -51,12 +51,14 @@ pub(crate) struct Runtime {
     serial: Cell<u64>,
     /// Whether the user's program is over on this rank.
     pub(crate) returned: Cell<bool>,
-    /// Whether it is, or was, inside `run`.
+    /// Whether it is inside `run`, or has returned from it.
     pub(crate) in_run: Cell<bool>,
     /// Whether it may have ended with an error that it will print once this rank stops waiting.
     pub(crate) may_have_failed: Cell<bool>,
-    /// Whether it waits for the messages of a scope that has failed.
-    pub(super) in_failed_scope: Cell<bool>,
+    /// Whether its thread is known to have panicked since its last call.
+    pub(crate) has_panicked: Cell<bool>,
+    /// As `RankStatus::failed_scopes`.
+    pub(super) failed_scopes: Cell<usize>,
     /// The text of the last error that all ranks have, if it is for another rank to print.
     pub(crate) agreed_error: RefCell<Option<String>>,
 }
@@ -71,6 +73,10 @@ impl Drop for Busy<'_> {
 }
 
 impl Runtime {
+    pub(crate) fn current() -> Option<&'static Self> {
+        CURRENT.get()
+    }
+
     pub(crate) fn get() -> &'static Self {
         let runtime = CURRENT.get().unwrap_or_else(|| Box::leak(Box::default()));
         CURRENT.set(Some(runtime));

@@ -40,14 +40,14 @@ pub(super) fn single_copy_fails() -> bool {
 /// For the library's own shared memory. Open MPI 5 and Intel MPI fall back by themselves.
 fn own_cure() -> Option<Cure> {
     let library = library::loaded();
-    match (library.vendor, library.version) {
-        (Vendor::OpenMpi, [..5, ..]) => Some(Cure {
+    match library.vendor {
+        Vendor::OpenMpi if library.version[0] < 5 => Some(Cure {
             variables: &["OMPI_MCA_btl_vader_single_copy_mechanism"],
             // `none` would break `MPI_Win_create` for other code in the process.
             value: "emulated",
             suffices: |value| value != "cma",
         }),
-        (Vendor::Mpich, [4, 2.., _] | [5.., ..]) => Some(Cure {
+        Vendor::Mpich if library.version >= [4, 2, 0] => Some(Cure {
             variables: &[
                 "MPIR_CVAR_CH4_CMA_ENABLE",
                 "MPIR_PARAM_CH4_CMA_ENABLE",

@@ -51,16 +51,14 @@ pub(super) fn end(may_have_failed: bool) {
 
 pub(super) fn end_with_the_process() {
     os::at_exit(|status| {
-        if life::is_aborting() {
-            return;
-        }
         if status != 0 {
-            if life::running() && !life::is_alone() {
+            if life::running() && !life::is_alone() && !life::is_aborting() {
                 life::say(format_args!("exited with status {status}"));
                 life::abort(status);
             }
             return;
         }
+        life::join_any_abort();
         let is_left = || life::running() && !JOB_HAS_FAILED.load(Acquire);
         if life::is_mpi_thread() && is_left() {
             Runtime::get().in_run.set(false);
@@ -70,6 +68,7 @@ pub(super) fn end_with_the_process() {
         while (ending(), is_left()).1 && start.elapsed() < THREAD_ENDS {
             std::thread::sleep(THREAD_ENDS / 1000);
         }
+        life::join_any_abort();
         if JOB_HAS_FAILED.load(Acquire) || FAILS_AT_EXIT.load(Acquire) {
             life::abort(1);
         }
@@ -91,5 +90,11 @@ pub(super) fn end_with_this_thread() {
     thread_local!(static GUARD: Guard = const { Guard });
     if !os::is_main_thread() {
         GUARD.with(|_| ());
+        // In a thread's destructors, `thread::panicking` is false again.
+        let print = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            print(panic);
+            Runtime::current().inspect(|runtime| runtime.has_panicked.set(true));
+        }));
     }
 }

@@ -81,7 +81,7 @@ pub(super) fn start(settings: Settings) -> Result<Comm> {
     launch::check_library()?;
     life::initialize(settings.threads, || {
         child::leave_the_parents_job()?;
-        launch::check_launcher_early()?;
+        launch::check_launcher_early(settings.is_singleton()?)?;
         container::prepare()?;
         shared_memory::prepare()
     })?;

@@ -1,6 +1,7 @@
 //! Catches a program that meets the wrong library or the wrong launcher.
 
 use super::environment::number;
+use super::variable;
 use crate::base::{Result, error};
 use crate::sys::{Vendor, library, process};
 
@@ -23,16 +24,27 @@ pub(super) fn check_library() -> Result<()> {
     ))
 }
 
-/// MPICH 5 without PMIx aborts in `MPI_Init` under a launcher that speaks only that, and names no cure.
-pub(super) fn check_launcher_early() -> Result<()> {
+/// Some libraries abort in `MPI_Init` under a launcher that they do not understand, and name no cure.
+pub(super) fn check_launcher_early(is_singleton: bool) -> Result<()> {
     let library = library::loaded();
     let is_set = |variable| std::env::var_os(variable).is_some();
-    let lacks_pmix = || !library::banner().contains("pmix") && !process::has_loaded("libpmix");
-    let suspect = library.vendor == Vendor::Mpich && library.version[0] >= 5;
-    if suspect && is_set("PMIX_RANK") && !is_set("PMI_SIZE") && lacks_pmix() {
-        return check_rank_is_meant_to_be_alone();
-    }
-    Ok(())
+    let tasks = number("SLURM_STEP_NUM_TASKS");
+    let aborts = match (library.vendor, library.version[0]) {
+        (Vendor::Mpich, 5..) if is_set("PMIX_RANK") && !is_set("PMI_SIZE") => {
+            !library::banner().contains("pmix") && !process::has_loaded("libpmix")
+        }
+        (Vendor::OpenMpi, ..5) if tasks.is_some() && !is_set("PMIX_RANK") => {
+            if is_singleton || tasks == Some(1) {
+                // It would look for Slurm's PMI, which a job of one rank does not need.
+                variable::set_default(&["OMPI_MCA_schizo"], "^slurm");
+                return Ok(());
+            }
+            // Other builds may have that PMI.
+            library::banner().contains("Debian")
+        }
+        _ => false,
+    };
+    if aborts { check_rank_is_meant_to_be_alone() } else { Ok(()) }
 }
 
 /// A launcher that MPI does not understand starts N jobs of one rank (pmodels/mpich#7064,

@@ -9,7 +9,7 @@ use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
@@ -19,7 +19,8 @@ use crate::base::{Result, error};
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
 static WORLD_RANK: AtomicUsize = AtomicUsize::new(0);
-static ABORTING: AtomicBool = AtomicBool::new(false);
+/// The status with which the job is being aborted, or 0.
+static ABORTING: AtomicU8 = AtomicU8::new(0);
 static ALONE: AtomicBool = AtomicBool::new(false);
 /// Further threads hold this for reading while they may call MPI.
 static IN_USE: RwLock<()> = RwLock::new(());
@@ -28,6 +29,9 @@ static SHARED: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 
 /// How long further threads get to end, once the main threads of all ranks have.
 const THREADS_END: Duration = Duration::from_secs(2);
+
+/// How long `MPI_Abort` gets to end the job.
+const ABORT_TAKES: Duration = Duration::from_secs(1);
 
 type Hooks = Vec<Box<dyn FnOnce()>>;
 
@@ -256,15 +260,23 @@ fn print(message: fmt::Arguments<'_>) {
 
 /// Whether [`abort`] has been called. `MPI_Abort` may run the exit handlers.
 pub(crate) fn is_aborting() -> bool {
-    ABORTING.load(Relaxed)
+    ABORTING.load(Relaxed) != 0
+}
+
+/// Does not return if another thread is aborting the job, whose status must not be lost.
+pub(crate) fn join_any_abort() {
+    if is_aborting() {
+        std::thread::sleep(ABORT_TAKES);
+        os::exit_now(ABORTING.load(Relaxed));
+    }
 }
 
 /// Ends the whole job with `status`.
 pub(crate) fn abort(status: u8) -> ! {
-    ABORTING.store(true, Relaxed);
+    ABORTING.store(status, Relaxed);
     // `MPI_Abort` itself can wait for ever when the network is gone.
     let _ = std::thread::Builder::new().spawn(move || {
-        std::thread::sleep(Duration::from_millis(1000));
+        std::thread::sleep(ABORT_TAKES);
         os::exit_now(status);
     });
     os::let_output_drain();

@@ -1,4 +1,4 @@
-//! `process_vm_readv` is denied.
+//! `process_vm_readv` is denied, or cannot reach a peer.
 
 use std::ptr::null_mut;
 use std::{env, thread};
@@ -6,10 +6,18 @@ use std::{env, thread};
 use rankwise::__private::testing::library;
 use rankwise::{Comm, Settings};
 
-use crate::harness::{Fallible, Job, has, job, output_of, stall};
+use crate::harness::{Fallible, Job, has, is_open_mpi, job, output_of, stall};
 use crate::workload::all_kinds;
 
-cases![one_thread, a_thread_is_running, the_users_setting_stays, other_code_started_mpi];
+cases![
+    one_thread,
+    a_thread_is_running,
+    the_users_setting_stays,
+    other_code_started_mpi,
+    a_user_namespace_for_each_rank,
+    one_user_namespace_for_all,
+    only_a_library_that_needs_it_is_capped
+];
 
 pub fn deny_cma() -> String {
     let helper = concat!(env!("CARGO_MANIFEST_DIR"), "/ci/helper");
@@ -83,6 +91,66 @@ fn other_code_started_mpi() {
             assert_eq!(mpi_sys::MPI_Init(null_mut(), null_mut()), 0);
             work(&Comm::from_raw(mpi_sys::RSMPI_COMM_WORLD).unwrap()).unwrap();
             assert_eq!(mpi_sys::MPI_Finalize(), 0);
+        });
+        ended.is_silent();
+    }
+}
+
+const USER_NAMESPACE: [&str; 3] = ["unshare", "--user", "--map-root-user"];
+
+fn has_user_namespaces() -> bool {
+    has("user namespaces", || output_of(&[&USER_NAMESPACE[..], &["true"]].concat()).is_some())
+}
+
+fn is_capped(world: &Comm) -> bool {
+    !world.report().to_string().contains("not capped")
+}
+
+fn a_user_namespace_for_each_rank() {
+    let work =
+        |world: &Comm| all_kinds(&world.with_settings(Settings::new().node(false))?, 300_000);
+    let apart = || job(2).with(|launch| launch.wrapper(USER_NAMESPACE));
+    let ucx = |job: Job| if is_open_mpi() { job.envs(&THROUGH_UCX) } else { job };
+    if has_user_namespaces() {
+        for job in [|job| job, ucx] {
+            let ended = job(apart()).run(|world| {
+                assert!(!is_capped(world) && world.report().to_string().contains("node path)"));
+                all_kinds(world, 20_000).and(work(world))
+            });
+            ended.is_silent();
+        }
+        // A site's module may have chosen the transports.
+        ucx(apart()).env("UCX_TLS", "sm,self").run(work).is_silent();
+    }
+}
+
+const THROUGH_UCX: [(&str, &str); 6] = [
+    ("OMPI_MCA_pml", "ucx"),
+    ("OMPI_MCA_pml_ucx_tls", "any"),
+    ("OMPI_MCA_pml_ucx_devices", "any"),
+    ("OMPI_MCA_opal_common_ucx_tls", "any"),
+    ("OMPI_MCA_opal_common_ucx_devices", "any"),
+    ("UCX_NET_DEVICES", "lo"),
+];
+
+fn one_user_namespace_for_all() {
+    if has_user_namespaces() && has("ci/with", || env::var_os("MPIEXEC").is_some()) {
+        let launcher = USER_NAMESPACE.map(Into::into).into_iter().chain(env::var_os("MPIEXEC"));
+        let ended = job(2).with(|launch| launch.launcher(launcher)).run(|world| {
+            assert!(!is_capped(world) && env::var_os("UCX_POSIX_USE_PROC_LINK").is_none());
+            Ok(())
+        });
+        ended.is_silent();
+    }
+}
+
+/// With a second thread, no variable can be set.
+fn only_a_library_that_needs_it_is_capped() {
+    if on_linux() {
+        let ended = denied().main(|| {
+            thread::spawn(stall);
+            let needs_it = ["Open MPI 4", "MPICH 5"].iter().any(|it| library().starts_with(it));
+            assert_eq!(rankwise::run(|world| work(world).map(|()| is_capped(world))), needs_it);
         });
         ended.is_silent();
     }

@@ -40,8 +40,15 @@ pub fn be_a_rank(mut cases: impl Iterator<Item = (&'static str, fn())>) -> ! {
     panic!("{wanted} has fewer jobs in a rank than in the parent");
 }
 
-/// Whether the machine has what a case needs. If not, it says so.
+/// Whether the machine has what a case needs. If not, it says so, and in CI the case fails.
 pub fn has(what: &str, probe: impl FnOnce() -> bool) -> bool {
+    let present = applies(what, probe);
+    assert!(present || env::var_os("RANKWISE_EXPECT_ALL").is_none(), "{what} is missing");
+    present
+}
+
+/// Whether the MPI is one that a case is about. If not, it says so.
+pub fn applies(what: &str, probe: impl FnOnce() -> bool) -> bool {
     let present = is_rank() || probe();
     if !present {
         eprintln!("*** SKIPPED {}: it needs {what}", CASE.get());
@@ -57,6 +64,10 @@ pub fn output_of(words: &[&str]) -> Option<String> {
 
 pub fn is_open_mpi() -> bool {
     library().starts_with("Open MPI")
+}
+
+pub fn is_intel() -> bool {
+    library().starts_with("Intel")
 }
 
 /// Settings for the same paths as [`PATHS`], and for the watchdog's way of waiting.

@@ -1,5 +1,6 @@
 //! Programs that own their `main`.
 
+use std::time::Duration;
 use std::{process, thread};
 
 use anyhow::Context;
@@ -13,6 +14,8 @@ cases![
     a_rank_that_fails_ends_the_job,
     a_rank_that_leaves_early_is_named,
     abort_sets_the_status,
+    an_abort_outlasts_a_success,
+    an_exit_inside_run,
     settings_come_with_the_first_call,
     on_another_thread,
     with_a_profile,
@@ -87,6 +90,22 @@ fn abort_sets_the_status() {
         .check("status 3", |job| job.status.code() == Some(3));
 }
 
+fn an_abort_outlasts_a_success() {
+    let main = || {
+        rankwise::run(|_| Ok(thread::spawn(|| rankwise::abort(3))));
+        thread::sleep(Duration::from_millis(20));
+    };
+    job(1).without_launcher().main(main).fails(&["aborted with status 3"]);
+    job(2).main(main).fails(&["aborted with status 3"]);
+}
+
+fn an_exit_inside_run() {
+    job(3).run(|_| process::exit(0)).is_silent();
+    job(2)
+        .run(|world| if world.rank() == 1 { process::exit(0) } else { Ok(world.barrier()?) })
+        .fails(&["barrier at", "rank 1, which has come to the end of the program"]);
+}
+
 fn settings_come_with_the_first_call() {
     let ended = job(2).anyhow(|| {
         let settings = || Settings::new().node(false);
@@ -112,6 +131,13 @@ fn on_another_thread() {
         _ => Err(anyhow::anyhow!("no mesh")),
     };
     job(2).anyhow(|| thread::spawn(fails).join().unwrap()).fails(&["Error: no mesh"]);
+    let panics = || -> anyhow::Result<()> {
+        let world = rankwise::init()?;
+        assert!(world.rank() == 1, "no density");
+        while world.try_probe::<u8>(0, 0)?.is_none() {}
+        Ok(())
+    };
+    job(2).within(20).anyhow(|| thread::spawn(panics).join().unwrap()).fails(&["no density"]);
 }
 
 fn with_a_profile() {

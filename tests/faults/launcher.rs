@@ -3,9 +3,10 @@
 use rankwise::__private::testing::library;
 use rankwise::{Comm, op::Sum};
 
-use crate::harness::{Fallible, has, is_open_mpi, job, output_of};
+use crate::harness::{Fallible, applies, has, is_open_mpi, job, output_of};
+use crate::workload::all_kinds;
 
-cases![the_other_launcher, the_other_library, one_rank_is_legal];
+cases![the_other_launcher, the_other_library, another_library_of_the_same_abi, one_rank_is_legal];
 
 /// The other MPI's suffix on Debian, its name, and its library.
 fn other() -> (&'static str, &'static str, &'static str) {
@@ -44,6 +45,41 @@ fn the_other_library() {
             .after(&format!("export LD_PRELOAD={file}"))
             .run(|_| Ok(()))
             .fails(&[&format!("built for {own} but has loaded {name}"), "LD_LIBRARY_PATH"]);
+    }
+}
+
+/// As when a cluster binds its own MPI into a container. `ci/with` has put the usual one on the path.
+fn another_library_of_the_same_abi() {
+    if !applies("MPICH 5, which lies outside the system's folders", || {
+        library().starts_with("MPICH 5")
+    }) {
+        return;
+    }
+    let folder = concat!(env!("CARGO_TARGET_TMPDIR"), "/another-library");
+    let link =
+        format!("mkdir -p {folder} && ln -sf /usr/lib/*/libmpich.so.12 {folder}/libmpi.so.12");
+    let intel = "${XDG_CACHE_HOME:-$HOME/.cache}/rankwise/intel";
+    if has("MPICH 4 and Intel MPI", || {
+        output_of(&["sh", "-c", &format!("{link} && ls {intel}")]).is_some()
+    }) {
+        for (script, name) in [
+            ("unset LD_LIBRARY_PATH LD_PRELOAD".to_owned(), "MPICH 5"),
+            (format!("unset LD_PRELOAD; export LD_LIBRARY_PATH={folder}"), "MPICH 4"),
+            (
+                format!("unset LD_PRELOAD; export LD_LIBRARY_PATH={intel}/lib I_MPI_FABRICS=shm"),
+                "Intel",
+            ),
+        ] {
+            let job = job(2).env("RANKWISE_NODE", "0").env("RANKWISE_INTERLEAVED", "strided");
+            let ended = job.after(&script).run(|world| {
+                assert!(library().starts_with(name), "{} is loaded", library());
+                let too_long =
+                    world.send_receive_into(1 - world.rank(), 1 - world.rank(), 0, &[0; 2], &mut 0);
+                assert!(too_long.is_err());
+                all_kinds(world, 20_000)
+            });
+            ended.is_silent();
+        }
     }
 }
 

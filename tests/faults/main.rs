@@ -11,9 +11,11 @@ macro_rules! cases {
     };
 }
 
+mod child;
 mod container;
 mod failure;
 mod groups;
+mod growth;
 mod hangs;
 mod harness;
 mod hosts;
@@ -31,6 +33,7 @@ mod routes;
 mod scope;
 mod settings;
 mod shared_memory;
+mod slurm;
 mod soak;
 mod threads;
 mod unreceived;
@@ -42,9 +45,11 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let cases = [
+        child::CASES,
         container::CASES,
         failure::CASES,
         groups::CASES,
+        growth::CASES,
         hangs::CASES,
         hosts::CASES,
         init::CASES,
@@ -61,6 +66,7 @@ fn main() -> ExitCode {
         scope::CASES,
         settings::CASES,
         shared_memory::CASES,
+        slurm::CASES,
         soak::CASES,
         threads::CASES,
         unreceived::CASES,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rankwise::{op, wait_all};
 
-use crate::harness::{Job, has, is_open_mpi, job, succeeded};
+use crate::harness::{Job, applies, is_open_mpi, job, succeeded};
 
 cases![
     long_pending_receives,
@@ -120,7 +120,7 @@ fn a_message_in_very_many_pieces() {
 
 fn more_sends_than_mpich_has_requests() {
     // Open MPI has no such limit, and takes too long over this many.
-    if !has("MPICH", || !is_open_mpi()) {
+    if !applies("MPICH", || !is_open_mpi()) {
         return;
     }
     let ended = pair().run(|world| {
@@ -146,7 +146,7 @@ fn more_sends_than_mpich_has_requests() {
 }
 
 fn more_communicators_than_mpich_has() {
-    if !has("an MPI with few communicators", || !is_open_mpi()) {
+    if !applies("an MPI with few communicators", || !is_open_mpi()) {
         return;
     }
     let ended = pair().run(|world| {

@@ -9,7 +9,15 @@ use serde_json::Value;
 
 use crate::harness::{Fallible, job, succeeded};
 
-cases![the_table, three_calls_on_one_line, regions, the_trace, an_unwritable_trace];
+cases![
+    the_table,
+    three_calls_on_one_line,
+    regions,
+    the_trace,
+    an_unwritable_trace,
+    a_trace_that_fills_the_disk,
+    the_trace_of_all_ranks_is_bounded
+];
 
 /// Rank 1 is late for a sum and for a message.
 fn program(world: &Comm) -> Fallible {
@@ -112,4 +120,26 @@ fn an_unwritable_trace() {
         .env("RANKWISE_TRACE", file)
         .run(|_| panic!("the program must not start"))
         .fails(&["RANKWISE_TRACE=", "trace.json\" cannot be written: No such file"]);
+}
+
+fn a_trace_that_fills_the_disk() {
+    let ended = job(2).env("RANKWISE_TRACE", "/dev/full").main(|| {
+        if rankwise::run(|world| Ok(world.barrier().map(|()| world.rank())?)) == 0 {
+            eprintln!("the program goes on");
+        }
+    });
+    ended.fails(&["could not be written: No space left", "the program goes on"]);
+}
+
+fn the_trace_of_all_ranks_is_bounded() {
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.json", process::id()));
+    let ended = job(11).env("RANKWISE_TRACE", &file).run(|world| {
+        (0..if world.rank() == 7 { 100_000 } else { 1 }).for_each(|_| drop(world.region("")));
+        Ok(())
+    });
+    ended.check("an eleventh of a million events", |_| {
+        let trace = fs::read_to_string(&file).unwrap();
+        fs::remove_file(&file).unwrap();
+        trace.contains("rank 7 (first 90909 calls)") && trace.matches("\"X\"").count() == 90_919
+    });
 }

@@ -7,7 +7,14 @@ use rankwise::Comm;
 
 use crate::harness::{job, succeeded};
 
-cases![a_send_that_nobody_takes, a_late_peer_is_waited_for, a_message_that_never_comes, a_panic];
+cases![
+    a_send_that_nobody_takes,
+    a_late_peer_is_waited_for,
+    a_peer_that_computes_between_two_messages,
+    an_exit,
+    a_message_that_never_comes,
+    a_panic
+];
 
 /// Starts a long send to the next rank, and fails.
 fn send_and_fail(world: &Comm) -> rankwise::Result<()> {
@@ -27,17 +34,27 @@ fn a_send_that_nobody_takes() {
     }
 }
 
+/// Rank 1 waits for rank 2, in a receive or in a scope that has failed too.
 fn a_late_peer_is_waited_for() {
+    for is_in_a_scope in [false, true] {
+        late_peer(is_in_a_scope);
+    }
+}
+
+fn late_peer(is_in_a_scope: bool) {
     let ended = job(3).run(|world| {
         match world.rank() {
             0 => assert!(send_and_fail(world).is_err()),
             1 => {
-                world.receive::<u8>(2, 0)?;
+                match is_in_a_scope {
+                    true => assert!(send_and_fail(world).is_err()),
+                    false => world.send(2, 0, &vec![1.0; 1 << 17])?,
+                }
                 assert_eq!(world.receive::<f64>(0, 0)?, [1.0; 1 << 17]);
             }
             _ => {
                 sleep(Duration::from_secs(3));
-                world.send(1, 0, &0_u8)?;
+                world.receive::<f64>(1, 0)?;
             }
         }
         Ok(())
@@ -45,6 +62,34 @@ fn a_late_peer_is_waited_for() {
     ended.check("a warning with the error", |job| {
         succeeded(job) && job.stderr.contains("waits for rank 1 after a failure: send at")
     });
+}
+
+fn a_peer_that_computes_between_two_messages() {
+    let ended = job(2).env("OMPI_MCA_btl_vader_single_copy_mechanism", "none").run(|world| {
+        let values = vec![1.0; 1 << 22];
+        if world.rank() == 0 {
+            let all = world
+                .scope(|s| s.send(1, 0, &values).and(s.send(1, 1, &values)).and(s.send(99, 0, &0)));
+            assert!(all.is_err());
+            return Ok(());
+        }
+        assert!(world.receive::<f64>(0, 1)? == values);
+        sleep(Duration::from_secs(3));
+        assert!(world.receive::<f64>(0, 0)? == values);
+        Ok(())
+    });
+    ended.check("success", succeeded);
+}
+
+fn an_exit() {
+    thread_local!(static VALUES: Vec<f64> = vec![1.0; 8000]);
+    let ended =
+        job(2).run(|world| match world.rank() {
+            0 => Ok(VALUES
+                .with(|it| world.scope(|s| s.send(1, 0, it).map(|()| std::process::exit(0))))?),
+            _ => Ok(world.receive::<f64>(0, 0).map(drop)?),
+        });
+    ended.fails(&["rank 0 failed: the process exits inside a scope"]);
 }
 
 fn a_message_that_never_comes() {

@@ -4,7 +4,12 @@ use rankwise::{ErrorKind, Settings, op::Sum};
 
 use crate::harness::job;
 
-cases![those_of_one_rank_hold_for_all, different_values_fail, bad_values_name_the_variable];
+cases![
+    those_of_one_rank_hold_for_all,
+    different_values_fail,
+    bad_values_name_the_variable,
+    a_misspelt_name_gets_one_warning
+];
 
 fn those_of_one_rank_hold_for_all() {
     let script = "unset RANKWISE_CHECK; [ $rank != 1 ] || export RANKWISE_CHECK=' On' \
@@ -31,4 +36,11 @@ fn different_values_fail() {
 fn bad_values_name_the_variable() {
     let ended = job(3).after("[ $rank != 1 ] || export RANKWISE_TIMEOUT=soon").run(|_| Ok(()));
     ended.fails(&["RANKWISE_TIMEOUT=\"soon\" is not understood", "(on rank 1)"]);
+}
+
+fn a_misspelt_name_gets_one_warning() {
+    let ended = job(3).after("[ $rank = 0 ] || export RANKWISE_TIMOUT=5").run(|_| Ok(()));
+    ended.reports(&["warning on rank 1", "RANKWISE_TIMOUT", "did you mean RANKWISE_TIMEOUT?"]);
+    ended.check("one line", |job| job.stderr.lines().count() == 1);
+    job(2).env("RANKWISE_TRACE", "off").run(|world| Ok(world.barrier()?)).is_silent();
 }

@@ -6,10 +6,22 @@ use rankwise::__private::testing::library;
 use rankwise::Comm;
 
 use crate::container::deny_cma;
-use crate::harness::{Ended, Fallible, Job, has, is_open_mpi, job, output_of, stall, succeeded};
+use crate::harness::{
+    Ended, Fallible, Job, applies, has, is_open_mpi, job, output_of, stall, succeeded,
+};
+use crate::hosts::{has_hosts, on_hosts};
 use crate::workload::all_kinds;
 
-cases![as_in_docker, small, small_with_a_late_rank, small_and_restricted, full, no_cure_is_safe];
+cases![
+    as_in_docker,
+    small,
+    small_with_a_late_rank,
+    small_and_restricted,
+    full,
+    full_on_one_host,
+    no_cure_is_safe,
+    mpi_has_no_shared_windows
+];
 
 fn may_mount() -> bool {
     has("ci/with, and the right to mount a private /dev/shm", || {
@@ -100,5 +112,23 @@ fn no_cure_is_safe() {
             true => ended.reports(&["node path: off"]),
             false => ended.fails(&["/dev/shm has", "UCX_TLS=^posix"]),
         }
+    }
+}
+
+fn full_on_one_host() {
+    if has_hosts() {
+        let fill = "[ $rank -lt 2 ] || { mount -o remount,size=4k /dev/shm; head -c 4k /dev/zero >/dev/shm/used; }";
+        let ended = on_hosts("1,1,2,2", &[]).after(fill).run(work);
+        match is_open_mpi() {
+            true => ended.is_silent(),
+            false => ended.fails(&["/dev/shm has 0 KiB free", "--shm-size"]),
+        }
+    }
+}
+
+fn mpi_has_no_shared_windows() {
+    if applies("Open MPI", is_open_mpi) {
+        let ended = job(2).env("OMPI_MCA_osc", "^sm,ucx").env("RANKWISE_PROFILE", "1").run(work);
+        ended.reports(&["node path: off (MPI_Win_allocate_shared fails", "`osc`"]);
     }
 }

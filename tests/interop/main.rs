@@ -4,6 +4,7 @@
 mod cargo;
 mod foreign;
 #[cfg(feature = "rsmpi")]
+mod offload;
 mod progress;
 #[cfg(feature = "rsmpi")]
 mod rsmpi;

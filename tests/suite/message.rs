@@ -213,3 +213,15 @@ fn a_synchronous_send_waits_for_its_receive(world: &Comm) -> Outcome {
         Ok(())
     })
 }
+
+#[rankwise::test(ranks = [1])]
+fn a_probe_for_any_tag_leaves_any_message_whole(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        for len in 0..40 {
+            comm.send(0, len, &vec![7_u64; len])?;
+            assert_eq!(comm.probe::<[u8; 0]>(0, AnyTag)?.tag, len);
+            assert_eq!(comm.receive::<u64>(0, len)?, vec![7; len]);
+        }
+        Ok(())
+    })
+}

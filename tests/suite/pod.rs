@@ -52,6 +52,10 @@ fn they_are_fields_and_elements(world: &Comm) -> Outcome {
 
 #[rankwise::test(ranks = [2])]
 fn types_of_one_size_are_told_apart(world: &Comm) -> Outcome {
+    #[derive(Clone, Copy, Datatype)]
+    #[repr(C)]
+    struct Field<T>(#[datatype(pod)] T);
+
     let comm = world.with_settings(Settings::new().check(false))?;
     let outcome = match comm.rank() {
         0 => comm.broadcast(0, &mut [[AsPod(f16::ONE); 2]]),
@@ -59,8 +63,8 @@ fn types_of_one_size_are_told_apart(world: &Comm) -> Outcome {
     };
     refused(outcome, ErrorKind::Mismatch, &["::f16", "::bf16"]);
     let outcome = match comm.rank() {
-        0 => comm.broadcast(0, &mut AsPod(Vector3::<f32>::zeros())),
-        _ => comm.broadcast(0, &mut AsPod(Vector3::<u32>::zeros())),
+        0 => comm.broadcast(0, &mut Field(Vector3::<f32>::zeros())),
+        _ => comm.broadcast(0, &mut Field(Vector3::<u32>::zeros())),
     };
     refused(outcome, ErrorKind::Mismatch, &["broadcast"]);
     Ok(())

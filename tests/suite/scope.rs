@@ -133,3 +133,18 @@ fn a_scope_that_fails_withdraws_receives_that_nobody_serves(world: &Comm) -> Out
         Ok(())
     })
 }
+
+#[rankwise::test(ranks = [2])]
+fn a_scope_that_fails_withdraws_a_receive_behind_another(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        let (peer, mut out) = (1 - comm.rank(), [7_u8; 5]);
+        let earlier = comm.start_receive(peer, 0, vec![0_u8; 100_000])?;
+        let outcome = comm.scope(|s| s.receive_into(peer, 0, &mut out).and(s.send(9, 0, &0)));
+        refused(outcome, Argument, &["destination 9"]);
+        comm.barrier()?;
+        comm.send(peer, 0, &vec![1_u8; 100_000])?;
+        assert_eq!(comm.send_receive(peer, peer, 0, &[2_u8; 5])?, [2; 5]);
+        assert!(earlier.wait()? == [1; 100_000] && out == [7; 5]);
+        Ok(())
+    })
+}

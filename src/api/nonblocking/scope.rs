@@ -29,7 +29,22 @@ pub struct Scope<'env> {
     buffers: PhantomData<&'env mut &'env ()>,
 }
 
-thread_local!(static SPARE: Cell<Vec<ShortMessage>> = const { Cell::new(Vec::new()) });
+/// The scopes of this thread: how many are open, and a list for the next.
+struct Scopes {
+    open: Cell<usize>,
+    spare: Cell<Vec<ShortMessage>>,
+}
+
+/// `process::exit` runs a thread's destructors, which may free the buffers.
+impl Drop for Scopes {
+    fn drop(&mut self) {
+        if self.open.get() > 0 && !life::is_aborting() {
+            life::fail("the process exits inside a scope: return from it first");
+        }
+    }
+}
+
+thread_local!(static SCOPES: Scopes = const { Scopes { open: Cell::new(0), spare: Cell::new(Vec::new()) } });
 
 /// Gets the bytes that MPI has written to, and whether they are the whole message.
 type Delivery<'env> = SmallBox<dyn FnMut(&mut [Byte], bool) -> Result<()> + 'env, S4>;
@@ -73,8 +88,9 @@ impl Comm {
     #[track_caller]
     pub fn scope<'env, X>(&self, work: impl FnOnce(&Scope<'env>) -> Result<X>) -> Result<X> {
         let site = Signature::new(name!("scope")).site;
-        // The spare list is gone only while the thread ends.
-        let short = RefCell::new(SPARE.try_with(Cell::take).unwrap_or_default());
+        // This fails only while the thread ends.
+        let open = |scopes: &Scopes| (scopes.open.update(|open| open + 1), scopes.spare.take()).1;
+        let short = RefCell::new(SCOPES.try_with(open).unwrap_or_default());
         let mut scope =
             Scope { comm: self.clone(), short, started: RefCell::default(), buffers: PhantomData };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(&scope)));
@@ -204,12 +220,12 @@ impl<'env> Scope<'env> {
         let Comm { runtime, state } = &self.comm;
         let (mut short, mut first) = (self.short.take(), Ok(()));
         let is_empty = short.is_empty() && self.started.get_mut().is_empty();
-        let _busy = runtime.enter().inspect_err(|why| {
+        let busy = runtime.enter().inspect_err(|why| {
             if !is_empty {
                 life::fail(format_args!("{site} cannot end: {why}"));
             }
         });
-        let is_alone = cause.is_none() && runtime.requests.borrow().is_idle();
+        let is_alone = busy.is_ok() && cause.is_none() && runtime.requests.borrow().is_idle();
         while let Some(message) = short.last_mut() {
             if let Some(outcome) =
                 message.poll(state, if is_alone { runtime.eager_polls() } else { 1 })
@@ -224,7 +240,8 @@ impl<'env> Scope<'env> {
                 self.started.get_mut().push(Started { handle, _packed: None, delivery: None });
             }
         }
-        let _ = SPARE.try_with(|spare| spare.set(short));
+        let _ = SCOPES
+            .try_with(|scopes| (scopes.open.update(|open| open - 1), scopes.spare.set(short)));
         if self.started.get_mut().is_empty() {
             first
         } else {

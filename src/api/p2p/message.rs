@@ -206,7 +206,9 @@ impl Comm {
         let source = source.into();
         let (tag, valid) = self.sought(source, tag);
         self.call(Kind::Message, Signature::new(name!("probe")), valid, |call| {
-            Envelope::of::<T>(&call.probe::<T>(source, tag), tag)
+            // For elements without bytes, a message of another type could be taken for a header.
+            let probe = if tag == ANY_TAG { Call::probe::<u8> } else { Call::probe::<T> };
+            Envelope::of::<T>(&probe(call, source, tag), tag)
         })
     }
 
@@ -220,7 +222,8 @@ impl Comm {
         let source = source.into();
         let (tag, valid) = self.sought(source, tag);
         self.call(Kind::Message, Signature::new(name!("try_probe")), valid, |call| {
-            let Some(arrival) = call.try_probe::<T>(source, tag) else {
+            let probe = if tag == ANY_TAG { Call::try_probe::<u8> } else { Call::try_probe::<T> };
+            let Some(arrival) = probe(call, source, tag) else {
                 self.runtime.serve();
                 return Ok(None);
             };

@@ -91,6 +91,12 @@ impl Layout {
         }
     }
 
+    /// The fingerprint, with those of the `fields`, which may say more than their layouts.
+    #[inline(always)]
+    pub fn fingerprint_with(&self, fields: &[u64]) -> u64 {
+        fields.iter().copied().fold(self.fingerprint, mix)
+    }
+
     /// The layout of a struct of `size` bytes.
     pub const fn structure(name: &'static str, size: usize, fields: &'static [Field]) -> Self {
         let mut fingerprint = mix(Name::new(name).id, size as u64);

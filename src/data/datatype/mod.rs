@@ -110,6 +110,11 @@ unsafe impl<T: Datatype> Datatype for Complex<T> {
         size_of::<Self>(),
         &[Field::new("re", 0, T::LAYOUT), Field::new("im", size_of::<T>(), T::LAYOUT)],
     );
+
+    #[inline(always)]
+    fn __fingerprint() -> u64 {
+        Self::LAYOUT.fingerprint_with(&[T::__fingerprint()])
+    }
 }
 impl<T: Datatype> Single for Complex<T> {}
 

@@ -92,12 +92,16 @@ impl Message {
         if let (Action::Send { dest, tag }, State::Unposted) = (self.action, self.state) {
             comm.count_message(dest, tag, [1, 0]);
         }
-        matches!(self.state, State::Withdrawn)
+        self.is_withdrawn()
     }
 
     /// The header to send, or the one that is expected.
     fn header(&self) -> Option<MessageHeader> {
         self.header.map(|(make, len)| make(len))
+    }
+
+    pub(super) fn is_withdrawn(&self) -> bool {
+        matches!(self.state, State::Withdrawn)
     }
 
     pub(super) fn receives(&self) -> bool {
@@ -242,10 +246,7 @@ impl Message {
             return None;
         }
         let ((peer, tag), completion) = (self.address(), buffers.body.completion());
-        if self.receives()
-            && completion != Completion::Cancelled
-            && !matches!(self.state, State::Withdrawn)
-        {
+        if self.receives() && completion != Completion::Cancelled && !self.is_withdrawn() {
             comm.count_message(peer, tag, [0, 1]);
             if completion != Completion::Done {
                 self.error.get_or_insert_with(|| misfit(peer, completion, buffers.body.len()));

@@ -84,7 +84,8 @@ impl Entry {
         let idle = match &mut self.operation {
             Operation::Message(_) if outcome.is_some() => true,
             Operation::Message(message) => {
-                *outcome = if self.queued { None } else { message.test(&self.comm, buffers) };
+                let has_more = self.queued && !message.is_withdrawn();
+                *outcome = if has_more { None } else { message.test(&self.comm, buffers) };
                 true
             }
             Operation::Collective(it) => it.test(&self.comm, &mut buffers.body, outcome),

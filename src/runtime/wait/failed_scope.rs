@@ -7,14 +7,15 @@ use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::hang_detector::{OfAsker, RankStatus};
 use super::{Awaited, Inquiry, LONGEST_GAP, Need, QUESTIONS, Question};
 use crate::check::Site;
-use crate::runtime::Runtime;
+use crate::runtime::{Job, Runtime};
 use crate::sys::life;
 
 /// How long a receive is kept for a sender that waits for something else.
 const GRACE: Duration = Duration::from_millis(500);
-/// After so long the failure is printed. A receiver that is held up for so long ends the job.
+/// After so long the failure is printed, and a receiver that is held up in all its answers ends the job.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// The wait of one scope.
@@ -35,9 +36,8 @@ impl Runtime {
         indices: impl Iterator<Item = usize>,
     ) {
         let mut scope = FailedScope { runtime: self, site, cause, waited: Duration::ZERO };
-        self.in_failed_scope.set(true);
         indices.for_each(|index| scope.end(index));
-        self.in_failed_scope.set(false);
+        self.failed_scopes.set(0);
     }
 }
 
@@ -46,8 +46,9 @@ impl FailedScope<'_> {
         let Self { runtime, site, cause, .. } = *self;
         let describe = |_| runtime.requests.borrow().awaited(index);
         let inquiry = Inquiry { runtime, site, count: 1, awaited: &describe };
-        let (mut last_poll, mut next_question, mut held_up_since) =
-            (Instant::now(), Duration::ZERO, None);
+        let (mut last_poll, mut next_question) = (Instant::now(), Duration::ZERO);
+        let (mut last_answer, mut held_up_since) = (self.waited, self.waited);
+        runtime.failed_scopes.set(1);
         while !runtime.requests.borrow_mut().poll(index) {
             runtime.progress(Some(&inquiry));
             let Some(awaited) = describe(0) else { return };
@@ -68,22 +69,67 @@ impl FailedScope<'_> {
                 thread::yield_now();
                 continue;
             };
-            let is_held_up = status.returned || status.is_held_up || runtime.is_awaited_by(&status);
+            let (member, is_gap) = (comm.members.at(*peer), waited - last_answer > GRACE);
+            let is_held_up = self.holds_up(comm.job, member, &status);
+            last_answer = waited;
             if let Need::Sender(tag) = *need {
                 runtime.requests.borrow_mut().under_way().for_each(drop);
-                let [_, got] = comm.job.hang_detector.counts(comm.members.at(*peer), comm.id, tag);
-                if waited > GRACE
-                    || (is_held_up && waited > QUESTIONS[0] && status.messages[0] == got)
-                {
+                let [_, got] = comm.job.hang_detector.counts(member, comm.id, tag);
+                let sends_no_more =
+                    (is_held_up || status.failed_scopes > 0) && status.messages[0] == got;
+                if waited > if sends_no_more { QUESTIONS[0] } else { GRACE } {
                     runtime.requests.borrow_mut().cancel(index);
                 }
-            } else if !is_held_up || status.receiving {
-                held_up_since = None;
-            } else if waited - *held_up_since.get_or_insert(waited) > PATIENCE {
+                continue;
+            }
+            let behind = if status.receiving { 0 } else { status.failed_scopes };
+            runtime.failed_scopes.set(behind + 1);
+            // A chain that is longer than the job is a circle.
+            if status.receiving
+                || is_gap
+                || !(is_held_up || behind > comm.job.hang_detector.comm.size)
+            {
+                held_up_since = waited;
+            } else if waited - held_up_since > PATIENCE {
                 life::fail(format_args!(
                     "{cause}\n  {site} cannot end: rank {rank} does not receive its message"
                 ));
             }
+        }
+    }
+
+    /// Whether the job's rank `member`, which has this status, does nothing more until this rank does.
+    fn holds_up(&self, job: &Job, member: usize, status: &RankStatus) -> bool {
+        status.returned
+            || self.runtime.is_awaited_by(status)
+            || match status.of_asker {
+                OfAsker::Nothing => false,
+                OfAsker::Send { communicator, tag, received } => {
+                    job.hang_detector.counts(member, communicator, tag)[0] == received
+                }
+                OfAsker::Receive { communicator, tag } => {
+                    !self.runtime.requests.borrow_mut().is_receiving(communicator, member, tag)
+                }
+            }
+    }
+}
+
+impl Inquiry<'_> {
+    /// What this wait needs of the job's rank `asker`.
+    pub(super) fn of_asker(&self, job: &Job, asker: usize) -> OfAsker {
+        // No other message of this rank's own can come while it waits.
+        let mut events =
+            (0..self.count).filter_map(self.awaited).filter(|it| it.peer != it.comm.raw.rank);
+        let only = events.next().filter(|_| events.next().is_none());
+        let is_askers =
+            |it: &Awaited| std::ptr::eq(it.comm.job, job) && it.comm.members.at(it.peer) == asker;
+        match only.filter(is_askers).map(|it| (it.comm.id, it.need)) {
+            Some((communicator, Need::Sender(tag))) => {
+                let [_, received] = job.hang_detector.counts(asker, communicator, tag);
+                OfAsker::Send { communicator, tag, received }
+            }
+            Some((communicator, Need::Receiver(tag))) => OfAsker::Receive { communicator, tag },
+            _ => OfAsker::Nothing,
         }
     }
 }

@@ -42,6 +42,23 @@ pub(crate) struct Question {
     pub(crate) in_failed_scope: bool,
 }
 
+/// What a rank needs of the asker, where nobody else can end its wait.
+#[derive(Clone, Copy, Datatype)]
+#[repr(u8)]
+pub(super) enum OfAsker {
+    Nothing,
+    /// That it sends, where so many messages of this class have been received.
+    Send {
+        communicator: u64,
+        tag: usize,
+        received: u32,
+    },
+    Receive {
+        communicator: u64,
+        tag: usize,
+    },
+}
+
 /// A rank's answer. What a proof uses of it stays true however late it is read.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
@@ -54,12 +71,15 @@ pub(super) struct RankStatus {
     pub(super) turns: u64,
     pub(super) dropped: bool,
     pub(super) returned: bool,
+    pub(super) in_run: bool,
     /// Whether it has returned what may be an error, which it has not printed yet.
     pub(super) may_have_failed: bool,
     /// Whether it may still take in the message. To a failed scope: whether it has begun to.
     pub(super) receiving: bool,
-    /// Whether it waits for a message of the asker's alone, or for those of a scope that has failed.
-    pub(super) is_held_up: bool,
+    pub(super) of_asker: OfAsker,
+    /// The length of the chain of failed scopes that starts with its own, in which each waits for the
+    /// next to receive a message. 0 if it is in none.
+    pub(super) failed_scopes: usize,
     /// The messages of the question's class that it has sent to the asker, and got from it.
     pub(super) messages: Counts,
     /// The communicator and the number of the one collective that it waits for. Number 0 is none.

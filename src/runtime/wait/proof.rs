@@ -3,7 +3,7 @@
 use std::mem::replace;
 use std::time::{Duration, Instant};
 
-use super::hang_detector::{Question, RankStatus};
+use super::hang_detector::{OfAsker, Question, RankStatus};
 use super::{Awaited, Inquiry, Long, Need, QUESTIONS};
 use crate::data::Text;
 use crate::runtime::{ANY_TAG, Job, Runtime};
@@ -12,12 +12,18 @@ use crate::sys::life;
 /// How long a rank that has returned gets to print its own error, before the job ends.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-impl Runtime {
-    /// What a rank has done whose program is over.
-    pub(super) fn returned_from(&self) -> &'static str {
-        if self.in_run.get() { "returned from run" } else { "come to the end of the program" }
-    }
+/// What a rank has done whose program is over.
+fn end(in_run: bool) -> &'static str {
+    if in_run { "returned from run" } else { "come to the end of the program" }
+}
 
+impl RankStatus {
+    pub(super) fn end(&self) -> &'static str {
+        end(self.in_run)
+    }
+}
+
+impl Runtime {
     /// Whether the rank with this status waits in a collective that this one has not begun.
     pub(super) fn is_awaited_by(&self, status: &RankStatus) -> bool {
         let [id, number] = status.waits_in;
@@ -51,12 +57,6 @@ impl Runtime {
         }
         let receiving = !(returned || asked.in_failed_scope)
             || self.requests.borrow_mut().is_receiving(id, asker, asked.tag);
-        let is_for_asker = |it: Awaited| {
-            !matches!(it.need, Need::Collective(_))
-                && (it.peer == it.comm.raw.rank || it.comm.members.at(it.peer) == asker)
-        };
-        let is_held_up = self.in_failed_scope.get()
-            || wait.is_some_and(|wait| (0..wait.count).filter_map(wait.awaited).all(is_for_asker));
         let last = self.dropped.borrow().iter().find(|past| past.0 == id).map(|past| past.1);
         let awaited = wait.and_then(|wait| (wait.awaited)(0));
         let waits_in = match awaited.as_ref().filter(|_| wait.is_some_and(|wait| wait.count == 1)) {
@@ -73,9 +73,11 @@ impl Runtime {
             turns: self.turns_of_dropped_plan(id, asked.tag).unwrap_or(u64::MAX),
             dropped: last.is_some(),
             returned,
+            in_run: self.in_run.get(),
             may_have_failed: self.may_have_failed.get(),
             receiving,
-            is_held_up,
+            of_asker: wait.map_or(OfAsker::Nothing, |wait| wait.of_asker(job, asker)),
+            failed_scopes: self.failed_scopes.get(),
             messages: job.hang_detector.counts(asker, id, asked.tag),
             waits_in,
             site: match (wait, awaited.and_then(|awaited| awaited.tag())) {
@@ -135,7 +137,7 @@ impl Inquiry<'_> {
         }
         let [sent, received] = detector.counts(member, comm.id, question.tag);
         long.may_have_failed |= status.is_some_and(|status| status.may_have_failed);
-        let returned = || format!("has {}", self.runtime.returned_from());
+        let returned = || format!("has {}", status.map_or("ended", |status| status.end()));
         let cause = match (*need, status) {
             _ if (self.awaited)(long.proved).is_none() => None,
             (Need::Sender(_), _) if itself => {
@@ -177,7 +179,7 @@ impl Inquiry<'_> {
     /// Why the rank with this status will never begin the collective `number`, if that is certain.
     fn never_joins(&self, number: u64, status: &RankStatus) -> Option<String> {
         match status.count < number {
-            true if status.returned => Some(format!("has {}", self.runtime.returned_from())),
+            true if status.returned => Some(format!("has {}", status.end())),
             true if status.dropped => Some("has dropped the communicator".into()),
             true if self.runtime.is_awaited_by(status) => Some(format!(
                 "waits for this rank in {} on another communicator: two ranks must make the \
@@ -201,7 +203,7 @@ impl Inquiry<'_> {
             }
             1 if last.peer == last.comm.raw.rank => "this rank itself".into(),
             1 => format!("rank {peer}, which {cause}"),
-            _ => format!("a message, but all other ranks have {}", self.runtime.returned_from()),
+            _ => format!("a message, but all other ranks have {}", end(self.runtime.in_run.get())),
         };
         life::say(format_args!("failed: {site} waits for {who}{}", self.messages(last)));
         if may_have_failed {

@@ -47,7 +47,7 @@ impl Inquiry<'_> {
                 silent.remove(&rank);
                 deadline = Instant::now() + ANSWER_TIME;
                 if status.returned {
-                    found.push((rank, self.runtime.returned_from().to_owned()));
+                    found.push((rank, status.end().to_owned()));
                 } else if number == 0 || status.count < number {
                     found.push((rank, format!("waiting in {}", status.site)));
                 }

@@ -1,0 +1,60 @@
+//! A rank starts a rankwise program of its own.
+
+use std::process::Command;
+use std::{env, thread};
+
+use rankwise::{Comm, op::Sum};
+
+use crate::harness::{Fallible, job, stall};
+
+cases![it_runs_as_one_rank, or_says_why_it_cannot, a_wrapper_is_no_rank];
+
+/// In the child, says what it is to do.
+const CHILD: &str = "IS_THE_CHILD";
+
+/// Starts this program again through a shell, and goes on with the other ranks.
+fn start(world: &Comm, role: &str) -> Fallible {
+    if env::var_os(CHILD).is_some() {
+        assert_eq!(world.all_reduce_value(1, Sum)?, 1);
+        return Ok(());
+    }
+    let child = Command::new("sh")
+        .args(["-c", "\"$@\"; exit", "sh"])
+        .args(env::args())
+        .env(CHILD, role)
+        .status()?;
+    assert_eq!(world.all_reduce_value(1, Sum)?, world.size());
+    if child.success() { Ok(()) } else { Err("the child has failed".into()) }
+}
+
+pub fn starts_a_program(world: &Comm) -> Fallible {
+    start(world, "plain")
+}
+
+fn it_runs_as_one_rank() {
+    job(2).within(20).run(starts_a_program).is_silent();
+    job(1).within(20).without_launcher().run(starts_a_program).is_silent();
+}
+
+fn or_says_why_it_cannot() {
+    let ended = job(2).within(20).main(|| {
+        if env::var_os(CHILD).is_some() {
+            thread::spawn(stall);
+        }
+        rankwise::run(|world| start(world, "threaded"))
+    });
+    ended.fails(&["started by a rank of an MPI job", "start the program without "]);
+}
+
+fn a_wrapper_is_no_rank() {
+    let ended = job(2).main(|| {
+        if env::var_os(CHILD).is_none() {
+            let args = env::args().skip(1);
+            let child =
+                Command::new(env::current_exe().unwrap()).args(args).env(CHILD, "").status();
+            return assert!(child.unwrap().success());
+        }
+        assert_eq!(rankwise::run(|world| Ok(world.all_reduce_value(1, Sum)?)), 2);
+    });
+    ended.is_silent();
+}
