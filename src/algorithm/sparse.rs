@@ -76,7 +76,8 @@ impl Call<'_> {
         }
         let mut any_parcel = [u8::from(!parcels.is_empty())];
         let agree = |data: &mut [Byte]| {
-            let kernel = Some(&Typed::<u8, _>::new(BitOr));
+            let op = Typed::<u8, _>::new(BitOr);
+            let kernel = Some(&op);
             self.agree_with(0, Payload { operands: Operands::InPlace(data), kernel })
         };
         let agreed = agreed.map_or_else(|| bytes::overwrite(&mut any_parcel, agree), Ok)?;

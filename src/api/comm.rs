@@ -32,11 +32,17 @@ pub struct Comm {
 
 impl Comm {
     /// This rank's number, from 0 to `size() - 1`. Not collective.
+    ///
+    /// In C: `MPI_Comm_rank`.
+    #[doc(alias = "MPI_Comm_rank")]
     pub fn rank(&self) -> usize {
         self.state.raw.rank
     }
 
     /// The number of ranks. Not collective.
+    ///
+    /// In C: `MPI_Comm_size`.
+    #[doc(alias = "MPI_Comm_size")]
     pub fn size(&self) -> usize {
         self.state.raw.size
     }

@@ -17,6 +17,8 @@ impl Comm {
     /// Describes this communicator. The container's limits and the processors are this rank's.
     /// Not collective.
     ///
+    /// In C: `MPI_Get_library_version`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// if world.rank() == 0 {
@@ -24,6 +26,7 @@ impl Comm {
     /// }
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Get_library_version")]
     pub fn report(&self) -> Report {
         Report(self.clone())
     }

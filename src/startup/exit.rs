@@ -25,6 +25,9 @@ fn ending() -> MutexGuard<'static, ()> {
 
 /// Ends the whole job at once, from any rank or thread. The launcher exits with `status`, or with 1 if
 /// that is 0, since the other ranks have not finished. Not collective.
+///
+/// In C: `MPI_Abort`.
+#[doc(alias = "MPI_Abort")]
 pub fn abort(status: u8) -> ! {
     let status = status.max(1);
     life::say(format_args!("aborted with status {status}"));

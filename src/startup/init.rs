@@ -26,6 +26,8 @@ thread_local! {
 /// rank that exits with another status than 0, as after an `Err` from `main` or a panic, ends the whole
 /// job at once with that status. If other code has started MPI, that code must end it.
 ///
+/// In C: `MPI_Init`, `MPI_Init_thread`.
+///
 /// ```no_run
 /// fn main() -> anyhow::Result<()> {
 ///     let world = rankwise::init()?;
@@ -34,12 +36,16 @@ thread_local! {
 ///     Ok(())
 /// }
 /// ```
+#[doc(alias("MPI_Init", "MPI_Init_thread"))]
 pub fn init() -> Result<Comm> {
     Settings::new().init()
 }
 
 impl Settings {
     /// As [`init`], with these settings. It is an error if the world has been made without them.
+    ///
+    /// In C: `MPI_Init`, `MPI_Init_thread`.
+    #[doc(alias("MPI_Init", "MPI_Init_thread"))]
     pub fn init(self) -> Result<Comm> {
         if self.threads && life::has_started() {
             Foreign::world()?;

@@ -38,10 +38,13 @@ impl Comm {
     /// Collective. It is an error if MPI is not running, if this is not the thread that started it,
     /// or if the handle is null or an intercommunicator.
     ///
+    /// In C: `MPI_Comm_dup`.
+    ///
     /// # Safety
     ///
     /// `handle` must be `MPI_COMM_NULL` or a live communicator of the MPI that this was built for.
     /// Other threads may call MPI during rankwise's calls only under `MPI_THREAD_MULTIPLE`.
+    #[doc(alias = "MPI_Comm_dup")]
     pub unsafe fn from_raw(handle: MPI_Comm) -> Result<Self> {
         // SAFETY: the caller vouches for the handle.
         adopt(unsafe { Foreign::new(handle)? })
@@ -50,9 +53,12 @@ impl Comm {
     /// As [`from_raw`](Self::from_raw), from a Fortran handle, which mpi4py gives as `comm.py2f()`.
     /// Collective.
     ///
+    /// In C: `MPI_Comm_f2c`.
+    ///
     /// # Safety
     ///
     /// As for [`from_raw`](Self::from_raw).
+    #[doc(alias = "MPI_Comm_f2c")]
     pub unsafe fn from_fortran(handle: i32) -> Result<Self> {
         // SAFETY: the caller vouches for the handle.
         adopt(unsafe { Foreign::from_fortran(handle)? })
@@ -60,12 +66,15 @@ impl Comm {
 
     /// As [`from_raw`](Self::from_raw), from a communicator of rsmpi. Collective.
     ///
+    /// In C: `MPI_Comm_dup`.
+    ///
     /// ```no_run
     /// let universe = mpi::initialize().unwrap();
     /// let world = rankwise::Comm::from_rsmpi(&universe.world())?;
     /// let ranks = world.all_reduce_value(1, rankwise::op::Sum)?;
     /// # Ok::<(), rankwise::Error>(())
     /// ```
+    #[doc(alias = "MPI_Comm_dup")]
     #[cfg(feature = "rsmpi")]
     pub fn from_rsmpi(comm: &impl mpi::topology::Communicator) -> Result<Self> {
         // SAFETY: `AsRaw` is an unsafe trait that promises a live handle, and `comm` is borrowed.
@@ -75,6 +84,9 @@ impl Comm {
 
     /// A communicator of the same ranks for rsmpi. As with any of rsmpi's, drop it before MPI ends, or
     /// MPI aborts the program. Collective.
+    ///
+    /// In C: `MPI_Comm_dup`.
+    #[doc(alias = "MPI_Comm_dup")]
     #[cfg(feature = "rsmpi")]
     #[track_caller]
     pub fn to_rsmpi(&self) -> Result<mpi::topology::SimpleCommunicator> {
@@ -99,6 +111,9 @@ impl Comm {
 
     /// The committed MPI datatype of `T`: a struct type of its fields, with the extent
     /// `size_of::<T>()`. It lives until MPI ends, and must not be freed. Not collective.
+    ///
+    /// In C: `MPI_Type_create_struct`.
+    #[doc(alias = "MPI_Type_create_struct")]
     pub fn raw_datatype<T: Datatype>(&self) -> Result<MPI_Datatype> {
         let _busy = self.runtime.enter()?;
         types::lend::<T>(None)
@@ -107,6 +122,9 @@ impl Comm {
     /// The committed MPI datatype of `count` blocks of `block` elements of `T`, whose starts are
     /// `stride` elements apart. Its extent is one block, so that the next one starts beside it, as
     /// the next column of a matrix does. It lives until MPI ends, and must not be freed. Not collective.
+    ///
+    /// In C: `MPI_Type_vector`.
+    #[doc(alias = "MPI_Type_vector")]
     pub fn raw_strided_datatype<T: Datatype>(
         &self,
         count: usize,

@@ -1,7 +1,6 @@
 //! Catches a program that meets the wrong library or the wrong launcher.
 
 use super::environment::number;
-use super::variable;
 use crate::base::{Result, error};
 use crate::sys::{Vendor, library, process};
 
@@ -34,13 +33,14 @@ pub(super) fn check_launcher_early(is_singleton: bool) -> Result<()> {
             !library::banner().contains("pmix") && !process::has_loaded("libpmix")
         }
         (Vendor::OpenMpi, ..5) if tasks.is_some() && !is_set("PMIX_RANK") => {
-            if is_singleton || tasks == Some(1) {
-                // It would look for Slurm's PMI, which a job of one rank does not need.
-                variable::set_default(&["OMPI_MCA_schizo"], "^slurm");
+            // Other builds may have Slurm's own PMI.
+            let lacks_pmi = library::banner().contains("Debian");
+            if (is_singleton && !is_set("PMI_RANK")) || (lacks_pmi && tasks == Some(1)) {
+                // By this it knows a step, in which it refuses to start without a PMI.
+                process::set_variable("SLURM_STEP_ID", None);
                 return Ok(());
             }
-            // Other builds may have that PMI.
-            library::banner().contains("Debian")
+            lacks_pmi
         }
         _ => false,
     };

@@ -22,6 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// you can: in a restricted container it can then pick MPI's faster way round the restriction.
 /// [`init`](crate::init) does without the closure.
 ///
+/// In C: `MPI_Init`, `MPI_Init_thread`, `MPI_Finalize`.
+///
 /// ```no_run
 /// rankwise::run(|world| {
 ///     let ranks = world.all_reduce_value(1, rankwise::op::Sum)?;
@@ -37,12 +39,16 @@ const PATIENCE: Duration = Duration::from_secs(2);
 ///
 /// rankwise::run(|world| Ok(app(world)?));
 /// ```
+#[doc(alias("MPI_Init", "MPI_Init_thread", "MPI_Finalize"))]
 pub fn run<T>(program: impl FnOnce(&Comm) -> Result<T, Box<dyn Error>>) -> T {
     Settings::new().run(program)
 }
 
 impl Settings {
     /// As [`run`], with these settings.
+    ///
+    /// In C: `MPI_Init`, `MPI_Init_thread`, `MPI_Finalize`.
+    #[doc(alias("MPI_Init", "MPI_Init_thread", "MPI_Finalize"))]
     pub fn run<T>(self, program: impl FnOnce(&Comm) -> Result<T, Box<dyn Error>>) -> T {
         let world = init::start(self).unwrap_or_else(|error| {
             // All ranks have a fault in the settings.

@@ -42,6 +42,9 @@ impl Comm {
     /// A [`duplicate`](Self::duplicate) for another thread. It is an error unless MPI was started with
     /// [`Settings::threads`](crate::Settings::threads), or by other code with `MPI_THREAD_MULTIPLE`.
     /// Collective.
+    ///
+    /// In C: `MPI_Comm_dup`.
+    #[doc(alias = "MPI_Comm_dup")]
     #[track_caller]
     pub fn for_thread(&self) -> Result<ThreadComm> {
         let (signature, state) = (Signature::new(name!("for_thread")), &self.state);

@@ -11,11 +11,14 @@ impl Comm {
     /// kind [`Failed`](crate::ErrorKind::Failed), with the lowest failing rank and its message.
     /// That is the alternate form, `{:#}`, in which anyhow gives all causes. Collective.
     ///
+    /// In C: `MPI_Allreduce`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// let mesh = world.agree(std::fs::read(format!("mesh.{}", world.rank())))?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn agree<T, E: Display>(&self, result: Result<T, E>) -> Result<T> {
         let result = result.map_err(|why| error!(Failed, "{why:#}").unshared());

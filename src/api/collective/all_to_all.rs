@@ -10,6 +10,9 @@ impl Comm {
     /// ranks sent here, one after the other.
     ///
     /// Collective: the element type and the length must match.
+    ///
+    /// In C: `MPI_Alltoall`.
+    #[doc(alias = "MPI_Alltoall")]
     #[track_caller]
     pub fn all_to_all<B: Buffer + ?Sized>(&self, buf: &B) -> Result<Vec<B::Element>> {
         let mut out = self.output(name!("all_to_all"), buffer::len(buf))?;
@@ -20,6 +23,9 @@ impl Comm {
     /// As [`all_to_all`](Self::all_to_all), into `out`, which must be as long as `buf`.
     ///
     /// Collective: the element type and the length must match.
+    ///
+    /// In C: `MPI_Alltoall`.
+    #[doc(alias = "MPI_Alltoall")]
     #[track_caller]
     pub fn all_to_all_into<B, O>(&self, buf: &B, out: &mut O) -> Result<()>
     where
@@ -42,6 +48,9 @@ impl Comm {
     /// Sends part r to rank r, whatever its length. Returns the parts that all ranks sent here.
     ///
     /// Collective: the element type must match.
+    ///
+    /// In C: `MPI_Alltoallv`.
+    #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
     pub fn all_to_all_ragged<T: Datatype>(&self, parts: &Ragged<T>) -> Result<Ragged<T>> {
         let mut out = Ragged::new();
@@ -52,6 +61,9 @@ impl Comm {
     /// As [`all_to_all_ragged`](Self::all_to_all_ragged), reusing the memory of `out`.
     ///
     /// Collective: the element type must match.
+    ///
+    /// In C: `MPI_Alltoallv`.
+    #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
     pub fn all_to_all_ragged_into<T: Datatype>(
         &self,

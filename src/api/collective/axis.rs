@@ -23,6 +23,8 @@ impl Comm {
     ///
     /// Collective: the root, the axis, the distribution and the array's type must match.
     ///
+    /// In C: `MPI_Scatterv`.
+    ///
     /// ```no_run
     /// use ndarray::{Array2, Axis};
     /// use rankwise::Distribution;
@@ -34,6 +36,7 @@ impl Comm {
     /// let darker = world.gather_axis(0, Axis(0), Distribution::block, &rows)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_axis<T: Datatype, D: Dimension>(
         &self,
@@ -79,6 +82,9 @@ impl Comm {
     /// Otherwise all ranks get the same error.
     ///
     /// Collective: the root, the axis, the distribution and the array's type must match.
+    ///
+    /// In C: `MPI_Gatherv`.
+    #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_axis<T: Datatype, D: Dimension>(
         &self,
@@ -93,6 +99,9 @@ impl Comm {
     /// As [`gather_axis`](Self::gather_axis), to all ranks. Feature `ndarray`.
     ///
     /// Collective: the axis, the distribution and the array's type must match.
+    ///
+    /// In C: `MPI_Allgatherv`.
+    #[doc(alias = "MPI_Allgatherv")]
     #[track_caller]
     pub fn all_gather_axis<T: Datatype, D: Dimension>(
         &self,

@@ -9,6 +9,9 @@ impl Comm {
     /// Copies the root's buffer into every other rank's.
     ///
     /// Collective: the root, the element type and the length must match.
+    ///
+    /// In C: `MPI_Bcast`.
+    #[doc(alias = "MPI_Bcast")]
     #[track_caller]
     pub fn broadcast<B: BufferMut + ?Sized>(&self, root: usize, buf: &mut B) -> Result<()> {
         let signature = Signature::new(name!("broadcast")).buffer(buf).root(root);
@@ -25,6 +28,9 @@ impl Comm {
     /// Makes every rank's `Vec` equal to the root's, whatever their lengths were.
     ///
     /// Collective: the root and the element type must match.
+    ///
+    /// In C: `MPI_Bcast`.
+    #[doc(alias = "MPI_Bcast")]
     #[track_caller]
     pub fn broadcast_ragged<T: Datatype>(&self, root: usize, values: &mut Vec<T>) -> Result<()> {
         let signature =

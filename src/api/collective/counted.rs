@@ -110,6 +110,8 @@ impl Comm {
     ///
     /// Collective: the element type must match.
     ///
+    /// In C: `MPI_Alltoallv`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| { let (send, send_counts) = (vec![0.5; 3], vec![1, 2]);
     /// let (mut receive, mut counts) = (vec![0.0; 100], Vec::new());
@@ -119,6 +121,7 @@ impl Comm {
     /// world.all_to_all_counted(&send, &send_counts, &mut receive, &counts)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
     pub fn all_to_all_counted<B, O>(
         &self,
@@ -149,6 +152,9 @@ impl Comm {
     /// Fills `receive` with all ranks' `send`, whatever their lengths.
     ///
     /// Collective: the element type must match.
+    ///
+    /// In C: `MPI_Allgatherv`.
+    #[doc(alias = "MPI_Allgatherv")]
     #[track_caller]
     pub fn all_gather_counted<B, O>(
         &self,
@@ -174,6 +180,9 @@ impl Comm {
     /// `receive` and `counts` may be empty, and counts that are to be filled in end up so.
     ///
     /// Collective: the root and the element type must match.
+    ///
+    /// In C: `MPI_Gatherv`.
+    #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_counted<B, O>(
         &self,
@@ -203,6 +212,9 @@ impl Comm {
     /// to the start of `receive`, which may be longer.
     ///
     /// Collective: the root and the element type must match.
+    ///
+    /// In C: `MPI_Scatterv`.
+    #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_counted<B, O>(
         &self,

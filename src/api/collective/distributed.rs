@@ -13,6 +13,8 @@ impl Comm {
     ///
     /// Collective: the two distributions and the element type must match.
     ///
+    /// In C: `MPI_Alltoallv`.
+    ///
     /// ```no_run
     /// # use rankwise::Distribution;
     /// # rankwise::run(|world| {
@@ -23,6 +25,7 @@ impl Comm {
     /// assert!(in_turn.indices(world.rank()).eq(moved));
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
     pub fn redistribute<B: Buffer + ?Sized>(
         &self,
@@ -38,6 +41,9 @@ impl Comm {
     /// under `to`.
     ///
     /// Collective: the two distributions and the element type must match.
+    ///
+    /// In C: `MPI_Alltoallv`.
+    #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
     pub fn redistribute_into<B, O>(
         &self,
@@ -66,6 +72,9 @@ impl Comm {
     /// `None`.
     ///
     /// Collective: the root, the distribution and the element type must match.
+    ///
+    /// In C: `MPI_Gatherv`.
+    #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_distributed<B: Buffer + ?Sized>(
         &self,
@@ -83,6 +92,9 @@ impl Comm {
     /// `out` is not used, and may be `None`.
     ///
     /// Collective: the root, the distribution and the element type must match.
+    ///
+    /// In C: `MPI_Gatherv`.
+    #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_distributed_into<B, O>(
         &self,
@@ -112,6 +124,9 @@ impl Comm {
     /// is not used, and may be `None`.
     ///
     /// Collective: the root, the distribution and the element type must match.
+    ///
+    /// In C: `MPI_Scatterv`.
+    #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_distributed<B: Buffer + ?Sized>(
         &self,
@@ -128,6 +143,9 @@ impl Comm {
     /// rank's length under `distribution`.
     ///
     /// Collective: the root, the distribution and the element type must match.
+    ///
+    /// In C: `MPI_Scatterv`.
+    #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_distributed_into<B, O>(
         &self,

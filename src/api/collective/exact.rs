@@ -19,11 +19,14 @@ impl Comm {
     ///
     /// Collective. The lengths may differ.
     ///
+    /// In C: `MPI_Allreduce`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// assert_eq!(world.exact_sum(&[1e300, 1.0, -1e300])?, world.size() as f64);
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn exact_sum<B: Buffer<Element = f64> + ?Sized>(&self, terms: &B) -> Result<f64> {
         let len = buffer::len(terms);
@@ -42,6 +45,9 @@ impl Comm {
     /// are not rounded either, and may lie outside the range of `f64`.
     ///
     /// Collective. The lengths may differ between ranks, but not between `a` and `b`.
+    ///
+    /// In C: `MPI_Allreduce`.
+    #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn exact_dot<A, B>(&self, a: &A, b: &B) -> Result<f64>
     where
@@ -72,6 +78,9 @@ impl Comm {
     /// range of `f64` as up to 53 times. The working memory is a few MiB at any length.
     ///
     /// Collective: the length must match.
+    ///
+    /// In C: `MPI_Allreduce`.
+    #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn exact_all_reduce<B: BufferMut<Element = f64> + ?Sized>(
         &self,

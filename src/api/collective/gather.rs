@@ -9,6 +9,9 @@ impl Comm {
     /// All ranks' buffers, one after the other.
     ///
     /// Collective: the element type and the length must match.
+    ///
+    /// In C: `MPI_Allgather`.
+    #[doc(alias = "MPI_Allgather")]
     #[track_caller]
     pub fn all_gather<B: Buffer + ?Sized>(&self, buf: &B) -> Result<Vec<B::Element>> {
         let mut all =
@@ -20,6 +23,9 @@ impl Comm {
     /// As [`all_gather`](Self::all_gather), into `out`, which must be `size()` times as long as `buf`.
     ///
     /// Collective: the element type and the length must match.
+    ///
+    /// In C: `MPI_Allgather`.
+    #[doc(alias = "MPI_Allgather")]
     #[track_caller]
     pub fn all_gather_into<B, O>(&self, buf: &B, out: &mut O) -> Result<()>
     where
@@ -35,6 +41,9 @@ impl Comm {
     /// All ranks' buffers, one after the other, on the root. The others get `None`.
     ///
     /// Collective: the root, the element type and the length must match.
+    ///
+    /// In C: `MPI_Gather`.
+    #[doc(alias = "MPI_Gather")]
     #[track_caller]
     pub fn gather<B: Buffer + ?Sized>(
         &self,
@@ -51,6 +60,9 @@ impl Comm {
     /// `buf`. The other ranks' `out` is not used, and may be `None`.
     ///
     /// Collective: the root, the element type and the length must match.
+    ///
+    /// In C: `MPI_Gather`.
+    #[doc(alias = "MPI_Gather")]
     #[track_caller]
     pub fn gather_into<B, O>(&self, root: usize, buf: &B, out: Option<&mut O>) -> Result<()>
     where
@@ -73,12 +85,15 @@ impl Comm {
     ///
     /// Collective: the element type must match.
     ///
+    /// In C: `MPI_Allgatherv`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// let all = world.all_gather_ragged(&vec![7_u8; world.rank()])?;
     /// assert_eq!(all.part(world.size() - 1).len(), world.size() - 1);
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Allgatherv")]
     #[track_caller]
     pub fn all_gather_ragged<B: Buffer + ?Sized>(&self, buf: &B) -> Result<Ragged<B::Element>> {
         let mut all = Ragged::new();
@@ -89,6 +104,9 @@ impl Comm {
     /// As [`all_gather_ragged`](Self::all_gather_ragged), reusing the memory of `out`.
     ///
     /// Collective: the element type must match.
+    ///
+    /// In C: `MPI_Allgatherv`.
+    #[doc(alias = "MPI_Allgatherv")]
     #[track_caller]
     pub fn all_gather_ragged_into<B: Buffer + ?Sized>(
         &self,
@@ -105,6 +123,9 @@ impl Comm {
     /// All ranks' buffers, whatever their lengths, on the root. The others get `None`.
     ///
     /// Collective: the root and the element type must match.
+    ///
+    /// In C: `MPI_Gatherv`.
+    #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_ragged<B: Buffer + ?Sized>(
         &self,
@@ -120,6 +141,9 @@ impl Comm {
     /// `out` ends up with no parts.
     ///
     /// Collective: the root and the element type must match.
+    ///
+    /// In C: `MPI_Gatherv`.
+    #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_ragged_into<B: Buffer + ?Sized>(
         &self,

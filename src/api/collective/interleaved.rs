@@ -16,6 +16,8 @@ impl Comm {
     ///
     /// Collective: the element type and the length must match.
     ///
+    /// In C: `MPI_Allgather`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| { let probability = |i: usize| i as f64;
     /// let mut v = vec![0.0; 1000];
@@ -25,6 +27,7 @@ impl Comm {
     /// world.all_gather_interleaved(&mut v)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Allgather")]
     #[track_caller]
     pub fn all_gather_interleaved<B: BufferMut + ?Sized>(&self, buf: &mut B) -> Result<()> {
         let cyclic = Cyclic { len: buffer::len(buf), block: 1, ranks: self.size() };
@@ -35,6 +38,9 @@ impl Comm {
     /// With [`Distribution::block_cyclic`] it is the interleaved gather in longer blocks.
     ///
     /// Collective: the distribution and the element type must match.
+    ///
+    /// In C: `MPI_Allgatherv`.
+    #[doc(alias = "MPI_Allgatherv")]
     #[track_caller]
     pub fn all_gather_distributed<B: BufferMut + ?Sized>(
         &self,

@@ -12,12 +12,15 @@ impl Comm {
     ///
     /// Collective: the element type, the length and the op must match.
     ///
+    /// In C: `MPI_Allreduce`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// let mut density = vec![1.0; 1000];
     /// world.all_reduce(&mut density, rankwise::op::Sum)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Allreduce")]
     #[inline]
     #[track_caller]
     pub fn all_reduce<B: BufferMut + ?Sized>(
@@ -32,6 +35,9 @@ impl Comm {
     /// As [`all_reduce`](Self::all_reduce), into `out`, which must be as long as `buf`.
     ///
     /// Collective: the element type, the length and the op must match.
+    ///
+    /// In C: `MPI_Allreduce`.
+    #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn all_reduce_into<B, O>(&self, buf: &B, out: &mut O, op: impl Op<B::Element>) -> Result<()>
     where
@@ -56,6 +62,9 @@ impl Comm {
     /// Combines one value from each rank, and returns the result on all.
     ///
     /// Collective: the type and the op must match.
+    ///
+    /// In C: `MPI_Allreduce`.
+    #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn all_reduce_value<T: Datatype>(&self, value: T, op: impl Op<T>) -> Result<T> {
         let mut values = [value];
@@ -66,6 +75,9 @@ impl Comm {
     /// Combines all ranks' buffers into the root's. The other ranks' buffers stay as they are.
     ///
     /// Collective: the root, the element type, the length and the op must match.
+    ///
+    /// In C: `MPI_Reduce`.
+    #[doc(alias = "MPI_Reduce")]
     #[track_caller]
     pub fn reduce<B: BufferMut + ?Sized>(
         &self,
@@ -80,18 +92,27 @@ impl Comm {
     }
 
     /// Whether `condition` holds on any rank. Collective.
+    ///
+    /// In C: `MPI_Allreduce`.
+    #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn any(&self, condition: bool) -> Result<bool> {
         self.all_reduce_value(condition, BitOr)
     }
 
     /// Whether `condition` holds on all ranks. Collective.
+    ///
+    /// In C: `MPI_Allreduce`.
+    #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn all(&self, condition: bool) -> Result<bool> {
         self.all_reduce_value(condition, BitAnd)
     }
 
     /// Waits until all ranks have called it. Collective.
+    ///
+    /// In C: `MPI_Barrier`.
+    #[doc(alias = "MPI_Barrier")]
     #[track_caller]
     pub fn barrier(&self) -> Result<()> {
         let mut signature = Signature::new(name!("barrier"));

@@ -20,6 +20,9 @@ impl Comm {
     /// Gives rank r the reduction of the buffers of ranks 0 to r, in place.
     ///
     /// Collective: the element type, the length and the op must match.
+    ///
+    /// In C: `MPI_Scan`.
+    #[doc(alias = "MPI_Scan")]
     #[track_caller]
     pub fn scan<B: BufferMut + ?Sized>(&self, buf: &mut B, op: impl Op<B::Element>) -> Result<()> {
         self.prefix(Signature::new(name!("scan")), buf, op, ReduceKind::Prefix)
@@ -29,6 +32,9 @@ impl Comm {
     /// stays as it is.
     ///
     /// Collective: the element type, the length and the op must match.
+    ///
+    /// In C: `MPI_Exscan`.
+    #[doc(alias = "MPI_Exscan")]
     #[track_caller]
     pub fn exclusive_scan<B: BufferMut + ?Sized>(
         &self,
@@ -41,6 +47,9 @@ impl Comm {
     /// [`scan`](Self::scan) of one value.
     ///
     /// Collective: the type and the op must match.
+    ///
+    /// In C: `MPI_Scan`.
+    #[doc(alias = "MPI_Scan")]
     #[track_caller]
     pub fn scan_value<T: Datatype>(&self, value: T, op: impl Op<T>) -> Result<T> {
         let mut values = [value];
@@ -52,11 +61,14 @@ impl Comm {
     ///
     /// Collective: the type and the op must match.
     ///
+    /// In C: `MPI_Exscan`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| { let particles = [0; 3];
     /// let first_id = world.exclusive_scan_value(particles.len(), rankwise::op::Sum)?.unwrap_or(0);
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Exscan")]
     #[track_caller]
     pub fn exclusive_scan_value<T: Datatype>(&self, value: T, op: impl Op<T>) -> Result<Option<T>> {
         let mut values = [value];
@@ -83,6 +95,9 @@ impl Comm {
     /// [`Distribution::block`](crate::Distribution::block) cuts it. Any length will do.
     ///
     /// Collective: the element type, the length and the op must match.
+    ///
+    /// In C: `MPI_Reduce_scatter`, `MPI_Reduce_scatter_block`.
+    #[doc(alias("MPI_Reduce_scatter", "MPI_Reduce_scatter_block"))]
     #[track_caller]
     pub fn reduce_scatter<B: Buffer + ?Sized>(
         &self,
@@ -98,6 +113,9 @@ impl Comm {
     /// As [`reduce_scatter`](Self::reduce_scatter), into `out`, which must be as long as the block.
     ///
     /// Collective: the element type, the length of `buf` and the op must match.
+    ///
+    /// In C: `MPI_Reduce_scatter`, `MPI_Reduce_scatter_block`.
+    #[doc(alias("MPI_Reduce_scatter", "MPI_Reduce_scatter_block"))]
     #[track_caller]
     pub fn reduce_scatter_into<B, O>(
         &self,

@@ -12,12 +12,15 @@ impl Comm {
     ///
     /// Collective: the root and the element type must match.
     ///
+    /// In C: `MPI_Scatter`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// let whole = (world.rank() == 0).then(|| vec![1.5; 10 * world.size()]);
     /// let part = world.scatter(0, whole.as_ref())?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Scatter")]
     #[track_caller]
     pub fn scatter<B: Buffer + ?Sized>(
         &self,
@@ -44,6 +47,9 @@ impl Comm {
     /// As [`scatter`](Self::scatter), into `out`. The root's `whole` must be `size()` times as long.
     ///
     /// Collective: the root, the element type and the length of `out` must match.
+    ///
+    /// In C: `MPI_Scatter`.
+    #[doc(alias = "MPI_Scatter")]
     #[track_caller]
     pub fn scatter_into<B, O>(&self, root: usize, whole: Option<&B>, out: &mut O) -> Result<()>
     where
@@ -66,6 +72,9 @@ impl Comm {
     /// be `None`. A mistake of the root's is an error on all.
     ///
     /// Collective: the root and the element type must match.
+    ///
+    /// In C: `MPI_Scatterv`.
+    #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_ragged<T: Datatype>(
         &self,
@@ -80,6 +89,9 @@ impl Comm {
     /// As [`scatter_ragged`](Self::scatter_ragged), reusing the memory of `out`.
     ///
     /// Collective: the root and the element type must match.
+    ///
+    /// In C: `MPI_Scatterv`.
+    #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_ragged_into<T: Datatype>(
         &self,

@@ -15,6 +15,8 @@ impl Comm {
     ///
     /// Collective, also for ranks that send nothing: the element type must match.
     ///
+    /// In C: `MPI_Alltoallv`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// let leaving = [(0, vec![1.5, 2.5]), (world.rank() / 2, vec![3.5])];
@@ -23,6 +25,7 @@ impl Comm {
     /// }
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
     pub fn sparse_exchange<T: Datatype, B: Buffer<Element = T>>(
         &self,

@@ -12,6 +12,9 @@ use crate::transport::agree_on;
 
 impl Comm {
     /// A communicator of the ranks that pass the same `color`, in their order here. Collective.
+    ///
+    /// In C: `MPI_Comm_split`.
+    #[doc(alias = "MPI_Comm_split")]
     #[track_caller]
     pub fn split(&self, color: usize) -> Result<Comm> {
         self.split_as(Signature::new(name!("split")), Ok(()), color)
@@ -20,17 +23,23 @@ impl Comm {
     /// A communicator of the ranks that pass the same `color`, in the order of their keys and then
     /// of their ranks here. A rank that passes `None` stays out, and gets `None`. Collective.
     ///
+    /// In C: `MPI_Comm_split`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// let workers = world.split_by((world.rank() > 0).then_some(0), world.rank())?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Comm_split")]
     #[track_caller]
     pub fn split_by(&self, color: Option<usize>, key: usize) -> Result<Option<Comm>> {
         self.split_ordered(Signature::new(name!("split_by")), Ok(()), color, key)
     }
 
     /// A communicator of the ranks on this rank's host, in their order here. Collective.
+    ///
+    /// In C: `MPI_Comm_split_type`.
+    #[doc(alias = "MPI_Comm_split_type")]
     #[track_caller]
     pub fn host(&self) -> Result<Comm> {
         let host = self.state.hosts.of_rank.at(self.rank());
@@ -69,6 +78,9 @@ impl Comm {
     }
 
     /// A communicator of the same ranks, whose calls and messages never meet this one's. Collective.
+    ///
+    /// In C: `MPI_Comm_dup`.
+    #[doc(alias = "MPI_Comm_dup")]
     #[track_caller]
     pub fn duplicate(&self) -> Result<Comm> {
         self.collective(Signature::new(name!("duplicate")), Ok(()), |call| {
@@ -79,6 +91,9 @@ impl Comm {
 
     /// A [`duplicate`](Self::duplicate) on which `settings` replace this one's. The node path cannot
     /// be switched on here if it was off at the start. Collective.
+    ///
+    /// In C: `MPI_Comm_dup`.
+    #[doc(alias = "MPI_Comm_dup")]
     #[track_caller]
     pub fn with_settings(&self, settings: Settings) -> Result<Comm> {
         self.collective(Signature::new(name!("with_settings")), Ok(()), |call| {

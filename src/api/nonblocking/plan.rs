@@ -42,6 +42,9 @@ impl Comm {
     /// Sets up an all-reduce of `values` that can be started many times.
     ///
     /// Collective: the element type, the length and the op must match.
+    ///
+    /// In C: `MPI_Allreduce_init`.
+    #[doc(alias = "MPI_Allreduce_init")]
     #[track_caller]
     pub fn plan_all_reduce<T: Datatype>(
         &self,
@@ -69,6 +72,9 @@ impl<T: Datatype> Plan<T> {
     /// Starts the all-reduce. An error if it is still under way.
     ///
     /// Collective: all ranks must start the same plan.
+    ///
+    /// In C: `MPI_Start`.
+    #[doc(alias = "MPI_Start")]
     #[track_caller]
     pub fn start(&mut self) -> Result<()> {
         let Self { comm, signature, kernel, values, .. } = self;
@@ -85,11 +91,17 @@ impl<T: Datatype> Plan<T> {
 
     /// Moves the all-reduce on, and says whether [`wait`](Self::wait) would return at once.
     /// Not collective.
+    ///
+    /// In C: `MPI_Test`.
+    #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Result<bool> {
         self.under_way.as_ref().map_or(Ok(true), Handle::test)
     }
 
     /// Waits until the all-reduce is over, if one was started, and returns the buffer. Not collective.
+    ///
+    /// In C: `MPI_Wait`.
+    #[doc(alias = "MPI_Wait")]
     #[track_caller]
     pub fn wait(&mut self) -> Result<&mut [T]> {
         let site = Signature::new(name!("Plan::wait")).site;

@@ -147,6 +147,9 @@ impl<R> Request<R> {
     }
 
     /// Waits until the call is over, and returns its buffer. Not collective.
+    ///
+    /// In C: `MPI_Wait`.
+    #[doc(alias = "MPI_Wait")]
     #[inline]
     #[track_caller]
     pub fn wait(self) -> Result<R> {
@@ -154,6 +157,9 @@ impl<R> Request<R> {
     }
 
     /// Moves the call on, and says whether [`wait`](Self::wait) would return at once. Not collective.
+    ///
+    /// In C: `MPI_Test`.
+    #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Result<bool> {
         self.handle.test()
     }
@@ -167,6 +173,9 @@ impl<R> fmt::Debug for Request<R> {
 
 /// Waits for all requests, and returns their buffers in order. If any fails, that is the first
 /// error, once all are over. Not collective.
+///
+/// In C: `MPI_Waitall`.
+#[doc(alias = "MPI_Waitall")]
 #[track_caller]
 pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec<R>> {
     // A lazy iterator may still have calls to start, which the first ones can depend on.
@@ -177,6 +186,9 @@ pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec
 
 /// Waits until one request is over, and removes it from the list, which keeps its order. Returns the
 /// place that it had and its buffer. An empty list is an error. Not collective.
+///
+/// In C: `MPI_Waitany`.
+#[doc(alias = "MPI_Waitany")]
 #[track_caller]
 pub fn wait_any<R>(requests: &mut Vec<Request<R>>) -> Result<(usize, R)> {
     let site = Signature::new(name!("wait_any")).site;

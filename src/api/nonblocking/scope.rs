@@ -69,6 +69,8 @@ impl Comm {
     /// are over when this returns. The error is that of `work`, or else of a message.
     /// Not collective.
     ///
+    /// In C: `MPI_Waitall`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| { let compute = || ();
     /// let (peer, edge, mut ghosts) = (world.rank() ^ 1, vec![1.0; 100], vec![0.0; 100]);
@@ -84,6 +86,7 @@ impl Comm {
     /// If `work` fails or panics, its messages still get their chance, also with a peer that is busy.
     /// A receive is withdrawn once its sender is found to wait for something else. A send cannot be
     /// withdrawn, so if its receiver waits for this rank instead, the job ends with the error.
+    #[doc(alias = "MPI_Waitall")]
     #[inline]
     #[track_caller]
     pub fn scope<'env, X>(&self, work: impl FnOnce(&Scope<'env>) -> Result<X>) -> Result<X> {
@@ -105,6 +108,9 @@ impl Comm {
 
 impl<'env> Scope<'env> {
     /// Starts to send `buf` to `dest`. A view that is not contiguous is packed first. Not collective.
+    ///
+    /// In C: `MPI_Isend`.
+    #[doc(alias = "MPI_Isend")]
     #[inline(always)]
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &'env B) -> Result<()> {
@@ -128,6 +134,9 @@ impl<'env> Scope<'env> {
 
     /// Starts to receive a message that is exactly as long as `out`. Any other message makes the scope
     /// an error, and `out` may then hold a part of it. Not collective.
+    ///
+    /// In C: `MPI_Irecv`.
+    #[doc(alias = "MPI_Irecv")]
     #[inline(always)]
     #[track_caller]
     pub fn receive_into<B>(&self, source: usize, tag: impl Tag, out: &'env mut B) -> Result<()>

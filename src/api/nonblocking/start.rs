@@ -14,6 +14,9 @@ use crate::sys::{Action, BoxedKernel};
 
 impl Comm {
     /// Starts to send `values` to `dest`. Not collective.
+    ///
+    /// In C: `MPI_Isend`.
+    #[doc(alias = "MPI_Isend")]
     #[inline(always)]
     #[track_caller]
     pub fn start_send<T: Datatype>(
@@ -30,6 +33,9 @@ impl Comm {
 
     /// Starts to receive a message that is exactly as long as `values`, which it overwrites. Any
     /// other message makes [`Request::wait`] an error. Not collective.
+    ///
+    /// In C: `MPI_Irecv`.
+    #[doc(alias = "MPI_Irecv")]
     #[inline(always)]
     #[track_caller]
     pub fn start_receive<T: Datatype>(
@@ -79,6 +85,9 @@ impl Comm {
     }
 
     /// Starts a barrier, which is over once all ranks have started it. Collective.
+    ///
+    /// In C: `MPI_Ibarrier`.
+    #[doc(alias = "MPI_Ibarrier")]
     #[track_caller]
     pub fn start_barrier(&self) -> Result<Request<()>> {
         let signature = Signature::new(name!("start_barrier"));
@@ -88,6 +97,9 @@ impl Comm {
     /// Starts a [`broadcast`](Self::broadcast).
     ///
     /// Collective: the root, the element type and the length must match.
+    ///
+    /// In C: `MPI_Ibcast`.
+    #[doc(alias = "MPI_Ibcast")]
     #[track_caller]
     pub fn start_broadcast<T: Datatype>(
         &self,
@@ -103,6 +115,8 @@ impl Comm {
     ///
     /// Collective: the element type, the length and the op must match.
     ///
+    /// In C: `MPI_Iallreduce`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| { let compute = || ();
     /// let request = world.start_all_reduce(vec![1.0; 100], rankwise::op::Sum)?;
@@ -110,6 +124,7 @@ impl Comm {
     /// let sums = request.wait()?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Iallreduce")]
     #[track_caller]
     pub fn start_all_reduce<T: Datatype>(
         &self,
@@ -125,6 +140,9 @@ impl Comm {
     /// Starts a [`reduce`](Self::reduce). The other ranks get their values back unchanged.
     ///
     /// Collective: the root, the element type, the length and the op must match.
+    ///
+    /// In C: `MPI_Ireduce`.
+    #[doc(alias = "MPI_Ireduce")]
     #[track_caller]
     pub fn start_reduce<T: Datatype>(
         &self,

@@ -32,12 +32,15 @@ impl Comm {
     ///
     /// Collective: the root must match.
     ///
+    /// In C: `MPI_Bcast`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// let mut arguments: Vec<String> = std::env::args().collect();
     /// world.broadcast_object(0, &mut arguments)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Bcast")]
     #[track_caller]
     pub fn broadcast_object<T>(&self, root: usize, value: &mut T) -> Result<()>
     where
@@ -60,6 +63,9 @@ impl Comm {
     /// All ranks' values in rank order, on the root. The others get `None`.
     ///
     /// Collective: the root must match.
+    ///
+    /// In C: `MPI_Gatherv`.
+    #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_objects<T>(&self, root: usize, value: &T) -> Result<Option<Vec<T>>>
     where
@@ -78,12 +84,15 @@ impl Comm {
 
     /// All ranks' values in rank order. Collective.
     ///
+    /// In C: `MPI_Allgatherv`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// let greetings = world.all_gather_objects(&format!("hello from {}", world.rank()))?;
     /// assert_eq!(greetings[0], "hello from 0");
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Allgatherv")]
     #[track_caller]
     pub fn all_gather_objects<T>(&self, value: &T) -> Result<Vec<T>>
     where
@@ -101,12 +110,15 @@ impl Comm {
     ///
     /// Collective: the root must match.
     ///
+    /// In C: `MPI_Scatterv`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// let files = (world.rank() == 0).then(|| vec![String::from("mesh"); world.size()]);
     /// let file = world.scatter_objects(0, files.as_deref())?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_objects<T>(&self, root: usize, values: Option<&[T]>) -> Result<T>
     where
@@ -128,6 +140,9 @@ impl Comm {
 
     /// Sends `values[r]` to rank r, and returns what each rank sent here. It is an error on all if
     /// any rank does not have `size()` values. Collective.
+    ///
+    /// In C: `MPI_Alltoallv`.
+    #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
     pub fn all_to_all_objects<T>(&self, values: &[T]) -> Result<Vec<T>>
     where

@@ -26,6 +26,8 @@ impl Comm {
     ///
     /// If `value` fails to encode, the error is sent in its place, so that both ranks get it.
     ///
+    /// In C: `MPI_Send`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// match world.rank() {
@@ -35,6 +37,7 @@ impl Comm {
     /// }
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Send")]
     #[track_caller]
     pub fn send_object<T>(&self, dest: usize, tag: impl Tag, value: &T) -> Result<()>
     where
@@ -49,6 +52,9 @@ impl Comm {
 
     /// As [`send_object`](Self::send_object), without waiting. `value` is encoded at once, so it is
     /// free again when this returns. Not collective.
+    ///
+    /// In C: `MPI_Isend`.
+    #[doc(alias = "MPI_Isend")]
     #[track_caller]
     pub fn start_send_object<T>(&self, dest: usize, tag: impl Tag, value: &T) -> Result<Request<()>>
     where
@@ -64,6 +70,9 @@ impl Comm {
     /// Receives the next [object](#objects) from `source` with this tag. Not collective.
     ///
     /// A message that is not a `T` is used up, and is an error.
+    ///
+    /// In C: `MPI_Recv`.
+    #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_object<T: DeserializeOwned>(&self, source: usize, tag: impl Tag) -> Result<T> {
         let signature = Signature::new(name!("receive_object"));
@@ -72,6 +81,9 @@ impl Comm {
 
     /// As [`receive_object`](Self::receive_object), from whichever rank comes first. Returns the
     /// value and that rank. Not collective.
+    ///
+    /// In C: `MPI_Recv`.
+    #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_any_object<T: DeserializeOwned>(&self, tag: impl Tag) -> Result<(T, usize)> {
         self.receive_decoded(Signature::new(name!("receive_any_object")), None, tag)

@@ -36,6 +36,9 @@ impl Comm {
     ///
     /// Not collective. Messages with the same ranks and tag arrive in order. One to this rank itself
     /// is copied, and never waits.
+    ///
+    /// In C: `MPI_Send`.
+    #[doc(alias = "MPI_Send")]
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()> {
         let (tag, valid) = self.address("destination", dest, tag);
@@ -46,6 +49,9 @@ impl Comm {
 
     /// As [`send`](Self::send), but returns only once `dest` has begun to receive the message. One to
     /// this rank itself needs a receive that has been started. Not collective.
+    ///
+    /// In C: `MPI_Ssend`.
+    #[doc(alias = "MPI_Ssend")]
     #[track_caller]
     pub fn send_synchronous<B>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()>
     where
@@ -62,6 +68,9 @@ impl Comm {
     ///
     /// A message that is not made of valid values of `T` is used up, and is an error. Checked mode
     /// also tells types of the same size apart.
+    ///
+    /// In C: `MPI_Recv`.
+    #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive<T: Datatype>(&self, source: usize, tag: impl Tag) -> Result<Vec<T>> {
         let mut values = Vec::new();
@@ -71,6 +80,9 @@ impl Comm {
 
     /// As [`receive`](Self::receive), from whichever rank comes first. Returns the values and that
     /// rank. Not collective.
+    ///
+    /// In C: `MPI_Recv`.
+    #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_any<T: Datatype>(&self, tag: impl Tag) -> Result<(Vec<T>, usize)> {
         let mut values = Vec::new();
@@ -80,6 +92,9 @@ impl Comm {
 
     /// As [`receive`](Self::receive), and says where the message came from. A `source` of `None` means
     /// any rank, and the tag may be [`AnyTag`](crate::AnyTag). Not collective.
+    ///
+    /// In C: `MPI_Recv`.
+    #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_with_envelope<T: Datatype>(
         &self,
@@ -93,6 +108,9 @@ impl Comm {
 
     /// As [`receive`](Self::receive), reusing the memory of `out`. A `source` of `None` means any
     /// rank. Returns the sender. Not collective.
+    ///
+    /// In C: `MPI_Recv`.
+    #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_ragged_into<T: Datatype>(
         &self,
@@ -120,6 +138,9 @@ impl Comm {
     /// Receives a message that is exactly as long as `out`. Not collective.
     ///
     /// Any other message is used up, and is an error. `out` may then hold a part of it.
+    ///
+    /// In C: `MPI_Recv`.
+    #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_into<B: BufferMut + ?Sized>(
         &self,
@@ -136,12 +157,15 @@ impl Comm {
     /// Sends `buf` to `dest` while it receives a message of any length from `source`, so that a
     /// ring of ranks cannot deadlock. Not collective.
     ///
+    /// In C: `MPI_Sendrecv`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| {
     /// let (rank, size) = (world.rank(), world.size());
     /// let from_left = world.send_receive((rank + 1) % size, (rank + size - 1) % size, 0, &[rank])?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Sendrecv")]
     #[track_caller]
     pub fn send_receive<B: Buffer + ?Sized>(
         &self,
@@ -159,6 +183,9 @@ impl Comm {
 
     /// As [`send_receive`](Self::send_receive), for a message that is exactly as long as `out`.
     /// Not collective.
+    ///
+    /// In C: `MPI_Sendrecv`.
+    #[doc(alias = "MPI_Sendrecv")]
     #[track_caller]
     pub fn send_receive_into<B, O>(
         &self,
@@ -197,6 +224,9 @@ impl Comm {
     ///
     /// With [`AnyTag`](crate::AnyTag) a message of another type is no error, so that its tag can say
     /// what to receive. The length then counts the `T`s that its bytes would fill.
+    ///
+    /// In C: `MPI_Probe`.
+    #[doc(alias = "MPI_Probe")]
     #[track_caller]
     pub fn probe<T: Datatype>(
         &self,
@@ -213,6 +243,9 @@ impl Comm {
     }
 
     /// As [`probe`](Self::probe), but returns `None` at once if no message has arrived. Not collective.
+    ///
+    /// In C: `MPI_Iprobe`.
+    #[doc(alias = "MPI_Iprobe")]
     #[track_caller]
     pub fn try_probe<T: Datatype>(
         &self,

@@ -16,6 +16,9 @@ impl Grid<2> {
     /// Collective over the grid: the element type, the length and the op must match within each row
     /// for `row`, and within each column for `column`. A mismatch is an error only in that row or
     /// column, so pass it on with `?`.
+    ///
+    /// In C: `MPI_Allreduce`.
+    #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn all_reduce_row_and_column<R, C, O>(
         &self,

@@ -22,6 +22,8 @@ impl Comm {
     ///
     /// Collective: the shape must match.
     ///
+    /// In C: `MPI_Cart_create`.
+    ///
     /// ```no_run
     /// # use rankwise::op::Sum;
     /// # rankwise::run(|world| { let (mut a, mut b) = ([0.0; 40], [0.0; 40]);
@@ -30,6 +32,7 @@ impl Comm {
     /// grid.column().all_reduce(&mut b, Sum)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Cart_create")]
     #[track_caller]
     pub fn grid<const N: usize>(&self, shape: [usize; N]) -> Result<Grid<N>> {
         const { assert!(N > 0, "a grid needs at least one axis") };
@@ -56,6 +59,9 @@ impl Comm {
     }
 
     /// A [`grid`](Self::grid) whose axes are as equal as `size()` allows, the longest first. Collective.
+    ///
+    /// In C: `MPI_Cart_create`, `MPI_Dims_create`.
+    #[doc(alias("MPI_Cart_create", "MPI_Dims_create"))]
     #[track_caller]
     pub fn balanced_grid<const N: usize>(&self) -> Result<Grid<N>> {
         self.grid(shape::balanced(self.size()).expect("one axis can hold any size"))
@@ -69,17 +75,26 @@ impl<const N: usize> Grid<N> {
     }
 
     /// The number of ranks along each axis. Not collective.
+    ///
+    /// In C: `MPI_Cart_get`.
+    #[doc(alias = "MPI_Cart_get")]
     pub fn shape(&self) -> [usize; N] {
         self.shape
     }
 
     /// This rank's place along each axis. Not collective.
+    ///
+    /// In C: `MPI_Cart_coords`.
+    #[doc(alias = "MPI_Cart_coords")]
     pub fn coordinates(&self) -> [usize; N] {
         let stride = |axis: usize| self.shape[axis + 1..].iter().product::<usize>();
         std::array::from_fn(|axis| self.comm.rank() / stride(axis) % self.shape[axis])
     }
 
     /// The rank at `coordinates`, or `None` if they lie outside the grid. Not collective.
+    ///
+    /// In C: `MPI_Cart_rank`.
+    #[doc(alias = "MPI_Cart_rank")]
     pub fn rank_at(&self, coordinates: [usize; N]) -> Option<usize> {
         coordinates
             .iter()
@@ -90,11 +105,14 @@ impl<const N: usize> Grid<N> {
     /// The rank that lies `step` places further along `axis`. Past an end there is none, unless the
     /// axis is `periodic`. Not collective.
     ///
+    /// In C: `MPI_Cart_shift`.
+    ///
     /// ```no_run
     /// # rankwise::run(|world| { let grid = world.balanced_grid::<2>()?;
     /// let (above, below) = (grid.shift(0, -1, false)?, grid.shift(0, 1, false)?);
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Cart_shift")]
     pub fn shift(&self, axis: usize, step: isize, periodic: bool) -> Result<Option<usize>> {
         let (len, mut at) = (self.along(axis)?.size(), self.coordinates());
         let moved = match periodic {
@@ -116,6 +134,9 @@ impl<const N: usize> Grid<N> {
 
     /// The ranks that differ from this one only along `axis`. Their ranks there are their
     /// coordinates. Not collective.
+    ///
+    /// In C: `MPI_Cart_sub`.
+    #[doc(alias = "MPI_Cart_sub")]
     pub fn along(&self, axis: usize) -> Result<&Comm> {
         require!(axis < N, "axis {axis} is out of range for a grid of {:?}", self.shape)?;
         Ok(&self.along[axis])
@@ -124,11 +145,17 @@ impl<const N: usize> Grid<N> {
 
 impl Grid<2> {
     /// The ranks in this rank's row. Their ranks there are their columns. Not collective.
+    ///
+    /// In C: `MPI_Cart_sub`.
+    #[doc(alias = "MPI_Cart_sub")]
     pub fn row(&self) -> &Comm {
         &self.along[1]
     }
 
     /// The ranks in this rank's column. Their ranks there are their rows. Not collective.
+    ///
+    /// In C: `MPI_Cart_sub`.
+    #[doc(alias = "MPI_Cart_sub")]
     pub fn column(&self) -> &Comm {
         &self.along[0]
     }

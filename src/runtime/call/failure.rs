@@ -101,7 +101,8 @@ impl Call<'_> {
     /// An all-reduce of a value of at most 64 bytes, which fits an exchange under any cap.
     pub(crate) fn all_reduce_few<T: Datatype>(&self, value: T, op: impl Op<T>) -> Result<T> {
         const { assert!(size_of::<T>() <= 64) };
-        let (mut values, kernel) = ([value], Some(&Typed::new(op)));
+        let (mut values, op) = ([value], Typed::new(op));
+        let kernel = Some(&op);
         bytes::overwrite(&mut values, |data| {
             self.exchange_short(data.len(), Payload { operands: Operands::InPlace(data), kernel })
         })?;

@@ -73,6 +73,9 @@ impl<'a> Batch<'a> {
     /// Reduces every buffer on all ranks.
     ///
     /// Collective: the order of the buffers must match, and each one's element type, length and op.
+    ///
+    /// In C: `MPI_Allreduce`.
+    #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn all_reduce(self) -> Result<()> {
         self.run(Signature::new(name!("batch all_reduce")), Ok(()), None)
@@ -81,6 +84,9 @@ impl<'a> Batch<'a> {
     /// Reduces every buffer into the root's. The other ranks' buffers stay as they are.
     ///
     /// Collective: as for [`all_reduce`](Self::all_reduce), and the root must match.
+    ///
+    /// In C: `MPI_Reduce`.
+    #[doc(alias = "MPI_Reduce")]
     #[track_caller]
     pub fn reduce(self, root: usize) -> Result<()> {
         let valid = self.comm.has("root", root);

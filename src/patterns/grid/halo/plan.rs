@@ -38,6 +38,8 @@ where
     ///
     /// Collective: `halo` and the element type must match. Any mistake is the same error on all ranks.
     ///
+    /// In C: `MPI_Neighbor_alltoallw_init`.
+    ///
     /// ```no_run
     /// # use {ndarray::Array2, rankwise::Halo};
     /// # rankwise::run(|world| { let (inner, rim) = (|_: &mut Array2<f64>| (), |_: &mut Array2<f64>| ());
@@ -53,6 +55,7 @@ where
     /// }
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_Neighbor_alltoallw_init")]
     #[track_caller]
     pub fn halo<T: Datatype>(
         &self,
@@ -79,6 +82,9 @@ where
     /// Copies the edges of the block and starts to send them. The array is free to change afterwards.
     ///
     /// All ranks of the grid must call it, but it waits for none.
+    ///
+    /// In C: `MPI_Start`.
+    #[doc(alias = "MPI_Start")]
     #[track_caller]
     pub fn start(&mut self, array: &ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
         let (signature, valid) = (Signature::new(name!("halo start")), self.fits(array, false));
@@ -91,6 +97,9 @@ where
     /// Fills the halo with what the neighbours had when they called [`start`](Self::start).
     ///
     /// All ranks of the grid must call it, but it waits only for the neighbours.
+    ///
+    /// In C: `MPI_Wait`.
+    #[doc(alias = "MPI_Wait")]
     #[track_caller]
     pub fn finish(&mut self, array: &mut ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
         let (signature, valid) = (Signature::new(name!("halo finish")), self.fits(array, true));
@@ -101,6 +110,9 @@ where
     /// in a row-major array then reach other hosts with no copy.
     ///
     /// All ranks of the grid must call it, or those two.
+    ///
+    /// In C: `MPI_Neighbor_alltoallw`.
+    #[doc(alias = "MPI_Neighbor_alltoallw")]
     #[track_caller]
     pub fn exchange(&mut self, array: &mut ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
         let (signature, valid) = (Signature::new(name!("halo exchange")), self.fits(array, false));
