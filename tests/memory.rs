@@ -91,7 +91,10 @@ fn extra_memory_stays_under_16_mib(world: &Comm) -> Outcome {
     // 48 MiB each, in large elements, so that a debug build is quick.
     let len = 6 * 1024;
     let (mut a, mut b) = (vec![[1_u64; 1024]; len], vec![[2_u64; 1024]; len]);
-    let before = status("VmHWM");
+    // Intel MPI's own buffers in shared memory become resident as it goes round them.
+    let is_intel = rankwise::__private::testing::library().starts_with("Intel");
+    let peak = || status("VmHWM") - if is_intel { status("RssShmem") } else { 0 };
+    let before = peak();
     for node in [true, false] {
         let (comm, part) = (unchecked(world, node)?, len / world.size());
         comm.all_reduce(&mut a, Sum)?;
@@ -113,7 +116,7 @@ fn extra_memory_stays_under_16_mib(world: &Comm) -> Outcome {
     drop(b);
     let halves = a.chunks(len / 2).map(|half| ((world.rank() + 1) % world.size(), half));
     assert_eq!(world.sparse_exchange(halves)?.len(), 2);
-    let extra = status("VmHWM") - before;
+    let extra = peak().saturating_sub(before);
     assert!(extra < 16 << 10, "{extra} KiB");
     Ok(())
 }

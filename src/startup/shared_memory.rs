@@ -38,6 +38,12 @@ pub(super) fn prepare() -> Result<()> {
             variable::set_default(names, &env::temp_dir().to_string_lossy());
             Ok(())
         }
+        // It would raise SIGBUS.
+        Vendor::Intel => {
+            let folder = env::temp_dir().join("");
+            variable::set_default(&["I_MPI_SHM_FILE_PREFIX_4K"], &folder.to_string_lossy());
+            Ok(())
+        }
         Vendor::Mpich if library::has_ucx() => mpich(room, library.version[0]),
         _ => Ok(()),
     }

@@ -104,6 +104,8 @@ fn spares_messages_on_a_slow_link() {
     for check in ["0", "1"] {
         // With the link named, it is not measured, which would take long.
         let job = on_hosts("1,2", &["--rate", "2mbit"]).env("RANKWISE_LINK", "slow");
+        // libfabric's TCP would stop reading after 64 messages that nobody has asked for.
+        let job = job.env("FI_TCP_MAX_SAVED", "1000");
         let ended = job.within(30).env("RANKWISE_CHECK", check).run(|world| {
             let (mut tags, message) = (0..120_u8, |tag| vec![tag; 4000]);
             if world.rank() == 1 {

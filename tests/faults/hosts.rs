@@ -5,7 +5,7 @@ use std::{env, thread, time::Duration};
 use rankwise::__private::testing::library;
 use rankwise::{Comm, op::Sum};
 
-use crate::harness::{CLUSTER, Fallible, Job, has, job, output_of, stall};
+use crate::harness::{CLUSTER, Fallible, Job, has, is_intel, job, output_of, stall};
 use crate::mismatch::checked_on_every_path;
 
 cases![mismatches_in_checked_mode, mismatches_unchecked, a_missing_rank, a_cut_link];
@@ -59,7 +59,7 @@ fn a_missing_rank() {
             }
             Ok(world.all_reduce(&mut 1, Sum)?)
         });
-        ended.fails(&["all_reduce at tests/faults/hosts.rs", "rank 3 has not arrived"]);
+        ended.fails(&["all_reduce at tests/faults/hosts.rs", "rank 3: no answer"]);
     }
 }
 
@@ -74,7 +74,8 @@ fn a_cut_link() {
                 thread::sleep(Duration::from_millis(10));
             }
         });
-        let report = "ranks 2, 3: no answer";
+        // Intel MPI blocks in the first send to a rank that is cut off.
+        let report = if is_intel() { ": no answer" } else { "ranks 2, 3: no answer" };
         match library().starts_with("Open MPI 5") {
             // Its launcher can exit with status 0 once it has lost a daemon.
             true => ended.check(report, |job| !job.timed_out && job.stderr.contains(report)),

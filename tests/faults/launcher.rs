@@ -40,11 +40,14 @@ fn the_other_launcher() {
 
 fn the_other_library() {
     if has_the_other() {
+        // Intel's header does not have the last part of its version.
         let ((_, name, file), own) = (other(), library());
-        job(2)
-            .after(&format!("export LD_PRELOAD={file}"))
-            .run(|_| Ok(()))
-            .fails(&[&format!("built for {own} but has loaded {name}"), "LD_LIBRARY_PATH"]);
+        let own = own.rsplit_once('.').unwrap().0;
+        job(2).after(&format!("export LD_PRELOAD={file}")).run(|_| Ok(())).fails(&[
+            &format!("built for {own}"),
+            &format!("but has loaded {name}"),
+            "LD_LIBRARY_PATH",
+        ]);
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rankwise::{op, wait_all};
 
-use crate::harness::{Job, applies, is_open_mpi, job, succeeded};
+use crate::harness::{Job, applies, is_intel, is_open_mpi, job, succeeded};
 
 cases![
     long_pending_receives,
@@ -146,7 +146,7 @@ fn more_sends_than_mpich_has_requests() {
 }
 
 fn more_communicators_than_mpich_has() {
-    if !applies("an MPI with few communicators", || !is_open_mpi()) {
+    if !applies("an MPI with few communicators", || !is_open_mpi() && !is_intel()) {
         return;
     }
     let ended = pair().run(|world| {

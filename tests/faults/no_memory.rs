@@ -6,7 +6,7 @@ use rankwise::op::Sum;
 use rankwise::{Comm, Ragged, Result, Settings};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::harness::{Fallible, in_every_mode, job, paths};
+use crate::harness::{Fallible, in_every_mode, job, long_sends_wait, paths};
 
 #[cfg(not(all(feature = "serde", feature = "ndarray")))]
 cases![in_collectives, in_a_sparse_exchange, in_a_receive, alone_it_needs_none];
@@ -146,6 +146,9 @@ fn in_objects() {
 
 /// The message is used up, so its sender goes on and the next receive gets the next message.
 fn in_a_receive() {
+    if !long_sends_wait() {
+        return;
+    }
     let ended = job(2).run(|world| {
         // Pieces under the eager limit would pile up inside MPI, which has no memory either.
         for (cap, check) in [(0, false), (0, true), (1 << 20, false), (1 << 20, true)] {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rankwise::Comm;
 
-use crate::harness::{job, succeeded};
+use crate::harness::{job, long_sends_wait, succeeded};
 
 cases![
     a_send_that_nobody_takes,
@@ -23,6 +23,9 @@ fn send_and_fail(world: &Comm) -> rankwise::Result<()> {
 }
 
 fn a_send_that_nobody_takes() {
+    if !long_sends_wait() {
+        return;
+    }
     let said = ["destination 99 is out of range", "scope at", "does not receive its message"];
     job(3).run(|world| Ok(send_and_fail(world)?)).fails(&said);
     let peers: [fn(&Comm) -> rankwise::Result<()>; 3] =
@@ -36,6 +39,9 @@ fn a_send_that_nobody_takes() {
 
 /// Rank 1 waits for rank 2, in a receive or in a scope that has failed too.
 fn a_late_peer_is_waited_for() {
+    if !long_sends_wait() {
+        return;
+    }
     for is_in_a_scope in [false, true] {
         late_peer(is_in_a_scope);
     }

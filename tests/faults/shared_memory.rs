@@ -7,7 +7,7 @@ use rankwise::Comm;
 
 use crate::container::deny_cma;
 use crate::harness::{
-    Ended, Fallible, Job, applies, has, is_open_mpi, job, output_of, stall, succeeded,
+    Ended, Fallible, Job, applies, has, is_intel, is_open_mpi, job, output_of, stall, succeeded,
 };
 use crate::hosts::{has_hosts, on_hosts};
 use crate::workload::all_kinds;
@@ -103,7 +103,7 @@ fn no_cure_is_safe() {
             thread::spawn(stall);
             rankwise::run(work);
         });
-        match is_open_mpi() {
+        match is_open_mpi() || is_intel() {
             // It turns to another transport if it may use one. Either way it names the cause.
             true if library().starts_with("Open MPI 5") => {
                 let cause = "not enough space for /dev/shm";
@@ -119,7 +119,7 @@ fn full_on_one_host() {
     if has_hosts() {
         let fill = "[ $rank -lt 2 ] || { mount -o remount,size=4k /dev/shm; head -c 4k /dev/zero >/dev/shm/used; }";
         let ended = on_hosts("1,1,2,2", &[]).after(fill).run(work);
-        match is_open_mpi() {
+        match is_open_mpi() || is_intel() {
             true => ended.is_silent(),
             false => ended.fails(&["/dev/shm has 0 KiB free", "--shm-size"]),
         }

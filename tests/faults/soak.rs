@@ -81,7 +81,7 @@ fn a_killed_rank_ends_the_job() {
         })
     });
     ended.check("an end that names the signal", |job| {
-        let output = format!("{}{}", job.stdout, job.stderr);
+        let output = format!("{}{}", job.stdout, job.stderr).to_lowercase().replace(':', "");
         !job.timed_out && !job.status.success() && output.contains("signal 9")
     });
 }

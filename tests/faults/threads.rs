@@ -6,7 +6,7 @@ use rankwise::op::{self, Sum};
 use rankwise::{Comm, ErrorKind, Settings};
 use rayon::prelude::*;
 
-use crate::harness::{Fallible, PATHS, job, stall, succeeded};
+use crate::harness::{Fallible, PATHS, is_open_mpi, job, stall, succeeded};
 
 cases![
     threads_work_side_by_side,
@@ -134,5 +134,5 @@ fn rayon_gets_rank_and_size() {
         eprintln!("{}", world.report());
         Ok(())
     });
-    bound.reports(&["threads:", "rayon", "--bind-to"]);
+    bound.reports(&["threads:", "rayon", if is_open_mpi() { "--bind-to" } else { "get no more" }]);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rankwise::Comm;
 use rankwise::op::Sum;
 
-use crate::harness::{Fallible, Job, PATHS, job, stall};
+use crate::harness::{Fallible, Job, PATHS, job, long_sends_wait, stall};
 
 cases![
     names_who_is_missing_from_a_collective,
@@ -98,7 +98,9 @@ fn a_message_to_or_from_a_rank_that_has_returned() {
     };
     let gone = "waits for rank 1, which has returned from run";
     on_rank_0(|world| world.receive::<u8>(1, 0).map(drop)).fails(&["receive", HERE, gone]);
-    on_rank_0(|world| world.send(1, 0, &vec![0_u8; 1 << 20])).fails(&["send", HERE, gone]);
+    if long_sends_wait() {
+        on_rank_0(|world| world.send(1, 0, &vec![0_u8; 1 << 20])).fails(&["send", HERE, gone]);
+    }
     on_rank_0(|world| world.receive_any::<u8>(0).map(drop))
         .fails(&[HERE, "all other ranks have returned from run"]);
 }

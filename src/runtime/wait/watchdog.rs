@@ -1,6 +1,7 @@
 //! The report that ends a wait which has passed its time limit.
 
 use std::collections::BTreeSet;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use crate::sys::life;
 
 /// How long a report waits for the next answer.
 const ANSWER_TIME: Duration = Duration::from_millis(500);
+const UNHEARD: &str = "no answer (busy outside rankwise, stopped, or cut off)";
 
 impl Inquiry<'_> {
     /// Reports if the wait has passed its limit. Lower ranks report first, and a rank that hears of
@@ -39,7 +41,14 @@ impl Inquiry<'_> {
         };
         let mut silent: BTreeSet<_> = peers.into_iter().map(|rank| comm.members.at(rank)).collect();
         let question = Question { last: true, ..awaited.question() };
-        silent.iter().for_each(|&rank| detector.ask(rank, question));
+        let start =
+            format!("{} timed out after {} s (RANKWISE_TIMEOUT)", self.site, limit.as_secs_f64());
+        let asking = report_if_stuck(start.clone());
+        for &rank in &silent {
+            let _ = asking.send(comm.job.world_rank(rank));
+            detector.ask(rank, question);
+        }
+        drop(asking);
         let (mut deadline, mut found) = (Instant::now() + ANSWER_TIME, Vec::new());
         while !silent.is_empty() && Instant::now() < deadline {
             self.runtime.progress(Some(self));
@@ -54,8 +63,7 @@ impl Inquiry<'_> {
             }
             thread::yield_now();
         }
-        let unheard = "no answer (busy outside rankwise, stopped, or cut off)";
-        found.extend(silent.into_iter().map(|rank| (rank, unheard.to_owned())));
+        found.extend(silent.into_iter().map(|rank| (rank, UNHEARD.to_owned())));
         found.sort();
         let list = |group: &[(usize, String)]| {
             text::ranks(group.iter().map(|(rank, _)| comm.job.world_rank(*rank)), group.len())
@@ -69,9 +77,25 @@ impl Inquiry<'_> {
         for group in found.chunk_by(|a, b| a.1 == b.1).take(16) {
             report += &format!("\n  {}: {}", list(group), group[0].1);
         }
-        let (site, seconds, messages) = (self.site, limit.as_secs_f64(), self.messages(awaited));
-        life::fail(format_args!(
-            "{site} timed out after {seconds} s (RANKWISE_TIMEOUT): {report}{messages}"
-        ))
+        life::fail(format_args!("{start}: {report}{}", self.messages(awaited)))
     }
+}
+
+/// Over libfabric, MPI blocks in the first send to a rank until that rank calls it. So this takes each
+/// rank that is about to be asked, and reports by itself if the next does not follow.
+fn report_if_stuck(start: String) -> mpsc::Sender<usize> {
+    let (sender, ranks) = mpsc::channel();
+    let _ = thread::Builder::new().spawn(move || {
+        let Ok(mut rank) = ranks.recv() else { return };
+        loop {
+            rank = match ranks.recv_timeout(2 * ANSWER_TIME) {
+                Ok(next) => next,
+                Err(RecvTimeoutError::Disconnected) => return,
+                Err(RecvTimeoutError::Timeout) => life::fail(format_args!(
+                    "{start}: no more ranks could be asked\n  rank {rank}: {UNHEARD}"
+                )),
+            };
+        }
+    });
+    sender
 }
