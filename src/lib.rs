@@ -134,6 +134,7 @@ pub mod __private {
     feature = "bytemuck",
     feature = "rsmpi"
 ))]
+#[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
 #[doc = include_str!("../docs/coming-from.md")]
 #[doc = include_str!("../docs/settings.md")]

@@ -55,8 +55,6 @@ pub(crate) struct Runtime {
     pub(crate) in_run: Cell<bool>,
     /// Whether it may have ended with an error that it will print once this rank stops waiting.
     pub(crate) may_have_failed: Cell<bool>,
-    /// Whether its thread is known to have panicked since its last call.
-    pub(crate) has_panicked: Cell<bool>,
     /// As `RankStatus::failed_scopes`.
     pub(super) failed_scopes: Cell<usize>,
     /// The text of the last error that all ranks have, if it is for another rank to print.
@@ -73,10 +71,6 @@ impl Drop for Busy<'_> {
 }
 
 impl Runtime {
-    pub(crate) fn current() -> Option<&'static Self> {
-        CURRENT.get()
-    }
-
     pub(crate) fn get() -> &'static Self {
         let runtime = CURRENT.get().unwrap_or_else(|| Box::leak(Box::default()));
         CURRENT.set(Some(runtime));

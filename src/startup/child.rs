@@ -30,7 +30,11 @@ pub(super) fn leave_the_parents_job() -> Result<()> {
     else {
         return Ok(());
     };
-    let names = Vec::from_iter(environment::contact().into_iter().map(|(name, _)| name));
+    // A launcher that the rank has started can give the same numbers, but not the same socket.
+    if environment::number("PMI_FD").is_some_and(|number| parent.lacks_socket(number)) {
+        return Ok(());
+    }
+    let names = environment::contact();
     if names.iter().all(|name| process::set_variable(name, None)) {
         return Ok(());
     }

@@ -7,8 +7,7 @@
 use std::sync::LazyLock;
 
 use super::{environment, shared_memory, variable};
-use crate::base::{Result, error};
-use crate::sys::{Vendor, library, os, process};
+use crate::sys::{Vendor, library, life, os, process};
 
 /// Under Open MPI's eager limit of 4 KiB, less its headers. MPICH's is higher.
 pub(super) const EAGER: usize = 4000;
@@ -22,10 +21,13 @@ struct Cure {
     suffices: fn(&str) -> bool,
 }
 
-/// Whether this rank is in a user namespace that its launcher, and so its peers, are not in.
-pub(crate) fn is_isolated() -> bool {
+/// Whether this rank is in a user namespace that its launcher, and so perhaps its peers, are not in.
+fn is_isolated() -> bool {
     static IS_ISOLATED: LazyLock<bool> = LazyLock::new(|| {
-        let Some(rank) = environment::rank().filter(|_| process::is_in_a_user_namespace()) else {
+        let has_peers = environment::ranks_on_this_host() != Some(1);
+        let Some(rank) =
+            environment::rank().filter(|_| has_peers && process::is_in_a_user_namespace())
+        else {
             return false;
         };
         !process::ancestors().any(|it| it.shares_the_user_namespace() && it.lacks_variable(&rank))
@@ -86,27 +88,21 @@ fn ucx_cure() -> Option<Cure> {
 }
 
 /// Applies the cures before MPI starts, if they are needed, the user has not chosen, and it is safe to.
-/// It is an error if MPI would still crash.
-pub(super) fn prepare() -> Result<()> {
+pub(super) fn prepare() {
     if !single_copy_fails() {
-        return Ok(());
+        return;
     }
     for cure in own_cure().into_iter().chain(ucx_cure()) {
         variable::set_default(cure.variables, cure.value);
     }
     // UCX would open its peers' files through their entries in /proc.
     let opens_peers_files = is_isolated() && ucx_cure().is_some();
-    if opens_peers_files
-        && !variable::set_default(&["UCX_POSIX_USE_PROC_LINK"], "n")
-        && library::has_ucx()
-    {
-        return Err(error!(
-            State,
-            "each rank has a user namespace of its own, in which UCX fails: start MPI before other \
-             threads start, or set UCX_POSIX_USE_PROC_LINK=n UCX_TLS=^cma"
+    if opens_peers_files && !variable::set_default(&["UCX_POSIX_USE_PROC_LINK"], "n") {
+        life::say(format_args!(
+            "warning: this rank has a user namespace of its own, in which UCX can fail: start MPI \
+             before other threads start, or set UCX_POSIX_USE_PROC_LINK=n UCX_TLS=^cma"
         ));
     }
-    Ok(())
 }
 
 /// Whether messages must stay under [`EAGER`]. MPI must be running.
@@ -114,7 +110,7 @@ pub(crate) fn needs_cap() -> bool {
     let is_missing =
         |cure: Cure| !variable::current(cure.variables).is_some_and(|it| (cure.suffices)(&it));
     single_copy_fails()
-        && (library::loaded().vendor == Vendor::Other
+        && ((library::loaded().vendor == Vendor::Other && os::single_copy_denied())
             || own_cure().is_some_and(is_missing)
             || (is_isolated()
                 && process::has_loaded("libucp")

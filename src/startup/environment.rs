@@ -2,6 +2,8 @@
 
 use std::env;
 
+use crate::sys::process;
+
 /// The variables with which MPI finds its launcher, and its place in the job.
 const CONTACT: [&str; 12] = [
     "PMI_",
@@ -22,14 +24,10 @@ pub(super) fn number(variable: &str) -> Option<usize> {
     env::var(variable).ok()?.trim().parse().ok()
 }
 
-/// The names and values of the launcher's variables, in order.
-pub(super) fn contact() -> Vec<(String, String)> {
-    let all = env::vars_os()
-        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let mut all =
-        Vec::from_iter(all.filter(|(name, _)| CONTACT.iter().any(|it| name.starts_with(it))));
-    all.sort();
-    all
+/// The names of the launcher's variables.
+pub(super) fn contact() -> Vec<String> {
+    let all = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    all.filter(|name| CONTACT.iter().any(|it| name.starts_with(it))).collect()
 }
 
 /// The variable that has this process's rank, as `NAME=VALUE`, if a launcher has started it.
@@ -38,24 +36,25 @@ pub(super) fn rank() -> Option<String> {
     ["PMIX_RANK", "PMI_RANK", "PMI_ID", "OMPI_COMM_WORLD_RANK"].into_iter().find_map(assignment)
 }
 
-/// The ranks of the job, and those on this host. `None` under a launcher that does not say.
-fn ranks() -> Option<[usize; 2]> {
-    let pair = |all, here| Some([number(all)?, number(here)?]);
-    let slurm = || {
-        let here = tasks_on(number("SLURM_NODEID")?, &env::var("SLURM_STEP_TASKS_PER_NODE").ok()?)?;
-        Some([number("SLURM_STEP_NUM_TASKS")?, here])
-    };
-    pair("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE")
-        .or_else(|| pair("PMI_SIZE", "MPI_LOCALNRANKS"))
-        .or_else(|| rank().map_or(Some([1, 1]), |_| slurm()))
+/// The tasks that `srun` has started, unless this program was typed into a shell that is one of them.
+pub(super) fn slurm_tasks() -> Option<usize> {
+    let is_the_task = || process::ancestors().next().is_none_or(|it| it.is_named("slurmstepd"));
+    let is_typed = env::var_os("SLURM_PTY_PORT").is_some() && !is_the_task();
+    // Only a step has this. Slurm's other variables are set in a batch script too.
+    number("SLURM_STEP_NUM_TASKS").map(|tasks| if is_typed { 1 } else { tasks })
 }
 
-pub(super) fn ranks_on_this_host() -> u64 {
-    ranks().map_or(1, |[_, here]| here as u64)
+/// `None` under a launcher that does not say.
+pub(super) fn ranks_on_this_host() -> Option<usize> {
+    let slurm = || tasks_on(number("SLURM_NODEID")?, &env::var("SLURM_STEP_TASKS_PER_NODE").ok()?);
+    let own = ["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"].into_iter().find_map(number);
+    own.or_else(|| rank().map_or(Some(1), |_| slurm()))
 }
 
 pub(super) fn is_on_one_host() -> bool {
-    ranks().is_some_and(|[all, here]| all == here)
+    let all =
+        ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"].into_iter().find_map(number);
+    rank().is_none() || (all.is_some() && all == ranks_on_this_host())
 }
 
 /// Reads a list such as Slurm's `4(x2),3`.

@@ -93,11 +93,5 @@ pub(super) fn end_with_this_thread() {
     thread_local!(static GUARD: Guard = const { Guard });
     if !os::is_main_thread() {
         GUARD.with(|_| ());
-        // In a thread's destructors, `thread::panicking` is false again.
-        let print = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            print(panic);
-            Runtime::current().inspect(|runtime| runtime.has_panicked.set(true));
-        }));
     }
 }

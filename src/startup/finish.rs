@@ -39,7 +39,7 @@ pub(super) fn wait_for_all(job: &Job, may_have_failed: bool) -> Result<bool> {
         runtime.serve();
         match start.elapsed().as_millis() {
             0..20 => thread::yield_now(),
-            500.. if thread::panicking() || (may_have_failed && runtime.has_panicked.get()) => {
+            500.. if thread::panicking() => {
                 life::fail("it panicked, and other ranks are still running")
             }
             _ => thread::sleep(Duration::from_micros(200)),

@@ -22,9 +22,12 @@ thread_local! {
 /// The first call is collective over the whole job. Later ones, also inside [`run`](crate::run), give
 /// the same world. On any other thread it is an error.
 ///
-/// MPI ends when the process exits, or when the calling thread does if that is not the main one. A
-/// rank that exits with another status than 0, as after an `Err` from `main` or a panic, ends the whole
-/// job at once with that status. If other code has started MPI, that code must end it.
+/// MPI ends when the process exits. A rank that exits with another status than 0, as after an `Err` from
+/// `main` or a panic, ends the whole job at once with that status. If other code has started MPI, that
+/// code must end it.
+///
+/// If the caller is not the main thread, MPI ends with that thread, which cannot tell whether it has
+/// failed. So it waits until the other ranks are done too, or until one of them waits for it in vain.
 ///
 /// In C: `MPI_Init`, `MPI_Init_thread`.
 ///
@@ -88,7 +91,7 @@ pub(super) fn start(settings: Settings) -> Result<Comm> {
     life::initialize(settings.threads, || {
         child::leave_the_parents_job()?;
         launch::check_launcher_early(settings.is_singleton()?)?;
-        container::prepare()?;
+        container::prepare();
         shared_memory::prepare()
     })?;
     exit::end_with_the_process();

@@ -1,6 +1,6 @@
 //! Catches a program that meets the wrong library or the wrong launcher.
 
-use super::environment::number;
+use super::environment::{self, number};
 use crate::base::{Result, error};
 use crate::sys::{Vendor, library, process};
 
@@ -27,24 +27,30 @@ pub(super) fn check_library() -> Result<()> {
 pub(super) fn check_launcher_early(is_singleton: bool) -> Result<()> {
     let library = library::loaded();
     let is_set = |variable| std::env::var_os(variable).is_some();
-    let tasks = number("SLURM_STEP_NUM_TASKS");
-    let aborts = match (library.vendor, library.version[0]) {
+    let tasks = environment::slurm_tasks();
+    // With the variables by which it knows that launcher.
+    let (aborts, variables) = match (library.vendor, library.version[0]) {
         (Vendor::Mpich, 5..) if is_set("PMIX_RANK") && !is_set("PMI_SIZE") => {
-            !library::banner().contains("pmix") && !process::has_loaded("libpmix")
+            (!library::banner().contains("pmix") && !process::has_loaded("libpmix"), "PMIX_")
         }
+        // Other builds than Debian's may have Slurm's own PMI.
         (Vendor::OpenMpi, ..5) if tasks.is_some() && !is_set("PMIX_RANK") => {
-            // Other builds may have Slurm's own PMI.
-            let lacks_pmi = library::banner().contains("Debian");
-            if (is_singleton && !is_set("PMI_RANK")) || (lacks_pmi && tasks == Some(1)) {
-                // By this it knows a step, in which it refuses to start without a PMI.
-                process::set_variable("SLURM_STEP_ID", None);
-                return Ok(());
-            }
-            lacks_pmi
+            (library::banner().contains("Debian"), "SLURM_STEP_ID")
         }
-        _ => false,
+        _ => (false, ""),
     };
-    if aborts { check_rank_is_meant_to_be_alone() } else { Ok(()) }
+    if aborts {
+        if !is_singleton {
+            check_rank_is_meant_to_be_alone()?;
+        }
+        // Under a launcher that does not say how many ranks there are, the abort is the right end.
+        if !is_singleton && tasks.or(number("OMPI_COMM_WORLD_SIZE")) != Some(1) {
+            return Ok(());
+        }
+        let contact = environment::contact().into_iter().filter(|name| name.starts_with(variables));
+        contact.for_each(|name| _ = process::set_variable(&name, None));
+    }
+    Ok(())
 }
 
 /// A launcher that MPI does not understand starts N jobs of one rank (pmodels/mpich#7064,
@@ -53,8 +59,7 @@ pub(super) fn check_rank_is_meant_to_be_alone() -> Result<()> {
     let library = library::loaded();
     let open_mpi = (number("OMPI_COMM_WORLD_SIZE"), "Open MPI's mpirun");
     let pmi = (number("PMI_SIZE"), "a PMI launcher such as MPICH's mpiexec");
-    // Only a step has this. Slurm's other variables are set in a batch script too.
-    let slurm = (number("SLURM_STEP_NUM_TASKS"), "srun");
+    let slurm = (environment::slurm_tasks(), "srun");
     let (own, other, example, plugin) = match library::built().vendor {
         Vendor::OpenMpi => (open_mpi, pmi, "mpirun.openmpi", "pmix"),
         _ => (pmi, open_mpi, "mpirun.mpich", "pmi2"),

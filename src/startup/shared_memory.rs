@@ -6,7 +6,7 @@
 
 use std::env;
 
-use super::environment::{is_on_one_host, ranks_on_this_host};
+use super::environment::{self, is_on_one_host};
 use super::variable;
 use crate::base::{Result, error};
 use crate::sys::{Room, Vendor, library, os};
@@ -18,6 +18,10 @@ const MIB: u64 = 1 << 20;
 const POSIX: u64 = 4300 * KIB;
 /// What MPICH 5 takes for each rank's queue: by default, and with four cells.
 const QUEUE: [u64; 2] = [1100 * KIB, 100 * KIB];
+
+fn ranks_on_this_host() -> u64 {
+    environment::ranks_on_this_host().unwrap_or(1) as u64
+}
 
 /// Whether MPI's own segments may not fit, with a margin for those that grow with use.
 pub(super) fn is_tight() -> bool {

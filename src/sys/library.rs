@@ -92,10 +92,13 @@ pub(crate) fn banner() -> String {
     CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// A library that we do not know is taken to have the wrong results of those with its ABI.
+/// A library that we do not know is taken for an Open MPI or an MPICH 4, whichever ABI it has.
 impl Library {
     const fn is_open_mpi(self) -> bool {
-        matches!(built().vendor, Vendor::OpenMpi)
+        matches!(
+            (built().vendor, self.vendor),
+            (Vendor::OpenMpi, _) | (Vendor::Other, Vendor::OpenMpi)
+        )
     }
 
     const fn may_be_mpich_4(self) -> bool {

@@ -62,6 +62,17 @@ impl Ancestor {
         links.any(|link| link.to_string_lossy().starts_with(&wanted))
     }
 
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        fs::read_to_string(self.file("comm")).is_ok_and(|own| own.starts_with(name))
+    }
+
+    /// Whether this process has a socket as its file `number`, and not the ancestor's.
+    pub(crate) fn lacks_socket(&self, number: usize) -> bool {
+        let own = fs::read_link(format!("/proc/self/fd/{number}")).ok();
+        own.as_ref().is_some_and(|link| link.to_string_lossy().starts_with("socket:"))
+            && own != fs::read_link(self.file(&format!("fd/{number}"))).ok()
+    }
+
     pub(crate) fn shares_the_user_namespace(&self) -> bool {
         let theirs = fs::read_link(self.file("ns/user"));
         theirs

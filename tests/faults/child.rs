@@ -5,9 +5,14 @@ use std::{env, thread};
 
 use rankwise::{Comm, op::Sum};
 
-use crate::harness::{Fallible, job, stall};
+use crate::harness::{Fallible, applies, is_open_mpi, job, stall};
 
-cases![it_runs_as_one_rank, or_says_why_it_cannot, a_wrapper_is_no_rank];
+cases![
+    it_runs_as_one_rank,
+    or_says_why_it_cannot,
+    a_wrapper_is_no_rank,
+    a_launcher_inside_a_rank_starts_a_job
+];
 
 /// In the child, says what it is to do.
 const CHILD: &str = "IS_THE_CHILD";
@@ -55,6 +60,32 @@ fn a_wrapper_is_no_rank() {
             return assert!(child.unwrap().success());
         }
         assert_eq!(rankwise::run(|world| Ok(world.all_reduce_value(1, Sum)?)), 2);
+    });
+    ended.is_silent();
+}
+
+fn a_launcher_inside_a_rank_starts_a_job() {
+    if !applies("a launcher that can run inside a rank", || {
+        !is_open_mpi() && env::var_os("MPIEXEC").is_some()
+    }) {
+        return;
+    }
+    let ended = job(2).within(30).run(|world| {
+        if world.rank() == 0 && env::var_os(CHILD).is_none() {
+            // With no file of the rank's open, the new launcher gives out the same numbers.
+            let script =
+                "for n in {3..99}; do exec {n}>&-; done; exec $MPIEXEC -n 2 \"$@\" </dev/null";
+            let mut job = Command::new("bash");
+            assert!(
+                job.args(["-c", script, "bash"])
+                    .args(env::args())
+                    .env(CHILD, "")
+                    .status()?
+                    .success()
+            );
+        }
+        assert_eq!(world.all_reduce_value(1, Sum)?, 2);
+        Ok(())
     });
     ended.is_silent();
 }

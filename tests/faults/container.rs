@@ -119,6 +119,11 @@ fn a_user_namespace_for_each_rank() {
             });
             ended.is_silent();
         }
+        let with_a_thread = || {
+            thread::spawn(stall);
+            assert!(!rankwise::run(|world| Ok(is_capped(world))));
+        };
+        job(1).with(|launch| launch.wrapper(USER_NAMESPACE)).main(with_a_thread).is_silent();
         // A site's module may have chosen the transports.
         ucx(apart()).env("UCX_TLS", "sm,self").run(work).is_silent();
     }

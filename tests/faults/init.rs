@@ -131,13 +131,20 @@ fn on_another_thread() {
         _ => Err(anyhow::anyhow!("no mesh")),
     };
     job(2).anyhow(|| thread::spawn(fails).join().unwrap()).fails(&["Error: no mesh"]);
-    let panics = || -> anyhow::Result<()> {
-        let world = rankwise::init()?;
-        assert!(world.rank() == 1, "no density");
-        while world.try_probe::<u8>(0, 0)?.is_none() {}
-        Ok(())
+    let panics = move || {
+        assert!(rankwise::init()?.rank() == 1, "no density");
+        work()
     };
     job(2).within(20).anyhow(|| thread::spawn(panics).join().unwrap()).fails(&["no density"]);
+    let catches = move || {
+        work()?;
+        match rankwise::init()?.rank() {
+            0 => assert!(std::panic::catch_unwind(|| panic!("harmless")).is_err()),
+            _ => thread::sleep(Duration::from_secs(1)),
+        }
+        anyhow::Ok(())
+    };
+    job(2).anyhow(|| thread::spawn(catches).join().unwrap()).check("success", succeeded);
 }
 
 fn with_a_profile() {

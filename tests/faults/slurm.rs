@@ -11,6 +11,7 @@ cases![
     with_the_wrong_plugin,
     a_task_farm,
     in_a_batch_script,
+    in_an_interactive_shell,
     with_little_shared_memory
 ];
 
@@ -65,7 +66,9 @@ fn a_task_farm() {
     if has_slurm() {
         srun(1, "--mpi=none").run(|world| has_ranks(world, 1)).is_silent();
         let farm = || srun(2, "--mpi=none");
-        farm().env("RANKWISE_SINGLETON", "1").run(|world| has_ranks(world, 1)).is_silent();
+        for job in [farm as fn() -> Job, || srun(2, plugins()[1])] {
+            job().env("RANKWISE_SINGLETON", "1").run(|world| has_ranks(world, 1)).is_silent();
+        }
         farm()
             .main(|| Settings::new().singleton(true).run(|world| has_ranks(world, 1)))
             .is_silent();
@@ -82,6 +85,15 @@ fn in_a_batch_script() {
             let job = job(2).with(|launch| launch.launcher([SLURM, "sh", "-c", &script, "sh"]));
             job.run(|world| has_ranks(world, ranks)).is_silent();
         }
+    }
+}
+
+/// `--pty` needs a terminal, so this only sets its variable.
+fn in_an_interactive_shell() {
+    if has_slurm() {
+        let step = || srun(2, "--mpi=none").env("SLURM_PTY_PORT", "1");
+        step().after("\"$@\"; exit").run(|world| has_ranks(world, 1)).is_silent();
+        step().run(|_| Ok(())).fails(&["srun started it as one of 2 ranks"]);
     }
 }
 

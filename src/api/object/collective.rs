@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::decode::{decode, decode_all};
 use super::encode::encode;
+use super::spare;
 use crate::api::Comm;
 use crate::base::{Error, Result, name, require};
 use crate::check::Signature;
@@ -53,7 +54,7 @@ impl Comm {
             call.broadcast_ragged(root, &mut out.values)
         })?;
         let decoded = (!is_root).then(|| decode(root, incoming.values())).transpose();
-        drop(incoming);
+        spare::keep(incoming.into_values());
         if let Some(decoded) = self.all_decoded(signature, decoded)? {
             *value = decoded;
         }

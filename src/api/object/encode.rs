@@ -4,8 +4,8 @@ use std::any::type_name;
 
 use serde::ser::{self, Serialize, SerializeSeq, Serializer};
 
-use super::bulk;
 use super::format::*;
+use super::{bulk, spare};
 use crate::base::{self, error};
 use crate::data::Ragged;
 
@@ -19,6 +19,7 @@ pub(super) fn encode<'a, T: Serialize + ?Sized + 'a>(
     values: impl IntoIterator<Item = &'a T>,
 ) -> base::Result<Ragged<u8>> {
     let mut parts = Ragged::new();
+    parts.values = spare::take();
     for value in values {
         value
             .serialize(Writer { out: &mut parts.values, depth: Depth::default(), run: None })

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{decode::decode, encode::encode};
+use super::{decode::decode, encode::encode, spare};
 use crate::api::{Comm, Request, Tag};
 use crate::base::{Result, error, name};
 use crate::check::Signature;
@@ -47,7 +47,10 @@ impl Comm {
         let ((bytes, outcome), mut signature) =
             (message(value), Signature::new(name!("send_object")));
         signature.bytes = bytes.len();
-        self.call(Kind::Message, signature, valid, |call| call.send(dest, tag, &bytes, || outcome))
+        let sent = self
+            .call(Kind::Message, signature, valid, |call| call.send(dest, tag, &bytes, || outcome));
+        spare::keep(bytes);
+        sent
     }
 
     /// As [`send_object`](Self::send_object), without waiting. `value` is encoded at once, so it is
@@ -95,12 +98,14 @@ impl Comm {
         source: Option<usize>,
         tag: impl Tag,
     ) -> Result<(T, usize)> {
-        let ((tag, valid), mut bytes) = (self.sought(source, tag), Vec::new());
+        let ((tag, valid), mut bytes) = (self.sought(source, tag), spare::take());
         let (source, _) = self
             .call(Kind::Message, signature, valid, |call| call.receive(source, tag, &mut bytes))?;
-        match bytes.strip_prefix(FAILED).map(String::from_utf8_lossy) {
-            Some(why) => Err(error!(Data, "{}: rank {source}: {why}", signature.site)),
-            None => Ok((decode(source, &bytes).map_err(|why| why.at(signature.site))?, source)),
-        }
+        let value = match bytes.strip_prefix(FAILED).map(String::from_utf8_lossy) {
+            Some(why) => Err(error!(Data, "rank {source}: {why}")),
+            None => decode(source, &bytes),
+        };
+        spare::keep(bytes);
+        value.map(|value| (value, source)).map_err(|why| why.at(signature.site))
     }
 }

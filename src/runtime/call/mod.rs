@@ -52,7 +52,6 @@ impl<'a> Call<'a> {
         body: impl FnOnce(&Self) -> Result<R>,
     ) -> Result<R> {
         let number = if kind == Kind::Message { 0 } else { comm.count.get() + 1 };
-        runtime.has_panicked.set(false);
         let (path, waited) = (Cell::new(Path::Local), Cell::default());
         let call = Self { runtime, comm, signature, number, path, waited };
         life::shield(
