@@ -3,8 +3,9 @@
 use std::ffi::CStr;
 use std::fmt;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::ffi;
+use super::{ffi, process};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Vendor {
@@ -63,6 +64,13 @@ pub(crate) const fn built() -> Library {
 pub(crate) fn loaded() -> Library {
     static LOADED: LazyLock<Library> = LazyLock::new(read_banner);
     *LOADED
+}
+
+static THROUGH_OFI: AtomicBool = AtomicBool::new(false);
+
+/// Call once MPI is running. Open MPI has then unloaded the components that it has not chosen.
+pub(super) fn find_the_transport() {
+    THROUGH_OFI.store(process::has_loaded("mca_mtl_ofi"), Relaxed);
 }
 
 /// Whether the loaded library is an MPICH that sends through UCX.
@@ -138,6 +146,13 @@ impl Library {
         !self.is_open_mpi() && matches!(self.vendor, Vendor::Intel)
     }
 
+    /// A long message that meets a shorter receive hangs, or fails on its sender. Seen in 4.1.4 with
+    /// libfabric's `tcp;ofi_rxm`. No upstream report is known.
+    #[inline]
+    pub(crate) fn cannot_truncate(self) -> bool {
+        self.is_open_mpi() && THROUGH_OFI.load(Relaxed)
+    }
+
     /// An in-place all-gather through a resized vector datatype gives wrong values. Seen in 2021.18.
     pub(crate) const fn gathers_strided_wrongly(self) -> bool {
         matches!(self.vendor, Vendor::Intel | Vendor::Other)
@@ -145,8 +160,11 @@ impl Library {
 
     /// Whether a receive of `len` bytes should learn its message's length first. A guarded receive
     /// is slower than that from `long` bytes on.
-    pub(crate) const fn should_probe(self, len: usize, long: usize) -> bool {
-        self.hides_truncation() || (self.overruns_short_receives() && len >= long)
+    #[inline]
+    pub(crate) fn should_probe(self, len: usize, long: usize) -> bool {
+        self.hides_truncation()
+            || self.cannot_truncate()
+            || (self.overruns_short_receives() && len >= long)
     }
 
     /// On one host its collectives use shared memory, and are faster than its messages.

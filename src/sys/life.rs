@@ -150,6 +150,7 @@ pub(super) fn attach() -> Result<()> {
             mpi!(rankwise_let_tests_fail())?;
         }
     }
+    library::find_the_transport();
     WORLD_RANK.store(rank as usize, Relaxed);
     ALONE.store(size == 1, Relaxed);
     RUNNING.store(true, Relaxed);

@@ -6,7 +6,7 @@ use super::operation::Buffers;
 use super::plain::LONG_RECEIVE;
 use crate::base::{Error, Result, error};
 use crate::check::MessageHeader;
-use crate::data::{Datatype, bytes, nth};
+use crate::data::{Datatype, Owned, bytes, nth};
 use crate::runtime::{CommState, Need};
 use crate::sys::{self, Action, Completion, Pending, library, life};
 
@@ -38,7 +38,8 @@ enum State {
     /// So many pieces are posted. Unless the message was `seen`, the receives are guarded.
     Posting { posted: usize, seen: bool },
     /// So many pieces of a message that does not fit are still to be taken in and thrown away.
-    Discarding { left: usize },
+    /// Each gets `room` bytes in the place of the header.
+    Discarding { left: usize, room: usize },
     /// A receive that was withdrawn before anything was posted, or a send that was copied.
     Withdrawn,
 }
@@ -161,12 +162,12 @@ impl Message {
                 }
                 true
             }
-            State::Discarding { left } => {
+            State::Discarding { left, room } => {
                 while *left > 0 && header.test() {
                     header.lend();
-                    for _ in 0..AT_ONCE.min(*left) {
+                    for _ in 0..if *room == 0 { AT_ONCE.min(*left) } else { 1 } {
                         // SAFETY: it is guarded.
-                        unsafe { header.post(&comm.raw, guarded, 0..0) };
+                        unsafe { header.post(&comm.raw, guarded, 0..*room) };
                         *left -= 1;
                     }
                 }
@@ -200,7 +201,7 @@ impl Message {
         }
         if !is_plain || !has_room || library::loaded().should_probe(len, LONG_RECEIVE) {
             if let Some(arrival) = comm.arrival(Some(peer), tag, framed) {
-                self.accept(comm, &arrival, len, eager);
+                self.accept(comm, &arrival, buffers, eager);
                 return true;
             }
             if !eager || !has_room {
@@ -217,8 +218,8 @@ impl Message {
         true
     }
 
-    fn accept(&mut self, comm: &CommState, arrival: &Arrival, len: usize, eager: bool) {
-        let (source, tag) = self.address();
+    fn accept(&mut self, comm: &CommState, arrival: &Arrival, buffers: &mut Buffers, eager: bool) {
+        let ((source, tag), len) = (self.address(), buffers.body.len());
         comm.probed.borrow_mut().retain(|it| (it.0, it.1) != (source, tag));
         let fits = match (&arrival.header, &self.header()) {
             (Some(sent), Some(wanted)) => sent.fits(wanted, source),
@@ -226,10 +227,19 @@ impl Message {
             _ => Err(misfit(source, Completion::Shorter(arrival.bytes), len)),
         };
         self.error = self.error.take().or(fits.err());
-        let (_, pieces) = comm.pieces(arrival.bytes, arrival.header.is_some());
+        let (piece, pieces) = comm.pieces(arrival.bytes, arrival.header.is_some());
         self.state = match arrival.header {
-            Some(header) if !header.is_genuine() => State::Discarding { left: 0 },
-            _ if self.error.is_some() => State::Discarding { left: pieces },
+            Some(header) if !header.is_genuine() => State::Discarding { left: 0, room: 0 },
+            _ if self.error.is_some() => {
+                let whole = library::loaded().cannot_truncate().then(|| piece.min(arrival.bytes));
+                let memory =
+                    whole.and_then(|len| bytes::zeroed::<u8>(len).ok()).unwrap_or_default();
+                let room = memory.len();
+                if room > 0 {
+                    buffers.header.swap(Owned::new(memory));
+                }
+                State::Discarding { left: pieces, room }
+            }
             // Beside receives that were posted blind, a piece might be taken for a header.
             header => State::Posting { posted: 0, seen: header.is_none() || !eager },
         };
@@ -244,6 +254,9 @@ impl Message {
         }
         if !buffers.body.test() {
             return None;
+        }
+        if let State::Discarding { room: 1.., .. } = self.state {
+            buffers.header = Pending::default();
         }
         let ((peer, tag), completion) = (self.address(), buffers.body.completion());
         if self.receives() && completion != Completion::Cancelled && !self.is_withdrawn() {
