@@ -34,7 +34,7 @@ struct Hidden(Address); //~ cannot travel between ranks
 #[repr(C)]
 struct Maybe(Option<f64>); //~ derive a `#[repr(C)]` struct or enum in its place
 
-#[derive(Datatype)]
+#[derive(Datatype)] //~ #[derive(Copy)]
 #[repr(C)]
 struct Unique(f64); //~ #[derive(Copy)]
 
