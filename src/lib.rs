@@ -40,7 +40,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `ndarray` | arrays and views as buffers, scatter and gather along an axis, halo exchange |
+//! | `ndarray` | arrays and views as buffers, scatter and gather along an axis, halos of one array |
 //! | `serde` | the `_object` calls, for any serialisable value |
 //! | `bytemuck` | `Pod` types of other crates, such as glam's, as fields and elements |
 //! | `rsmpi` | conversions from and to the communicators of the `mpi` crate |
@@ -92,9 +92,10 @@ pub use data::{Buffer, BufferMut, Datatype, Ragged};
 pub use distribution::Distribution;
 #[doc(no_inline)]
 pub use num_complex::Complex;
-pub use patterns::grid::Grid;
+pub use patterns::ghosts::Ghosts;
 #[cfg(feature = "ndarray")]
-pub use patterns::grid::{Halo, HaloPlan};
+pub use patterns::grid::HaloPlan;
+pub use patterns::grid::{Grid, Halo, HaloFields, Transpose};
 pub use rankwise_derive::Datatype;
 /// ```no_run
 /// use rankwise::{Comm, op::Sum};

@@ -112,6 +112,38 @@ fn nas_ep_finds_the_published_sums() {
 }
 
 #[test]
+fn nas_ft_finds_the_published_checksums() {
+    for ranks in [1, 6] {
+        let output = prints(launch(ranks, "nas_ft --class S"), &["matches the published 493.25"]);
+        let first = numbers(&output, "checksum = ");
+        assert!((first[0] / 554.6087004964 - 1.0).abs() < 1e-12, "{output}");
+        assert_eq!(output.matches("checksum = ").count(), 6);
+    }
+}
+
+#[test]
+fn sparse_cg_finds_a_known_solution() {
+    for (ranks, side) in [(1, 9), (4, 9), (3, 1)] {
+        prints(launch(ranks, &format!("sparse_cg --side {side}")), &["all right"]);
+    }
+}
+
+#[cfg(feature = "bytemuck")]
+#[test]
+fn particles_draw_the_same_picture_on_any_ranks() {
+    let picture = |ranks| {
+        let file = format!("{}/particles-{}.png", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+        let job = launch(ranks, "particles --count 2000 --steps 40").args(["--png", &file]);
+        prints(job, &["step    40 of 40: 2000 particles", "conserved"]);
+        let bytes = std::fs::read(&file).unwrap();
+        std::fs::remove_file(file).unwrap();
+        bytes
+    };
+    let alone = picture(1);
+    assert!(alone.len() > 5000 && picture(3) == alone && picture(4) == alone);
+}
+
+#[test]
 fn sample_sort_balances_equal_keys_and_empty_ranks() {
     let cases = [(1, 50, 9), (4, 5000, 1), (5, 5000, 3), (3, 5000, u64::MAX), (4, 1, 2), (3, 0, 2)];
     for (ranks, len, distinct) in cases {

@@ -1,7 +1,7 @@
 //! Allocations, extra memory, leaks, and lengths past 2³¹.
 
 use rankwise::op::{self, BitXor, Max, Sum};
-use rankwise::{Comm, Ragged, Settings};
+use rankwise::{Comm, Halo, Ragged, Settings};
 
 type Outcome = rankwise::Result<()>;
 
@@ -24,6 +24,11 @@ fn a_repeated_call_allocates_nothing(world: &Comm) -> Outcome {
         let (mut a, mut b, mut all) = (vec![0.0; len], vec![0.0; len], vec![0.0; len * size]);
         let (mut owned, mut parts, mut swapped) = (Some(a.clone()), Ragged::new(), Ragged::new());
         let mut plan = comm.plan_all_reduce(a.clone(), Sum)?;
+        let needed = Vec::from_iter((0..len).map(|at| at * 7 % (len * size)));
+        let (mut ghosts, mut particles) = (comm.ghosts(len, &needed)?, vec![0_u8; len]);
+        let line = comm.grid([size])?;
+        let mut transpose = line.transpose([len / 2, 2 * size], [0, 1], [1, 0])?;
+        let mut halo = line.halo_fields(&[4, len / 4], 2, Halo::new(1).periodic([true]))?;
         let (shares, mut learnt) = (vec![len / size; size], Vec::new());
         let mut round = || -> Outcome {
             comm.all_reduce(&mut a, Sum)?;
@@ -45,6 +50,12 @@ fn a_repeated_call_allocates_nothing(world: &Comm) -> Outcome {
             comm.all_to_all_into(&a, &mut b)?;
             comm.all_gather_ragged_into(&a[rank..], &mut parts)?;
             comm.all_to_all_ragged_into(&parts, &mut swapped)?;
+            transpose.forward(&a, &mut b)?;
+            halo.exchange(&mut [&mut a, &mut b])?;
+            halo.accumulate(&mut [&mut a, &mut b], Max)?;
+            ghosts.forward(&a, &mut b)?;
+            ghosts.reverse(&b, &mut a, Max)?;
+            comm.migrate(&mut particles, |_| next)?;
             comm.all_to_all_counted(&a, &shares, &mut b, &shares)?;
             comm.all_gather_counted(&a[rank..], &mut all, &mut learnt)?;
             comm.send_receive_into(next, before, 0, &a, &mut b)?;
@@ -108,6 +119,9 @@ fn extra_memory_stays_under_16_mib(world: &Comm) -> Outcome {
         comm.scatter_into(1, Some(&a), &mut b[..part])?;
         comm.all_gather_into(&a[..part], &mut b)?;
         comm.all_to_all_into(&a, &mut b)?;
+        comm.grid([comm.size()])?
+            .transpose([64 * comm.size(), len / 64], [0, 1], [1, 0])?
+            .forward(&a, &mut b)?;
         a = comm.start_all_reduce(a, Sum)?.wait()?;
     }
     let strided = Settings::new().interleaving(rankwise::Interleaving::Strided);

@@ -189,8 +189,8 @@ enum way { ISEND, POLLED, SENDRECV, SEND_FIRST };
 struct face { double *from, *to; int n; };
 
 static inline void exchange(enum way way, int count, const struct face *faces) {
-  MPI_Request requests[8];
-  MPI_Status statuses[8];
+  MPI_Request requests[52];
+  MPI_Status statuses[52];
   int started = 0, done = 0;
   for (int k = 0; k < count && way <= POLLED; k++)
     MPI_Irecv(faces[k].to, faces[k].n, MPI_DOUBLE, PEER, k, WORLD, &requests[started++]);
@@ -295,6 +295,133 @@ static inline void heat(enum way way, int n, double *a, double *b) {
 CASE(heat_isend) { heat(ISEND, n, turn % 2 ? b : a, turn % 2 ? a : b); }
 CASE(heat_polled) { heat(POLLED, n, turn % 2 ? b : a, turn % 2 ? a : b); }
 CASE(heat_send_first) { heat(SEND_FIRST, n, turn % 2 ? b : a, turn % 2 ? a : b); }
+
+/* Ghosts: every second of 2n elements, by a list as for any mesh. They are packed behind those. */
+
+static inline void ghosts(enum way way, int n, double *from, double *to) {
+  static int *list, listed;
+  if (listed != n) {
+    list = realloc(list, (size_t)(listed = n) * sizeof *list);
+    for (int i = 0; i < n; i++) list[i] = 2 * i;
+  }
+  for (int i = 0; i < n; i++) from[2 * n + i] = from[list[i]];
+  exchange(way, 1, &(struct face){from + 2 * n, to, n});
+}
+
+#define IN_TURN turn % 2 ? b : a, turn % 2 ? a : b
+CASE(ghosts_isend) { ghosts(ISEND, n, IN_TURN); }
+CASE(ghosts_polled) { ghosts(POLLED, n, IN_TURN); }
+CASE(ghosts_sendrecv) { ghosts(SENDRECV, n, IN_TURN); }
+CASE(ghosts_send_first) { ghosts(SEND_FIRST, n, IN_TURN); }
+
+/* CG with a 27-point operator on 8³ cells. `a` holds the direction, its ghosts by side, and from DOT on
+ * the sum under way and the residual's norm. `b` holds the product, the residual and the solution. */
+
+enum { CELLS = 512, GHOSTS = 488, DOT = 2 * CELLS };
+static short columns[CELLS][27], sent[GHOSTS], side_ends[27];
+
+static void number_the_cells(void) {
+  short places[10][10][10];
+  int count = 0;
+  for (int side = 0; side < 27; side_ends[side++] = (short)count)
+    for (int cell = 0; cell < CELLS; cell++) {
+      int at[3], touches = 1;
+      for (int axis = 0, digits = side; axis < 3; axis++, digits /= 3) {
+        int own = cell >> 3 * axis & 7, way = digits % 3;
+        touches &= way == 1 || own == (way ? 0 : 7);
+        at[axis] = way == 1 ? own + 1 : way ? 9 : 0;
+      }
+      if (touches) places[at[2]][at[1]][at[0]] = (short)(side == 13 ? cell : CELLS + count);
+      if (touches && side != 13) sent[count++] = (short)cell;
+    }
+  for (int cell = 0; cell < CELLS; cell++)
+    for (int k = 0; k < 27; k++) columns[cell][k] = places[cell / 64 + k / 9][cell / 8 % 8 + k / 3 % 3][cell % 8 + k % 3];
+}
+
+/* These three get the turn as their last argument. The solver starts again before it converges. */
+__attribute__((noinline)) void cg_multiply(UNUSED int n, double *restrict a, double *restrict b, UNUSED int turn) {
+  double dot = 0;
+  if (!side_ends[26]) number_the_cells();
+  for (int i = 0; i < CELLS; i++) {
+    double sums[3] = {28 * a[i], 0, 0};
+    for (int k = 0; k < 27; k++) sums[k % 3] -= a[columns[i][k]];
+    dot += a[i] * (b[i] = sums[0] + sums[1] + sums[2]);
+  }
+  a[DOT] = dot;
+}
+
+__attribute__((noinline)) void cg_descend(UNUSED int n, double *restrict a, double *restrict b, int turn) {
+  double alpha = a[DOT + 1] / a[DOT], *r = b + CELLS, *x = r + CELLS, norm = 0;
+  for (int i = 0; i < CELLS; i++) x[i] += alpha * a[i], r[i] -= alpha * b[i];
+  for (int i = 0; i < CELLS && turn % 8 == 0; i++) a[i] = x[i] = 0, r[i] = i % 7;
+  for (int i = 0; i < CELLS; i++) norm += r[i] * r[i];
+  a[DOT] = norm;
+}
+
+__attribute__((noinline)) void cg_turn(UNUSED int n, double *restrict a, double *restrict b, UNUSED int turn) {
+  double beta = a[DOT] / a[DOT + 1];
+  for (int i = 0; i < CELLS; i++) a[i] = b[CELLS + i] + beta * a[i];
+  a[DOT + 1] = a[DOT];
+}
+
+static inline void cg(enum way way, double *a, double *b, int turn) {
+  static double packed[GHOSTS];
+  struct face faces[26];
+  if (!side_ends[26]) number_the_cells();
+  for (int i = 0; i < GHOSTS; i++) packed[i] = a[sent[i]];
+  for (int side = 0, start = 0; side < 27; start = side_ends[side++])
+    if (side != 13) faces[side - (side > 13)] = (struct face){packed + start, a + CELLS + start, side_ends[side] - start};
+  exchange(way, 26, faces);
+  cg_multiply(0, a, b, turn), sum(a + DOT, 1, row);
+  cg_descend(0, a, b, turn), sum(a + DOT, 1, row);
+  cg_turn(0, a, b, turn);
+}
+
+CASE(cg_isend) { cg(ISEND, a, b, turn); }
+CASE(cg_polled) { cg(POLLED, a, b, turn); }
+CASE(cg_send_first) { cg(SEND_FIRST, a, b, turn); }
+
+/* Transposes of n³ complex doubles between two ranks: the first two axes change places. */
+
+static double *spare_blocks(size_t doubles) {
+  static double *spare;
+  static size_t room;
+  return room >= doubles ? spare : (spare = realloc(spare, (room = doubles) * sizeof *spare));
+}
+
+/* Copies a block's lines. The strides count lines: along the axis that is cut before, and after. */
+static inline void copy_block(int n, double *to, const int to_strides[2], const double *from, const int strides[2]) {
+  for (int i = 0; i < n / 2; i++)
+    for (int j = 0; j < n / 2; j++)
+      memcpy(to + 2L * n * (i * to_strides[0] + j * to_strides[1]), from + 2L * n * (i * strides[0] + j * strides[1]), 16 * (size_t)n);
+}
+
+static inline void transpose(int keeps_own, int n, double *from, double *to) {
+  const int before[] = {n, 1}, after[] = {1, n}, packed[] = {n / 2, 1}, own = rank % 2, block = n * n * n / 2;
+  double *out = spare_blocks(4 * (size_t)block), *in = out + 2 * block;
+  for (int k = 0; k < 2; k++)
+    if (keeps_own && k == own) copy_block(n, to + k * n * n, after, from + k * n * n, before);
+    else copy_block(n, out + k * block, packed, from + k * n * n, before);
+  if (keeps_own) exchange(SENDRECV, 1, &(struct face){out + !own * block, in + !own * block, block});
+  else MPI_Alltoall(out, block, MPI_DOUBLE, in, block, MPI_DOUBLE, row);
+  for (int k = 0; k < 2; k++)
+    if (!keeps_own || k != own) copy_block(n, to + k * n * n, after, in + k * block, packed);
+}
+
+CASE(transpose_packed) { transpose(0, n, IN_TURN); }
+CASE(transpose_by_hand) { transpose(1, n, IN_TURN); }
+
+void transpose_typed(int n, double *a, double *b, int turns) {
+  MPI_Datatype out, lines, in;
+  const int ones[] = {1, 1}, starts[] = {0, 8 * n * n};
+  MPI_Type_vector(n / 2, n * n, 2 * n * n, MPI_DOUBLE, &out);
+  MPI_Type_vector(n / 2, 2 * n, 2 * n * n, MPI_DOUBLE, &lines);
+  MPI_Type_create_hvector(n / 2, 1, 16 * n, lines, &in);
+  MPI_Type_commit(&out), MPI_Type_commit(&in);
+  for (int turn = 0; turn < turns; turn++)
+    MPI_Alltoallw(turn % 2 ? b : a, ones, starts, (MPI_Datatype[]){out, out}, turn % 2 ? a : b, ones, starts, (MPI_Datatype[]){in, in}, row);
+  MPI_Type_free(&out), MPI_Type_free(&lines), MPI_Type_free(&in);
+}
 
 /* The limits. */
 

@@ -7,6 +7,7 @@ mod bench;
 mod borrowed;
 mod hosts;
 mod jobs;
+mod patterns;
 mod plans;
 mod report;
 mod sizes;
@@ -22,7 +23,7 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: ci/bench MPI [--group GROUP,...] [--only 'TEXT|...'] [--launches 7] [--ranks 2] \
     [--launcher 'COMMAND...'] [--tuned 'NAME=VALUE ...']... [--chart FILE.svg]";
-const GROUPS: [&str; 9] = [
+const GROUPS: [&str; 10] = [
     "jobs",
     "plans",
     "node-off",
@@ -31,6 +32,7 @@ const GROUPS: [&str; 9] = [
     "limits",
     "traffic",
     "borrowed",
+    "patterns",
     "hosts",
 ];
 
@@ -126,6 +128,7 @@ fn measure(world: &rankwise::Comm, groups: &str, filter: &str) -> Outcome {
             "limits" => jobs::limits(bench)?,
             "traffic" => traffic::traffic(bench)?,
             "borrowed" => borrowed::borrowed(bench)?,
+            "patterns" => patterns::patterns(bench)?,
             _ => hosts::hosts(bench)?,
         }
     }

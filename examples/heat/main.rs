@@ -11,6 +11,7 @@ use ndarray::Axis;
 use rankwise::{Comm, Distribution, Halo, op};
 
 mod config;
+#[path = "../picture/mod.rs"]
 mod picture;
 mod plate;
 
@@ -73,7 +74,7 @@ fn simulate(world: &Comm) -> Result<(), Box<dyn Error>> {
     if let Some(whole) = grid.column().gather_axis(0, Axis(0), Distribution::block, &strip)? {
         let hottest = whole.fold(0.0, |most: f64, &cell| most.max(cell));
         println!("hottest {hottest:e}");
-        picture::write(&png, &whole, hottest)?;
+        picture::write(&png, whole.iter(), whole.dim().into())?;
     }
     Ok(())
 }

@@ -10,21 +10,24 @@ use crate::transport::{Payload, Tag};
 /// What one rank has for another. It is never all zeros.
 pub(super) type Announcement = [usize; 2];
 
-type Heard = Vec<(usize, Announcement)>;
+/// Each with its destination, or with its source.
+pub(super) type Announcements = Vec<(usize, Announcement)>;
 
 impl Call<'_> {
-    /// Sends each announcement to its destination, none of which may come twice. Returns those for
-    /// this rank, in the order of their sources. If it finds that those of all ranks are `simple`,
+    /// Sends each announcement to its destination, none of which may come twice. Sets `heard` to those
+    /// for this rank, in the order of their sources. If it finds that those of all ranks are `simple`,
     /// the ranks have also agreed.
     pub(super) fn announce(
         &self,
         own: &[(usize, Announcement)],
+        heard: &mut Announcements,
         simple: impl Fn(&Announcement) -> bool,
-    ) -> Result<(Heard, Option<Agreed<'_>>)> {
+    ) -> Result<Option<Agreed<'_>>> {
+        heard.clear();
         let (rank, size) = (self.comm.raw.rank, self.comm.raw.size);
         let total = size.saturating_mul(size * size_of::<Announcement>());
         if !matches!(self.comm.route, Route::Node(_)) || !self.can_share(total) {
-            return Ok((self.announce_by_messages(own)?, None));
+            return self.announce_by_messages(own, heard).map(|()| None);
         }
         // Among a few ranks of one host, one exchange holds them all.
         Scratch::with(size + size * size, |rows: &mut [Announcement]| {
@@ -35,17 +38,21 @@ impl Call<'_> {
                 self.agree_with(total, Payload::join(Operands::Into(bytes::of(row), all)))
             })?;
             let column = all[rank..].iter().step_by(size).copied().enumerate();
-            let heard = column.filter(|(_, it)| *it != [0; 2]).collect();
-            Ok((heard, Some(agreed).filter(|_| all.iter().all(simple))))
+            heard.extend(column.filter(|(_, it)| *it != [0; 2]));
+            Ok(Some(agreed).filter(|_| all.iter().all(simple)))
         })
     }
 
     /// A rank makes synchronous sends, and joins an exchange once all have been received. So when
     /// that exchange ends, no announcement is under way anywhere.
-    fn announce_by_messages(&self, own: &[(usize, Announcement)]) -> Result<Heard> {
+    fn announce_by_messages(
+        &self,
+        own: &[(usize, Announcement)],
+        heard: &mut Announcements,
+    ) -> Result<()> {
         let (agreed, comm) = (self.agree(0)?, &self.comm.raw);
         let tag = Tag::Announcement.on(comm);
-        let mut heard = Vec::from_iter(own.iter().copied().find(|own| own.0 == comm.rank));
+        heard.extend(own.iter().copied().find(|own| own.0 == comm.rank));
         let mut listen = || {
             let source = comm.probe(None, Some(tag)).map(|found| found.source);
             heard.extend(source.map(|source| (source, comm.receive_one(source, tag))));
@@ -56,6 +63,6 @@ impl Call<'_> {
         agreed.messages(comm, sends, || {}, &mut listen);
         self.exchange_during(0, Payload::NONE, |_| (), &mut listen)?;
         heard.sort_unstable();
-        Ok(heard)
+        Ok(())
     }
 }

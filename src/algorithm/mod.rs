@@ -10,6 +10,7 @@ mod counted;
 mod cyclic;
 mod flat;
 pub(crate) mod link;
+mod migrate;
 mod moves;
 mod pairs;
 mod prefix;

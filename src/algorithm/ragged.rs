@@ -26,7 +26,6 @@ impl Call<'_> {
     }
 
     /// Sends `value` to `dest`, and returns that of `source`. All ranks must call it.
-    #[cfg(feature = "ndarray")]
     pub(crate) fn shift_value<T: Datatype>(
         &self,
         value: T,

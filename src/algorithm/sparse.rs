@@ -59,7 +59,8 @@ impl Call<'_> {
         let is_short = |&[word, len]: &Announcement| {
             word <= 1 && len <= fitting::<T>(SHORT) && size_of::<T>() <= SHORT
         };
-        let (heard, agreed) = self.announce(&announcements, is_short)?;
+        let mut heard = Vec::new();
+        let agreed = self.announce(&announcements, &mut heard, is_short)?;
 
         let (mut incoming, mut parcels) = (Vec::<Incoming>::with_capacity(heard.len()), Vec::new());
         for &(source, [word, len]) in &heard {

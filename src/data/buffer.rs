@@ -106,6 +106,15 @@ pub(crate) fn same_shape(
     require!(fits, "the output has the shape {output:?}, but the input has {input:?}")
 }
 
+/// Whether `buf` has this shape, or as many elements if it has only one axis.
+#[inline]
+pub(crate) fn has_shape(role: &str, buf: &(impl Buffer + ?Sized), planned: &[usize]) -> Result<()> {
+    let (len, shape) = ([len(buf)], buf.axis_lengths());
+    let fits = if shape.is_empty() { len[0] == planned.iter().product() } else { shape == planned };
+    let shape = if shape.is_empty() { &len } else { shape };
+    require!(fits, "the {role} has the shape {shape:?}, but the plan is for {planned:?}")
+}
+
 /// Lends the elements in `range`, packed if need be.
 #[inline(always)]
 pub(crate) fn values<B: Buffer + ?Sized, R>(
@@ -148,6 +157,23 @@ pub(crate) fn read_all<B: Buffer + ?Sized, R>(
     work: impl FnOnce(&[Byte]) -> Result<R>,
 ) -> Result<R> {
     all_values(buf, |values| work(bytes::of(values)))
+}
+
+/// Lets `work` read and change all elements. There may be no memory to pack them in.
+#[inline(always)]
+pub(crate) fn update_values<B: BufferMut + ?Sized>(
+    buf: &mut B,
+    work: impl FnOnce(&mut [B::Element]) -> Result<()>,
+) -> Result<()> {
+    match buf.lend_mut() {
+        Elements::Slice(values) => work(values),
+        Elements::NonContiguous(mut elements) => {
+            let mut scratch = Scratch::try_of::<B::Element>(elements.count())?;
+            let packed = bytes::as_values(&mut scratch, elements.count());
+            elements.pack(0, packed);
+            work(packed).map(|()| elements.unpack(0, packed))
+        }
+    }
 }
 
 /// Lets `work` read and change the bytes of the elements in `range`.

@@ -37,13 +37,18 @@ impl Scratch {
 
     /// Memory that `bytes::as_values` can take for `len` values.
     #[inline]
-    pub(crate) fn of<T: Datatype>(len: usize) -> Self {
+    fn of<T: Datatype>(len: usize) -> Self {
         let mut scratch = Self::aligned(len * size_of::<T>(), align_of::<T>().max(LINE));
         if T::LAYOUT.restricted {
             // An earlier use may have left padding where this type has a tag.
             scratch.fill(Byte::ZERO);
         }
         scratch
+    }
+
+    /// As [`Self::of`], for a whole buffer, for which there may be no memory.
+    pub(crate) fn try_of<T: Datatype>(len: usize) -> Result<Self> {
+        Self::reserve::<T>(len).map(|()| Self::of::<T>(len))
     }
 
     /// Lends `len` values of unspecified content.

@@ -1,3 +1,6 @@
 //! What is built on the public calls.
 
+pub(crate) mod ghosts;
 pub(crate) mod grid;
+mod migrate;
+mod plan;

@@ -15,8 +15,7 @@ mod wait;
 pub(crate) use call::{Agreed, Call, Kind};
 pub(crate) use comm_state::CommState;
 pub(crate) use job::Job;
-#[cfg(feature = "ndarray")]
-pub(crate) use plan::{Channels, Packer};
+pub(crate) use plan::{Channels, Pack, Packer, Unpack, Wanted};
 pub(crate) use request::{ANY_TAG, Arrival, Collective, Operation, ShortMessage};
 pub(crate) use route::{Route, TwoLevel};
 pub(crate) use thread::Runtime;

@@ -86,6 +86,9 @@ fn set_up_waits_and_short_calls() {
         world.all_reduce_value(1, Sum)?;
         world.all_gather(&1)?;
         world.gather_ragged(3, &[1, 2][world.rank() % 2..])?;
+        let next = (world.rank() + 1) % world.size();
+        world.ghosts(1, &[next])?.forward(&1, &mut 0)?;
+        world.migrate(&mut vec![next], |&dest| dest)?;
         world.start_all_reduce(vec![1; 9], Sum)?.wait()?;
         #[cfg(feature = "ndarray")]
         {

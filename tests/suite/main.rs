@@ -10,9 +10,11 @@ mod counted;
 mod datatype;
 mod distributed;
 mod exact;
+mod ghosts;
 mod grid;
 #[cfg(feature = "ndarray")]
 mod halo;
+mod halo_fields;
 mod interleaved;
 mod known_faults;
 mod message;
@@ -29,4 +31,5 @@ mod scan;
 mod scope;
 mod sparse;
 mod split;
+mod transpose;
 mod wire;

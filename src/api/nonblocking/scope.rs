@@ -278,8 +278,7 @@ impl<'env> Scope<'env> {
 
 impl Start {
     fn scratch<T: Datatype>(&self) -> Result<Scratch> {
-        Scratch::reserve::<T>(self.len).map_err(|error| error.at(self.site))?;
-        Ok(Scratch::of::<T>(self.len))
+        Scratch::try_of::<T>(self.len).map_err(|error| error.at(self.site))
     }
 }
 

@@ -1,11 +1,13 @@
 //! Ranks arranged in a grid.
 
 mod both;
-#[cfg(feature = "ndarray")]
 mod halo;
 mod shape;
 mod topology;
+mod transpose;
 
 #[cfg(feature = "ndarray")]
-pub use halo::{Halo, HaloPlan};
+pub use halo::HaloPlan;
+pub use halo::{Halo, HaloFields};
 pub use topology::Grid;
+pub use transpose::Transpose;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::Neighbour;
-use crate::base::Result;
+use crate::base::{Result, mix};
 use crate::data::{Datatype, bytes};
 use crate::op::Max;
 use crate::runtime::{Call, CommState};
@@ -17,16 +17,35 @@ use crate::transport::Payload;
 /// message of a dropped plan can never reach a later one.
 const TAGS: usize = 32_000;
 
-/// Moves one channel's values between an array `A` and a packed buffer.
-pub(crate) trait Packer<T, A: ?Sized> {
-    /// All elements, if they lie in memory as [`Self::spans`] counts them.
-    fn elements(array: &A) -> Option<&[T]>;
-    fn elements_mut(array: &mut A) -> Option<&mut [T]>;
+/// Knows the places of one channel's values.
+pub(crate) trait Packer {
     /// The elements to send and those to fill, if each lie side by side.
-    fn spans(&self) -> Option<[Range<usize>; 2]>;
+    fn spans(&self) -> Option<[Range<usize>; 2]> {
+        None
+    }
+}
+
+/// Copies a channel's values from an array `A` to a packed buffer.
+pub(crate) trait Pack<T, A: ?Sized> {
+    /// All elements, if they lie in memory as [`Packer::spans`] counts them.
+    fn elements(_: &A) -> Option<&[T]> {
+        None
+    }
+
     fn pack(&self, array: &A, packed: &mut [T]);
+}
+
+pub(crate) trait Unpack<T, A: ?Sized> {
+    /// As [`Pack::elements`], if values may simply be copied there.
+    fn elements_mut(_: &mut A) -> Option<&mut [T]> {
+        None
+    }
+
     fn unpack(&self, array: &mut A, packed: &[T]);
 }
+
+/// A channel's peer, its tags, the numbers of elements that it sends and receives, and its packer.
+pub(crate) type Wanted<P> = (usize, [usize; 2], [usize; 2], P);
 
 pub(crate) struct Channels<T, P> {
     /// One that plans share, and that has no other messages.
@@ -70,19 +89,19 @@ pub(super) enum Way<T> {
 }
 
 impl<T: Datatype, P> Channels<T, P> {
-    /// Opens a channel for each of `wanted`: its peer, its tags, which are below `tags`, and the
-    /// numbers of elements that it sends and receives. Any error is the same on all ranks.
-    pub(crate) fn open<A: ?Sized>(
-        call: &Call<'_>,
-        tags: usize,
-        wanted: Vec<(usize, [usize; 2], [usize; 2], P)>,
-    ) -> Result<Self>
+    /// The same on all ranks, and another for each plan of a communicator.
+    pub(crate) fn id(&self) -> u64 {
+        mix(self.comm.id, self.tags.start as u64)
+    }
+
+    /// Opens the `wanted` channels, whose tags are below `tags`. Any error is the same on all ranks.
+    pub(crate) fn open(call: &Call<'_>, tags: usize, wanted: Vec<Wanted<P>>) -> Result<Self>
     where
-        P: Packer<T, A>,
+        P: Packer,
     {
         let (comm, tags) = call.take_tags(tags)?;
         let (rank, parent) = (comm.raw.rank, call.comm);
-        let neighbour = |&(peer, own, lengths, _): &(usize, [usize; 2], [usize; 2], P)| {
+        let neighbour = |&(peer, own, lengths, _): &Wanted<P>| {
             assert!(own.iter().all(|&tag| tag < tags.len()));
             let bytes = lengths.map(|len| len.saturating_mul(size_of::<T>()));
             Neighbour { peer, tags: own.map(|tag| tags.start + tag), bytes }

@@ -4,15 +4,9 @@
 //! segment is full, it is an MPI message in each direction.
 #![allow(unsafe_code)]
 
-#[cfg_attr(
-    not(feature = "ndarray"),
-    allow(dead_code, reason = "only halos have their own channels")
-)]
 mod channels;
-#[cfg_attr(not(feature = "ndarray"), allow(dead_code, reason = "as above"))]
 mod run;
 mod setup;
 
-#[cfg(feature = "ndarray")]
-pub(crate) use channels::{Channels, Packer};
+pub(crate) use channels::{Channels, Pack, Packer, Unpack, Wanted};
 use setup::Neighbour;

@@ -5,7 +5,7 @@ use std::time::Instant;
 use std::{mem, ptr};
 
 use super::Neighbour;
-use super::channels::{Channels, End, Packer, State, Way};
+use super::channels::{Channels, End, Pack, State, Unpack, Way};
 use crate::base::{Result, claim_start, copy, drain, error};
 use crate::data::{Byte, Datatype, Owned, bytes, in_bytes};
 use crate::profile::Path;
@@ -37,16 +37,17 @@ impl<T: Datatype, P> Channels<T, P> {
     #[inline(always)]
     pub(crate) fn start<A: ?Sized>(&mut self, call: &Call<'_>, array: &A)
     where
-        P: Packer<T, A>,
+        P: Pack<T, A>,
     {
         self.post(call, array, false);
     }
 
     /// [`Self::start`] and [`Self::finish`] in one, for which long messages need no copies.
+    #[cfg_attr(not(feature = "ndarray"), allow(dead_code, reason = "only halos use it"))]
     #[inline(always)]
     pub(crate) fn exchange<A: ?Sized>(&mut self, call: &Call<'_>, array: &mut A) -> Result<()>
     where
-        P: Packer<T, A>,
+        P: Pack<T, A> + Unpack<T, A>,
     {
         let sent = match self.post(call, array, true) {
             true => self.transfer(call, P::elements_mut(array).expect("it has spans")),
@@ -60,7 +61,7 @@ impl<T: Datatype, P> Channels<T, P> {
     #[inline(always)]
     fn post<A: ?Sized>(&mut self, call: &Call<'_>, array: &A, lent: bool) -> bool
     where
-        P: Packer<T, A>,
+        P: Pack<T, A>,
     {
         assert!(self.state == State::Idle && ptr::eq(&**call.comm, &*self.comm));
         (self.state, self.turns) = (State::Started, self.turns + 1);
@@ -132,15 +133,16 @@ impl<T: Datatype, P> Channels<T, P> {
         })
     }
 
-    /// Waits for the neighbours' values, and puts them in their places.
+    /// Waits for the neighbours' values, and puts them in their places, in the order of the channels.
     #[inline(always)]
     pub(crate) fn finish<A: ?Sized>(&mut self, call: &Call<'_>, array: &mut A) -> Result<()>
     where
-        P: Packer<T, A>,
+        P: Unpack<T, A>,
     {
         assert!(self.state == State::Started && ptr::eq(&**call.comm, &*self.comm));
         let (mut outcome, mut has_messages) = (Ok(()), false);
-        for End { neighbour, lengths, packer, spans, way } in &self.ends {
+        for at in 0..self.ends.len() {
+            let End { neighbour, lengths, packer, spans, way } = &self.ends[at];
             match way {
                 Way::Slots(channel) => {
                     call.took(Path::Node);
@@ -171,35 +173,39 @@ impl<T: Datatype, P> Channels<T, P> {
                         packer.unpack(array, packed);
                     }
                 }
-                Way::Messages { .. } => has_messages = true,
+                Way::Messages { .. } => {
+                    has_messages = true;
+                    outcome = outcome.and(self.complete_message(call, at, Some(array)));
+                }
             }
         }
-        if has_messages {
-            outcome = outcome.and(self.complete_messages(call, array));
+        for at in 0..if has_messages { self.ends.len() } else { 0 } {
+            outcome = outcome.and(self.complete_message::<A>(call, at, None));
         }
         self.state = if outcome.is_ok() { State::Idle } else { State::Failed };
         outcome
     }
 
-    fn complete_messages<A: ?Sized>(&mut self, call: &Call<'_>, array: &mut A) -> Result<()>
+    /// Waits for a channel's receive if that has an `array` to go to, and otherwise for its send.
+    fn complete_message<A: ?Sized>(
+        &mut self,
+        call: &Call<'_>,
+        at: usize,
+        array: Option<&mut A>,
+    ) -> Result<()>
     where
-        P: Packer<T, A>,
+        P: Unpack<T, A>,
     {
-        let mut outcome = Ok(());
-        for side in [1, 0] {
-            for End { neighbour, packer, way, .. } in &mut self.ends {
-                let Way::Messages { buffers, under_way } = way else { continue };
-                let Some(index) = under_way[side].take() else { continue };
-                let (mut data, ended) = call.complete_planned(index, neighbour, self.turns);
-                let valid;
-                (buffers[side], valid) = data.take_vec();
-                outcome = outcome.and(ended).and(valid);
-                if side == 1 && outcome.is_ok() {
-                    packer.unpack(array, &buffers[1]);
-                }
-            }
-        }
-        outcome
+        let (End { neighbour, packer, way, .. }, side) =
+            (&mut self.ends[at], usize::from(array.is_some()));
+        let Way::Messages { buffers, under_way } = way else { return Ok(()) };
+        let Some(index) = under_way[side].take() else { return Ok(()) };
+        let (mut data, ended) = call.complete_planned(index, neighbour, self.turns);
+        let valid;
+        (buffers[side], valid) = data.take_vec();
+        ended
+            .and(valid)
+            .map(|()| array.into_iter().for_each(|array| packer.unpack(array, &buffers[1])))
     }
 }
 

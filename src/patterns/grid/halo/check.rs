@@ -16,6 +16,8 @@ struct Arguments<const N: usize> {
     element: u64,
     name: Text<48>,
     grid: [usize; N],
+    /// The fields, and the components of a cell.
+    values: [usize; 2],
     widths: [usize; N],
     periodic: [bool; N],
     corners: bool,
@@ -32,15 +34,23 @@ pub(super) fn compare_arguments<T: Datatype, const N: usize>(
     call: &Call<'_>,
     grid: [usize; N],
     shape: [usize; N],
+    values: [usize; 2],
     Halo { widths, periodic, corners }: Halo<N>,
 ) -> Result<()> {
     let (element, name) = (T::__fingerprint(), Text::new(type_name::<T>()));
-    let own = Arguments { element, name, grid, widths, periodic, corners };
+    let own = Arguments { element, name, grid, values, widths, periodic, corners };
     let (first, rank, site) =
         (call.broadcast_value(0, own)?, call.comm.raw.rank, call.signature.site);
     // An error is this rank's alone, until the next exchange tells the others.
     if (element, own.halo()) != (first.element, first.halo()) {
         let [ours, theirs] = [first, own].map(|args| format!("{} with {}", args.name, args.halo()));
+        return Err(
+            error!(Mismatch, "{site}: rank 0 has {ours}, but rank {rank} has {theirs}").unshared()
+        );
+    }
+    if values != first.values {
+        let [ours, theirs] = [first.values, values]
+            .map(|[fields, each]| format!("{fields} fields of {each} components"));
         return Err(
             error!(Mismatch, "{site}: rank 0 has {ours}, but rank {rank} has {theirs}").unshared()
         );

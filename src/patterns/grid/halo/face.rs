@@ -1,16 +1,17 @@
 //! Which cells are sent and received in each direction, and with which rank.
 
-use std::ops::Range;
-
-use ndarray::{ArrayRef, Dimension};
+use std::ops::{Deref, Range};
 
 use super::options::Halo;
-use crate::data::array::plane;
+use crate::data::buffer::{NonContiguous, NonContiguousMut};
+use crate::data::{Buffer, BufferMut, Datatype, Elements, Scratch, pieces_of};
+use crate::op::Op;
 use crate::patterns::grid::topology::Grid;
-use crate::runtime::Packer;
+use crate::runtime::{Pack, Packer, Unpack, Wanted};
 
 /// A box of cells. Arrays of fewer than three axes have the range `0..1` in front.
-struct Cells([Range<usize>; 3]);
+#[derive(Clone)]
+pub(super) struct Cells(pub(super) [Range<usize>; 3]);
 
 impl Cells {
     fn new<const N: usize>(range: impl Fn(usize) -> Range<usize>) -> Self {
@@ -30,61 +31,120 @@ impl Cells {
         (span.len() == self.len()).then_some(span)
     }
 
-    /// The place of the first in the same order, and their distance, if they are one column of a plane.
+    /// Visits the places of their values in row-major order, row by row, where each has `components`.
     #[inline(always)]
-    fn column(&self, whole: &Self) -> Option<(usize, usize)> {
+    fn for_each_row(&self, whole: &Self, components: usize, mut visit: impl FnMut(Range<usize>)) {
         let ([planes, rows, columns], [_, height, width]) = (&self.0, &whole.0);
-        let first = (planes.start * height.end + rows.start) * width.end + columns.start;
-        (planes.len() == 1 && columns.len() == 1).then_some((first, width.end))
+        for plane in planes.clone() {
+            for row in rows.clone() {
+                let first = (plane * height.end + row) * width.end;
+                visit((first + columns.start) * components..(first + columns.end) * components);
+            }
+        }
     }
 }
 
 /// A face, an edge or a corner of this rank's block, where it has a neighbour.
+#[derive(Clone)]
 pub(super) struct Face {
     /// The block's cells that the peer needs, and the halo's cells that it fills.
-    edge: Cells,
-    ghost: Cells,
-    whole: Cells,
+    pub(super) edge: Cells,
+    pub(super) ghost: Cells,
+    pub(super) whole: Cells,
+    /// The values in one cell.
+    components: usize,
 }
 
-impl<T: Copy, D: Dimension> Packer<T, ArrayRef<T, D>> for Face {
-    fn elements(array: &ArrayRef<T, D>) -> Option<&[T]> {
-        array.as_slice()
+impl Face {
+    /// The same, for values that go from the halo to the edge.
+    pub(super) fn reversed(&self) -> Self {
+        Self { edge: self.ghost.clone(), ghost: self.edge.clone(), ..self.clone() }
     }
 
-    fn elements_mut(array: &mut ArrayRef<T, D>) -> Option<&mut [T]> {
-        array.as_slice_mut()
+    /// Lets `visit` change the values of the ghost cells, each with the one that is packed for it.
+    #[inline(always)]
+    fn update<T: Datatype, B: BufferMut<Element = T> + ?Sized>(
+        &self,
+        fields: &mut [&mut B],
+        mut packed: &[T],
+        visit: impl Fn(&mut T, T),
+    ) {
+        let mut update = |values: &mut [T]| {
+            let own = packed.split_off(..values.len()).expect("a value for each");
+            match values {
+                [only] => visit(only, own[0]),
+                _ => values.iter_mut().zip(own).for_each(|(it, &new)| visit(it, new)),
+            }
+        };
+        for field in fields {
+            match field.lend_mut() {
+                Elements::Slice(all) => {
+                    self.ghost
+                        .for_each_row(&self.whole, self.components, |row| update(&mut all[row]))
+                }
+                Elements::NonContiguous(mut all) => {
+                    self.ghost.for_each_row(&self.whole, self.components, |row| {
+                        for piece in pieces_of::<T>(row.len()) {
+                            Scratch::with(piece.len(), |values| {
+                                all.pack(row.start + piece.start, values);
+                                update(values);
+                                all.unpack(row.start + piece.start, values);
+                            });
+                        }
+                    })
+                }
+            }
+        }
     }
+}
 
+impl Packer for Face {
     fn spans(&self) -> Option<[Range<usize>; 2]> {
         Some([self.edge.span(&self.whole)?, self.ghost.span(&self.whole)?])
+            .filter(|_| self.components == 1)
     }
+}
 
-    fn pack(&self, array: &ArrayRef<T, D>, packed: &mut [T]) {
-        if let Some((all, (first, step))) = array.as_slice().zip(self.edge.column(&self.whole)) {
-            let cells = all[first..].iter().step_by(step);
-            return packed.iter_mut().zip(cells).for_each(|(value, cell)| *value = *cell);
-        }
-        let [planes, rows, columns] = self.edge.0.clone();
-        let len = rows.len() * columns.len();
-        for (at, index) in planes.enumerate() {
-            let area = [rows.clone(), columns.clone()];
-            plane::pack(plane::of(array.view(), index), area, &mut packed[at * len..][..len]);
+/// A list of references to buffers, whose values travel one field after the other.
+pub(super) struct Fields<L>(pub(super) L);
+
+/// Fields into which values are folded with an op.
+pub(super) struct Folded<'a, 'b, B: ?Sized, O>(pub(super) &'a mut [&'b mut B], pub(super) O);
+
+impl<T: Datatype, R: Deref<Target: Buffer<Element = T>>> Pack<T, Fields<&[R]>> for Face {
+    fn pack(&self, Fields(fields): &Fields<&[R]>, mut packed: &mut [T]) {
+        let mut next = |len: usize| packed.split_off_mut(..len).expect("room for each");
+        for field in *fields {
+            match field.lend() {
+                Elements::Slice(all) => {
+                    self.edge.for_each_row(&self.whole, self.components, |row| {
+                        match next(row.len()) {
+                            [only] => *only = all[row.start],
+                            values => values.copy_from_slice(&all[row]),
+                        }
+                    })
+                }
+                Elements::NonContiguous(all) => {
+                    self.edge.for_each_row(&self.whole, self.components, |row| {
+                        all.pack(row.start, next(row.len()))
+                    })
+                }
+            }
         }
     }
+}
 
-    fn unpack(&self, array: &mut ArrayRef<T, D>, packed: &[T]) {
-        if let Some((all, (first, step))) = array.as_slice_mut().zip(self.ghost.column(&self.whole))
-        {
-            let cells = all[first..].iter_mut().step_by(step);
-            return packed.iter().zip(cells).for_each(|(value, cell)| *cell = *value);
-        }
-        let [planes, rows, columns] = self.ghost.0.clone();
-        let len = rows.len() * columns.len();
-        for (at, index) in planes.enumerate() {
-            let area = [rows.clone(), columns.clone()];
-            plane::unpack(plane::of(array.view_mut(), index), area, &packed[at * len..][..len]);
-        }
+impl<T: Datatype, B: BufferMut<Element = T> + ?Sized> Unpack<T, Fields<&mut [&mut B]>> for Face {
+    fn unpack(&self, Fields(fields): &mut Fields<&mut [&mut B]>, packed: &[T]) {
+        self.update(fields, packed, |it, new| *it = new);
+    }
+}
+
+impl<T: Datatype, B: BufferMut<Element = T> + ?Sized, O: Op<T>> Unpack<T, Folded<'_, '_, B, O>>
+    for Face
+{
+    fn unpack(&self, Folded(fields, op): &mut Folded<'_, '_, B, O>, packed: &[T]) {
+        self.update(fields, packed, |it, new| *it = op.combine(*it, new));
     }
 }
 
@@ -93,13 +153,14 @@ pub(super) const fn directions<const N: usize>() -> usize {
     3_usize.pow(N as u32)
 }
 
-/// All faces that have cells, each after its peer, its tags and its lengths. `shape` includes the
+/// All faces that have values. `shape` includes the
 /// halo. A tag is the direction in which the cells travel, since two faces may have the same peer.
 pub(super) fn faces<const N: usize>(
     grid: &Grid<N>,
     shape: [usize; N],
+    [fields, components]: [usize; 2],
     halo: Halo<N>,
-) -> impl Iterator<Item = (usize, [usize; 2], [usize; 2], Face)> {
+) -> impl Iterator<Item = Wanted<Face>> {
     let ranks = grid.shape();
     (0..directions::<N>()).filter_map(move |direction| {
         // One digit for each axis: 0 is down, 1 is neither and 2 is up.
@@ -122,9 +183,14 @@ pub(super) fn faces<const N: usize>(
                 }
             })
         };
-        let face =
-            Face { edge: cells(1), ghost: cells(0), whole: Cells::new::<N>(|axis| 0..shape[axis]) };
-        let (len, tags) = (face.edge.len(), [direction, directions::<N>() - 1 - direction]);
+        let face = Face {
+            edge: cells(1),
+            ghost: cells(0),
+            whole: Cells::new::<N>(|axis| 0..shape[axis]),
+            components,
+        };
+        let (len, tags) =
+            (face.edge.len() * components * fields, [direction, directions::<N>() - 1 - direction]);
         let wanted = len > 0 && (crossed == 1 || (crossed > 1 && halo.corners));
         wanted.then_some((grid.rank_at(at)?, tags, [len; 2], face))
     })

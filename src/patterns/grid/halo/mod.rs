@@ -1,9 +1,13 @@
 //! Halo exchange: each rank copies the edges of its neighbours' blocks into its ghost cells.
 
+#[cfg(feature = "ndarray")]
+mod array;
 mod check;
 mod face;
+mod fields;
 mod options;
-mod plan;
 
+#[cfg(feature = "ndarray")]
+pub use array::HaloPlan;
+pub use fields::HaloFields;
 pub use options::Halo;
-pub use plan::HaloPlan;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The form of a halo on `N` axes, for [`Grid::halo`](crate::Grid::halo). Feature `ndarray`.
+/// The form of a halo on `N` axes, for `Grid::halo` and [`Grid::halo_fields`](crate::Grid::halo_fields).
 ///
 /// ```
 /// # use rankwise::Halo;

@@ -1,18 +1,18 @@
-//! The reusable plan.
+//! The reusable plan for one array of `ndarray`.
 
 use std::fmt;
 
 use ndarray::{ArrayRef, Dim, Dimension};
 
-use super::face::Face;
+use super::face::{Cells, Face};
+use super::fields::HaloFields;
 use super::options::Halo;
-use super::{check, face};
-use crate::api::Comm;
 use crate::base::{Result, name, require};
-use crate::check::Signature;
 use crate::data::Datatype;
+use crate::data::array::plane;
+use crate::op::Op;
 use crate::patterns::grid::topology::Grid;
-use crate::runtime::{Call, Channels, Kind};
+use crate::runtime::{Pack, Unpack};
 
 /// A halo exchange that can be repeated, and allocates nothing after its first step. Make one with
 /// [`Grid::halo`]. Feature `ndarray`.
@@ -21,9 +21,8 @@ use crate::runtime::{Call, Channels, Kind};
 /// It serves any array of the shape that it was made for, in any memory order. Dropping it waits
 /// for nobody.
 pub struct HaloPlan<T, const N: usize> {
-    comm: Comm,
+    fields: HaloFields<T>,
     shape: [usize; N],
-    channels: Channels<T, Face>,
 }
 
 impl<const N: usize> Grid<N>
@@ -62,16 +61,8 @@ where
         array: &ArrayRef<T, Dim<[usize; N]>>,
         halo: Halo<N>,
     ) -> Result<HaloPlan<T, N>> {
-        const { assert!(N <= 3, "a halo needs a grid of 1 to 3 axes") };
-        let (comm, shape) = (self.comm(), std::array::from_fn(|axis| array.shape()[axis]));
-        let signature = Signature::new(name!("halo")).with(N as u64);
-        let channels = comm.collective(signature, Ok(()), |call| {
-            check::compare_arguments::<T, N>(call, self.shape(), shape, halo)?;
-            let faces = face::faces(self, shape, halo).collect();
-            Channels::open::<ArrayRef<T, Dim<[usize; N]>>>(call, face::directions::<N>(), faces)
-        })?;
-        let comm = Comm { runtime: comm.runtime, state: channels.comm.clone() };
-        Ok(HaloPlan { comm, shape, channels })
+        let shape: [usize; N] = std::array::from_fn(|axis| array.shape()[axis]);
+        Ok(HaloPlan { fields: self.plan_halo(name!("halo"), &shape, 1, halo)?, shape })
     }
 }
 
@@ -87,8 +78,8 @@ where
     #[doc(alias = "MPI_Start")]
     #[track_caller]
     pub fn start(&mut self, array: &ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
-        let (signature, valid) = (Signature::new(name!("halo start")), self.fits(array, false));
-        self.run(signature, valid, |channels, call| {
+        let valid = self.fits(array);
+        self.fields.plan.run(name!("halo start"), false, valid, |channels, call| {
             channels.start(call, array);
             Ok(())
         })
@@ -102,8 +93,10 @@ where
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
     pub fn finish(&mut self, array: &mut ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
-        let (signature, valid) = (Signature::new(name!("halo finish")), self.fits(array, true));
-        self.run(signature, valid, |channels, call| channels.finish(call, array))
+        let valid = self.fits(array);
+        self.fields
+            .plan
+            .run(name!("halo finish"), true, valid, |channels, call| channels.finish(call, array))
     }
 
     /// [`start`](Self::start) and [`finish`](Self::finish) in one. Long faces that lie side by side
@@ -115,36 +108,91 @@ where
     #[doc(alias = "MPI_Neighbor_alltoallw")]
     #[track_caller]
     pub fn exchange(&mut self, array: &mut ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
-        let (signature, valid) = (Signature::new(name!("halo exchange")), self.fits(array, false));
-        self.run(signature, valid, |channels, call| channels.exchange(call, array))
+        let valid = self.fits(array);
+        self.fields.plan.run(name!("halo exchange"), false, valid, |channels, call| {
+            channels.exchange(call, array)
+        })
     }
 
-    /// Whether the plan can be started, or else `finished`, with this array.
+    /// Folds each cell of the halo into the cell that it mirrors, which is the left operand, as after a
+    /// deposit. The order is fixed, so sums repeat bit for bit. The halo stays as it is.
+    ///
+    /// All ranks of the grid must call it. The first call is collective, and later ones wait only for the
+    /// neighbours.
+    ///
+    /// In C: `MPI_Neighbor_alltoallw`.
+    #[doc(alias = "MPI_Neighbor_alltoallw")]
+    #[track_caller]
+    pub fn accumulate(
+        &mut self,
+        array: &mut ArrayRef<T, Dim<[usize; N]>>,
+        op: impl Op<T>,
+    ) -> Result<()> {
+        self.fields.accumulate(&mut [array], op)
+    }
+
     #[inline(always)]
-    fn fits(&self, array: &ArrayRef<T, Dim<[usize; N]>>, finished: bool) -> Result<()> {
-        self.channels.is_ready(finished)?;
+    fn fits(&self, array: &ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
         let (shape, planned) = (array.shape(), self.shape);
         require!(
             shape == planned,
             "the array has the shape {shape:?}, but the plan is for {planned:?}"
         )
     }
+}
 
+impl Cells {
+    /// The place of the first in row-major order, and their distance, if they are one column of a plane.
     #[inline(always)]
-    fn run(
-        &mut self,
-        mut signature: Signature<'_>,
-        valid: Result<()>,
-        work: impl FnOnce(&mut Channels<T, Face>, &Call<'_>) -> Result<()>,
-    ) -> Result<()> {
-        signature.bytes = self.channels.bytes;
-        self.comm.call(Kind::Message, signature, valid, |call| work(&mut self.channels, call))
+    fn column(&self, whole: &Self) -> Option<(usize, usize)> {
+        let ([planes, rows, columns], [_, height, width]) = (&self.0, &whole.0);
+        let first = (planes.start * height.end + rows.start) * width.end + columns.start;
+        (planes.len() == 1 && columns.len() == 1).then_some((first, width.end))
+    }
+}
+
+impl<T: Copy, D: Dimension> Pack<T, ArrayRef<T, D>> for Face {
+    fn elements(array: &ArrayRef<T, D>) -> Option<&[T]> {
+        array.as_slice()
+    }
+
+    fn pack(&self, array: &ArrayRef<T, D>, packed: &mut [T]) {
+        if let Some((all, (first, step))) = array.as_slice().zip(self.edge.column(&self.whole)) {
+            let cells = all[first..].iter().step_by(step);
+            return packed.iter_mut().zip(cells).for_each(|(value, cell)| *value = *cell);
+        }
+        let [planes, rows, columns] = self.edge.0.clone();
+        let len = rows.len() * columns.len();
+        for (at, index) in planes.enumerate() {
+            let area = [rows.clone(), columns.clone()];
+            plane::pack(plane::of(array.view(), index), area, &mut packed[at * len..][..len]);
+        }
+    }
+}
+
+impl<T: Copy, D: Dimension> Unpack<T, ArrayRef<T, D>> for Face {
+    fn elements_mut(array: &mut ArrayRef<T, D>) -> Option<&mut [T]> {
+        array.as_slice_mut()
+    }
+
+    fn unpack(&self, array: &mut ArrayRef<T, D>, packed: &[T]) {
+        if let Some((all, (first, step))) = array.as_slice_mut().zip(self.ghost.column(&self.whole))
+        {
+            let cells = all[first..].iter_mut().step_by(step);
+            return packed.iter().zip(cells).for_each(|(value, cell)| *cell = *value);
+        }
+        let [planes, rows, columns] = self.ghost.0.clone();
+        let len = rows.len() * columns.len();
+        for (at, index) in planes.enumerate() {
+            let area = [rows.clone(), columns.clone()];
+            plane::unpack(plane::of(array.view_mut(), index), area, &packed[at * len..][..len]);
+        }
     }
 }
 
 impl<T, const N: usize> fmt::Debug for HaloPlan<T, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (shape, state) = (&self.shape, &self.channels.state);
+        let (shape, state) = (&self.shape, &self.fields.plan.channels.state);
         f.debug_struct("HaloPlan")
             .field("shape", shape)
             .field("state", state)

@@ -1,0 +1,93 @@
+//! The elements that one channel takes from an array and puts into another.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use crate::data::Datatype;
+use crate::op::Op;
+use crate::runtime::{Pack, Packer, Unpack};
+
+#[derive(Clone)]
+pub(super) enum Indices {
+    Consecutive(Range<usize>),
+    Listed(Rc<[usize]>),
+}
+
+impl Indices {
+    pub(super) fn new(list: &[usize]) -> Self {
+        let first = list.first().copied().unwrap_or(0);
+        let range = first..first.saturating_add(list.len());
+        match list.iter().copied().eq(range.clone()) {
+            true => Self::Consecutive(range),
+            false => Self::Listed(list.into()),
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Consecutive(range) => range.len(),
+            Self::Listed(list) => list.len(),
+        }
+    }
+
+    /// Lets `visit` change each element, in order, with the value that is packed for it.
+    #[inline(always)]
+    fn update<T: Copy>(&self, array: &mut [T], packed: &[T], visit: impl Fn(&mut T, T)) {
+        match self {
+            Self::Consecutive(range) => {
+                array[range.clone()].iter_mut().zip(packed).for_each(|(it, &new)| visit(it, new));
+            }
+            Self::Listed(list) => {
+                list.iter().zip(packed).for_each(|(&at, &new)| visit(&mut array[at], new))
+            }
+        }
+    }
+}
+
+pub(super) struct Places {
+    pub(super) from: Indices,
+    pub(super) to: Indices,
+}
+
+impl Packer for Places {
+    fn spans(&self) -> Option<[Range<usize>; 2]> {
+        let (Indices::Consecutive(from), Indices::Consecutive(to)) = (&self.from, &self.to) else {
+            return None;
+        };
+        Some([from.clone(), to.clone()])
+    }
+}
+
+impl<T: Datatype> Pack<T, [T]> for Places {
+    fn elements(array: &[T]) -> Option<&[T]> {
+        Some(array)
+    }
+
+    fn pack(&self, array: &[T], packed: &mut [T]) {
+        match &self.from {
+            Indices::Consecutive(range) => packed.copy_from_slice(&array[range.clone()]),
+            Indices::Listed(list) => {
+                packed.iter_mut().zip(&**list).for_each(|(it, &at)| *it = array[at])
+            }
+        }
+    }
+}
+
+impl<T: Datatype> Unpack<T, [T]> for Places {
+    fn elements_mut(array: &mut [T]) -> Option<&mut [T]> {
+        Some(array)
+    }
+
+    fn unpack(&self, array: &mut [T], packed: &[T]) {
+        self.to.update(array, packed, |it, new| *it = new);
+    }
+}
+
+/// An array into which values are folded with an op.
+pub(super) struct Folded<'a, T, O>(pub(super) &'a mut [T], pub(super) O);
+
+impl<T: Datatype, O: Op<T>> Unpack<T, Folded<'_, T, O>> for Places {
+    fn unpack(&self, Folded(array, op): &mut Folded<'_, T, O>, packed: &[T]) {
+        self.to.update(array, packed, |it, new| *it = op.combine(*it, new));
+    }
+}

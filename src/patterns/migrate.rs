@@ -1,0 +1,57 @@
+//! Moves items, such as particles, to their new owners.
+
+use std::cell::Cell;
+
+use crate::api::Comm;
+use crate::base::{Error, Result, name, require};
+use crate::check::Signature;
+use crate::data::Datatype;
+
+thread_local!(static SPARE: Cell<Vec<[usize; 2]>> = const { Cell::new(Vec::new()) });
+
+impl Comm {
+    /// Moves each item to the rank that `owner` gives for it. Afterwards the items stand in the order of
+    /// their former ranks, and then of their former places.
+    ///
+    /// Only those that change ranks travel, and a rank need not know who sends to it. If any owner is no
+    /// rank, or a rank has no memory for its items, that is an error on all, and no item moves.
+    ///
+    /// Collective: the item type must match.
+    ///
+    /// In C: `MPI_Alltoallv`.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| {
+    /// let (mut positions, size) = (vec![[0.3, 0.5], [0.9, 0.1]], world.size());
+    /// world.migrate(&mut positions, |&[x, _]| (x * size as f64) as usize)?;
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "MPI_Alltoallv")]
+    #[track_caller]
+    pub fn migrate<T: Datatype>(
+        &self,
+        items: &mut Vec<T>,
+        mut owner: impl FnMut(&T) -> usize,
+    ) -> Result<()> {
+        let (rank, size) = (self.rank(), self.size());
+        // The spare list is gone only while the thread ends.
+        let mut leaving = SPARE.try_with(Cell::take).unwrap_or_default();
+        leaving.clear();
+        let all = items.iter().enumerate().map(|(place, item)| [owner(item), place]);
+        let valid = all.filter(|&[dest, _]| dest != rank).try_for_each(|[dest, place]| {
+            require!(
+                dest < size,
+                "the owner of item {place} is {dest}, but there are {size} ranks"
+            )?;
+            require!(leaving.try_reserve(1).is_ok(), "no memory to list the items that leave")?;
+            leaving.push([dest, place]);
+            Ok(())
+        });
+        let signature = Signature::new(name!("migrate")).ragged::<T>(leaving.len());
+        let outcome = self.collective(signature, Ok(()), |call| {
+            valid.map_err(Error::unshared).and_then(|()| call.migrate(items, &mut leaving))
+        });
+        let _ = SPARE.try_with(|spare| spare.set(leaving));
+        outcome
+    }
+}
