@@ -42,6 +42,22 @@ impl Cells {
             }
         }
     }
+
+    /// Whether each row has a single value.
+    fn is_column(&self, components: usize) -> bool {
+        self.0[2].len() * components == 1
+    }
+
+    /// For cells that are a column in each plane: visits the places from its first value to its last,
+    /// with the number of values and their distance.
+    #[inline(always)]
+    fn for_each_column(&self, whole: &Self, mut visit: impl FnMut(Range<usize>, usize, usize)) {
+        let ([planes, rows, columns], [_, height, width]) = (&self.0, &whole.0);
+        for plane in planes.clone() {
+            let first = (plane * height.end + rows.start) * width.end + columns.start;
+            visit(first..first + (rows.len() - 1) * width.end + 1, rows.len(), width.end);
+        }
+    }
 }
 
 /// A face, an edge or a corner of this rank's block, where it has a neighbour.
@@ -69,25 +85,32 @@ impl Face {
         mut packed: &[T],
         visit: impl Fn(&mut T, T),
     ) {
-        let mut update = |values: &mut [T]| {
-            let own = packed.split_off(..values.len()).expect("a value for each");
-            match values {
-                [only] => visit(only, own[0]),
-                _ => values.iter_mut().zip(own).for_each(|(it, &new)| visit(it, new)),
-            }
+        let mut next = |len: usize| packed.split_off(..len).expect("a value for each");
+        let update = |values: &mut [T], own: &[T]| {
+            values.iter_mut().zip(own).for_each(|(it, &new)| visit(it, new));
         };
         for field in fields {
             match field.lend_mut() {
+                Elements::Slice(all) if self.ghost.is_column(self.components) => {
+                    self.ghost.for_each_column(&self.whole, |span, len, step| {
+                        let column = &mut all[span];
+                        for (at, &new) in next(len).iter().enumerate() {
+                            visit(&mut column[at * step], new);
+                        }
+                    })
+                }
                 Elements::Slice(all) => {
-                    self.ghost
-                        .for_each_row(&self.whole, self.components, |row| update(&mut all[row]))
+                    self.ghost.for_each_row(&self.whole, self.components, |row| {
+                        let own = next(row.len());
+                        update(&mut all[row], own)
+                    })
                 }
                 Elements::NonContiguous(mut all) => {
                     self.ghost.for_each_row(&self.whole, self.components, |row| {
                         for piece in pieces_of::<T>(row.len()) {
                             Scratch::with(piece.len(), |values| {
                                 all.pack(row.start + piece.start, values);
-                                update(values);
+                                update(values, next(piece.len()));
                                 all.unpack(row.start + piece.start, values);
                             });
                         }
@@ -116,12 +139,18 @@ impl<T: Datatype, R: Deref<Target: Buffer<Element = T>>> Pack<T, Fields<&[R]>> f
         let mut next = |len: usize| packed.split_off_mut(..len).expect("room for each");
         for field in *fields {
             match field.lend() {
+                Elements::Slice(all) if self.edge.is_column(self.components) => {
+                    self.edge.for_each_column(&self.whole, |span, len, step| {
+                        let column = &all[span];
+                        next(len)
+                            .iter_mut()
+                            .enumerate()
+                            .for_each(|(at, it)| *it = column[at * step]);
+                    })
+                }
                 Elements::Slice(all) => {
                     self.edge.for_each_row(&self.whole, self.components, |row| {
-                        match next(row.len()) {
-                            [only] => *only = all[row.start],
-                            values => values.copy_from_slice(&all[row]),
-                        }
+                        next(row.len()).copy_from_slice(&all[row])
                     })
                 }
                 Elements::NonContiguous(all) => {
