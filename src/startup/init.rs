@@ -86,13 +86,17 @@ fn make_world(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
     Ok(WORLD.with(|world| world.get_or_init(|| made).0.clone()))
 }
 
-pub(super) fn start(settings: Settings) -> Result<Comm> {
+fn prepare(settings: &Settings) -> Result<()> {
     launch::check_library()?;
+    launch::check_launcher_early(settings.is_singleton()?)?;
+    container::prepare();
+    shared_memory::prepare()
+}
+
+pub(super) fn start(settings: Settings) -> Result<Comm> {
     life::initialize(settings.threads, || {
         child::leave_the_parents_job()?;
-        launch::check_launcher_early(settings.is_singleton()?)?;
-        container::prepare();
-        shared_memory::prepare()
+        prepare(&settings).inspect_err(|_| _ = launch::abort_at_exit())
     })?;
     exit::end_with_the_process();
     if cfg!(panic = "abort") {

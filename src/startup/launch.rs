@@ -2,7 +2,15 @@
 
 use super::environment::{self, number};
 use crate::base::{Result, error};
-use crate::sys::{Vendor, library, process};
+use crate::sys::{Vendor, hydra, library, process};
+
+/// For a rank that will not start MPI: the job must end with it.
+pub(super) fn abort_at_exit() -> Option<()> {
+    number("MPI_LOCALNRANKS").and(number("PMI_SIZE")).filter(|&ranks| ranks > 1)?;
+    process::socket(number("PMI_FD")?.try_into().ok()?)
+        .filter(|socket| socket.local_addr().is_ok())
+        .map(hydra::abort_at_exit)
+}
 
 pub(super) fn check_library() -> Result<()> {
     let (built, loaded) = (library::built(), library::loaded());

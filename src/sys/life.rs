@@ -286,5 +286,6 @@ pub(crate) fn abort(status: u8) -> ! {
         // SAFETY: MPI is running, and this thread may call it.
         unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, status.into()) };
     }
+    super::hydra::abort(status);
     os::exit_now(status)
 }

@@ -6,6 +6,7 @@
 mod comm;
 mod detached;
 pub(crate) mod ffi;
+pub(crate) mod hydra;
 pub(crate) mod library;
 pub(crate) mod life;
 mod mpi_call;

@@ -1,5 +1,7 @@
-//! This process's variables, namespace and ancestors. Only Linux is asked; elsewhere it has none.
+//! This process's variables, sockets, namespace and ancestors. Only Linux is asked; elsewhere it has none.
 
+use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::{env, fmt, fs};
 
@@ -16,6 +18,14 @@ pub(crate) fn set_variable(name: &str, value: Option<&str>) -> bool {
         }
     }
     alone
+}
+
+/// A duplicate of the file `number`, whose `local_addr` fails unless it is such a socket.
+pub(crate) fn socket(number: RawFd) -> Option<UnixStream> {
+    // SAFETY: `fcntl` takes any number, and leaves that file as it is.
+    let copy = unsafe { libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 0) };
+    // SAFETY: the duplicate is open, and nothing else owns it.
+    (copy >= 0).then(|| unsafe { UnixStream::from_raw_fd(copy) })
 }
 
 /// Whether a library is loaded that has `name` in its path.

@@ -36,6 +36,9 @@ fn different_values_fail() {
 fn bad_values_name_the_variable() {
     let ended = job(3).after("[ $rank != 1 ] || export RANKWISE_TIMEOUT=soon").run(|_| Ok(()));
     ended.fails(&["RANKWISE_TIMEOUT=\"soon\" is not understood", "(on rank 1)"]);
+    // This one is read before MPI starts, which the other ranks wait for.
+    let ended = job(3).after("[ $rank != 1 ] || export RANKWISE_SINGLETON=maybe").run(|_| Ok(()));
+    ended.fails(&["RANKWISE_SINGLETON=\"maybe\" is not understood"]);
 }
 
 fn a_misspelt_name_gets_one_warning() {

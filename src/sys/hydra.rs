@@ -1,0 +1,24 @@
+//! Ends a job of MPICH's `mpiexec` from a rank that has not started MPI. That launcher overlooks the
+//! failure of such a rank, and the others would wait in `MPI_Init` for ever.
+
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
+
+use super::{life, os};
+
+static LAUNCHER: OnceLock<UnixStream> = OnceLock::new();
+
+/// From now on, a failure of this process is reported on `socket`.
+pub(crate) fn abort_at_exit(socket: UnixStream) {
+    LAUNCHER.get_or_init(|| socket);
+    os::at_exit(abort);
+}
+
+pub(super) fn abort(status: u8) {
+    if let Some(mut socket) = LAUNCHER.get().filter(|_| status != 0 && !life::has_started()) {
+        os::let_output_drain();
+        // Nothing is left to do if it fails.
+        let _ = socket.write_all(format!("cmd=abort exitcode={status}\n").as_bytes());
+    }
+}
