@@ -29,10 +29,8 @@ fn plugins() -> [&'static str; 2] {
     if is_open_mpi() { ["--mpi=pmix", "--mpi=pmi2"] } else { ["--mpi=pmi2", "--mpi=pmix"] }
 }
 
-/// `srun` can report a task that ends at once as one that it could not launch.
 fn srun(ranks: usize, plugin: &str) -> Job {
-    let job = job(ranks).after("sleep 0.5");
-    job.with(|launch| launch.launcher([SLURM, "srun", "--overcommit", plugin]))
+    job(ranks).with(|launch| launch.launcher([SLURM, "srun", "--overcommit", plugin]))
 }
 
 fn has_ranks(world: &Comm, ranks: usize) -> Fallible {
