@@ -96,16 +96,20 @@ fn prepare(settings: &Settings) -> Result<()> {
 pub(super) fn start(settings: Settings) -> Result<Comm> {
     life::initialize(settings.threads, || {
         child::leave_the_parents_job()?;
-        prepare(&settings).inspect_err(|_| _ = launch::abort_at_exit())
+        prepare(&settings).inspect_err(|_| _ = launch::abort_at_exit().map(|()| catch_aborts()))
     })?;
     exit::end_with_the_process();
+    catch_aborts();
+    make_world(Foreign::world()?, settings)
+}
+
+/// Ends the job on a panic that does not unwind, and so reaches neither `shield` nor an exit handler.
+fn catch_aborts() {
     if cfg!(panic = "abort") {
-        // Nothing will unwind to `shield`.
         let print = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             print(panic);
             life::panicked(panic.payload());
         }));
     }
-    make_world(Foreign::world()?, settings)
 }

@@ -2,14 +2,16 @@
 
 use super::environment::{self, number};
 use crate::base::{Result, error};
+use crate::sys::process::{Ancestor, ancestors};
 use crate::sys::{Vendor, hydra, library, process};
 
-/// For a rank that will not start MPI: the job must end with it.
+/// For a rank that will not start MPI: the job must end with it. A program that a rank has started has
+/// that rank's socket, and may fail alone.
 pub(super) fn abort_at_exit() -> Option<()> {
     number("MPI_LOCALNRANKS").and(number("PMI_SIZE")).filter(|&ranks| ranks > 1)?;
-    process::socket(number("PMI_FD")?.try_into().ok()?)
-        .filter(|socket| socket.local_addr().is_ok())
-        .map(hydra::abort_at_exit)
+    let is_a_rank = |it: &Ancestor, file| it.has_loaded("/libmpi") && !it.lacks_socket(file);
+    let file = number("PMI_FD").filter(|&file| !ancestors().any(|it| is_a_rank(&it, file)))?;
+    process::inherited_socket(file.try_into().ok()?).map(hydra::abort_at_exit)
 }
 
 pub(super) fn check_library() -> Result<()> {

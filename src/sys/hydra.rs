@@ -12,12 +12,15 @@ static LAUNCHER: OnceLock<UnixStream> = OnceLock::new();
 /// From now on, a failure of this process is reported on `socket`.
 pub(crate) fn abort_at_exit(socket: UnixStream) {
     LAUNCHER.get_or_init(|| socket);
-    os::at_exit(abort);
+    os::at_exit(|status| {
+        if status != 0 && !life::has_started() {
+            life::abort(status);
+        }
+    });
 }
 
 pub(super) fn abort(status: u8) {
-    if let Some(mut socket) = LAUNCHER.get().filter(|_| status != 0 && !life::has_started()) {
-        os::let_output_drain();
+    if let Some(mut socket) = LAUNCHER.get().filter(|_| !life::has_started()) {
         // Nothing is left to do if it fails.
         let _ = socket.write_all(format!("cmd=abort exitcode={status}\n").as_bytes());
     }

@@ -10,12 +10,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
-use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
 use super::ffi::mpi;
 use super::{ffi, library, os};
-use crate::base::{Result, error};
+use crate::base::{Error, Result, error};
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
 static WORLD_RANK: AtomicUsize = AtomicUsize::new(0);
@@ -88,6 +88,10 @@ pub(crate) fn allows_threads() -> bool {
 /// before.
 pub(crate) fn initialize(threads: bool, prepare: impl FnOnce() -> Result<()>) -> Result<()> {
     static TRIED: AtomicBool = AtomicBool::new(false);
+    static REFUSAL: OnceLock<Error> = OnceLock::new();
+    if let Some(refusal) = REFUSAL.get() {
+        return Err(refusal.clone());
+    }
     if TRIED.swap(true, Relaxed) || has_started() {
         return Err(error!(
             State,
@@ -95,7 +99,7 @@ pub(crate) fn initialize(threads: bool, prepare: impl FnOnce() -> Result<()>) ->
              tests, and `rankwise::init` where MPI may be running already"
         ));
     }
-    prepare()?;
+    prepare().inspect_err(|refusal| _ = REFUSAL.set(refusal.clone()))?;
     // SAFETY: MPI has not been started, and `TRIED` lets only one thread get here.
     unsafe {
         let level = if threads { ffi::RSMPI_THREAD_MULTIPLE } else { ffi::RSMPI_THREAD_FUNNELED };
@@ -278,6 +282,7 @@ pub(crate) fn abort(status: u8) -> ! {
     // `MPI_Abort` itself can wait for ever when the network is gone.
     let _ = std::thread::Builder::new().spawn(move || {
         std::thread::sleep(ABORT_TAKES);
+        super::hydra::abort(status);
         os::exit_now(status);
     });
     os::let_output_drain();

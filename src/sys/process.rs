@@ -20,17 +20,26 @@ pub(crate) fn set_variable(name: &str, value: Option<&str>) -> bool {
     alone
 }
 
-/// A duplicate of the file `number`, whose `local_addr` fails unless it is such a socket.
-pub(crate) fn socket(number: RawFd) -> Option<UnixStream> {
+/// A duplicate of the file `number`, if that is a socket which this program has inherited.
+pub(crate) fn inherited_socket(number: RawFd) -> Option<UnixStream> {
     // SAFETY: `fcntl` takes any number, and leaves that file as it is.
-    let copy = unsafe { libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 0) };
+    let copy = unsafe {
+        // What Rust opens is closed on `exec`, and what has been inherited is not.
+        (libc::fcntl(number, libc::F_GETFD) == 0).then_some(())?;
+        libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 0)
+    };
     // SAFETY: the duplicate is open, and nothing else owns it.
-    (copy >= 0).then(|| unsafe { UnixStream::from_raw_fd(copy) })
+    let socket = (copy >= 0).then(|| unsafe { UnixStream::from_raw_fd(copy) })?;
+    socket.local_addr().is_ok().then_some(socket)
 }
 
 /// Whether a library is loaded that has `name` in its path.
 pub(crate) fn has_loaded(name: &str) -> bool {
-    fs::read("/proc/self/maps").is_ok_and(|maps| String::from_utf8_lossy(&maps).contains(name))
+    is_mapped("/proc/self/maps".into(), name)
+}
+
+fn is_mapped(maps: PathBuf, name: &str) -> bool {
+    fs::read(maps).is_ok_and(|maps| String::from_utf8_lossy(&maps).contains(name))
 }
 
 /// Whether this process is in another user namespace than the system's own.
@@ -70,6 +79,10 @@ impl Ancestor {
         let mut links =
             files.into_iter().flatten().flatten().flat_map(|it| fs::read_link(it.path()));
         links.any(|link| link.to_string_lossy().starts_with(&wanted))
+    }
+
+    pub(crate) fn has_loaded(&self, name: &str) -> bool {
+        is_mapped(self.file("maps"), name)
     }
 
     pub(crate) fn is_named(&self, name: &str) -> bool {

@@ -11,6 +11,7 @@ cases![
     it_runs_as_one_rank,
     or_says_why_it_cannot,
     a_wrapper_is_no_rank,
+    it_may_refuse_to_start_under_a_rank_of_other_code,
     a_launcher_inside_a_rank_starts_a_job
 ];
 
@@ -62,6 +63,24 @@ fn a_wrapper_is_no_rank() {
         assert_eq!(rankwise::run(|world| Ok(world.all_reduce_value(1, Sum)?)), 2);
     });
     ended.is_silent();
+}
+
+fn it_may_refuse_to_start_under_a_rank_of_other_code() {
+    let ended = job(2).within(20).main(|| {
+        if env::var_os(CHILD).is_some() {
+            rankwise::run(|_| Ok(()));
+        }
+        let mut child = Command::new(env::current_exe().unwrap());
+        child.args(env::args().skip(1)).env(CHILD, "").env("RANKWISE_SINGLETON", "maybe");
+        // SAFETY: this is MPI's one start, and its end.
+        #[allow(unsafe_code)]
+        unsafe {
+            mpi_sys::MPI_Init(std::ptr::null_mut(), std::ptr::null_mut());
+            assert!(!child.status().unwrap().success());
+            mpi_sys::MPI_Finalize();
+        }
+    });
+    ended.reports(&["RANKWISE_SINGLETON=\"maybe\" is not understood"]);
 }
 
 fn a_launcher_inside_a_rank_starts_a_job() {

@@ -1,13 +1,21 @@
 //! Settings that differ between ranks, or cannot be read.
 
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::Command;
+use std::sync::mpsc;
+use std::{io, thread};
+
 use rankwise::{ErrorKind, Settings, op::Sum};
 
-use crate::harness::job;
+use crate::harness::{job, stall};
 
 cases![
     those_of_one_rank_hold_for_all,
     different_values_fail,
     bad_values_name_the_variable,
+    a_rank_that_refuses_to_start_ends_the_job,
+    a_refusal_goes_to_no_other_socket,
     a_misspelt_name_gets_one_warning
 ];
 
@@ -36,9 +44,37 @@ fn different_values_fail() {
 fn bad_values_name_the_variable() {
     let ended = job(3).after("[ $rank != 1 ] || export RANKWISE_TIMEOUT=soon").run(|_| Ok(()));
     ended.fails(&["RANKWISE_TIMEOUT=\"soon\" is not understood", "(on rank 1)"]);
-    // This one is read before MPI starts, which the other ranks wait for.
-    let ended = job(3).after("[ $rank != 1 ] || export RANKWISE_SINGLETON=maybe").run(|_| Ok(()));
-    ended.fails(&["RANKWISE_SINGLETON=\"maybe\" is not understood"]);
+}
+
+/// This setting is read before MPI starts, which the other ranks wait for.
+const UNREADABLE: &str = "[ $rank != 1 ] || export RANKWISE_SINGLETON=maybe";
+const REFUSAL: &str = "RANKWISE_SINGLETON=\"maybe\" is not understood";
+
+fn a_rank_that_refuses_to_start_ends_the_job() {
+    let job = || job(3).within(20).after(UNREADABLE);
+    job().run(|_| Ok(())).fails(&[REFUSAL]);
+    job().anyhow(|| Ok(rankwise::init().or_else(|_| rankwise::init())?.barrier()?)).fails(&[REFUSAL]);
+    let with_stdout_held = || {
+        let (held, is_held) = mpsc::channel();
+        thread::spawn(move || (io::stdout().lock(), held.send(()), stall()).2);
+        is_held.recv()?;
+        Ok(rankwise::init()?.barrier()?)
+    };
+    job().anyhow(with_stdout_held).fails(&[REFUSAL]);
+}
+
+/// The variables are as Hydra's, but the number is of a socket that the program has opened.
+fn a_refusal_goes_to_no_other_socket() {
+    let hydra = [("MPI_LOCALNRANKS", "2"), ("PMI_SIZE", "2"), ("PMI_FD", "200")];
+    let job = job(1).without_launcher().envs(&hydra).env("RANKWISE_SINGLETON", "maybe");
+    let ended = job.main(|| {
+        let (own, other) = UnixStream::pair().unwrap();
+        let _at_the_number = rustix::io::fcntl_dupfd_cloexec(own, 200).unwrap();
+        Command::new("cat").stdin(OwnedFd::from(other)).spawn().map(drop).unwrap();
+        rankwise::run(|_| Ok(()))
+    });
+    ended.fails(&[REFUSAL]);
+    ended.check("nothing on the socket", |job| job.stdout.is_empty());
 }
 
 fn a_misspelt_name_gets_one_warning() {
