@@ -21,4 +21,5 @@ mod ring;
 mod spans;
 mod sparse;
 
+pub(crate) use migrate::Migration;
 pub(crate) use redistribute::redistribute;

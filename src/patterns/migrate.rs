@@ -1,20 +1,18 @@
 //! Moves items, such as particles, to their new owners.
 
-use std::cell::Cell;
-
+use crate::algorithm::Migration;
 use crate::api::Comm;
 use crate::base::{Error, Result, name, require};
 use crate::check::Signature;
 use crate::data::Datatype;
-
-thread_local!(static SPARE: Cell<Vec<[usize; 2]>> = const { Cell::new(Vec::new()) });
 
 impl Comm {
     /// Moves each item to the rank that `owner` gives for it. Afterwards the items stand in the order of
     /// their former ranks, and then of their former places.
     ///
     /// Only those that change ranks travel, and a rank need not know who sends to it. If any owner is no
-    /// rank, or a rank has no memory for its items, that is an error on all, and no item moves.
+    /// rank, or a rank has no memory for its items, that is an error on all, and no item moves. The thread
+    /// keeps the room for those that travel, so that later steps allocate nothing.
     ///
     /// Collective: the item type must match.
     ///
@@ -33,25 +31,22 @@ impl Comm {
         items: &mut Vec<T>,
         mut owner: impl FnMut(&T) -> usize,
     ) -> Result<()> {
-        let (rank, size) = (self.rank(), self.size());
-        // The spare list is gone only while the thread ends.
-        let mut leaving = SPARE.try_with(Cell::take).unwrap_or_default();
-        leaving.clear();
-        let all = items.iter().enumerate().map(|(place, item)| [owner(item), place]);
-        let valid = all.filter(|&[dest, _]| dest != rank).try_for_each(|[dest, place]| {
-            require!(
-                dest < size,
-                "the owner of item {place} is {dest}, but there are {size} ranks"
-            )?;
-            require!(leaving.try_reserve(1).is_ok(), "no memory to list the items that leave")?;
-            leaving.push([dest, place]);
-            Ok(())
-        });
-        let signature = Signature::new(name!("migrate")).ragged::<T>(leaving.len());
-        let outcome = self.collective(signature, Ok(()), |call| {
-            valid.map_err(Error::unshared).and_then(|()| call.migrate(items, &mut leaving))
-        });
-        let _ = SPARE.try_with(|spare| spare.set(leaving));
-        outcome
+        let (rank, size, signature) = (self.rank(), self.size(), Signature::new(name!("migrate")));
+        Migration::with(|lists| {
+            let leaving = &mut lists.leaving;
+            let all = items.iter().enumerate().map(|(place, item)| [owner(item), place]);
+            let valid = all.filter(|&[dest, _]| dest != rank).try_for_each(|[dest, place]| {
+                require!(
+                    dest < size,
+                    "the owner of item {place} is {dest}, but there are {size} ranks"
+                )?;
+                require!(leaving.try_reserve(1).is_ok(), "no memory to list the items that leave")?;
+                leaving.push([dest, place]);
+                Ok(())
+            });
+            self.collective(signature.ragged::<T>(leaving.len()), Ok(()), |call| {
+                valid.map_err(Error::unshared).and_then(|()| call.migrate(items, lists))
+            })
+        })
     }
 }

@@ -40,6 +40,30 @@ impl<T: Datatype, P: Packer> Plan<T, P> {
         self.comm.call(Kind::Message, signature, valid, |call| work(&mut self.channels, call))
     }
 
+    /// As [`Self::run`], for `work` that starts a turn and, if it `waits`, ends it. An error before
+    /// the start is that turn's error on the neighbours too.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn start_turn(
+        &mut self,
+        name: &'static Name,
+        waits: bool,
+        valid: Result<()>,
+        work: impl FnOnce(&mut Channels<T, P>, &Call<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.run(name, false, Ok(()), |channels, call| {
+            let before = channels.turns;
+            valid.and_then(|()| work(channels, call)).inspect_err(|why| {
+                if channels.turns == before {
+                    channels.refuse(call, why);
+                }
+                if waits {
+                    channels.end_refused_turn(call);
+                }
+            })
+        })
+    }
+
     /// Runs `work` as the second half of the collective at `site`.
     pub(super) fn continue_call(
         &mut self,

@@ -53,7 +53,9 @@ const REFUSAL: &str = "RANKWISE_SINGLETON=\"maybe\" is not understood";
 fn a_rank_that_refuses_to_start_ends_the_job() {
     let job = || job(3).within(20).after(UNREADABLE);
     job().run(|_| Ok(())).fails(&[REFUSAL]);
-    job().anyhow(|| Ok(rankwise::init().or_else(|_| rankwise::init())?.barrier()?)).fails(&[REFUSAL]);
+    job()
+        .anyhow(|| Ok(rankwise::init().or_else(|_| rankwise::init())?.barrier()?))
+        .fails(&[REFUSAL]);
     let with_stdout_held = || {
         let (held, is_held) = mpsc::channel();
         thread::spawn(move || (io::stdout().lock(), held.send(()), stall()).2);

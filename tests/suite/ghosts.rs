@@ -129,6 +129,31 @@ fn mistakes_give_their_values(world: &Comm) -> Outcome {
     })
 }
 
+/// All ranks need a stretch of rank 0 and nothing else. Then each one in turn has a wrong length.
+#[rankwise::test(ranks = [2, 3])]
+fn a_wrong_length_is_an_error_on_the_neighbours_too(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        for (len, odd) in [(1, 0), (1, 1), (3000, 0), (3000, 1)] {
+            let mut plan = comm.ghosts::<u32>(len, &Vec::from_iter(0..len))?;
+            let (wrong, mut ghosts) =
+                (vec![9; len + usize::from(comm.rank() == odd)], vec![0; len]);
+            let check = |outcome: Outcome| match comm.rank() {
+                rank if rank == odd => refused(outcome, Argument, &[&format!("are {}", len + 1)]),
+                2 if odd == 1 => outcome.unwrap(),
+                _ => refused(outcome, Argument, &[&format!("rank {odd}: there are {}", len + 1)]),
+            };
+            check(plan.forward(&wrong, &mut ghosts));
+            check(plan.start_forward(&wrong).and_then(|()| plan.finish_forward(&mut ghosts)));
+            check(plan.reverse(&wrong, &mut ghosts, Sum));
+            for step in 0..2 {
+                plan.forward(&vec![step; len], &mut ghosts)?;
+                same(&ghosts, &vec![step; len]);
+            }
+        }
+        Ok(())
+    })
+}
+
 #[rankwise::test(ranks = [1, 2, 3, 4, 5])]
 fn migration_matches_the_model(world: &Comm) -> Outcome {
     on_every_path(world, |comm| {

@@ -107,5 +107,11 @@ fn mistakes_give_their_values(world: &Comm) -> Outcome {
     refused(plan.exchange(&mut [&mut cells]), Argument, &["[17]", "[4, 4]", file!()]);
     refused(plan.start(&[&cells[..16]; 2]), Argument, &["2 fields", "for 1"]);
     refused(plan.accumulate(&mut [&mut cells[..16 + rank]], Sum), Argument, &["rank 1: ", "[17]"]);
-    plan.accumulate(&mut [&mut cells[..16]], Sum)
+    plan.accumulate(&mut [&mut cells[..16]], Sum)?;
+    refused(plan.accumulate(&mut [&mut cells[..16 + rank]], Sum), Argument, &["[17]"]);
+    refused(plan.exchange(&mut [&mut cells[..16 + rank]]), Argument, &["[17]"]);
+    cells.fill(1 + rank as u8);
+    plan.exchange(&mut [&mut cells[..16]])?;
+    assert_eq!(cells[[13, 1][rank]], 2 - rank as u8);
+    Ok(())
 }

@@ -14,6 +14,8 @@ pub use byte::Byte;
 pub(crate) use byte::{of, of_one};
 pub(crate) use owned::Owned;
 pub(crate) use tags::make_valid;
-pub(crate) use view::{as_values, blank, no_memory, overwrite, read, refill, resize, room, zeroed};
+pub(crate) use view::{
+    as_values, blank, copy_values, no_memory, overwrite, read, refill, resize, room, zeroed,
+};
 pub use zip::Inputs;
 pub(crate) use zip::{zip, zip_both};

@@ -4,9 +4,9 @@ use std::any::type_name;
 use std::mem::MaybeUninit;
 use std::{alloc, ptr, slice};
 
-use super::byte::Byte;
+use super::byte::{Byte, of};
 use super::tags::{invalid, is_valid, make_valid, repair};
-use crate::base::{Error, Result, error};
+use crate::base::{Error, Result, copy, error};
 use crate::data::{Datatype, Layout};
 
 /// Lets `write` overwrite `values`. Invalid tags are then replaced, and reported as an error.
@@ -134,4 +134,11 @@ pub(crate) fn read<T: Datatype>(bytes: &[Byte]) -> Result<T> {
     }
     // SAFETY: the length and the tags were just checked.
     Ok(unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
+}
+
+/// [`copy`] for values of any size.
+#[inline(always)]
+pub(crate) fn copy_values<T: Datatype>(to: &mut [T], from: &[T]) {
+    // SAFETY: the same memory, borrowed uniquely. It only gets the bytes of whole values.
+    copy(unsafe { slice::from_raw_parts_mut(to.as_mut_ptr().cast(), size_of_val(to)) }, of(from));
 }

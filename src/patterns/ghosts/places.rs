@@ -10,23 +10,41 @@ use crate::runtime::{Pack, Packer, Unpack};
 #[derive(Clone)]
 pub(super) enum Indices {
     Consecutive(Range<usize>),
-    Listed(Rc<[usize]>),
+    /// Half as many bytes to read, where all indices fit.
+    Narrow(Rc<[u32]>),
+    Wide(Rc<[usize]>),
 }
 
 impl Indices {
     pub(super) fn new(list: &[usize]) -> Self {
         let first = list.first().copied().unwrap_or(0);
         let range = first..first.saturating_add(list.len());
-        match list.iter().copied().eq(range.clone()) {
-            true => Self::Consecutive(range),
-            false => Self::Listed(list.into()),
+        if list.iter().copied().eq(range.clone()) {
+            return Self::Consecutive(range);
         }
+        let narrow = list.iter().map(|&at| u32::try_from(at)).collect::<Result<_, _>>();
+        narrow.map_or_else(|_| Self::Wide(list.into()), Self::Narrow)
     }
 
     pub(super) fn len(&self) -> usize {
         match self {
             Self::Consecutive(range) => range.len(),
-            Self::Listed(list) => list.len(),
+            Self::Narrow(list) => list.len(),
+            Self::Wide(list) => list.len(),
+        }
+    }
+
+    /// Visits each index, in order, with the next of `packed`.
+    #[inline(always)]
+    fn zip<I: Iterator>(&self, packed: I, mut visit: impl FnMut(usize, I::Item)) {
+        match self {
+            Self::Consecutive(range) => {
+                range.clone().zip(packed).for_each(|(at, it)| visit(at, it))
+            }
+            Self::Narrow(list) => {
+                list.iter().zip(packed).for_each(|(&at, it)| visit(at as usize, it))
+            }
+            Self::Wide(list) => list.iter().zip(packed).for_each(|(&at, it)| visit(at, it)),
         }
     }
 
@@ -37,9 +55,7 @@ impl Indices {
             Self::Consecutive(range) => {
                 array[range.clone()].iter_mut().zip(packed).for_each(|(it, &new)| visit(it, new));
             }
-            Self::Listed(list) => {
-                list.iter().zip(packed).for_each(|(&at, &new)| visit(&mut array[at], new))
-            }
+            listed => listed.zip(packed.iter(), |at, &new| visit(&mut array[at], new)),
         }
     }
 }
@@ -50,11 +66,11 @@ pub(super) struct Places {
 }
 
 impl Packer for Places {
-    fn spans(&self) -> Option<[Range<usize>; 2]> {
-        let (Indices::Consecutive(from), Indices::Consecutive(to)) = (&self.from, &self.to) else {
-            return None;
-        };
-        Some([from.clone(), to.clone()])
+    fn spans(&self) -> [Option<Range<usize>>; 2] {
+        [&self.from, &self.to].map(|indices| match indices {
+            Indices::Consecutive(range) => Some(range.clone()),
+            _ => None,
+        })
     }
 }
 
@@ -66,9 +82,7 @@ impl<T: Datatype> Pack<T, [T]> for Places {
     fn pack(&self, array: &[T], packed: &mut [T]) {
         match &self.from {
             Indices::Consecutive(range) => packed.copy_from_slice(&array[range.clone()]),
-            Indices::Listed(list) => {
-                packed.iter_mut().zip(&**list).for_each(|(it, &at)| *it = array[at])
-            }
+            listed => listed.zip(packed.iter_mut(), |at, it| *it = array[at]),
         }
     }
 }

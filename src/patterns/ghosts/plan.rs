@@ -18,8 +18,8 @@ use crate::runtime::{Call, Channels};
 /// with [`Comm::ghosts`].
 ///
 /// All ranks must make the same calls on it, but each waits only for the ranks that it shares elements
-/// with. So a buffer of the wrong length is an error on its own rank, and the others wait until that rank
-/// repeats the call or ends. Dropping the plan waits for nobody.
+/// with. A step that one rank starts with a buffer of the wrong length is that error on all of those too,
+/// and the plan can go on with the next. Dropping the plan waits for nobody.
 pub struct Ghosts<T> {
     parent: Comm,
     links: Rc<Links>,
@@ -109,9 +109,9 @@ impl<T: Datatype> Ghosts<T> {
         O: BufferMut<Element = T> + ?Sized,
     {
         let valid = self.fits(FORWARD, owned).and_then(|()| self.fits(REVERSE, ghosts));
-        self.plans[FORWARD].run(name!("forward"), false, valid, |plan, call| {
+        self.plans[FORWARD].start_turn(name!("forward"), true, valid, |plan, call| {
             buffer::update_values(ghosts, |ghosts| {
-                start(plan, call, owned).and_then(|()| plan.finish(call, ghosts))
+                buffer::all_values(owned, |owned| plan.exchange_into(call, owned, ghosts))
             })
         })
     }
@@ -125,7 +125,7 @@ impl<T: Datatype> Ghosts<T> {
     pub fn start_forward<B: Buffer<Element = T> + ?Sized>(&mut self, owned: &B) -> Result<()> {
         let valid = self.fits(FORWARD, owned);
         self.plans[FORWARD]
-            .run(name!("start_forward"), false, valid, |plan, call| start(plan, call, owned))
+            .start_turn(name!("start_forward"), false, valid, |plan, call| start(plan, call, owned))
     }
 
     /// Sets each ghost to what its element was when the owner started.
@@ -157,7 +157,7 @@ impl<T: Datatype> Ghosts<T> {
         O: BufferMut<Element = T> + ?Sized,
     {
         let valid = self.fits(REVERSE, ghosts).and_then(|()| self.fits(FORWARD, owned));
-        self.plans[REVERSE].run(name!("reverse"), false, valid, |plan, call| {
+        self.plans[REVERSE].start_turn(name!("reverse"), true, valid, |plan, call| {
             buffer::update_values(owned, |owned| {
                 start(plan, call, ghosts).and_then(|()| plan.finish(call, &mut Folded(owned, op)))
             })
@@ -172,8 +172,9 @@ impl<T: Datatype> Ghosts<T> {
     #[track_caller]
     pub fn start_reverse<B: Buffer<Element = T> + ?Sized>(&mut self, ghosts: &B) -> Result<()> {
         let valid = self.fits(REVERSE, ghosts);
-        self.plans[REVERSE]
-            .run(name!("start_reverse"), false, valid, |plan, call| start(plan, call, ghosts))
+        self.plans[REVERSE].start_turn(name!("start_reverse"), false, valid, |plan, call| {
+            start(plan, call, ghosts)
+        })
     }
 
     /// Folds in the ghosts as they were when their ranks started.

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::Neighbour;
+use super::messages::{RECEIVE, SEND};
 use crate::base::{Result, mix};
 use crate::data::{Datatype, bytes};
 use crate::op::Max;
@@ -19,9 +20,9 @@ const TAGS: usize = 32_000;
 
 /// Knows the places of one channel's values.
 pub(crate) trait Packer {
-    /// The elements to send and those to fill, if each lie side by side.
-    fn spans(&self) -> Option<[Range<usize>; 2]> {
-        None
+    /// The elements to send and those to fill, where they lie side by side.
+    fn spans(&self) -> [Option<Range<usize>>; 2] {
+        [None, None]
     }
 }
 
@@ -55,7 +56,10 @@ pub(crate) struct Channels<T, P> {
     /// The bytes that this rank sends in a turn.
     pub(crate) bytes: usize,
     /// How often the plan has been started.
-    pub(super) turns: u64,
+    pub(crate) turns: u64,
+    /// Whether no span that a message can fill in place meets another, and none meets one that is sent.
+    pub(super) fills_apart: bool,
+    pub(super) fills_apart_from_sent: bool,
     pub(crate) state: State,
 }
 
@@ -63,6 +67,8 @@ pub(crate) struct Channels<T, P> {
 pub(crate) enum State {
     Idle,
     Started,
+    /// Started with no values. The next start ends that turn.
+    Refused,
     Failed,
 }
 
@@ -70,7 +76,7 @@ pub(super) struct End<T, P> {
     pub(super) neighbour: Neighbour,
     pub(super) lengths: [usize; 2],
     pub(super) packer: P,
-    pub(super) spans: Option<[Range<usize>; 2]>,
+    pub(super) spans: [Option<Range<usize>>; 2],
     pub(super) way: Way<T>,
 }
 
@@ -82,6 +88,7 @@ pub(super) enum Way<T> {
     },
     Slots(Channel<0>),
     /// The outgoing and the incoming buffer, which are in the request table while they are `under_way`.
+    /// Each has at least one element, since an empty message is a refusal.
     Messages {
         buffers: [Vec<T>; 2],
         under_way: [Option<usize>; 2],
@@ -114,7 +121,10 @@ impl<T: Datatype, P> Channels<T, P> {
         let mut slots = call.on(&comm).match_channels(&remote, near)?.into_iter();
 
         let bytes = all.iter().map(|end| end.bytes[0]).fold(0, usize::saturating_add);
-        let mut this = Self { comm, tags, ends: Vec::new(), bytes, turns: 0, state: State::Idle };
+        let (ends, turns, fills_apart, fills_apart_from_sent) = Default::default();
+        let state = State::Idle;
+        let mut this =
+            Self { comm, tags, ends, bytes, turns, fills_apart, fills_apart_from_sent, state };
         for (neighbour, (_, _, lengths, packer)) in all.iter().copied().zip(wanted) {
             let way = if neighbour.peer == rank {
                 let sends_it = |it: &Neighbour| it.peer == rank && it.tags[0] == neighbour.tags[1];
@@ -132,10 +142,17 @@ impl<T: Datatype, P> Channels<T, P> {
                 Way::Local { packed, .. } => *packed = bytes::zeroed(*sent)?,
                 Way::Slots(_) => {}
                 Way::Messages { buffers, .. } => {
-                    *buffers = [bytes::zeroed(*sent)?, bytes::zeroed(*received)?];
+                    *buffers = [bytes::zeroed(1.max(*sent))?, bytes::zeroed(1.max(*received))?];
                 }
             }
         }
+        let [sent, filled] = [SEND, RECEIVE]
+            .map(|side| Vec::from_iter(this.ends.iter().filter_map(|end| end.direct_span(side))));
+        let meeting = |all: &[Range<usize>], own: &Range<usize>| {
+            all.iter().filter(|it| it.start < own.end && own.start < it.end).count()
+        };
+        this.fills_apart = filled.iter().all(|own| meeting(&filled, own) == 1);
+        this.fills_apart_from_sent = filled.iter().all(|own| meeting(&sent, own) == 0);
         call.agree_with(0, Payload::NONE).map(|_| this)
     }
 }

@@ -5,6 +5,8 @@
 #![allow(unsafe_code)]
 
 mod channels;
+mod messages;
+mod refusal;
 mod run;
 mod setup;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::{Result, error};
-use crate::data::Owned;
+use crate::data::{Datatype, Owned};
 use crate::runtime::request::Message;
 use crate::runtime::{Call, Operation};
 use crate::shm::{Channel, Slot};
@@ -54,11 +54,11 @@ impl Call<'_> {
                 Action::Receive { source: peer, tag: back },
                 Action::Send { dest: peer, tag: out },
             ];
-            offers.push((slot, actions.map(|action| self.start_offer(action, own))));
+            offers.push((slot, actions.map(|action| self.start_value(action, own))));
         }
         let (mut channels, mut verdict) = (Vec::new(), Ok(()));
         for (end, (slot, indices)) in ends.iter().zip(offers) {
-            let [theirs, _] = indices.map(|index| self.complete_offer(index));
+            let [theirs, _] = indices.map(|index| self.complete_value::<Offer>(index));
             let theirs = theirs.filter(|it| (it.tags, it.bytes) == (end.tags, end.bytes));
             if theirs.is_none() {
                 let peer = self.comm.world_rank(end.peer);
@@ -77,12 +77,12 @@ impl Call<'_> {
         verdict.map(|()| channels).map_err(|error| error.unshared())
     }
 
-    fn start_offer(&self, action: Action, offer: Offer) -> usize {
-        let message = Message::new::<Offer>(self.comm, action, 1);
-        self.start(Operation::Message(message), Owned::new(vec![offer]))
+    pub(super) fn start_value<T: Datatype>(&self, action: Action, value: T) -> usize {
+        let message = Message::new::<T>(self.comm, action, 1);
+        self.start(Operation::Message(message), Owned::new(vec![value]))
     }
 
-    fn complete_offer(&self, index: usize) -> Option<Offer> {
+    pub(super) fn complete_value<T: Datatype>(&self, index: usize) -> Option<T> {
         self.runtime.wait_for_one(self.signature.site, 1, |_| index);
         let (mut data, outcome) = self.runtime.requests.borrow_mut().complete(index);
         outcome.ok().map(|()| data.take_vec().0[0])

@@ -68,7 +68,7 @@ impl Message {
     ///
     /// # Safety
     ///
-    /// Every message with this source and tag must be as long as the buffer.
+    /// Every message with this source and tag must fit the buffer.
     pub(crate) unsafe fn planned(self) -> Self {
         Self { planned: true, ..self }
     }

@@ -4,6 +4,7 @@ use std::ops::{Deref, Range};
 
 use super::options::Halo;
 use crate::data::buffer::{NonContiguous, NonContiguousMut};
+use crate::data::bytes::copy_values;
 use crate::data::{Buffer, BufferMut, Datatype, Elements, Scratch, pieces_of};
 use crate::op::Op;
 use crate::patterns::grid::topology::Grid;
@@ -27,8 +28,8 @@ impl Cells {
         let place = |index: fn(&Range<usize>) -> usize| {
             self.0.iter().zip(&whole.0).fold(0, |place, (own, all)| place * all.end + index(own))
         };
-        let span = place(|range| range.start)..place(|range| range.end - 1) + 1;
-        (span.len() == self.len()).then_some(span)
+        let span = || place(|range| range.start)..place(|range| range.end - 1) + 1;
+        (self.len() > 0).then(span).filter(|span| span.len() == self.len())
     }
 
     /// Visits the places of their values in row-major order, row by row, where each has `components`.
@@ -69,12 +70,20 @@ pub(super) struct Face {
     pub(super) whole: Cells,
     /// The values in one cell.
     components: usize,
+    /// The values of the edge and of the ghost cells, if they lie side by side.
+    spans: [Option<Range<usize>>; 2],
 }
 
 impl Face {
+    fn new(edge: Cells, ghost: Cells, whole: Cells, components: usize) -> Self {
+        let values = |cells: Range<usize>| cells.start * components..cells.end * components;
+        let spans = [&edge, &ghost].map(|cells| cells.span(&whole).map(values));
+        Self { edge, ghost, whole, components, spans }
+    }
+
     /// The same, for values that go from the halo to the edge.
     pub(super) fn reversed(&self) -> Self {
-        Self { edge: self.ghost.clone(), ghost: self.edge.clone(), ..self.clone() }
+        Self::new(self.ghost.clone(), self.edge.clone(), self.whole.clone(), self.components)
     }
 
     /// Lets `visit` change the values of the ghost cells, each with the one that is packed for it.
@@ -90,8 +99,11 @@ impl Face {
             values.iter_mut().zip(own).for_each(|(it, &new)| visit(it, new));
         };
         for field in fields {
-            match field.lend_mut() {
-                Elements::Slice(all) if self.ghost.is_column(self.components) => {
+            match (field.lend_mut(), &self.spans[1]) {
+                (Elements::Slice(all), Some(span)) => {
+                    update(&mut all[span.clone()], next(span.len()))
+                }
+                (Elements::Slice(all), _) if self.ghost.is_column(self.components) => {
                     self.ghost.for_each_column(&self.whole, |span, len, step| {
                         let column = &mut all[span];
                         for (at, &new) in next(len).iter().enumerate() {
@@ -99,13 +111,13 @@ impl Face {
                         }
                     })
                 }
-                Elements::Slice(all) => {
+                (Elements::Slice(all), _) => {
                     self.ghost.for_each_row(&self.whole, self.components, |row| {
                         let own = next(row.len());
                         update(&mut all[row], own)
                     })
                 }
-                Elements::NonContiguous(mut all) => {
+                (Elements::NonContiguous(mut all), _) => {
                     self.ghost.for_each_row(&self.whole, self.components, |row| {
                         for piece in pieces_of::<T>(row.len()) {
                             Scratch::with(piece.len(), |values| {
@@ -122,9 +134,8 @@ impl Face {
 }
 
 impl Packer for Face {
-    fn spans(&self) -> Option<[Range<usize>; 2]> {
-        Some([self.edge.span(&self.whole)?, self.ghost.span(&self.whole)?])
-            .filter(|_| self.components == 1)
+    fn spans(&self) -> [Option<Range<usize>>; 2] {
+        self.spans.clone()
     }
 }
 
@@ -138,8 +149,11 @@ impl<T: Datatype, R: Deref<Target: Buffer<Element = T>>> Pack<T, Fields<&[R]>> f
     fn pack(&self, Fields(fields): &Fields<&[R]>, mut packed: &mut [T]) {
         let mut next = |len: usize| packed.split_off_mut(..len).expect("room for each");
         for field in *fields {
-            match field.lend() {
-                Elements::Slice(all) if self.edge.is_column(self.components) => {
+            match (field.lend(), &self.spans[0]) {
+                (Elements::Slice(all), Some(span)) => {
+                    copy_values(next(span.len()), &all[span.clone()])
+                }
+                (Elements::Slice(all), _) if self.edge.is_column(self.components) => {
                     self.edge.for_each_column(&self.whole, |span, len, step| {
                         let column = &all[span];
                         next(len)
@@ -148,12 +162,12 @@ impl<T: Datatype, R: Deref<Target: Buffer<Element = T>>> Pack<T, Fields<&[R]>> f
                             .for_each(|(at, it)| *it = column[at * step]);
                     })
                 }
-                Elements::Slice(all) => {
+                (Elements::Slice(all), _) => {
                     self.edge.for_each_row(&self.whole, self.components, |row| {
                         next(row.len()).copy_from_slice(&all[row])
                     })
                 }
-                Elements::NonContiguous(all) => {
+                (Elements::NonContiguous(all), _) => {
                     self.edge.for_each_row(&self.whole, self.components, |row| {
                         all.pack(row.start, next(row.len()))
                     })
@@ -212,12 +226,8 @@ pub(super) fn faces<const N: usize>(
                 }
             })
         };
-        let face = Face {
-            edge: cells(1),
-            ghost: cells(0),
-            whole: Cells::new::<N>(|axis| 0..shape[axis]),
-            components,
-        };
+        let face =
+            Face::new(cells(1), cells(0), Cells::new::<N>(|axis| 0..shape[axis]), components);
         let (len, tags) =
             (face.edge.len() * components * fields, [direction, directions::<N>() - 1 - direction]);
         let wanted = len > 0 && (crossed == 1 || (crossed > 1 && halo.corners));

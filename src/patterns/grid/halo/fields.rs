@@ -18,9 +18,9 @@ use crate::runtime::Wanted;
 /// A halo exchange of several fields at once that can be repeated, and allocates nothing after its first
 /// step. Make one with [`Grid::halo_fields`].
 ///
-/// All ranks of the grid must make the same calls on it, but each waits only for its neighbours. So a field
-/// of the wrong shape is an error on its own rank, and the neighbours wait until that rank repeats the call
-/// or ends. Dropping the plan waits for nobody.
+/// All ranks of the grid must make the same calls on it, but each waits only for its neighbours. A step that
+/// one rank starts with a field of the wrong shape is that error on its neighbours too, and the plan can
+/// go on with the next. Dropping the plan waits for nobody.
 pub struct HaloFields<T> {
     parent: Comm,
     shape: Vec<usize>,
@@ -107,7 +107,7 @@ impl<T: Datatype> HaloFields<T> {
     #[doc(alias = "MPI_Start")]
     #[track_caller]
     pub fn start<B: Buffer<Element = T> + ?Sized>(&mut self, fields: &[&B]) -> Result<()> {
-        self.plan.run(name!("halo start"), false, self.fit(fields), |channels, call| {
+        self.plan.start_turn(name!("halo start"), false, self.fit(fields), |channels, call| {
             channels.start(call, &Fields(fields));
             Ok(())
         })
@@ -136,7 +136,7 @@ impl<T: Datatype> HaloFields<T> {
         &mut self,
         fields: &mut [&mut B],
     ) -> Result<()> {
-        self.plan.run(name!("halo exchange"), false, self.fit(fields), |channels, call| {
+        self.plan.start_turn(name!("halo exchange"), true, self.fit(fields), |channels, call| {
             channels.start(call, &Fields(&*fields));
             channels.finish(call, &mut Fields(fields))
         })
@@ -169,7 +169,7 @@ impl<T: Datatype> HaloFields<T> {
                 })?)
             }
         };
-        plan.run(name, false, valid, |channels, call| {
+        plan.start_turn(name, true, valid, |channels, call| {
             channels.start(call, &Fields(&*fields));
             channels.finish(call, &mut Folded(fields, op))
         })

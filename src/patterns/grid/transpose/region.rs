@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::base::copy;
-use crate::data::{Datatype, bytes, nth};
+use crate::data::bytes::copy_values;
+use crate::data::{Datatype, nth};
 use crate::runtime::{Pack, Packer, Unpack};
 
 /// The rows that are copied together where they lie side by side in the source.
@@ -116,12 +116,7 @@ fn copy_rectangle<T: Datatype>(
 ) {
     if across == 1 {
         for row in 0..rows {
-            let (from, to) = (&from[row * down..][..columns], &mut to[row * to_down..][..columns]);
-            let copied = bytes::overwrite(to, |to| {
-                copy(to, bytes::of(from));
-                Ok(())
-            });
-            copied.expect("they were values");
+            copy_values(&mut to[row * to_down..][..columns], &from[row * down..][..columns]);
         }
         return;
     }
