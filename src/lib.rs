@@ -43,6 +43,7 @@
 //! | `ndarray` | arrays and views as buffers, scatter and gather along an axis, halos of one array |
 //! | `serde` | the `_object` calls, for any serialisable value |
 //! | `bytemuck` | `Pod` types of other crates, such as glam's, as fields and elements |
+//! | `npy` | files in NumPy's format, which all ranks write and read together |
 //! | `rsmpi` | conversions from and to the communicators of the `mpi` crate |
 
 // The derive names this crate by its path.
@@ -82,8 +83,8 @@ mod startup;
 mod testing;
 
 pub use api::{
-    AnyTag, Batch, Comm, Counts, Envelope, Plan, Region, Report, Request, Scope, Tag, wait_all,
-    wait_any,
+    AnyTag, Batch, Comm, Counts, DistributedArray, Envelope, Plan, ReadEpoch, Region, Report,
+    Request, Scope, Shared, Tag, Tasks, UpdateEpoch, WriteEpoch, wait_all, wait_any,
 };
 pub use base::{Error, ErrorKind, Result};
 #[cfg(feature = "bytemuck")]
@@ -133,6 +134,7 @@ pub mod __private {
     feature = "ndarray",
     feature = "serde",
     feature = "bytemuck",
+    feature = "npy",
     feature = "rsmpi"
 ))]
 #[doc = include_str!("../README.md")]

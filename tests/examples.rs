@@ -13,6 +13,7 @@ static EXAMPLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
         ("--features=ndarray", cfg!(feature = "ndarray")),
         ("--features=rsmpi", cfg!(feature = "rsmpi")),
         ("--features=bytemuck", cfg!(feature = "bytemuck")),
+        ("--features=npy", cfg!(feature = "npy")),
         ("--features=serde", cfg!(feature = "serde")),
         ("--release", !cfg!(debug_assertions)),
     ];

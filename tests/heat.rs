@@ -129,6 +129,27 @@ fn the_same_bits_on_any_number_of_ranks() {
     assert_eq!(checksum(&text, &pixels), CHECKSUM);
 }
 
+#[cfg(feature = "npy")]
+#[test]
+fn a_run_that_stops_on_four_ranks_goes_on_on_three() {
+    let path = |name: &str| format!("{}/heat {name}.npy", env!("CARGO_TARGET_TMPDIR"));
+    let [stopped, resumed, whole] = ["stopped", "resumed", "whole"].map(path);
+    let run = |ranks, config: &str, flags: &[&str]| {
+        let (outcome, png) = heat("restart", ranks, config, flags);
+        assert!(outcome.status.success(), "{outcome:?}");
+        (outcome.stdout, fs::read(png).unwrap())
+    };
+    run(4, &config().replace("end_time = 0.02", "end_time = 0.007"), &["--checkpoint", &stopped]);
+    let (rest, picture) = run(3, &config(), &["--restart", &stopped, "--checkpoint", &resumed]);
+    let (text, expected) = run(2, &config(), &["--checkpoint", &whole]);
+    assert!(text == serial().0 && text.ends_with(&rest), "{rest}");
+    assert!((3..text.lines().count() - 3).contains(&rest.lines().count()), "{rest}");
+    assert!(picture == expected && fs::read(resumed).unwrap() == fs::read(whole).unwrap());
+
+    let (outcome, _) = heat("restart", 2, "cells = [8, 8]", &["--restart", &stopped]);
+    assert!(outcome.stderr.contains("has the shape [23, 32], not [8, 8]"), "{outcome:?}");
+}
+
 #[test]
 fn bad_input_is_explained() {
     let cases: [(&str, &[&str], &[&str]); 7] = [

@@ -211,3 +211,29 @@ fn lengths_past_two_gibibytes(world: &Comm) -> Outcome {
     }
     Ok(())
 }
+
+/// The cells are never touched, and so take no memory.
+#[cfg(feature = "npy")]
+#[rankwise::test(ranks = [2], timeout = 400)]
+fn a_file_past_four_gibibytes_takes_little_memory(world: &Comm) -> Outcome {
+    const WHOLE: [usize; 2] = [(1 << 12) + 2, 1 << 17];
+    let name = format!(
+        "{}/large-{}.npy",
+        env!("CARGO_TARGET_TMPDIR"),
+        world.all_gather(&std::process::id())?[0]
+    );
+    let (grid, rank) = (world.grid([1, 2])?, world.rank());
+    let mut cells = vec![0_u64; WHOLE[0] * WHOLE[1] / 2];
+    *cells.last_mut().unwrap() = 1 + rank as u64;
+    let before = status("VmHWM");
+    grid.write_npy(&name, WHOLE, Halo::new(0), &cells)?;
+    assert!(status("VmHWM") - before < 32 << 10, "{} KiB more", status("VmHWM") - before);
+    drop(cells);
+
+    let before = status("VmRSS");
+    let read = world.read_npy::<u64>(&name)?;
+    assert!(status("VmHWM") - before < (read.len() >> 7) + (32 << 10));
+    let marks = [read[read.len() - WHOLE[1] / 2 - 1], read[read.len() - 1]];
+    assert_eq!(marks, [[0, 0], [1, 2]][rank]);
+    world.agree(if rank == 0 { std::fs::remove_file(name) } else { Ok(()) })
+}

@@ -21,6 +21,7 @@
 
 static int rank, size, *counts, *offsets, *theirs, *places;
 static MPI_Comm row, column;
+static MPI_Win window_of_pair = MPI_WIN_NULL;
 
 CASE(set_up) {
   MPI_Comm_rank(WORLD, &rank);
@@ -181,7 +182,10 @@ static MPI_Datatype every_second(int n) {
 
 CASE(strided_send) { pass(a, 1, every_second(n), turn); }
 CASE(strided_broadcast) { MPI_Bcast(a, 1, every_second(n), ROOT, WORLD); }
-CASE(tear_down) { every_second(0); }
+CASE(tear_down) {
+  every_second(0);
+  if (window_of_pair != MPI_WIN_NULL) MPI_Win_free(&window_of_pair);
+}
 
 /* Halos, in each way that can be the fastest. Face k of a rank goes to face k of its peer. */
 
@@ -421,6 +425,71 @@ void transpose_typed(int n, double *a, double *b, int turns) {
   for (int turn = 0; turn < turns; turn++)
     MPI_Alltoallw(turn % 2 ? b : a, ones, starts, (MPI_Datatype[]){out, out}, turn % 2 ? a : b, ones, starts, (MPI_Datatype[]){in, in}, row);
   MPI_Type_free(&out), MPI_Type_free(&lines), MPI_Type_free(&in);
+}
+
+/* One-sided calls on the other rank of a pair. A turn is an epoch, of about SINGLES doubles or one call. */
+
+enum { BLOCK = 1 << 20, SINGLES = 1000 };
+
+static MPI_Win open_window(void) {
+  double *own;
+  if (window_of_pair != MPI_WIN_NULL) return window_of_pair;
+  MPI_Win_allocate(BLOCK * sizeof *own, sizeof *own, MPI_INFO_NULL, row, &own, &window_of_pair);
+  memset(own, 0, BLOCK * sizeof *own);
+  return window_of_pair;
+}
+
+#define EPOCHS(name, call, ...)                                                             \
+  void name(int n, double *a, UNUSED double *b, int turns) {                                \
+    MPI_Win window = open_window();                                                         \
+    for (long turn = 0; turn < turns; turn++) {                                             \
+      MPI_Win_fence(MPI_MODE_NOPRECEDE, window);                                            \
+      for (long at = 0; at == 0 || at < SINGLES / n; at++)                                  \
+        call(a + at * n, n, MPI_DOUBLE, PEER % 2, (turn + at) * 7919 % (BLOCK / n) * n, n, MPI_DOUBLE, __VA_ARGS__); \
+      MPI_Win_fence(MPI_MODE_NOSUCCEED, window);                                            \
+    }                                                                                       \
+  }
+
+EPOCHS(window_get, MPI_Get, window)
+EPOCHS(window_put, MPI_Put, window)
+EPOCHS(window_accumulate, MPI_Accumulate, MPI_SUM, window)
+
+CASE(window_fetch) {
+  uint64_t one = 1, before;
+  MPI_Win window = open_window();
+  MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
+  for (int at = 0; at < SINGLES; at++) MPI_Fetch_and_op(&one, &before, MPI_UINT64_T, 0, 0, MPI_SUM, window), MPI_Win_flush(0, window);
+  MPI_Win_unlock_all(window);
+}
+
+/* Files of HEIGHT × LENGTH doubles, which reach the disk. If `n` is set, the old one is deleted first. */
+
+enum { HEIGHT = 4096, LENGTH = 8192 };
+
+static void write_file(int anew, double *a, int count, MPI_Datatype in_memory, MPI_Offset start, MPI_Datatype in_file) {
+  MPI_File file;
+  if (anew && rank == 0) MPI_File_delete("theirs.dat", MPI_INFO_NULL);
+  MPI_Barrier(WORLD);
+  if (MPI_File_open(WORLD, "theirs.dat", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file) ||
+      MPI_File_set_view(file, start, MPI_DOUBLE, in_file, "native", MPI_INFO_NULL) ||
+      MPI_File_write_all(file, a, count, in_memory, MPI_STATUS_IGNORE) || MPI_File_sync(file) || MPI_File_close(&file))
+    MPI_Abort(WORLD, 1);
+}
+
+CASE(file_rows) {
+  int count = HEIGHT * LENGTH / size;
+  write_file(n, a, count, MPI_DOUBLE, (MPI_Offset)sizeof *a * count * rank, MPI_DOUBLE);
+}
+
+/* Two ranks lie side by side, and each block has a halo. */
+CASE(file_blocks) {
+  MPI_Datatype in_memory, in_file;
+  const int block[] = {HEIGHT / (size / 2), LENGTH / 2}, starts[] = {rank / 2 * block[0], rank % 2 * block[1]};
+  MPI_Type_create_subarray(2, (int[]){block[0] + 2, block[1] + 2}, block, (int[]){1, 1}, MPI_ORDER_C, MPI_DOUBLE, &in_memory);
+  MPI_Type_create_subarray(2, (int[]){HEIGHT, LENGTH}, block, starts, MPI_ORDER_C, MPI_DOUBLE, &in_file);
+  MPI_Type_commit(&in_memory), MPI_Type_commit(&in_file);
+  write_file(n, a, 1, in_memory, 0, in_file);
+  MPI_Type_free(&in_memory), MPI_Type_free(&in_file);
 }
 
 /* The limits. */

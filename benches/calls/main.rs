@@ -5,8 +5,10 @@
 mod baseline;
 mod bench;
 mod borrowed;
+mod files;
 mod hosts;
 mod jobs;
+mod one_sided;
 mod patterns;
 mod plans;
 mod report;
@@ -23,7 +25,7 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: ci/bench MPI [--group GROUP,...] [--only 'TEXT|...'] [--launches 7] [--ranks 2] \
     [--launcher 'COMMAND...'] [--tuned 'NAME=VALUE ...']... [--chart FILE.svg]";
-const GROUPS: [&str; 10] = [
+const GROUPS: [&str; 13] = [
     "jobs",
     "plans",
     "node-off",
@@ -33,6 +35,9 @@ const GROUPS: [&str; 10] = [
     "traffic",
     "borrowed",
     "patterns",
+    "files",
+    "one-sided",
+    "tasks",
     "hosts",
 ];
 
@@ -129,6 +134,9 @@ fn measure(world: &rankwise::Comm, groups: &str, filter: &str) -> Outcome {
             "traffic" => traffic::traffic(bench)?,
             "borrowed" => borrowed::borrowed(bench)?,
             "patterns" => patterns::patterns(bench)?,
+            "files" => files::files(bench)?,
+            "one-sided" => one_sided::one_sided(bench)?,
+            "tasks" => one_sided::tasks(bench)?,
             _ => hosts::hosts(bench)?,
         }
     }

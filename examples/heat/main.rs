@@ -2,7 +2,9 @@
 //!
 //! `mpirun -n 4 heat --config examples/heat/plate.toml --png heat.png`
 //!
-//! The figures and the picture have the same bits on any number of ranks.
+//! The figures and the picture have the same bits on any number of ranks. That holds too if a run with
+//! `--checkpoint state.npy` is killed or reaches its `end_time`, and one with `--restart state.npy` goes on.
+//! Those two need the feature `npy`.
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -10,6 +12,8 @@ use std::path::PathBuf;
 use ndarray::Axis;
 use rankwise::{Comm, Distribution, Halo, op};
 
+#[cfg(feature = "npy")]
+mod checkpoint;
 mod config;
 #[path = "../picture/mod.rs"]
 mod picture;
@@ -18,33 +22,46 @@ mod plate;
 use config::Config;
 use plate::{Limit, Plate};
 
-const USAGE: &str = "usage: heat [--config FILE.toml] [--png heat.png]";
+const USAGE: &str =
+    "usage: heat [--config FILE.toml] [--png heat.png] [--checkpoint FILE] [--restart FILE]";
 
-/// The config, and where the picture goes.
-fn setup() -> Result<(Config, PathBuf), Box<dyn Error>> {
+/// The config, and the files for the picture, the checkpoints and the restart.
+type Setup = (Config, PathBuf, [Option<PathBuf>; 2]);
+
+fn setup() -> Result<Setup, Box<dyn Error>> {
     let mut flags = pico_args::Arguments::from_env();
     let mut path = |flag| {
         flags.opt_value_from_str::<_, PathBuf>(flag).map_err(|why| format!("{why}; {USAGE}"))
     };
     let (config, png) = (path("--config")?, path("--png")?.unwrap_or("heat.png".into()));
+    let states = [path("--checkpoint")?, path("--restart")?];
+    if !cfg!(feature = "npy") && states != [None, None] {
+        return Err("--checkpoint and --restart need a build with the feature npy".into());
+    }
     if let Some(unknown) = flags.finish().first() {
         return Err(format!("{unknown:?} is not understood; {USAGE}").into());
     }
     let config = config.map_or(Ok(Config::default()), |path| Config::read(&path))?;
     picture::check_writable(&png)?;
-    Ok((config, png))
+    Ok((config, png, states))
 }
 
 fn simulate(world: &Comm) -> Result<(), Box<dyn Error>> {
     let is_root = world.rank() == 0;
-    let (mut config, png) = world.agree(if is_root { setup() } else { Ok(Default::default()) })?;
-    world.broadcast_object(0, &mut config)?;
+    let mut setup = world.agree(if is_root { setup() } else { Ok(Setup::default()) })?;
+    world.broadcast_object(0, &mut setup)?;
+    #[cfg_attr(not(feature = "npy"), allow(unused_variables))]
+    let (config, png, [checkpoint, restart]) = setup;
 
     let grid = world.balanced_grid()?;
     let mut plate = Plate::new(&config, grid.block(config.cells));
     let mut halo = grid.halo(&plate.temperature, Halo::new(1).periodic(config.periodic))?;
 
     let (mut step, mut time) = (0_u64, 0.0);
+    #[cfg(feature = "npy")]
+    if let Some(path) = &restart {
+        (step, time) = checkpoint::read(&grid, (path, config.cells), &mut plate)?;
+    }
     while time < config.end_time {
         halo.start(&plate.temperature)?;
         let inner = plate.inner_rates();
@@ -53,6 +70,13 @@ fn simulate(world: &Comm) -> Result<(), Box<dyn Error>> {
         let limit = world.all_reduce_value(own, op::min_by_key(Limit::key))?;
 
         let (dt, reached, reason) = limit.step(time, config.end_time)?;
+        // The last step is cut short, so a longer run must go on from the state before it.
+        #[cfg(feature = "npy")]
+        if let Some(path) = &checkpoint
+            && (step % config.report_every == 0 || reached == config.end_time)
+        {
+            checkpoint::write(&grid, (path, config.cells), &plate, (step, time))?;
+        }
         plate.advance(dt);
         (step, time) = (step + 1, reached);
 

@@ -20,6 +20,10 @@ mod reduce;
 mod ring;
 mod spans;
 mod sparse;
+#[cfg(feature = "npy")]
+mod stripes;
 
 pub(crate) use migrate::Migration;
 pub(crate) use redistribute::redistribute;
+#[cfg(feature = "npy")]
+pub(crate) use stripes::{Source, Striped};

@@ -34,6 +34,8 @@ pub enum ErrorKind {
     State,
     /// The MPI library reported an error.
     Mpi,
+    /// The system has refused something about a file, or about shared memory.
+    Io,
 }
 
 impl Error {

@@ -109,10 +109,20 @@ pub(crate) fn same_shape(
 /// Whether `buf` has this shape, or as many elements if it has only one axis.
 #[inline]
 pub(crate) fn has_shape(role: &str, buf: &(impl Buffer + ?Sized), planned: &[usize]) -> Result<()> {
+    has_shape_of(role, buf, ("the plan is for", planned))
+}
+
+/// The same, with the words that go before the right shape in an error.
+#[inline]
+pub(crate) fn has_shape_of(
+    role: &str,
+    buf: &(impl Buffer + ?Sized),
+    (whose, planned): (&str, &[usize]),
+) -> Result<()> {
     let (len, shape) = ([len(buf)], buf.axis_lengths());
     let fits = if shape.is_empty() { len[0] == planned.iter().product() } else { shape == planned };
     let shape = if shape.is_empty() { &len } else { shape };
-    require!(fits, "the {role} has the shape {shape:?}, but the plan is for {planned:?}")
+    require!(fits, "the {role} has the shape {shape:?}, but {whose} {planned:?}")
 }
 
 /// Lends the elements in `range`, packed if need be.

@@ -1,6 +1,8 @@
 //! Who owns which element of an array that is spread over ranks.
 
 mod overlap;
+#[cfg(feature = "npy")]
+mod part;
 mod stride;
 
 use std::fmt;
@@ -12,6 +14,8 @@ use crate::base::{Result, mix, require};
 mod tests;
 
 pub(crate) use overlap::{Overlap, Owners};
+#[cfg(feature = "npy")]
+pub(crate) use part::Part;
 pub(crate) use stride::{Cyclic, StridedRun};
 
 /// How the indices `0..len` are assigned to ranks. A small value that never communicates.

@@ -3,4 +3,6 @@
 pub(crate) mod ghosts;
 pub(crate) mod grid;
 mod migrate;
+#[cfg(feature = "npy")]
+mod npy;
 mod plan;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::request::RequestTable;
 use super::wait::Crowding;
-use super::{CommState, Job};
+use super::{CommState, Job, Services};
 use crate::base::{Error, Result, error};
 use crate::sys::life;
 
@@ -40,6 +40,7 @@ pub(crate) struct Runtime {
     /// Counts round, so that short waits too measure that now and then.
     pub(super) yields: Cell<u32>,
     pub(crate) requests: RefCell<RequestTable>,
+    pub(crate) services: Services,
     /// They live until MPI ends. Communicators among their ranks reuse them.
     pub(crate) jobs: RefCell<Vec<&'static Job>>,
     /// The live communicators by id, and the ids and final counts of the latest that were dropped.

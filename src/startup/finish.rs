@@ -46,6 +46,7 @@ pub(super) fn wait_for_all(job: &Job, may_have_failed: bool) -> Result<bool> {
         }
         !(may_have_failed && detector.ending.get())
     };
+    while !runtime.services.finish() && idle() {}
     // An answer can lead to a question, but none does after the first barrier.
     for _ in 0..2 {
         while !detector.is_quiet() && idle() {}

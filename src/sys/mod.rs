@@ -6,9 +6,12 @@
 mod comm;
 mod detached;
 pub(crate) mod ffi;
+#[cfg(feature = "npy")]
+pub(crate) mod file;
 pub(crate) mod hydra;
 pub(crate) mod library;
 pub(crate) mod life;
+mod mapping;
 mod mpi_call;
 pub(crate) mod os;
 mod pending;
@@ -22,6 +25,7 @@ pub(crate) mod types;
 pub(crate) use comm::{Comm, Foreign};
 pub(crate) use detached::Detached;
 pub(crate) use library::{Library, Vendor, loaded};
+pub(crate) use mapping::{Mapping, SharedFile};
 pub(crate) use mpi_call::{MpiCall, ReduceKind};
 pub(crate) use os::Room;
 pub(crate) use pending::{Action, BoxedKernel, Pending};

@@ -8,7 +8,7 @@ use std::{mem, slice};
 use smallbox::{SmallBox, space::S8};
 
 use super::request::Request;
-use super::{Comm, Completion, MpiCall, ReduceKind, Reducer, life};
+use super::{Comm, Completion, MpiCall, Probed, ReduceKind, Reducer, life};
 use crate::data::{Byte, Owned};
 use crate::op::{Kernel, Operands};
 
@@ -178,6 +178,15 @@ impl Pending {
     pub(crate) fn send(&mut self, comm: &Comm, dest: usize, tag: usize, len: usize) {
         // SAFETY: a send asks nothing of other ranks.
         unsafe { self.post(comm, Action::Send { dest, tag }, 0..len) }
+    }
+
+    /// Starts to receive a message with `tag` that has arrived, and gives its source.
+    pub(crate) fn receive_next(comm: &Comm, tag: usize) -> Option<(usize, Self)> {
+        let Probed { source, bytes, .. } = comm.probe(None, Some(tag))?;
+        let mut this = Self::zeroed(bytes);
+        // SAFETY: only this thread uses the communicator, so the message is the one that was probed.
+        unsafe { this.post(comm, Action::Receive { source, tag }, 0..bytes) };
+        Some((source, this))
     }
 
     /// Polls the requests in order. Returns whether none is left.

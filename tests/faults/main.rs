@@ -14,6 +14,8 @@ macro_rules! cases {
 mod child;
 mod container;
 mod failure;
+#[cfg(feature = "npy")]
+mod files;
 mod groups;
 mod growth;
 mod hangs;
@@ -26,6 +28,7 @@ mod many_requests;
 mod messages;
 mod mismatch;
 mod no_memory;
+mod one_sided;
 #[cfg(feature = "ndarray")]
 mod plans;
 mod profile;
@@ -48,6 +51,8 @@ fn main() -> ExitCode {
         child::CASES,
         container::CASES,
         failure::CASES,
+        #[cfg(feature = "npy")]
+        files::CASES,
         groups::CASES,
         growth::CASES,
         hangs::CASES,
@@ -59,6 +64,7 @@ fn main() -> ExitCode {
         messages::CASES,
         mismatch::CASES,
         no_memory::CASES,
+        one_sided::CASES,
         #[cfg(feature = "ndarray")]
         plans::CASES,
         profile::CASES,

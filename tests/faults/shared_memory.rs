@@ -23,7 +23,7 @@ cases![
     mpi_has_no_shared_windows
 ];
 
-fn may_mount() -> bool {
+pub fn may_mount() -> bool {
     has("ci/with, and the right to mount a private /dev/shm", || {
         let mount = ["unshare", "-m", "mount", "-t", "tmpfs", "none", "/dev/shm"];
         env::var_os("MPIEXEC").is_some() && output_of(&mount).is_some()
@@ -31,7 +31,7 @@ fn may_mount() -> bool {
 }
 
 /// Four ranks with a `/dev/shm` of their own. Both sizes are in KiB.
-fn with_room(size: usize, used: usize) -> Job {
+pub fn with_room(size: usize, used: usize) -> Job {
     let script = format!(
         "mount -t tmpfs -o size={size}k none /dev/shm && head -c {used}K /dev/zero >/dev/shm/used \
          && exec \"$MPIEXEC\" \"$@\""

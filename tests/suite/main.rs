@@ -20,8 +20,11 @@ mod known_faults;
 mod message;
 mod moves;
 mod nonblocking;
+#[cfg(feature = "npy")]
+mod npy;
 #[cfg(feature = "serde")]
 mod objects;
+mod one_sided;
 #[cfg(feature = "ndarray")]
 mod plans;
 #[cfg(feature = "bytemuck")]

@@ -11,6 +11,7 @@ pub fn artifact(target: [&str; 2], name: &str, extension: &str) -> PathBuf {
         ("ndarray", cfg!(feature = "ndarray")),
         ("serde", cfg!(feature = "serde")),
         ("bytemuck", cfg!(feature = "bytemuck")),
+        ("npy", cfg!(feature = "npy")),
         ("rsmpi", cfg!(feature = "rsmpi")),
     ];
     let output = Command::new(env!("CARGO"))

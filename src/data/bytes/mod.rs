@@ -6,6 +6,8 @@
 
 mod byte;
 mod owned;
+#[cfg(feature = "npy")]
+mod padding;
 mod tags;
 mod view;
 mod zip;
@@ -13,6 +15,10 @@ mod zip;
 pub use byte::Byte;
 pub(crate) use byte::{of, of_one};
 pub(crate) use owned::Owned;
+#[cfg(feature = "npy")]
+pub(crate) use padding::{clear_padding, has_padding};
+#[cfg(feature = "npy")]
+pub(crate) use tags::first_invalid;
 pub(crate) use tags::make_valid;
 pub(crate) use view::{
     as_values, blank, copy_values, no_memory, overwrite, read, refill, resize, room, zeroed,

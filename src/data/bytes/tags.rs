@@ -66,13 +66,47 @@ pub(crate) fn make_valid<T: Datatype>(bytes: &mut [Byte]) -> Result<()> {
     if !T::LAYOUT.restricted || repair(T::LAYOUT, bytes) { Ok(()) } else { Err(invalid::<T>()) }
 }
 
-/// Which value of the fieldless enum `tag` the `bytes` start with.
-fn variant(tag: &Layout, bytes: &[Byte]) -> Option<usize> {
-    let Shape::Enum(values) = tag.shape else { unreachable!("a tag is a fieldless enum") };
-    // SAFETY: a tag is not padding. Bytes that came from another rank are initialised here,
+/// The index of the first of `values` that is not valid, and what is wrong with it.
+#[cfg(feature = "npy")]
+pub(crate) fn first_invalid<T: Datatype>(values: &[Byte]) -> Option<(usize, String)> {
+    fn fault(layout: &Layout, value: &[Byte]) -> Option<String> {
+        let number = |len: usize| {
+            let mut number = [0; 16];
+            number[low_bytes(len)].copy_from_slice(stored(&value[..len]));
+            u128::from_ne_bytes(number)
+        };
+        match layout.shape {
+            _ if all_valid(layout, value) => None,
+            Shape::Scalar(_) => Some(format!("{}, which is no bool", number(1))),
+            Shape::Enum(_) => {
+                Some(format!("{}, which is no value of the enum", number(layout.size)))
+            }
+            Shape::Array(item, _) => value.chunks(item.size).find_map(|it| fault(item, it)),
+            Shape::Struct(fields) => fields.iter().find_map(|it| {
+                let fault = fault(it.layout, &value[it.offset..][..it.layout.size])?;
+                Some(format!("in the field {} {fault}", it.name))
+            }),
+            Shape::Variants(tag, all) => match variant(tag, value) {
+                Some(at) => fault(&all[at], value),
+                None => fault(tag, &value[..tag.size]),
+            },
+        }
+    }
+    let mut values = (!is_valid::<T>(values)).then(|| values.chunks(size_of::<T>()))?.enumerate();
+    values.find_map(|(index, value)| Some((index, fault(T::LAYOUT, value)?)))
+}
+
+/// The bytes of a `bool` or a tag.
+fn stored(tag: &[Byte]) -> &[u8] {
+    // SAFETY: a tag is not padding. Bytes that came from another rank or a file are initialised here,
     // whatever they were there.
-    let stored: &[u8] =
-        unsafe { slice::from_raw_parts(bytes[..tag.size].as_ptr().cast(), tag.size) };
+    unsafe { slice::from_raw_parts(tag.as_ptr().cast(), tag.len()) }
+}
+
+/// Which value of the fieldless enum `tag` the `bytes` start with.
+pub(super) fn variant(tag: &Layout, bytes: &[Byte]) -> Option<usize> {
+    let Shape::Enum(values) = tag.shape else { unreachable!("a tag is a fieldless enum") };
+    let stored = stored(&bytes[..tag.size]);
     values.iter().position(|value| value.to_ne_bytes()[low_bytes(tag.size)].iter().eq(stored))
 }
 

@@ -35,7 +35,7 @@ pub(crate) enum Scalar {
 /// One field of a struct.
 #[derive(Debug)]
 pub struct Field {
-    name: &'static str,
+    pub(crate) name: &'static str,
     pub(crate) offset: usize,
     pub(crate) layout: &'static Layout,
 }
@@ -76,10 +76,18 @@ impl Layout {
         Self { size, shape: Shape::Scalar(scalar), fingerprint, restricted }
     }
 
+    #[cfg(any(feature = "bytemuck", feature = "npy"))]
+    const OPAQUE_BYTE: Self = Self::scalar("Pod", 1, Scalar::Unsigned);
+
     /// `size` bytes, which may be any.
     #[cfg(feature = "bytemuck")]
     pub(super) const fn opaque(size: usize) -> Self {
-        Self::array(&const { Self::scalar("Pod", 1, Scalar::Unsigned) }, size)
+        Self::array(&Self::OPAQUE_BYTE, size)
+    }
+
+    #[cfg(feature = "npy")]
+    pub(crate) fn is_opaque(&self) -> bool {
+        matches!(self.shape, Shape::Array(item, _) if item.fingerprint == Self::OPAQUE_BYTE.fingerprint)
     }
 
     pub(super) const fn array(item: &'static Layout, len: usize) -> Self {

@@ -9,8 +9,8 @@ use crate::runtime::{Collective, Operation};
 use crate::transport::Payload;
 
 /// The kinds that an unshared error can have.
-const KINDS: [ErrorKind; 4] =
-    [ErrorKind::Argument, ErrorKind::Mismatch, ErrorKind::Data, ErrorKind::Failed];
+const KINDS: [ErrorKind; 5] =
+    [ErrorKind::Argument, ErrorKind::Mismatch, ErrorKind::Data, ErrorKind::Failed, ErrorKind::Io];
 
 impl Call<'_> {
     /// The outcome of an exchange that compared `extent` and ended with `status`.
@@ -47,11 +47,21 @@ impl Call<'_> {
             if self.skips_comparison() {
                 return self.break_off(error).at(self.signature.site);
             }
-            let header = Header { status: Header::FAILED, ..self.signature.header(0) };
-            let status = self.exchange(&self.comm.steps, header, &mut { Payload::NONE });
-            error = self.explain(0, status, Some(&error));
+            error = self.share_failure(&error);
         }
         error.at(self.signature.site)
+    }
+
+    /// Waits for all ranks, and gives `own` if none has failed. Otherwise all get the same error.
+    pub(crate) fn share_outcome<T>(&self, own: Result<T>) -> Result<T> {
+        let value = own.map_err(|error| self.share_failure(&error))?;
+        self.exchange_short(0, Payload::NONE).map(|()| value)
+    }
+
+    #[cold]
+    fn share_failure(&self, own: &Error) -> Error {
+        let header = Header { status: Header::FAILED, ..self.signature.header(0) };
+        self.explain(0, self.exchange(&self.comm.steps, header, &mut { Payload::NONE }), Some(own))
     }
 
     /// Makes the communicator refuse further collectives, after an error that the other ranks cannot

@@ -3,6 +3,7 @@
 mod agreed;
 mod exchange;
 mod failure;
+mod host_memory;
 mod message;
 
 use std::cell::Cell;
@@ -142,7 +143,11 @@ impl<'a> Call<'a> {
     }
 
     /// A wait of this message.
-    fn wait_for(&self, peer: usize, need: Need) -> Wait<'a, impl Fn(usize) -> Option<Awaited>> {
+    pub(super) fn wait_for(
+        &self,
+        peer: usize,
+        need: Need,
+    ) -> Wait<'a, impl Fn(usize) -> Option<Awaited>> {
         Wait::new(self.runtime, self.signature.site, 1, move |_| {
             Some(Awaited { comm: self.comm.clone(), peer, need })
         })

@@ -159,7 +159,10 @@ impl<T: Datatype, P> Channels<T, P> {
 
 impl Call<'_> {
     /// Unused tags on the communicator for plans, which is made when there is none that has enough.
-    fn take_tags(&self, count: usize) -> Result<(Rc<CommState>, Range<usize>)> {
+    pub(in crate::runtime) fn take_tags(
+        &self,
+        count: usize,
+    ) -> Result<(Rc<CommState>, Range<usize>)> {
         let parent = self.comm;
         let [serial, count] =
             self.all_reduce_few([self.runtime.next_serial(), count as u64], Max)?;

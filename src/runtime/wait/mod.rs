@@ -61,6 +61,8 @@ pub(crate) enum Need {
         tag: usize,
         turn: u64,
     },
+    /// That it serves, which it does also after its program has ended.
+    Answer,
 }
 
 pub(crate) struct Awaited {

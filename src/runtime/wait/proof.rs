@@ -37,6 +37,7 @@ impl Runtime {
 
     pub(super) fn progress(&self, wait: Option<&Inquiry<'_>>) {
         self.requests.borrow_mut().advance();
+        self.services.serve();
         for job in self.jobs.borrow().iter() {
             job.hang_detector.serve(|asker, question| self.answer(job, asker, question, wait));
         }
@@ -92,14 +93,14 @@ impl Runtime {
 impl Awaited {
     pub(super) fn tag(&self) -> Option<usize> {
         match self.need {
-            Need::Collective(_) | Need::Plan { .. } | Need::Sender(ANY_TAG) => None,
+            Need::Collective(_) | Need::Plan { .. } | Need::Answer | Need::Sender(ANY_TAG) => None,
             Need::Sender(tag) | Need::Receiver(tag) => Some(tag),
         }
     }
 
     pub(super) fn question(&self) -> Question {
         let tag = match self.need {
-            Need::Collective(_) => 0,
+            Need::Collective(_) | Need::Answer => 0,
             Need::Plan { tag, .. } | Need::Sender(tag) | Need::Receiver(tag) => tag,
         };
         Question { communicator: self.comm.id, tag, ..Question::default() }
@@ -148,7 +149,7 @@ impl Inquiry<'_> {
                 (replace(&mut long.receiver_gone, is_gone) && is_gone)
                     .then(|| "is this rank itself".into())
             }
-            (_, None) => None,
+            (_, None) | (Need::Answer, _) => None,
             (Need::Collective(number), Some(status)) if status.nonblocking == number => {
                 return true;
             }

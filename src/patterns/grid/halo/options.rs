@@ -39,6 +39,12 @@ impl<const N: usize> Halo<N> {
     pub fn corners(self, corners: bool) -> Self {
         Self { corners, ..self }
     }
+
+    /// Axes beyond the grid's have none.
+    #[cfg(feature = "npy")]
+    pub(crate) fn width(&self, axis: usize) -> usize {
+        self.widths.get(axis).copied().unwrap_or(0)
+    }
 }
 
 impl<const N: usize> fmt::Display for Halo<N> {

@@ -1,0 +1,126 @@
+//! Writes a new file beside an old one, and then puts it in that one's place.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::fs::{Access, AtFlags, Dir, FileType, FlockOperation, Gid, Mode, OFlags, Stat};
+use rustix::io::Errno;
+
+use super::fingerprint;
+
+/// As many links as Linux follows.
+const LINKS: usize = 40;
+
+/// Where a file is to be, as one rank sees it.
+pub(super) struct Place {
+    folder: File,
+    name: OsString,
+    /// The start of the names of all temporary files for it, and the name of this write's.
+    prefix: String,
+    temporary: String,
+}
+
+impl Place {
+    /// Follows links, so that they stay. `token` must be random.
+    pub(super) fn find(path: &Path, token: u64) -> io::Result<Self> {
+        let follow = |link: &_| Some(Path::parent(link)?.join(fs::read_link(link).ok()?));
+        let links = std::iter::successors(Some(path.to_owned()), |link| follow(link));
+        let path = links.take(LINKS).last().expect("the path itself");
+        let ends_with = |name: &&OsStr| path.as_os_str().as_bytes().ends_with(name.as_bytes());
+        let name =
+            path.file_name().filter(ends_with).ok_or(io::Error::other("it names no file"))?;
+        let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let folder = rustix::fs::open(folder, flags, Mode::empty())?.into();
+        let prefix = format!(".rankwise-{:016x}-", fingerprint(name));
+        Ok(Self { folder, name: name.into(), temporary: format!("{prefix}{token:016x}"), prefix })
+    }
+
+    fn open(&self, name: impl rustix::path::Arg, flags: OFlags, mode: Mode) -> io::Result<File> {
+        let flags = flags | OFlags::WRONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+        Ok(rustix::fs::openat(&self.folder, name, flags, mode)?.into())
+    }
+
+    /// Opens the file that [`Self::create`] has made on another rank.
+    pub(super) fn join(&self) -> io::Result<File> {
+        self.open(&self.temporary, OFlags::empty(), Mode::empty())
+    }
+
+    pub(super) fn create(self) -> io::Result<Replacement> {
+        let old = match rustix::fs::statat(&self.folder, &self.name, AtFlags::empty()) {
+            Err(Errno::NOENT) => None,
+            found => Some(found?),
+        };
+        if let Some(old) = &old {
+            if !FileType::from_raw_mode(old.st_mode).is_file() {
+                return Err(io::Error::other("it is there, and is no regular file"));
+            }
+            rustix::fs::accessat(&self.folder, &self.name, Access::WRITE_OK, AtFlags::empty())?;
+        }
+        self.remove_leftovers();
+        let mode = Mode::from_raw_mode(if old.is_some() { 0o600 } else { 0o666 });
+        let file = self.open(&self.temporary, OFlags::CREATE | OFlags::EXCL, mode)?;
+        // Some file systems have no locks.
+        let _ = rustix::fs::flock(&file, FlockOperation::NonBlockingLockExclusive);
+        Ok(Replacement { place: self, file: Some(file), old })
+    }
+
+    /// Removes the files of writes that were killed. One that is under way holds a lock.
+    fn remove_leftovers(&self) {
+        let entries = Dir::read_from(&self.folder).into_iter().flatten().map_while(Result::ok);
+        for entry in
+            entries.filter(|it| it.file_name().to_bytes().starts_with(self.prefix.as_bytes()))
+        {
+            let file = self.open(entry.file_name(), OFlags::empty(), Mode::empty());
+            let lock = |file| rustix::fs::flock(file, FlockOperation::NonBlockingLockExclusive);
+            if file.map(lock).ok() != Some(Err(Errno::WOULDBLOCK)) {
+                let _ = rustix::fs::unlinkat(&self.folder, entry.file_name(), AtFlags::empty());
+            }
+        }
+    }
+}
+
+/// The new file. Unless it has been committed, dropping it removes it.
+pub(super) struct Replacement {
+    place: Place,
+    file: Option<File>,
+    old: Option<Stat>,
+}
+
+impl Replacement {
+    pub(super) fn place(&self) -> &Place {
+        &self.place
+    }
+
+    /// All its bytes must have reached the disk.
+    pub(super) fn commit(mut self) -> io::Result<()> {
+        let Place { folder, name, temporary, .. } = &self.place;
+        if let Some((file, old)) = self.file.as_ref().zip(self.old) {
+            // Some file systems have neither groups nor modes.
+            let _ = rustix::fs::fchown(file, None, Some(Gid::from_raw(old.st_gid)));
+            let _ = rustix::fs::fchmod(file, Mode::from_raw_mode(old.st_mode & 0o777));
+        }
+        rustix::fs::renameat(folder, temporary, folder, name)?;
+        self.file = None;
+        match rustix::fs::fsync(folder) {
+            // Nor can all sync a folder.
+            Ok(()) | Err(Errno::INVAL | Errno::NOTSUP) => Ok(()),
+            Err(why) => {
+                Err(io::Error::other(format!("it is in place, but may not be on the disk: {why}")))
+            }
+        }
+    }
+}
+
+impl Drop for Replacement {
+    fn drop(&mut self) {
+        // NFS keeps a file that is open.
+        if self.file.take().map(drop).is_some() {
+            let _ =
+                rustix::fs::unlinkat(&self.place.folder, &self.place.temporary, AtFlags::empty());
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Opens memory that the ranks of each host share, apart from the job's segment.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::ops::Range;
+
+use super::Call;
+use crate::base::{Error, Result, error, mix};
+use crate::op::BitXor;
+use crate::sys::{Mapping, SharedFile, os};
+
+impl Call<'_> {
+    /// A random number that is the same on all ranks.
+    pub(crate) fn token(&self) -> Result<u64> {
+        self.all_reduce_few(RandomState::new().hash_one(self.comm.raw.rank), BitXor)
+    }
+
+    /// The ranks of this host, in their order.
+    pub(crate) fn ranks_on_host(&self) -> Vec<usize> {
+        let (hosts, comm) = (&self.comm.hosts.of_rank, &self.comm.raw);
+        (0..comm.size).filter(|&rank| hosts.at(rank) == hosts.at(comm.rank)).collect()
+    }
+
+    /// Maps `len` zero bytes on all ranks of a host, whose `own` ranges must cover them. The ranks must
+    /// have agreed on the `token`, and those of a host on `len`. Any error is the same on all ranks.
+    pub(crate) fn map_on_host(&self, token: u64, len: usize, own: Range<usize>) -> Result<Mapping> {
+        let ranks = self.ranks_on_host();
+        let name = format!("/rankwise-{:x}", mix(token, ranks[0] as u64));
+        let is_first = ranks[0] == self.comm.raw.rank;
+        let refusal = |why: io::Error| {
+            let free = os::shared_memory().map(|room| format!(", which has {} free", room.free));
+            let cure = match why.kind() {
+                io::ErrorKind::NotFound => "all ranks of a host must see the same one",
+                _ => "clear it or enlarge it (in Docker, with --shm-size)",
+            };
+            let free = free.unwrap_or_default();
+            error!(Io, "{len} bytes cannot be shared in /dev/shm{free}: {why}; {cure}")
+        };
+        let create = || match os::shared_memory() {
+            Some(room) if room.free < len as u64 => Err(io::ErrorKind::StorageFull.into()),
+            _ => SharedFile::create(&name, len),
+        };
+        let file = (is_first && ranks.len() > 1).then(create).transpose();
+        let mut file = self.share_outcome(file.map_err(refusal))?;
+        let opened = (!is_first).then(|| SharedFile::open(&name, len)).transpose();
+        let opened = self.share_outcome(opened.map_err(refusal));
+        file.iter_mut().for_each(SharedFile::unlink);
+        let mapping = match file.or(opened?) {
+            Some(file) => file.map(own).map_err(refusal),
+            None => Mapping::private(len).map_err(|why| no_memory(len, &why)),
+        };
+        self.share_outcome(mapping)
+    }
+
+    /// As [`Self::map_on_host`], but if the node path is off or a host has no room, each rank gets
+    /// memory of its own. `place` takes the ranks that share the memory, and gives `len` and `own`.
+    pub(crate) fn map_among_near_ranks(
+        &self,
+        token: u64,
+        place: impl Fn(&[usize]) -> (usize, Range<usize>),
+    ) -> Result<(Mapping, Vec<usize>)> {
+        if self.comm.route.host().is_some() {
+            let ranks = self.ranks_on_host();
+            let (len, own) = place(&ranks);
+            if let Ok(mapping) = self.map_on_host(token, len, own) {
+                return Ok((mapping, ranks));
+            }
+        }
+        let ranks = vec![self.comm.raw.rank];
+        let len = place(&ranks).0;
+        let mapping = Mapping::private(len).map_err(|why| no_memory(len, &why));
+        self.share_outcome(mapping).map(|mapping| (mapping, ranks))
+    }
+}
+
+fn no_memory(len: usize, why: &io::Error) -> Error {
+    error!(Argument, "no memory for {len} bytes: {why}")
+}

@@ -1,0 +1,181 @@
+//! Moves tasks to ranks that have none, and finds out when all are claimed.
+//!
+//! A rank's neighbours differ from it in one bit. One that is asked answers once it has tasks, and until
+//! then asks its other neighbours, so tasks also pass through ranks that claim none. A rank with nothing
+//! left counts its claims up a binomial tree. When the root has counted all tasks, or all ranks have left,
+//! every rank says so to each neighbour, as its last message.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::mem;
+use std::rc::Rc;
+
+use rankwise_derive::Datatype;
+
+use super::queue::{Queue, Run};
+use crate::base::Result;
+use crate::data::bytes;
+use crate::runtime::{Call, Messages, Service};
+
+#[derive(Clone, Copy, Datatype)]
+#[repr(u8)]
+enum Message {
+    /// Makes MPI connect the two now. Later each step of that would wait for a task to end.
+    Hello,
+    Ask,
+    Give(Run),
+    Count(Counts),
+    End,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Datatype)]
+#[repr(C)]
+struct Counts {
+    claims: usize,
+    /// The ranks that will claim no more.
+    left: usize,
+}
+
+pub(crate) struct Balancer {
+    queue: Rc<Queue>,
+    rank: usize,
+    size: usize,
+    neighbours: Vec<usize>,
+    messages: RefCell<Messages>,
+    state: RefCell<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The neighbours that have not said `Hello`, and `End`.
+    ungreeted: Vec<usize>,
+    open: Vec<usize>,
+    /// Those that wait for tasks from this rank, and those that it waits for.
+    asking: VecDeque<usize>,
+    asked: Vec<usize>,
+    /// Whether a claim is waiting, and what it has got.
+    wants: bool,
+    claimed: Option<usize>,
+    /// What has not been passed up the tree.
+    counts: Counts,
+    has_left: bool,
+    has_ended: bool,
+}
+
+impl Balancer {
+    /// Collective.
+    pub(crate) fn open(call: &Call<'_>, queue: Rc<Queue>) -> Result<Rc<Self>> {
+        let (rank, size) = (call.comm.raw.rank, call.comm.raw.size);
+        let bits = 0..size.next_power_of_two().ilog2();
+        let neighbours = Vec::from_iter(bits.map(|bit| rank ^ 1 << bit).filter(|&it| it < size));
+        let (ungreeted, open) = (neighbours.clone(), neighbours.clone());
+        let state = RefCell::new(State { ungreeted, open, ..State::default() });
+        let messages = RefCell::new(Messages::open(call)?);
+        let this = Rc::new(Self { queue, rank, size, neighbours, messages, state });
+        this.neighbours.iter().for_each(|&peer| this.send(peer, Message::Hello));
+        call.runtime.services.add(this.clone());
+        call.serve_while(|| this.state.borrow().ungreeted.first().copied());
+        call.agree(0).map(|_| this)
+    }
+
+    /// A task that needs no message, and whether the other ranks should hear from this one now.
+    #[inline]
+    pub(crate) fn take(&self) -> Option<(usize, bool)> {
+        let task = self.queue.take()?;
+        self.state.borrow_mut().counts.claims += 1;
+        Some((task, self.queue.is_empty()))
+    }
+
+    /// Waits for a task of another rank, or until all are claimed.
+    pub(crate) fn wait(&self, call: &Call<'_>) -> Option<usize> {
+        self.state.borrow_mut().wants = true;
+        call.serve_while(|| {
+            let state = self.state.borrow();
+            (state.wants && !state.has_ended).then(|| self.neighbours[0])
+        });
+        self.state.borrow_mut().claimed.take()
+    }
+
+    /// Leaves what is not claimed to the other ranks.
+    pub(crate) fn leave(&self) {
+        let mut state = self.state.borrow_mut();
+        state.counts.left += usize::from(!mem::replace(&mut state.has_left, true));
+    }
+
+    fn send(&self, dest: usize, message: Message) {
+        self.messages.borrow_mut().send(dest, &[bytes::of_one(&message)]);
+    }
+
+    /// Returns whether a neighbour has said `End`.
+    fn listen(&self, state: &mut State) -> bool {
+        while let Some((source, message)) = self.messages.borrow_mut().receive() {
+            match bytes::read(message.read()).expect("only these have this tag") {
+                Message::Hello => state.ungreeted.retain(|&peer| peer != source),
+                Message::Ask => state.asking.push_back(source),
+                Message::Give(run) => {
+                    state.asked.retain(|&peer| peer != source);
+                    self.queue.add(run);
+                }
+                Message::Count(Counts { claims, left }) => {
+                    state.counts.claims += claims;
+                    state.counts.left += left;
+                }
+                Message::End => state.open.retain(|&peer| peer != source),
+            }
+        }
+        state.open.len() < self.neighbours.len()
+    }
+
+    /// Returns whether this is the root, and finds that nothing is left to do.
+    fn deal(&self, state: &mut State) -> bool {
+        if state.wants
+            && let Some(task) = self.queue.take()
+        {
+            (state.wants, state.claimed) = (false, Some(task));
+            state.counts.claims += 1;
+        }
+        while let Some(&peer) = state.asking.front()
+            && let Some(run) = self.queue.spare()
+        {
+            self.send(peer, Message::Give(run));
+            state.asking.pop_front();
+        }
+        let is_empty = self.queue.is_empty();
+        for &peer in self.neighbours.iter().filter(|_| is_empty) {
+            let is_needed = state.wants || state.asking.iter().any(|&other| other != peer);
+            if is_needed && !state.asked.contains(&peer) {
+                self.send(peer, Message::Ask);
+                state.asked.push(peer);
+            }
+        }
+        if self.rank == 0 {
+            return state.counts.claims == self.queue.tasks || state.counts.left == self.size;
+        }
+        if (is_empty || state.has_left) && state.counts != Counts::default() {
+            self.send(self.rank & (self.rank - 1), Message::Count(mem::take(&mut state.counts)));
+        }
+        false
+    }
+
+    fn is_over(&self) -> bool {
+        self.state.borrow().open.is_empty() && self.messages.borrow_mut().all_are_sent()
+    }
+}
+
+impl Service for Balancer {
+    fn serve(&self) -> bool {
+        let mut state = self.state.borrow_mut();
+        let has_heard = self.listen(&mut state);
+        if !state.has_ended && (has_heard || self.deal(&mut state)) {
+            state.has_ended = true;
+            self.neighbours.iter().for_each(|&peer| self.send(peer, Message::End));
+        }
+        drop(state);
+        !self.is_over()
+    }
+
+    fn finish(&self) -> bool {
+        self.leave();
+        self.is_over()
+    }
+}

@@ -1,0 +1,130 @@
+//! What happens at a block in an epoch, whether its owner or another rank of its host does it.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use rankwise_derive::Datatype;
+
+use super::{Access, Window};
+use crate::base::copy;
+use crate::data::{Byte, Inputs, Owned, bytes};
+use crate::runtime::Service;
+
+/// A message's first byte. Each request gets one answer.
+#[derive(Clone, Copy, PartialEq, Datatype)]
+#[repr(u8)]
+pub(super) enum Kind {
+    /// One `Span`, whose bytes are the answer.
+    Get,
+    /// Any number of `Span`s, each followed by the bytes that go there.
+    Change,
+    /// The same, and what the last one has replaced is the answer.
+    Fetch,
+    Answer,
+}
+
+/// The start and the length of some bytes in a block.
+pub(super) type Span = [usize; 2];
+
+pub(super) struct Server {
+    pub(super) window: Rc<Window>,
+    access: Access,
+    /// The ranks that owe an answer, once for each request.
+    pub(super) owing: RefCell<Vec<usize>>,
+    /// The last answer, with its `Kind`.
+    pub(super) answer: Cell<Owned>,
+    pub(super) is_open: Cell<bool>,
+}
+
+fn next_span(bytes: &mut &[Byte]) -> Span {
+    bytes::read(bytes.split_off(..size_of::<Span>()).expect("a span")).expect("plain numbers")
+}
+
+impl Server {
+    /// # Safety
+    ///
+    /// Until `is_open` is cleared, all ranks must be in an epoch of this kind, and use the window only
+    /// through their servers. Those must get only whole elements of the window's type.
+    pub(super) unsafe fn new(window: Rc<Window>, access: Access) -> Self {
+        let (owing, answer) = Default::default();
+        Self { window, access, owing, answer, is_open: Cell::new(true) }
+    }
+
+    #[inline(always)]
+    pub(super) fn read(&self, rank: usize, [start, len]: Span) -> &[Byte] {
+        assert!(self.is_open.get() && matches!(self.access, Access::Read));
+        // SAFETY: no rank changes a block in this epoch.
+        let block = unsafe { &*self.window.block(rank) };
+        &block[start..][..len]
+    }
+
+    /// Makes the changes of a `batch`, and then `last`. If `before` is not empty, it gets what the
+    /// final change has replaced.
+    #[inline]
+    pub(super) fn change(
+        &self,
+        rank: usize,
+        mut batch: &[Byte],
+        last: Option<(usize, &[Byte])>,
+        before: &mut [Byte],
+    ) {
+        assert!(self.is_open.get());
+        let mut apply = |block: &mut [Byte], start: usize, new: &[Byte], is_final: bool| {
+            let old = &mut block[start..][..new.len()];
+            if is_final && !before.is_empty() {
+                before.copy_from_slice(old);
+            }
+            match &self.access {
+                Access::Read => unreachable!("this epoch only reads"),
+                Access::Write => copy(old, new),
+                Access::Update(kernel) => kernel.combine(old, Inputs::Right(new)),
+            }
+        };
+        let apply_all = |block: &mut [Byte]| {
+            while !batch.is_empty() {
+                let [start, len] = next_span(&mut batch);
+                let new = batch.split_off(..len).expect("the span's bytes");
+                apply(block, start, new, batch.is_empty() && last.is_none());
+            }
+            last.into_iter().for_each(|(start, new)| apply(block, start, new, true));
+        };
+        // SAFETY: in this epoch all ranks take the lock. A panic in a call or a wait ends the process.
+        unsafe { self.window.change(rank, apply_all) };
+    }
+
+    pub(super) fn send(&self, dest: usize, kind: Kind, data: &[Byte]) {
+        let messages = self.window.messages.as_ref().expect("a rank is not near");
+        messages.borrow_mut().send(dest, &[bytes::of_one(&kind), data]);
+        self.owing.borrow_mut().extend((kind != Kind::Answer).then_some(dest));
+    }
+
+    fn receive(&self) -> Option<(usize, Owned)> {
+        self.window.messages.as_ref().filter(|_| self.is_open.get())?.borrow_mut().receive()
+    }
+}
+
+impl Service for Server {
+    fn serve(&self) -> bool {
+        let Window { rank, size, .. } = *self.window;
+        while let Some((source, message)) = self.receive() {
+            let (kind, mut data) = message.read().split_at(size_of::<Kind>());
+            match bytes::read(kind).expect("only these have this tag") {
+                Kind::Get => self.send(source, Kind::Answer, self.read(rank, next_span(&mut data))),
+                kind @ (Kind::Change | Kind::Fetch) => {
+                    let mut before = vec![Byte::ZERO; if kind == Kind::Fetch { size } else { 0 }];
+                    self.change(rank, data, None, &mut before);
+                    self.send(source, Kind::Answer, &before);
+                }
+                Kind::Answer => {
+                    let mut owing = self.owing.borrow_mut();
+                    let at = owing.iter().position(|&rank| rank == source).expect("it was asked");
+                    owing.remove(at);
+                    if !data.is_empty() {
+                        self.answer.set(message);
+                    }
+                }
+            }
+        }
+        self.is_open.get()
+    }
+}

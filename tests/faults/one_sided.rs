@@ -1,0 +1,129 @@
+//! Tables, tasks and distributed arrays: their memory, their end, and ranks that misuse an epoch.
+
+use std::time::Duration;
+use std::{fs, process, thread};
+
+use rankwise::op::Sum;
+use rankwise::{ErrorKind, Shared};
+
+use crate::harness::{PATHS, job, stall};
+use crate::hosts::{finishes, has_hosts, on_hosts};
+use crate::shared_memory::{may_mount, with_room};
+
+cases![
+    a_table_exists_once_on_each_host,
+    a_table_outlives_mpi_and_the_other_ranks,
+    too_little_shared_memory,
+    ranks_that_return_leave_their_tasks,
+    a_rank_that_never_claims_again_is_named,
+    an_epoch_that_does_not_end_ends_the_job,
+];
+
+/// The KiB of shared memory that count against this process, which is its share of each page.
+fn proportional() -> usize {
+    let text = fs::read_to_string("/proc/self/smaps_rollup").unwrap();
+    let line = text.lines().find_map(|line| line.strip_prefix("Pss:")).unwrap();
+    line.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+fn a_table_exists_once_on_each_host() {
+    const KIB: usize = 64 << 10;
+    if !has_hosts() {
+        return;
+    }
+    finishes(on_hosts("1,2,1,2,1", &[]), |world| {
+        let (host, before) = (world.host()?, proportional());
+        let table = world.share(KIB, |table| table.fill([7_u8; 1024]))?;
+        assert!(table.iter().all(|kib| kib[0] == 7));
+        world.barrier()?;
+        let grown = host.all_reduce_value(proportional() - before, Sum)?;
+        assert!((KIB * 9 / 10..KIB * 11 / 10).contains(&grown), "{grown} KiB");
+        assert!(!fs::read_dir("/dev/shm")?.any(|it| format!("{it:?}").contains("rankwise")));
+        Ok(())
+    });
+}
+
+fn a_table_outlives_mpi_and_the_other_ranks() {
+    let ended = job(3).main(|| {
+        let table: Option<Shared<u32>> = rankwise::run(|world| {
+            let table = world.share(100_000, |table| table.fill(3))?;
+            Ok((world.rank() == 2).then_some(table))
+        });
+        if let Some(table) = table {
+            thread::sleep(Duration::from_millis(200));
+            assert!(table.clone().iter().all(|&it| it == 3));
+        }
+    });
+    ended.is_silent();
+}
+
+fn too_little_shared_memory() {
+    if !may_mount() {
+        return;
+    }
+    for room in [64 << 10, 1 << 10] {
+        let ended = with_room(room, 0).run(|world| {
+            let error = world.share::<u8>(100 << 20, |_| unreachable!()).unwrap_err();
+            assert!(error.kind() == ErrorKind::Io && error.to_string().contains("--shm-size"));
+            let (mut array, mut tasks) = (world.distributed_array(100 << 20)?, world.tasks(100)?);
+            array.update(Sum, |it| {
+                while let Some(task) = tasks.claim()? {
+                    it.accumulate(task << 20, &1_u8)?;
+                }
+                Ok(())
+            })?;
+            assert!(array.local().iter().step_by(1 << 20).eq(&[1; 25]));
+            Ok(())
+        });
+        ended.reports(&["rankwise profile"]);
+    }
+}
+
+fn ranks_that_return_leave_their_tasks() {
+    for path in &PATHS[..2] {
+        let ended = job(5).within(20).envs(path).checked().run(|world| {
+            let (mut tasks, _unclaimed) = (world.tasks(200)?, world.tasks(9)?);
+            if world.rank() == 3 {
+                thread::sleep(Duration::from_millis(200));
+                assert_eq!(std::iter::from_fn(|| tasks.claim().unwrap()).count(), 200);
+            }
+            std::mem::forget((world.rank() % 2 == 0).then_some(tasks));
+            Ok(())
+        });
+        ended.is_silent();
+    }
+}
+
+fn a_rank_that_never_claims_again_is_named() {
+    let ended = job(2).envs(PATHS[1]).env("RANKWISE_TIMEOUT", "0.5").run(|world| {
+        let mut tasks = world.tasks(10)?;
+        while tasks.claim()?.is_some() {
+            (world.rank() == 1).then(stall);
+        }
+        Ok(())
+    });
+    ended.fails(&["claim at tests/faults/one_sided.rs", "timed out", "rank 1: no answer"]);
+}
+
+/// In each case rank 1 would otherwise get at its block while rank 0 still changes it.
+fn an_epoch_that_does_not_end_ends_the_job() {
+    let causes = ["panicked: in the epoch", "the end of its epoch", "rank 1, which has "];
+    for (path, (case, cause)) in PATHS.iter().rev().zip(causes.into_iter().enumerate().rev()) {
+        let ended = job(2).within(20).envs(path).run(|world| {
+            let mut array = world.distributed_array::<u8>(2)?;
+            let epoch = std::panic::AssertUnwindSafe(|| {
+                array.write(|it| match (case, world.rank()) {
+                    (0, 1) => panic!("in the epoch"),
+                    (1, 0) => world.barrier().map(|()| ()).or_else(|_| Ok(stall())),
+                    (2, 1) => process::exit(0),
+                    _ => it.put(1, &1),
+                })
+            });
+            let _ = std::panic::catch_unwind(epoch);
+            println!("outside the epoch");
+            Ok(())
+        });
+        ended.fails(&[cause]);
+        ended.check("no rank outside", |job| !job.stdout.contains("outside"));
+    }
+}
