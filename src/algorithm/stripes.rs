@@ -32,7 +32,7 @@ pub(crate) trait Source {
 }
 
 impl Striped<'_> {
-    fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.header.len() + self.slab_ends[self.slab_ends.len() - 1]
     }
 

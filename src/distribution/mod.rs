@@ -53,7 +53,7 @@ impl Blocks {
         start(rank)..start(rank + 1)
     }
 
-    fn owner(&self, index: usize) -> usize {
+    pub(crate) fn owner(&self, index: usize) -> usize {
         let (short, long_runs) = (self.len / self.ranks, self.len % self.ranks);
         match index.checked_sub(self.span(long_runs).start) {
             Some(behind) => long_runs + behind / short,

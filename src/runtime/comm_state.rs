@@ -49,8 +49,10 @@ pub(crate) struct CommState {
     pub(crate) framed: bool,
     /// Whether calls of fixed lengths go to MPI without an exchange.
     pub(crate) skips_comparison: bool,
-    /// Whether blocking collectives use MPI's nonblocking ones, so that a wait can give up its core.
-    pub(super) polled: bool,
+    /// Whether blocking collectives use MPI's nonblocking ones, so that a wait can give up its core, or serve.
+    pub(super) polled: Cell<bool>,
+    /// Whether all its messages are rankwise's own.
+    pub(super) is_for_plans: Cell<bool>,
     /// Headers that a probe has taken in, by source and tag, oldest first.
     pub(super) probed: RefCell<Vec<(usize, usize, MessageHeader)>>,
     /// The first nonblocking collective that is to be handed over to MPI, and the last that was.
@@ -101,7 +103,8 @@ impl CommState {
             },
             framed: settings.check || settings.max_message.is_some(),
             skips_comparison: settings.skip_comparison && through_mpi && !watched,
-            polled: job.crowded_anywhere && library::loaded().spins_when_crowded(),
+            polled: Cell::new(job.crowded_anywhere && library::loaded().spins_when_crowded()),
+            is_for_plans: Cell::new(false),
             probed: RefCell::default(),
             hand_over_from: Cell::new(u64::MAX),
             handed_over: Cell::new(0),
@@ -162,7 +165,9 @@ impl CommState {
     pub(super) fn unreceived(&self) -> Option<String> {
         let taken_in = self.probed.borrow().first().map(|&(source, tag, _)| (source, tag));
         let waiting = || self.raw.probe(None, None).map(|found| (found.source, found.tag));
-        let (source, tag) = taken_in.or_else(waiting).filter(|it| it.1 <= self.largest_tag())?;
+        let (source, tag) = taken_in
+            .or_else(waiting)
+            .filter(|it| it.1 <= self.largest_tag() && !self.is_for_plans.get())?;
         Some(format!("a message from rank {} with tag {tag}", self.world_rank(source)))
     }
 

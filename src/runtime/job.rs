@@ -150,10 +150,9 @@ fn open(comm: &sys::Comm, host: &sys::Comm) -> Result<Option<Node<SharedSegment>
     let everywhere =
         |fine: bool, why| all_reduce_one(comm, fine, op::BitAnd).then_some(()).ok_or(why);
     let geometry = Geometry::new(host.size).expect("the widest host has one");
-    // MPI's own segments are sparse files that grow with use, and need room too.
     let free = os::shared_memory().map_or(u64::MAX, |room| room.free) / host.size as u64;
     let spare =
-        all_reduce_one(host, free, op::Min).checked_sub(geometry.share() as u64 + (4 << 20));
+        all_reduce_one(host, free, op::Min).checked_sub(geometry.share() as u64 + os::ROOM_FOR_MPI);
     everywhere(host.size == 1 || spare.is_some(), NO_ROOM)?;
     // Plans can do without, so they get only half of what is left.
     let geometry = geometry.with_plans((spare.unwrap_or(0) / 2).try_into().unwrap_or(usize::MAX));

@@ -1,12 +1,15 @@
 //! Work that a rank does for other ranks whenever it waits, and the messages by which they ask for it.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashMap;
+
 use super::{Call, CommState, Need};
 use crate::base::Result;
-use crate::data::{Byte, Owned};
+use crate::data::{Byte, Owned, nth};
 use crate::profile::Path;
 use crate::sys::Pending;
 
@@ -14,6 +17,8 @@ use crate::sys::Pending;
 const INTERVAL: Duration = Duration::from_millis(1);
 /// MPI may need so many probes to notice a message that has arrived.
 const PROBES: usize = 8;
+/// The most pieces that are being received at once. The rest wait in MPI, or with their senders.
+const INCOMING: usize = 16;
 
 pub(crate) trait Service {
     /// Does what can be done without waiting. Returns whether it is still needed.
@@ -56,53 +61,82 @@ impl Services {
 }
 
 /// Messages of any length with one tag, which their receivers do not expect. Nothing here waits.
+///
+/// A message is any number of pieces as long as the communicator's cap, and then a shorter one.
 pub(crate) struct Messages {
     comm: Rc<CommState>,
     tag: usize,
-    outgoing: Vec<Pending>,
+    outgoing: VecDeque<Pending>,
     incoming: Vec<(usize, Pending)>,
+    /// By source: the pieces of a message whose last one is still to come.
+    begun: FxHashMap<usize, Vec<Byte>>,
 }
 
 impl Messages {
     /// Collective.
     pub(crate) fn open(call: &Call<'_>) -> Result<Self> {
         let (comm, tags) = call.take_tags(1)?;
-        Ok(Self { comm, tag: tags.start, outgoing: Vec::new(), incoming: Vec::new() })
+        // Otherwise a rank could block in MPI's collective while another needs it to serve.
+        call.comm.polled.update(|polled| polled | call.comm.skips_comparison);
+        let (outgoing, incoming, begun) = Default::default();
+        Ok(Self { comm, tag: tags.start, outgoing, incoming, begun })
     }
 
     /// Sends a copy of `parts` as one message.
     pub(crate) fn send(&mut self, dest: usize, parts: &[&[Byte]]) {
-        let mut message = Pending::zeroed(parts.iter().map(|part| part.len()).sum());
-        let mut room = message.lend().0;
-        for part in parts {
-            room.split_off_mut(..part.len()).expect("room for all").copy_from_slice(part);
+        let (mut message, cap) = (joined(parts), self.comm.cap);
+        let len = message.len();
+        for piece in 0..=len / cap {
+            message.send_range(&self.comm.raw, dest, self.tag, nth(piece, cap, len));
         }
-        message.send(&self.comm.raw, dest, self.tag, message.len());
-        self.outgoing.push(message);
+        self.outgoing.push_back(message);
     }
 
     /// The next message that has arrived, with its source. Those of one source keep their order.
     pub(crate) fn receive(&mut self) -> Option<(usize, Owned)> {
-        self.outgoing.retain_mut(|message| !message.test());
-        while let Some(message) = Pending::receive_next(&self.comm.raw, self.tag) {
-            self.incoming.push(message);
+        self.all_are_sent();
+        loop {
+            while self.incoming.len() < INCOMING
+                && let Some(piece) = Pending::receive_next(&self.comm.raw, self.tag)
+            {
+                self.incoming.push(piece);
+            }
+            let at = (0..self.incoming.len()).find(|&at| {
+                let is_first = self.incoming[..at].iter().all(|it| it.0 != self.incoming[at].0);
+                is_first && self.incoming[at].1.test()
+            })?;
+            let (source, mut piece) = self.incoming.remove(at);
+            if piece.len() == self.comm.cap {
+                self.begun.entry(source).or_default().extend_from_slice(piece.idle().read());
+                continue;
+            }
+            if let Some(begun) = self.begun.remove(&source) {
+                piece = joined(&[&begun, piece.idle().read()]);
+            }
+            return Some((source, piece.swap(Owned::default())));
         }
-        let at = (0..self.incoming.len()).find(|&at| {
-            let is_first = self.incoming[..at].iter().all(|it| it.0 != self.incoming[at].0);
-            is_first && self.incoming[at].1.test()
-        })?;
-        let (source, mut message) = self.incoming.remove(at);
-        Some((source, message.swap(Owned::default())))
     }
 
     pub(crate) fn all_are_sent(&mut self) -> bool {
-        self.outgoing.retain_mut(|message| !message.test());
+        while self.outgoing.front_mut().is_some_and(Pending::test) {
+            self.outgoing.pop_front();
+        }
         self.outgoing.is_empty()
     }
 }
 
+fn joined(parts: &[&[Byte]]) -> Pending {
+    let mut whole = Pending::zeroed(parts.iter().map(|part| part.len()).sum());
+    let mut room = whole.lend().0;
+    for part in parts {
+        room.split_off_mut(..part.len()).expect("room for all").copy_from_slice(part);
+    }
+    whole
+}
+
 impl Call<'_> {
-    /// Serves for as long as `awaited` names a rank from which this one needs an answer.
+    /// Serves for as long as `awaited` names a rank from which this one needs an answer. It names this rank
+    /// itself if that may be any.
     pub(crate) fn serve_while(&self, awaited: impl Fn() -> Option<usize>) {
         self.took(Path::Mpi);
         let Some(mut peer) = awaited() else { return };
@@ -111,7 +145,10 @@ impl Call<'_> {
         loop {
             self.runtime.services.serve();
             match awaited() {
-                None => return self.has_waited(start, peer),
+                None => {
+                    return self
+                        .has_waited(start, Some(peer).filter(|&it| it != self.comm.raw.rank));
+                }
                 Some(next) if next == peer => wait.idle(),
                 Some(next) => (peer, wait) = (next, self.wait_for(next, Need::Answer)),
             }

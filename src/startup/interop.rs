@@ -30,6 +30,10 @@ fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
 ///   that takes longer moves on only in rankwise's calls.
 /// - A capped message that does not fit its `start_receive` ends the job.
 ///
+/// A rank that blocks in other MPI code does not serve the ranks of other hosts, who may need it for
+/// [`Tasks`](crate::Tasks) or in an epoch of a [`DistributedArray`](crate::DistributedArray). So put a
+/// `barrier` between the last claim and such code, and keep it out of epochs.
+///
 /// Handles have the types of the crate `mpi-sys`, which are those of the C header.
 impl Comm {
     /// A `Comm` of the same ranks as a C communicator, in a program that other code started and will

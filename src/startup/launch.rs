@@ -5,11 +5,13 @@ use crate::base::{Result, error};
 use crate::sys::process::{Ancestor, ancestors};
 use crate::sys::{Vendor, hydra, library, process};
 
-/// For a rank that will not start MPI: the job must end with it. A program that a rank has started has
-/// that rank's socket, and may fail alone.
+/// For a rank that will not start MPI: the job must end with it. Another program that a rank has started
+/// has that rank's socket, and may fail alone.
 pub(super) fn abort_at_exit() -> Option<()> {
     number("MPI_LOCALNRANKS").and(number("PMI_SIZE")).filter(|&ranks| ranks > 1)?;
-    let is_a_rank = |it: &Ancestor, file| it.has_loaded("/libmpi") && !it.lacks_socket(file);
+    let is_a_rank = |it: &Ancestor, file| {
+        it.has_loaded("/libmpi") && !it.lacks_socket(file) && !it.runs_this_program()
+    };
     let file = number("PMI_FD").filter(|&file| !ancestors().any(|it| is_a_rank(&it, file)))?;
     process::inherited_socket(file.try_into().ok()?).map(hydra::abort_at_exit)
 }

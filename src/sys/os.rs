@@ -90,6 +90,10 @@ pub(crate) struct Room {
     pub(crate) free: u64,
 }
 
+/// The bytes of `/dev/shm` that we leave free for each rank. MPI's own segments are sparse files that
+/// grow with use, and raise `SIGBUS` if they cannot.
+pub(crate) const ROOM_FOR_MPI: u64 = 4 << 20;
+
 /// The room in `/dev/shm`, if it is there and has a limit.
 pub(crate) fn shared_memory() -> Option<Room> {
     let stat = rustix::fs::statvfs("/dev/shm").ok().filter(|stat| stat.f_blocks > 0)?;

@@ -176,8 +176,13 @@ impl Pending {
     /// Starts to send the first `len` bytes.
     #[inline]
     pub(crate) fn send(&mut self, comm: &Comm, dest: usize, tag: usize, len: usize) {
+        self.send_range(comm, dest, tag, 0..len);
+    }
+
+    #[inline]
+    pub(crate) fn send_range(&mut self, comm: &Comm, dest: usize, tag: usize, range: Range<usize>) {
         // SAFETY: a send asks nothing of other ranks.
-        unsafe { self.post(comm, Action::Send { dest, tag }, 0..len) }
+        unsafe { self.post(comm, Action::Send { dest, tag }, range) }
     }
 
     /// Starts to receive a message with `tag` that has arrived, and gives its source.

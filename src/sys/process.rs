@@ -85,6 +85,10 @@ impl Ancestor {
         is_mapped(self.file("maps"), name)
     }
 
+    pub(crate) fn runs_this_program(&self) -> bool {
+        fs::read_link(self.file("exe")).ok() == env::current_exe().ok()
+    }
+
     pub(crate) fn is_named(&self, name: &str) -> bool {
         fs::read_to_string(self.file("comm")).is_ok_and(|own| own.starts_with(name))
     }

@@ -53,7 +53,7 @@ fn or_says_why_it_cannot() {
 }
 
 fn a_wrapper_is_no_rank() {
-    let ended = job(2).main(|| {
+    let wrapped = || {
         if env::var_os(CHILD).is_none() {
             let args = env::args().skip(1);
             let child =
@@ -61,8 +61,10 @@ fn a_wrapper_is_no_rank() {
             return assert!(child.unwrap().success());
         }
         assert_eq!(rankwise::run(|world| Ok(world.all_reduce_value(1, Sum)?)), 2);
-    });
-    ended.is_silent();
+    };
+    job(2).main(wrapped).is_silent();
+    let refusing = job(2).within(20).after("[ $rank != 1 ] || export RANKWISE_SINGLETON=maybe");
+    refusing.main(wrapped).fails(&["is not understood"]);
 }
 
 fn it_may_refuse_to_start_under_a_rank_of_other_code() {
@@ -70,7 +72,9 @@ fn it_may_refuse_to_start_under_a_rank_of_other_code() {
         if env::var_os(CHILD).is_some() {
             rankwise::run(|_| Ok(()));
         }
-        let mut child = Command::new(env::current_exe().unwrap());
+        let other = env::current_exe().unwrap().with_extension(std::process::id().to_string());
+        std::fs::hard_link(env::current_exe().unwrap(), &other).unwrap();
+        let mut child = Command::new(&other);
         child.args(env::args().skip(1)).env(CHILD, "").env("RANKWISE_SINGLETON", "maybe");
         // SAFETY: this is MPI's one start, and its end.
         #[allow(unsafe_code)]
@@ -79,6 +83,7 @@ fn it_may_refuse_to_start_under_a_rank_of_other_code() {
             assert!(!child.status().unwrap().success());
             mpi_sys::MPI_Finalize();
         }
+        std::fs::remove_file(other).unwrap();
     });
     ended.reports(&["RANKWISE_SINGLETON=\"maybe\" is not understood"]);
 }

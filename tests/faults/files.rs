@@ -10,7 +10,13 @@ use crate::harness::{Fallible, job};
 use crate::hosts::{finishes, has_hosts, on_hosts};
 use crate::shared_memory::may_mount;
 
-cases![a_full_disk, a_host_cannot_see_the_folder, a_rank_is_killed, two_writes_at_once];
+cases![
+    a_full_disk,
+    a_host_cannot_see_the_folder,
+    a_rank_is_killed,
+    one_rank_cannot_write,
+    two_writes_at_once
+];
 
 /// Each of three ranks gets stripes to write.
 const LEN: usize = 5 << 20;
@@ -69,16 +75,24 @@ fn a_host_cannot_see_the_folder() {
     });
 }
 
+fn limit_files(world: &Comm) -> Fallible {
+    if world.rank() == 1 {
+        setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+        setrlimit(
+            Resource::Fsize,
+            Rlimit { current: Some(LEN as u64), maximum: Some(LEN as u64) },
+        )?;
+    }
+    Ok(())
+}
+
 /// The kernel kills rank 1 when it writes past a limit.
 fn a_rank_is_killed() {
     let folder = folder("killed");
     let path = &folder.join("state.npy");
     let ended = job(3).within(20).run(|world| {
         world.write_npy(path, &world.rank())?;
-        if world.rank() == 1 {
-            setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: None })?;
-            setrlimit(Resource::Fsize, Rlimit { current: Some(LEN as u64), maximum: None })?;
-        }
+        limit_files(world)?;
         Ok(world.write_npy(path, &vec![2_u8; LEN])?)
     });
     ended.fails(&[]);
@@ -91,16 +105,32 @@ fn a_rank_is_killed() {
     ended.check("no temporary file", |_| files_in(&folder) == 1);
 }
 
-/// Neither may take the other's temporary file for a killed one's, and a reader gets one of the two.
+/// The write of one rank fails half way, past a limit.
+fn one_rank_cannot_write() {
+    let folder = folder("limited");
+    let ended = job(3).after("trap '' XFSZ").run(|world| {
+        let path = &folder.join("state.npy");
+        world.write_npy(path, &world.rank())?;
+        limit_files(world)?;
+        fails(world, path, &["rank 1: ", "File too large"])?;
+        assert_eq!(world.read_npy::<usize>(path)?, [world.rank()]);
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+/// The later one wins, and a reader gets one of the two whole.
 fn two_writes_at_once() {
     let folder = folder("twice");
     let ended = job(2).run(|world| {
         let (alone, path) = (world.split(world.rank())?, &folder.join("state.npy"));
+        world.write_npy(path, &vec![9_u8; 1 << 19])?;
         for _ in 0..20 {
-            alone.write_npy(path, &vec![world.rank() as u8; 1 << 20])?;
+            let written = alone.write_npy(path, &vec![world.rank() as u8; 1 << 20]);
             let read = alone.read_npy::<u8>(path);
             assert!(read.iter().all(|read| *read == vec![read[0]; 1 << 20]));
             assert!(read.err().is_none_or(|why| why.to_string().contains("was replaced")));
+            assert!(world.any(written.is_ok())?);
         }
         Ok(())
     });

@@ -90,7 +90,7 @@ fn set_up_waits_and_short_calls() {
         world.ghosts(1, &[next])?.forward(&1, &mut 0)?;
         world.migrate(&mut vec![next], |&dest| dest)?;
         let mut tasks = world.tasks(4 * world.size())?;
-        while world.rank() % 2 == 0 && tasks.claim()?.is_some() {}
+        while world.rank().is_multiple_of(2) && tasks.claim()?.is_some() {}
         world.distributed_array(world.size())?.write(|epoch| epoch.put(next, &1))?;
         world.start_all_reduce(vec![1; 9], Sum)?.wait()?;
         #[cfg(feature = "ndarray")]

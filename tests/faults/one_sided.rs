@@ -3,8 +3,8 @@
 use std::time::Duration;
 use std::{fs, process, thread};
 
-use rankwise::op::Sum;
-use rankwise::{ErrorKind, Shared};
+use rankwise::op::{Min, Sum};
+use rankwise::{ErrorKind, Settings, Shared};
 
 use crate::harness::{PATHS, job, stall};
 use crate::hosts::{finishes, has_hosts, on_hosts};
@@ -17,6 +17,8 @@ cases![
     ranks_that_return_leave_their_tasks,
     a_rank_that_never_claims_again_is_named,
     an_epoch_that_does_not_end_ends_the_job,
+    a_collective_that_skips_the_comparison_still_serves,
+    an_owner_is_not_swamped,
 ];
 
 /// The KiB of shared memory that count against this process, which is its share of each page.
@@ -65,6 +67,10 @@ fn too_little_shared_memory() {
         let ended = with_room(room, 0).run(|world| {
             let error = world.share::<u8>(100 << 20, |_| unreachable!()).unwrap_err();
             assert!(error.kind() == ErrorKind::Io && error.to_string().contains("--shm-size"));
+            // This would fit, but for MPI's own segments.
+            let free = rustix::fs::statvfs("/dev/shm").map(|it| it.f_bavail * it.f_frsize)?;
+            let most = world.all_reduce_value(free as usize, Min)? * 9 / 10;
+            assert!(world.share::<u8>(most, |_| unreachable!()).is_err());
             let (mut array, mut tasks) = (world.distributed_array(100 << 20)?, world.tasks(100)?);
             array.update(Sum, |it| {
                 while let Some(task) = tasks.claim()? {
@@ -95,14 +101,13 @@ fn ranks_that_return_leave_their_tasks() {
 }
 
 fn a_rank_that_never_claims_again_is_named() {
-    let ended = job(2).envs(PATHS[1]).env("RANKWISE_TIMEOUT", "0.5").run(|world| {
+    let ended = job(4).envs(PATHS[1]).env("RANKWISE_TIMEOUT", "0.5").run(|world| {
         let mut tasks = world.tasks(10)?;
-        while tasks.claim()?.is_some() {
-            (world.rank() == 1).then(stall);
-        }
+        (world.rank() == 3).then(stall);
+        while tasks.claim()?.is_some() {}
         Ok(())
     });
-    ended.fails(&["claim at tests/faults/one_sided.rs", "timed out", "rank 1: no answer"]);
+    ended.fails(&["claim at tests/faults/one_sided.rs", "timed out", "rank 3: no answer"]);
 }
 
 /// In each case rank 1 would otherwise get at its block while rank 0 still changes it.
@@ -114,7 +119,7 @@ fn an_epoch_that_does_not_end_ends_the_job() {
             let epoch = std::panic::AssertUnwindSafe(|| {
                 array.write(|it| match (case, world.rank()) {
                     (0, 1) => panic!("in the epoch"),
-                    (1, 0) => world.barrier().map(|()| ()).or_else(|_| Ok(stall())),
+                    (1, 0) => world.barrier().inspect_err(|_| stall()),
                     (2, 1) => process::exit(0),
                     _ => it.put(1, &1),
                 })
@@ -126,4 +131,43 @@ fn an_epoch_that_does_not_end_ends_the_job() {
         ended.fails(&[cause]);
         ended.check("no rank outside", |job| !job.stdout.contains("outside"));
     }
+}
+
+fn a_collective_that_skips_the_comparison_still_serves() {
+    let ended = job(2).within(20).envs(PATHS[1]).run(|world| {
+        // SAFETY: the calls match.
+        #[allow(unsafe_code)]
+        let world = world.with_settings(unsafe { Settings::new().skip_comparison() })?;
+        let (mut tasks, mut claims) = (world.tasks(50)?, 0);
+        while world.rank() == 0 && tasks.claim()?.is_some() {
+            claims += 1;
+        }
+        assert_eq!(world.all_reduce_value(claims, Sum)?, 50);
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+/// All others poll an element of rank 0, which must still get to set it. Then they change all of its block.
+fn an_owner_is_not_swamped() {
+    let ended = job(6).within(30).envs(PATHS[1]).run(|world| {
+        let (mut array, ones) = (world.distributed_array::<u64>(6 << 20)?, vec![1; 1 << 20]);
+        let heap = allocation_counter::measure(|| {
+            let outcome = array.update(Sum, |it| {
+                if world.rank() == 0 {
+                    thread::sleep(Duration::from_millis(50));
+                    it.fetch_and_op(0, 1)?;
+                    thread::sleep(Duration::from_millis(200));
+                    return Ok(());
+                }
+                while it.fetch_and_op(0, 0)? == 0 {}
+                it.accumulate(0, &ones)
+            });
+            outcome.unwrap();
+        });
+        assert!(heap.bytes_max < 6 << 20, "{} bytes", heap.bytes_max);
+        assert!(world.rank() > 0 || array.local()[..2] == [6, 5]);
+        Ok(())
+    });
+    ended.is_silent();
 }

@@ -14,6 +14,7 @@ cases![
     a_neighbour_has_gone,
     a_neighbour_starts_and_returns,
     a_neighbour_finishes_while_this_rank_computes,
+    a_refusal_is_no_more_than_an_error,
     slots_are_used_again_and_messages_when_none_is_left,
 ];
 
@@ -101,4 +102,19 @@ fn slots_are_used_again_and_messages_when_none_is_left() {
             && takes(&job.stderr, "halo start", "node")
             && takes(&job.stderr, "halo exchange", "mpi")
     });
+}
+
+/// Beside other MPI code, the receives for all pieces of a capped message are posted before it comes.
+fn a_refusal_is_no_more_than_an_error() {
+    let ended = job(2).within(15).envs(PATHS[2]).checked().run(|world| {
+        world.as_raw()?;
+        let (mut plan, mut ghosts) = (world.ghosts::<u64>(900, &Vec::from_iter(0..900))?, [0; 900]);
+        thread::sleep(Duration::from_millis(if world.rank() == 0 { 100 } else { 0 }));
+        let error = plan.forward(&vec![1; 899 + world.rank()], &mut ghosts).unwrap_err();
+        assert!(error.to_string().contains("899 owned elements"), "{error}");
+        plan.forward(&[2; 900], &mut ghosts)?;
+        assert!(ghosts == [2; 900] && plan.start_forward(&[3]).is_err());
+        Ok(world.barrier()?)
+    });
+    ended.is_silent();
 }

@@ -26,7 +26,7 @@ fn on_root(world: &Comm, work: impl FnOnce() -> std::io::Result<()>) -> rankwise
 fn each_is_refused_with_what_was_found(world: &Comm) -> Outcome {
     let path = &folder(world, "damaged")?.join("file.npy");
     let nested = |open: &str, depth| header(&open.repeat(depth), "()");
-    let files: [(Vec<u8>, &str); 15] = [
+    let files: [(Vec<u8>, &str); 16] = [
         (Vec::new(), "it is empty"),
         (b"1.0, 2.0\n".into(), "it starts with \"1.0, 2.0\""),
         (b"\x93NUMPY\x09\x00".into(), "unknown version 9.0"),
@@ -35,6 +35,7 @@ fn each_is_refused_with_what_was_found(world: &Comm) -> Outcome {
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff".into(), "4294967295 bytes, but at most 65536"),
         (nested("[", 60_000), "nested too deeply"),
         (nested("['\\']', ", 40), "nested too deeply"),
+        (header(&format!("['\\N{{'}}', {}", "[".repeat(40)), "()"), "nested too deeply"),
         (nested("{", 14), "nested too deeply"),
         (header("'<f8'", "(-3, '\x1b[2J')"), "not understood: {'descr': '<f8'"),
         (header("'<f99999999999999999999'", "()"), "dtype '<f9999"),
@@ -58,6 +59,9 @@ fn each_is_refused_with_what_was_found(world: &Comm) -> Outcome {
     on_root(world, || fs::write(path, header("'<f8'", "(9999999999999, 9999999999999, 0)")))?;
     assert_eq!(world.read_npy::<f64>(path)?, []);
 
+    on_root(world, || fs::write(path, header("'<f8'", "(3L, 0L)")))?;
+    assert_eq!(world.npy_shape(path)?, [3, 0]);
+
     // No byte of a header may lead to a panic.
     let (whole, mut rng) =
         (header("[('cause', '|i1'), ('count', '>u4')]", "(2, 2)"), fastrand::Rng::with_seed(1));
@@ -69,6 +73,12 @@ fn each_is_refused_with_what_was_found(world: &Comm) -> Outcome {
         assert!(alone.read_npy::<crate::Tally>(&own).ok().is_none_or(|all| all.len() <= 4));
     }
     Ok(())
+}
+
+#[derive(Clone, Copy, rankwise::Datatype)]
+#[repr(u8)]
+enum Wall {
+    Heated(#[allow(dead_code)] u32),
 }
 
 fn names(folder: &Path) -> Vec<String> {
@@ -138,13 +148,15 @@ fn mistakes_leave_the_old_file(world: &Comm) -> Outcome {
     refused(write(3, 3 + usize::from(odd)), Argument, nowhere, &["rank 1: ", "[4], but its block"]);
     refused(write(usize::MAX, 3), Argument, nowhere, &["too large"]);
     refused(world.write_npy(path, &[[0_u8; 0]; 2]), Argument, nowhere, &["without bytes"]);
+    refused(world.write_npy(path, &Wall::Heated(1)), Argument, nowhere, &["enums with fields"]);
+    refused(world.read_npy::<Wall>(path), Argument, nowhere, &["enums with fields"]);
 
     // One rank sees another folder, and then another file in it.
     std::env::set_current_dir(if odd { other } else { &folder })?;
     let path = Path::new("old.npy");
     refused(world.write_npy(path, &1), Io, path, &["rank 1: ", "that rank 0 has made"]);
     refused(world.read_npy::<usize>(path), Io, path, &["rank 1: ", "No such file"]);
-    world.write_npy(other.join(path), &[0_usize; 2])?;
+    world.write_npy(other.join(path), &0_usize)?;
     refused(world.read_npy::<usize>(path), Data, path, &["rank 1: ", "another file"]);
     assert_eq!(world.read_npy::<usize>(folder.join(path))?, [world.rank()]);
     assert_eq!(names(&folder), ["loop", "old.npy", "other", "pipe"]);

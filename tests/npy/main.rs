@@ -37,21 +37,20 @@ struct Step {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Datatype)]
-#[repr(u8)]
-enum Wall {
-    _Open,
-    Heated(u32),
-}
+#[repr(transparent)]
+struct Kelvin(f64);
 
-/// NumPy has no type for either field.
+/// NumPy has the type of no field.
 #[derive(Clone, Copy, Debug, PartialEq, Datatype)]
 #[repr(C)]
-struct Opaque {
+struct Unusual {
     wide: i128,
-    wall: Wall,
+    heat: Kelvin,
+    #[datatype(pod)]
+    speed: glam::DVec3,
 }
 
-const OPAQUE: Opaque = Opaque { wide: -2, wall: Wall::Heated(0x0707_0707) };
+const UNUSUAL: Unusual = Unusual { wide: -2, heat: Kelvin(4.5), speed: glam::DVec3::Y };
 const CUBE: [usize; 3] = [5, 4, 3];
 
 fn step(at: usize) -> Step {
@@ -127,7 +126,7 @@ fn block(grid: &rankwise::Grid<2>) -> Array3<f64> {
 
 fn write_all(world: &Comm, folder: &Path) -> Outcome {
     world.write_npy(folder.join("steps.npy"), &share(world, 7, step))?;
-    world.write_npy(folder.join("opaque.npy"), &share(world, 1, |_| OPAQUE))?;
+    world.write_npy(folder.join("unusual.npy"), &share(world, 1, |_| UNUSUAL))?;
     let rows = share(world, CUBE[0], |row| row);
     let cell =
         |(row, column, at): (usize, usize, usize)| quarter((rows[row] * 4 + column) * 3 + at);
@@ -163,11 +162,14 @@ fn stored_files_open_and_are_what_is_written(world: &Comm) -> Outcome {
     let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/npy/fixtures");
     let folder = folder(world, "stored")?;
     write_all(world, &folder)?;
-    for name in ["steps.npy", "opaque.npy", "blocks.npy"] {
+    for name in ["steps.npy", "unusual.npy", "blocks.npy"] {
         assert!(fs::read(stored.join(name))? == fs::read(folder.join(name))?, "{name} differs");
     }
     assert_eq!(world.read_npy::<Step>(stored.join("steps.npy"))?, share(world, 7, step));
-    assert_eq!(world.read_npy::<Opaque>(stored.join("opaque.npy"))?, share(world, 1, |_| OPAQUE));
+    assert_eq!(
+        world.read_npy::<Unusual>(stored.join("unusual.npy"))?,
+        share(world, 1, |_| UNUSUAL)
+    );
     is_the_cube(world, &stored.join("blocks.npy"))
 }
 
@@ -190,6 +192,7 @@ fn we_read_numpys(world: &Comm) -> Outcome {
     let path = |name: &str| folder.join(format!("{name}.npy"));
     assert!(world.read_npy::<usize>(path("large"))? == share(world, 700 * 900, |at| at));
     assert_eq!(world.read_npy::<f64>(path("scalar"))?, share(world, 1, |_| 2.5));
+    assert_eq!(world.read_npy::<Kelvin>(path("scalar"))?, share(world, 1, |_| Kelvin(2.5)));
     assert!(world.read_npy::<[f64; 3]>(path("none"))?.is_empty());
 
     macro_rules! refuses {
@@ -201,6 +204,7 @@ fn we_read_numpys(world: &Comm) -> Outcome {
     refuses!(i32, path("singles"), "dtype '<f4'");
     refuses!([f32; 4], path("singles"), "shape [5, 4, 3]", "end in [4]");
     refuses!(Step, path("fewer fields"), "('wave', '<c8')], but npy::Step needs");
+    refuses!(Cause, path("bytes"), "dtype '|u1'");
     refuses!(u64, path("objects"), "Python objects");
     refuses!(bool, path("bools"), "element 2 has 2, which is no bool");
     refuses!(Step, path("causes"), "element 4 has in the field größe in the field cause 3");

@@ -48,6 +48,7 @@ def write(folder):
     save("none", np.zeros((0, 3)))
     save("singles", cube().astype("f4"))
     save("fewer fields", np.zeros(3, FIELDS[:-1]))
+    save("bytes", np.array([255], "u1"))
     save("objects", np.array([{}, None]))
     save("bools", np.array([[0, 1], [2, 1]], "u1").view("?"))
     wrong = steps(FIELDS)
@@ -65,10 +66,10 @@ def check(folder):
     for name in ("rows", "blocks"):
         found = np.load(folder / f"{name}.npy", mmap_mode="r")
         assert found.dtype == "f8" and np.array_equal(found, cube()), found
-    found = np.load(folder / "opaque.npy")
-    assert found.dtype.names == ("wide", "wall"), found.dtype
-    assert found["wide"].tobytes() == (-2).to_bytes(16, sys.byteorder, signed=True)
-    assert found["wall"].tobytes() == bytes([1, 0, 0, 0, 7, 7, 7, 7])
+    found = np.load(folder / "unusual.npy")[0]
+    assert int(found["wide"]["high"]) << 64 | int(found["wide"]["low"]) == -2
+    assert found["heat"] == 4.5
+    assert list(np.frombuffer(found["speed"], "f8")) == [0, 1, 0]
 
 
 {"write": write, "check": check}[sys.argv[1]](Path(sys.argv[2]))

@@ -150,6 +150,8 @@ fn a_wrong_length_is_an_error_on_the_neighbours_too(world: &Comm) -> Outcome {
                 same(&ghosts, &vec![step; len]);
             }
         }
+        let owned = &[[0_u8; 0]; 2][..1 + usize::from(comm.rank() == 0)];
+        refused(comm.ghosts(1, &[0])?.forward(owned, &mut [[]]), Argument, &["2 owned elements"]);
         Ok(())
     })
 }

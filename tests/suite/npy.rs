@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rankwise::{Comm, Distribution, Grid, Halo, Settings};
 
 use crate::common::*;
-use crate::datatype::{nested, wall};
+use crate::datatype::{nested, packed};
 
 /// The elements of a stripe. Their 12 bytes do not divide it.
 const STRIPE: usize = (4 << 20) / 12;
@@ -123,7 +123,7 @@ fn structs(comm: &Comm, path: &Path) -> Outcome {
     let (rank, size) = (comm.rank(), comm.size());
     comm.write_npy(path, &input(1, rank, 900, nested))?;
     same(&comm.read_npy(path)?, &input(1, rank, 900, nested));
-    comm.write_npy(path, &input(2, size - 1 - rank, 30, wall))?;
-    same(&comm.read_npy(path)?, &input(2, size - 1 - rank, 30, wall));
+    comm.write_npy(path, &input(2, size - 1 - rank, 30, packed))?;
+    same(&comm.read_npy(path)?, &input(2, size - 1 - rank, 30, packed));
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Shared tables, tasks and distributed arrays, against serial models.
 
-use rankwise::ErrorKind::{Argument, Mismatch};
+use rankwise::ErrorKind::{Argument, Mismatch, State};
 use rankwise::op::{self, Sum};
 use rankwise::{Comm, Distribution};
 
@@ -89,7 +89,9 @@ fn array(comm: &Comm, len: usize) -> Outcome {
     array.write(|it| own.clone().try_for_each(|(at, values)| it.put(*at, values)))?;
     puts.iter().for_each(|(at, values)| model[*at..][..values.len()].copy_from_slice(values));
 
+    let owned = array.owned();
     array.read(|it| {
+        assert!(it.local() == &model[owned]);
         for (at, mut values) in
             stretches(3, rank, len).into_iter().take(30).chain([(0, vec![0; len])])
         {
@@ -154,6 +156,12 @@ fn mistakes_give_their_values(world: &Comm) -> Outcome {
         refused(array.update(Sum, |it| it.accumulate(usize::MAX, &[1; 2])), Argument, &["outside"]);
         refused(array.update(Sum, |it| it.fetch_and_op(len - 1, 0)), Argument, &["index 5"]);
         refused(array.update(op::from_fn(|a, _| a), |_| Ok(())), Argument, &["must commute"]);
+        let unready = || {
+            Err::<(), _>(
+                comm.ghosts::<u8>(0, &[]).unwrap().finish_forward(&mut [0; 0]).unwrap_err(),
+            )
+        };
+        refused(array.read(|_| unready()), State, &["call start first"]);
         let mixed = if odd { array.read(|_| Ok(())) } else { array.write(|_| Ok(())) };
         refused(mixed, Mismatch, &["::read", "::write"]);
         refused(if odd { &mut array } else { &mut other }.read(|_| Ok(())), Mismatch, &["::read"]);

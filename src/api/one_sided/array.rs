@@ -74,14 +74,15 @@ impl<T: Datatype> DistributedArray<T> {
 
     /// This rank's block.
     pub fn local(&self) -> &[T] {
-        let block = self.window.block(self.comm.rank());
-        // SAFETY: it holds so many valid elements. No rank is in an epoch while this one is outside.
+        let block = self.window.own_block();
+        // SAFETY: it holds so many valid elements. Ranks change them only in an epoch, for which this
+        // one borrows the array uniquely.
         unsafe { slice::from_raw_parts(block.cast(), self.owned().len()) }
     }
 
     /// This rank's block, to change.
     pub fn local_mut(&mut self) -> &mut [T] {
-        let block = self.window.block(self.comm.rank());
+        let block = self.window.own_block();
         // SAFETY: as for `local`, and `self` is borrowed uniquely.
         unsafe { slice::from_raw_parts_mut(block.cast(), self.owned().len()) }
     }
@@ -93,7 +94,8 @@ impl<T: Datatype> DistributedArray<T> {
     #[track_caller]
     pub fn read<X>(&mut self, work: impl FnOnce(&mut ReadEpoch<'_, T>) -> Result<X>) -> Result<X> {
         let signature = Signature::new(name!("DistributedArray::read"));
-        self.epoch(signature, Ok(()), Access::Read, |it| work(&mut ReadEpoch(it)))
+        let local = self.local();
+        self.epoch(signature, Ok(()), Access::Read, |it| work(&mut ReadEpoch(it, local)))
     }
 
     /// Runs `work` as an epoch in which elements are replaced. All are when it returns. Collective.
@@ -131,8 +133,9 @@ impl<T: Datatype> DistributedArray<T> {
         self.epoch(signature, valid, access, |it| work(&mut UpdateEpoch(it)))
     }
 
+    /// Its callers borrow the array uniquely.
     fn epoch<X>(
-        &mut self,
+        &self,
         signature: Signature<'_>,
         valid: Result<()>,
         access: Access,

@@ -11,7 +11,7 @@ use crate::runtime::{Call, Epoch, Kind};
 
 /// An epoch of [`DistributedArray::read`](super::DistributedArray::read).
 #[derive(Debug)]
-pub struct ReadEpoch<'a, T>(pub(super) Accesses<'a, T>);
+pub struct ReadEpoch<'a, T>(pub(super) Accesses<'a, T>, pub(super) &'a [T]);
 
 /// An epoch of [`DistributedArray::write`](super::DistributedArray::write).
 #[derive(Debug)]
@@ -21,7 +21,12 @@ pub struct WriteEpoch<'a, T>(pub(super) Accesses<'a, T>);
 #[derive(Debug)]
 pub struct UpdateEpoch<'a, T>(pub(super) Accesses<'a, T>);
 
-impl<T: Datatype> ReadEpoch<'_, T> {
+impl<'a, T: Datatype> ReadEpoch<'a, T> {
+    /// This rank's block.
+    pub fn local(&self) -> &'a [T] {
+        self.1
+    }
+
     /// Fills `buf` with the elements from the global `index` on, whichever ranks own them. Not collective.
     ///
     /// In C: `MPI_Get`.
@@ -160,7 +165,7 @@ impl<'a, T: Datatype> Accesses<'a, T> {
         let len = buffer::len(buf);
         if self.needs_no_call(index, len)
             && let Elements::Slice(values) = buf.lend()
-            && self.epoch.collect(index, len, bytes::of(values))
+            && self.epoch.try_change(index, len, bytes::of(values))
         {
             return Ok(());
         }

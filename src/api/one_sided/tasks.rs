@@ -52,7 +52,8 @@ impl Tasks {
     /// The next task for this rank, or `None` once all have been claimed. Not collective.
     ///
     /// On one host this is one atomic operation. On several, each host starts with its share. A rank whose
-    /// host has used that up waits until others claim again, or wait in any call of rankwise's.
+    /// host has used that up waits until others claim again, or wait in any call of rankwise's. None
+    /// of them may meanwhile block in [other MPI code](Comm#beside-other-mpi-code) that waits for this rank.
     ///
     /// In C: `MPI_Fetch_and_op`.
     #[doc(alias = "MPI_Fetch_and_op")]

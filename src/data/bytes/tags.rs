@@ -86,10 +86,7 @@ pub(crate) fn first_invalid<T: Datatype>(values: &[Byte]) -> Option<(usize, Stri
                 let fault = fault(it.layout, &value[it.offset..][..it.layout.size])?;
                 Some(format!("in the field {} {fault}", it.name))
             }),
-            Shape::Variants(tag, all) => match variant(tag, value) {
-                Some(at) => fault(&all[at], value),
-                None => fault(tag, &value[..tag.size]),
-            },
+            Shape::Variants(..) => Some("no value of the enum".into()),
         }
     }
     let mut values = (!is_valid::<T>(values)).then(|| values.chunks(size_of::<T>()))?.enumerate();
@@ -104,7 +101,7 @@ fn stored(tag: &[Byte]) -> &[u8] {
 }
 
 /// Which value of the fieldless enum `tag` the `bytes` start with.
-pub(super) fn variant(tag: &Layout, bytes: &[Byte]) -> Option<usize> {
+fn variant(tag: &Layout, bytes: &[Byte]) -> Option<usize> {
     let Shape::Enum(values) = tag.shape else { unreachable!("a tag is a fieldless enum") };
     let stored = stored(&bytes[..tag.size]);
     values.iter().position(|value| value.to_ne_bytes()[low_bytes(tag.size)].iter().eq(stored))

@@ -19,7 +19,7 @@ use crate::runtime::{Call, Channels};
 ///
 /// All ranks must make the same calls on it, but each waits only for the ranks that it shares elements
 /// with. A step that one rank starts with a buffer of the wrong length is that error on all of those too,
-/// and the plan can go on with the next. Dropping the plan waits for nobody.
+/// and the plan can go on with the next, which first waits for their part of that one. Dropping the plan waits for nobody.
 pub struct Ghosts<T> {
     parent: Comm,
     links: Rc<Links>,

@@ -1,38 +1,77 @@
 //! Datatypes as NumPy's dtypes, and how the items of a file become values.
 
+use std::any::type_name;
+
 use num_complex::Complex;
 use py_literal::Value;
 
+use crate::base::{Result, require};
 use crate::data::{Byte, Datatype, Layout, Scalar, Shape};
 
 const NATIVE: char = if cfg!(target_endian = "big") { '>' } else { '<' };
+
+/// NumPy has no integers of 128 bits, so they are stored as these.
+#[derive(Clone, Copy, rankwise_derive::Datatype)]
+#[repr(C)]
+struct Halves<T> {
+    #[cfg(target_endian = "little")]
+    low: u64,
+    high: T,
+    #[cfg(target_endian = "big")]
+    low: u64,
+}
 
 /// NumPy's letter for a type that it takes as one item. `V` is plain bytes.
 fn letter(layout: &Layout) -> Option<char> {
     let complex = [Complex::<f32>::LAYOUT, Complex::<f64>::LAYOUT].map(|it| it.fingerprint);
     Some(match layout.shape {
         _ if complex.contains(&layout.fingerprint) => 'c',
-        Shape::Scalar(_) | Shape::Enum(_) if layout.size > 8 => 'V',
         Shape::Scalar(Scalar::Signed) => 'i',
         Shape::Scalar(Scalar::Unsigned) => 'u',
         Shape::Scalar(Scalar::Float) => 'f',
         Shape::Scalar(Scalar::Bool) => 'b',
         Shape::Enum(values) if values.iter().any(|&value| value < 0) => 'i',
         Shape::Enum(_) => 'u',
-        Shape::Variants(..) => 'V',
         Shape::Array(..) if layout.is_opaque() => 'V',
-        Shape::Array(..) | Shape::Struct(_) => return None,
+        Shape::Array(..) | Shape::Struct(_) | Shape::Variants(..) => return None,
     })
 }
 
-/// The lengths of the arrays that a type is, from the outermost on, and their item.
+/// Whether NumPy has a dtype for `T`. All else here needs that.
+pub(super) fn check<T: Datatype>() -> Result<()> {
+    fn has_one(layout: &Layout) -> bool {
+        match layout.shape {
+            Shape::Scalar(_) => true,
+            Shape::Enum(_) => layout.size <= 8,
+            Shape::Array(item, _) => has_one(item),
+            Shape::Struct(fields) => fields.iter().all(|field| has_one(field.layout)),
+            Shape::Variants(..) => false,
+        }
+    }
+    let name = type_name::<T>();
+    require!(size_of::<T>() > 0, "{name} cannot be stored, since it is without bytes")?;
+    require!(
+        has_one(T::LAYOUT),
+        "{name} cannot be stored, since NumPy has no enums with fields or of 128 bits: use a struct \
+         with a plain enum in it"
+    )
+}
+
+/// The lengths of the arrays that a type is, from the outermost on, and their item. A tuple struct of
+/// one field is that field.
 pub(super) fn axes_and_item(mut layout: &'static Layout) -> (Vec<usize>, &'static Layout) {
     let mut axes = Vec::new();
-    while let (Shape::Array(item, len), None) = (&layout.shape, letter(layout)) {
-        axes.push(*len);
-        layout = item;
+    loop {
+        layout = match layout.shape {
+            Shape::Array(item, len) if !layout.is_opaque() => (axes.push(len), item).1,
+            Shape::Struct([only]) if (only.name, only.layout.size) == ("0", layout.size) => {
+                only.layout
+            }
+            Shape::Scalar(Scalar::Signed) if layout.size == 16 => Halves::<i64>::LAYOUT,
+            Shape::Scalar(_) if layout.size == 16 => Halves::<u64>::LAYOUT,
+            _ => return (axes, layout),
+        };
     }
-    (axes, layout)
 }
 
 fn plain(letter: char, size: usize) -> Value {
@@ -123,7 +162,8 @@ impl Conversion {
             return missing.is_empty().then_some(this);
         };
         let (order, found, size) = parse(descr)?;
-        let is_integer_for_enum = matches!((&item.shape, found), (Shape::Enum(_), 'i' | 'u'));
+        let has_no_sign = |value: &i128| (0..1 << (8 * item.size - 1)).contains(value);
+        let is_integer_for_enum = matches!((&item.shape, found), (Shape::Enum(all), 'i' | 'u') if all.iter().all(has_no_sign));
         let swapped = match letter {
             _ if !"<>".contains(order) || order == NATIVE => 1,
             'V' => 1,

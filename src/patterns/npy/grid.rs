@@ -9,7 +9,7 @@ use super::{fingerprint, header};
 use crate::algorithm::Striped;
 use crate::base::{Error, Result, error, name, require};
 use crate::check::Signature;
-use crate::data::{Buffer, BufferMut, Datatype, buffer, bytes};
+use crate::data::{Buffer, BufferMut, buffer, bytes};
 use crate::distribution::{Blocks, Part};
 use crate::patterns::grid::{Grid, Halo};
 use crate::runtime::Call;
@@ -57,7 +57,7 @@ impl<const N: usize> Grid<N> {
             Ok(()),
             |call| {
                 let local = self.local(call, whole, halo, array)?;
-                let header = header::make(B::Element::LAYOUT, &whole).map_err(Error::unshared)?;
+                let header = header::make::<B::Element>(&whole).map_err(Error::unshared)?;
                 let (row, slabs) = (size * whole[1..].iter().product::<usize>(), self.shape()[0]);
                 let rows = Blocks { len: whole[0], ranks: slabs };
                 let slab_ends = &Vec::from_iter((0..slabs).map(|slab| rows.span(slab).end * row));

@@ -7,17 +7,17 @@ use ndarray_npy::npy::header::{Header, Layout as Order};
 
 use super::{data_error, dtype, io_error};
 use crate::base::{Result, require};
-use crate::data::Layout;
+use crate::data::Datatype;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST: usize = 64 << 10;
 /// The parser's time doubles with each level of brackets, and this bounds it.
 const MOST_WORK: usize = 1 << 21;
 
-/// The header for an array of `shape`, whose elements have `layout`.
-pub(super) fn make(layout: &'static Layout, shape: &[usize]) -> Result<Vec<u8>> {
-    require!(layout.size > 0, "elements without bytes cannot be stored")?;
-    let (axes, item) = dtype::axes_and_item(layout);
+/// The header for an array of `shape`, with elements of `T`.
+pub(super) fn make<T: Datatype>(shape: &[usize]) -> Result<Vec<u8>> {
+    dtype::check::<T>()?;
+    let (axes, item) = dtype::axes_and_item(T::LAYOUT);
     let (type_descriptor, shape) = (dtype::describe(item), [shape, &axes].concat());
     let header = Header { type_descriptor, layout: Order::Standard, shape };
     let bytes = header.to_bytes().ok().filter(|it| it.len() <= LONGEST);
@@ -63,10 +63,13 @@ pub(super) fn read(path: &Path, mut file: impl Read) -> Result<(Header, usize)> 
     if digits.len() < width || text.len() < len {
         return refuse("it is too short: it ends inside its header".into());
     }
-    // NumPy writes the first two versions in Latin-1, which the parser takes only as UTF-8.
+    // NumPy writes the first two versions in Latin-1, which the parser takes only as UTF-8. Under
+    // Python 2 a length may end in L.
     let text = match version {
         3 => String::from_utf8_lossy(&text).into_owned(),
-        _ => text.into_iter().map(char::from).collect(),
+        _ => String::from_iter(text.into_iter().map(char::from))
+            .replace("L,", ",")
+            .replace("L)", ")"),
     };
     if !is_shallow(&text) {
         return refuse("its header is nested too deeply".into());
@@ -83,7 +86,9 @@ fn is_shallow(text: &str) -> bool {
     let (mut depth, mut work, mut quote, mut bytes) = (0_u32, 0, None, text.trim_end().bytes());
     while let Some(byte) = bytes.next().filter(|_| work <= MOST_WORK) {
         match (quote, byte) {
-            (Some(_), b'\\') => _ = bytes.next(),
+            // This escape can hide a quote. The parser refuses it, but too late.
+            (Some(_), b'\\') if bytes.next() == Some(b'N') => return false,
+            (Some(_), b'\\') => {}
             (Some(open), _) => quote = quote.filter(|_| open != byte),
             (None, b'\'' | b'"') => quote = Some(byte),
             (None, b'(' | b'[') => depth += 1,

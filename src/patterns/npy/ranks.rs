@@ -19,7 +19,7 @@ impl Comm {
     /// inside an element are further axes, and a struct is a structured dtype with its field names.
     ///
     /// The new file takes the place of an old one in one step, once it has reached the disk. So after an
-    /// error or a crash the old one is whole.
+    /// error or a crash the path has a whole file: the old one, unless the error says otherwise.
     ///
     /// Collective: the path, the element type and all axes but the first must match. Any error is the
     /// same on all ranks.
@@ -53,7 +53,7 @@ impl Comm {
             let (last, total) = (self.size() - 1, ends[self.size() - 1]);
             require!(rows[last].max(total) <= isize::MAX as usize, "the whole array is too large")
                 .map_err(Error::unshared)?;
-            let header = header::make(B::Element::LAYOUT, &[&rows[last..], further].concat())
+            let header = header::make::<B::Element>(&[&rows[last..], further].concat())
                 .map_err(Error::unshared)?;
             let stretch = |len, range| Part::new(&[len], &[range], 1);
             let part_of = &|rank| stretch(total, counts::span(&ends, rank));
@@ -68,7 +68,8 @@ impl Comm {
     }
 
     /// Reads a file of NumPy's, and returns this rank's elements as [`Distribution::block`](crate::Distribution::block)
-    /// deals them. Those of a file with several axes count in row-major order. Feature `npy`.
+    /// deals them. Those of a file with several axes count in row-major order; for whole rows, use a
+    /// [grid of one axis](crate::Grid::read_npy). Feature `npy`.
     ///
     /// The file must have the type's numbers and field names, and its last axes must be the arrays
     /// inside an element. Its byte order, its padding, and C or Fortran order make no difference.

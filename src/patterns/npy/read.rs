@@ -35,14 +35,14 @@ impl<'a> Opened<'a> {
     pub(super) fn new(call: &Call<'_>, path: &'a Path) -> Result<Self> {
         let (this, opened) = call.share_outcome(Self::alone(path))?;
         let identity = |it: &Metadata| (it.dev(), it.ino());
-        let own = fingerprint(format!("{} {} {}", this.header, this.start, this.len));
+        let own = fingerprint(format!("{} {} {:?}", this.header, this.len, opened.modified().ok()));
         let first = call.broadcast_value(0, own)?;
         call.share_outcome(match fs::metadata(path) {
             // Otherwise some ranks might have the old file, and some the new one.
             Ok(now) if identity(&now) != identity(&opened) => {
                 Err(error!(Io, "{}: it was replaced while the ranks opened it", path.display()))
             }
-            _ if own != first => Err(data_error(path, "it is another file than rank 0 sees")),
+            _ if own != first => Err(data_error(path, "it is another file than rank 0 sees. Copies of one must have its time too: use cp -p")),
             _ => Ok(this),
         })
     }
@@ -71,8 +71,9 @@ impl<'a> Opened<'a> {
     /// The file as elements of `T`, if it has that type and all their bytes.
     pub(super) fn of<T: Datatype>(&self) -> Result<Reader<'_>> {
         let (descr, shape, name) = (&self.header.type_descriptor, self.shape(), type_name::<T>());
+        dtype::check::<T>()?;
         let (axes, item) = dtype::axes_and_item(T::LAYOUT);
-        let Some(conversion) = Conversion::new(descr, item).filter(|_| size_of::<T>() > 0) else {
+        let Some(conversion) = Conversion::new(descr, item) else {
             let (wanted, found) = (dtype::describe(item), descr.to_string());
             let objects = if found.contains("'|O'") { ", which is Python objects" } else { "" };
             return Err(self.refuse(format_args!(

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{Access, AtFlags, Dir, FileType, FlockOperation, Gid, Mode, OFlags, Stat};
+use rustix::fs::{Access, AtFlags, Dir, FileType, Gid, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::fingerprint;
@@ -39,17 +39,18 @@ impl Place {
         Ok(Self { folder, name: name.into(), temporary: format!("{prefix}{token:016x}"), prefix })
     }
 
-    fn open(&self, name: impl rustix::path::Arg, flags: OFlags, mode: Mode) -> io::Result<File> {
-        let flags = flags | OFlags::WRONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
-        Ok(rustix::fs::openat(&self.folder, name, flags, mode)?.into())
+    fn open(&self, flags: OFlags, mode: Mode) -> io::Result<File> {
+        let flags = flags | OFlags::WRONLY | OFlags::CLOEXEC;
+        Ok(rustix::fs::openat(&self.folder, &self.temporary, flags, mode)?.into())
     }
 
     /// Opens the file that [`Self::create`] has made on another rank.
     pub(super) fn join(&self) -> io::Result<File> {
-        self.open(&self.temporary, OFlags::empty(), Mode::empty())
+        self.open(OFlags::empty(), Mode::empty())
     }
 
-    pub(super) fn create(self) -> io::Result<Replacement> {
+    /// Makes the new file, with room for `len` bytes.
+    pub(super) fn create(self, len: usize) -> io::Result<Replacement> {
         let old = match rustix::fs::statat(&self.folder, &self.name, AtFlags::empty()) {
             Err(Errno::NOENT) => None,
             found => Some(found?),
@@ -62,23 +63,29 @@ impl Place {
         }
         self.remove_leftovers();
         let mode = Mode::from_raw_mode(if old.is_some() { 0o600 } else { 0o666 });
-        let file = self.open(&self.temporary, OFlags::CREATE | OFlags::EXCL, mode)?;
-        // Some file systems have no locks.
-        let _ = rustix::fs::flock(&file, FlockOperation::NonBlockingLockExclusive);
-        Ok(Replacement { place: self, file: Some(file), old })
+        let file = self.open(OFlags::CREATE | OFlags::EXCL, mode)?;
+        let new = Replacement { place: self, file: Some(file), old };
+        // Writes are faster then. Not all file systems can do it.
+        #[cfg(target_os = "linux")]
+        if let Some(file) = &new.file
+            && let Err(why @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) =
+                rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, len as u64)
+        {
+            return Err(why.into());
+        }
+        #[cfg(not(target_os = "linux"))]
+        let _ = len;
+        Ok(new)
     }
 
-    /// Removes the files of writes that were killed. One that is under way holds a lock.
+    /// Removes the files of earlier writes. If one of those was not killed but is still under way, it fails.
+    /// Locks cannot tell the two apart on all file systems.
     fn remove_leftovers(&self) {
         let entries = Dir::read_from(&self.folder).into_iter().flatten().map_while(Result::ok);
         for entry in
             entries.filter(|it| it.file_name().to_bytes().starts_with(self.prefix.as_bytes()))
         {
-            let file = self.open(entry.file_name(), OFlags::empty(), Mode::empty());
-            let lock = |file| rustix::fs::flock(file, FlockOperation::NonBlockingLockExclusive);
-            if file.map(lock).ok() != Some(Err(Errno::WOULDBLOCK)) {
-                let _ = rustix::fs::unlinkat(&self.folder, entry.file_name(), AtFlags::empty());
-            }
+            let _ = rustix::fs::unlinkat(&self.folder, entry.file_name(), AtFlags::empty());
         }
     }
 }
@@ -103,7 +110,12 @@ impl Replacement {
             let _ = rustix::fs::fchown(file, None, Some(Gid::from_raw(old.st_gid)));
             let _ = rustix::fs::fchmod(file, Mode::from_raw_mode(old.st_mode & 0o777));
         }
-        rustix::fs::renameat(folder, temporary, folder, name)?;
+        rustix::fs::renameat(folder, temporary, folder, name).map_err(|why| match why {
+            Errno::NOENT => {
+                io::Error::other("a later write of the same path has removed the new file")
+            }
+            why => why.into(),
+        })?;
         self.file = None;
         match rustix::fs::fsync(folder) {
             // Nor can all sync a folder.

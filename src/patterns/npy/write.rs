@@ -75,7 +75,7 @@ pub(super) fn write(
     let create = || {
         let place = Place::find(path, token)
             .map_err(|why| io_error(path, "cannot open its folder", why))?;
-        place.create().map_err(|why| io_error(path, "cannot write it", why))
+        place.create(layout.len()).map_err(|why| io_error(path, "cannot write it", why))
     };
     let new = call.share_outcome((call.comm.raw.rank == 0).then(create).transpose())?;
     let join = || match &new {

@@ -29,7 +29,7 @@ impl Agreed<'_> {
     pub(crate) fn mpi(&self, comm: &sys::Comm, call: MpiCall<'_>) -> Result<()> {
         self.took(Path::Mpi);
         let is_rooted = matches!(call, MpiCall::Reduce { kind: ReduceKind::Root(_), .. });
-        if self.comm.polled || (is_rooted && library::loaded().reduces_to_a_root_wrongly()) {
+        if self.comm.polled.get() || (is_rooted && library::loaded().reduces_to_a_root_wrongly()) {
             self.messages(comm, [call], || {}, || {});
             return Ok(());
         }

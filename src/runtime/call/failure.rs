@@ -8,9 +8,11 @@ use crate::op::{self, Op, Operands, Typed};
 use crate::runtime::{Collective, Operation};
 use crate::transport::Payload;
 
-/// The kinds that an unshared error can have.
-const KINDS: [ErrorKind; 5] =
-    [ErrorKind::Argument, ErrorKind::Mismatch, ErrorKind::Data, ErrorKind::Failed, ErrorKind::Io];
+/// A kind travels as its index here.
+const KINDS: [ErrorKind; 8] = {
+    use ErrorKind::*;
+    [Argument, Mismatch, Data, Failed, Setting, State, Mpi, Io]
+};
 
 impl Call<'_> {
     /// The outcome of an exchange that compared `extent` and ended with `status`.

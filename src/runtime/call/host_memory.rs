@@ -36,8 +36,11 @@ impl Call<'_> {
             let free = free.unwrap_or_default();
             error!(Io, "{len} bytes cannot be shared in /dev/shm{free}: {why}; {cure}")
         };
+        let spare = if len > Mapping::ALIGN { ranks.len() as u64 * os::ROOM_FOR_MPI } else { 0 };
         let create = || match os::shared_memory() {
-            Some(room) if room.free < len as u64 => Err(io::ErrorKind::StorageFull.into()),
+            Some(room) if room.free.saturating_sub(spare) < len as u64 => {
+                Err(io::Error::other(format!("too little, with {spare} left to MPI")))
+            }
             _ => SharedFile::create(&name, len),
         };
         let file = (is_first && ranks.len() > 1).then(create).transpose();

@@ -119,10 +119,10 @@ impl<'a> Call<'a> {
     }
 
     /// Notes for the profile a wait for `peer` that began at `start`. The longest wait gets the blame.
-    pub(super) fn has_waited(&self, start: Option<Instant>, peer: usize) {
+    pub(super) fn has_waited(&self, start: Option<Instant>, peer: impl Into<Option<usize>>) {
         if let (Some(waited), (before, blamed)) = (start.map(|it| it.elapsed()), self.waited.get())
         {
-            self.waited.set((before + waited, blamed.filter(|_| before > waited).or(Some(peer))));
+            self.waited.set((before + waited, blamed.filter(|_| before > waited).or(peer.into())));
         }
     }
 

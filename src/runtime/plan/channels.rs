@@ -176,6 +176,7 @@ impl Call<'_> {
                 (CommState::new(parent.job, raw, serial, members, settings)?, 0)
             }
         };
+        comm.is_for_plans.set(true);
         parent.plans.replace(Some((comm.clone(), first + count)));
         Ok((comm, first..first + count))
     }

@@ -31,10 +31,16 @@ impl<T: Datatype, P> End<T, P> {
     }
 
     pub(super) fn start_buffered(&mut self, call: &Call<'_>, side: usize) {
+        self.start_buffered_as::<T>(call, side);
+    }
+
+    /// A framed message claims to hold elements of `U`.
+    pub(super) fn start_buffered_as<U: Datatype>(&mut self, call: &Call<'_>, side: usize) {
         let Way::Messages { buffers, under_way } = &mut self.way else { return };
-        let (len, data) = (buffers[side].len(), Owned::new(mem::take(&mut buffers[side])));
-        assert_eq!(len, self.lengths[side].max(1));
-        under_way[side] = Some(call.start_planned::<T>(&self.neighbour, side, len, data));
+        let len =
+            size_of_val(&*buffers[side]).checked_div(size_of::<U>()).unwrap_or(buffers[side].len());
+        let data = Owned::new(mem::take(&mut buffers[side]));
+        under_way[side] = Some(call.start_planned::<U>(&self.neighbour, side, len, data));
     }
 
     /// Waits for a side, and returns whether it was under way.
@@ -112,7 +118,8 @@ impl<T: Datatype, P> Channels<T, P> {
 }
 
 impl Call<'_> {
-    /// Starts one side of a channel. `len` must be that side's, but at least 1, or 0 to refuse a turn.
+    /// Starts one side of a channel. `data` must have that side's bytes, but at least an element, or
+    /// none to refuse a turn.
     pub(super) fn start_planned<T: Datatype>(
         &self,
         &Neighbour { peer, tags, bytes }: &Neighbour,
@@ -122,14 +129,14 @@ impl Call<'_> {
     ) -> usize {
         self.took(Path::Mpi);
         assert!(
-            data.span().1 == bytes[side].max(size_of::<T>()) || (side, data.span().1) == (SEND, 0)
+            data.span().1 == len * size_of::<T>() && (side == SEND || data.span().1 >= bytes[side])
         );
         let action = match side {
             SEND => Action::Send { dest: peer, tag: tags[SEND] },
             _ => Action::Receive { source: peer, tag: tags[RECEIVE] },
         };
         // SAFETY: the two ends have compared their lengths. The only other message with this tag follows
-        // an empty one, and is received before the next turn.
+        // the mark of a refusal, and is received before the next turn.
         let message = unsafe { Message::new::<T>(self.comm, action, len).planned() };
         self.start(Operation::Message(message), data)
     }
@@ -149,7 +156,7 @@ impl Call<'_> {
         }
         self.has_waited(start, end.peer);
         let (data, ended) = requests.borrow_mut().complete(index);
-        // Only the empty message of a refusal does not fit.
+        // Only the mark of a refusal does not fit.
         (
             data,
             ended.map_err(

@@ -1,7 +1,7 @@
 //! A turn in which a rank has no values to give, since its arguments are wrong.
 //!
 //! It takes the turn all the same, so that no neighbour waits for it, or gets a later turn's values. Each
-//! channel carries a mark, which is a status in a slot or an empty message. The cause follows as a message.
+//! channel carries a mark, which is a status in a slot or a message that does not fit. The cause follows as a message.
 
 use super::Neighbour;
 use super::channels::{Channels, Packer, State, Unpack, Way};
@@ -12,6 +12,12 @@ use crate::runtime::Call;
 use crate::sys::Action;
 
 type Cause = Text<256>;
+
+/// The receives for the pieces of a framed message may be posted already. So there the mark has the usual
+/// number of bytes, and this type.
+#[derive(Clone, Copy, rankwise_derive::Datatype)]
+#[repr(C)]
+struct Mark(u8);
 
 /// Takes the place of an array.
 struct Discarded;
@@ -24,10 +30,6 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
     /// Starts a turn that is the error `why` for the neighbours too, and waits for nobody.
     #[cold]
     pub(crate) fn refuse(&mut self, call: &Call<'_>, why: &Error) {
-        // A message of elements without bytes is always empty.
-        if size_of::<T>() == 0 {
-            return;
-        }
         self.begin_turn(call);
         self.state = State::Refused;
         let release = |index| call.runtime.requests.borrow_mut().release(index);
@@ -36,7 +38,15 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
                 Way::Local { .. } => continue,
                 Way::Slots(channel) => call.node().post_with(channel, (1, []), 0, |_| {}),
                 Way::Messages { .. } => {
-                    release(call.start_planned::<T>(&end.neighbour, SEND, 0, Owned::default()));
+                    match call.comm.framed && size_of::<T>() > 0 {
+                        true => end.start_buffered_as::<Mark>(call, SEND),
+                        false => release(call.start_planned::<T>(
+                            &end.neighbour,
+                            SEND,
+                            0,
+                            Owned::default(),
+                        )),
+                    }
                     end.start_buffered(call, RECEIVE);
                 }
             }

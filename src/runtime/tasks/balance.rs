@@ -91,7 +91,7 @@ impl Balancer {
         self.state.borrow_mut().wants = true;
         call.serve_while(|| {
             let state = self.state.borrow();
-            (state.wants && !state.has_ended).then(|| self.neighbours[0])
+            (state.wants && !state.has_ended).then_some(self.rank)
         });
         self.state.borrow_mut().claimed.take()
     }

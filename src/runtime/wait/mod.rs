@@ -67,7 +67,7 @@ pub(crate) enum Need {
 
 pub(crate) struct Awaited {
     pub(crate) comm: Rc<CommState>,
-    /// This rank itself in a collective at which all have arrived.
+    /// This rank itself in a collective at which all have arrived, or if any rank may answer.
     pub(crate) peer: usize,
     pub(crate) need: Need,
 }

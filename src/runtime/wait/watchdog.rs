@@ -30,10 +30,10 @@ impl Inquiry<'_> {
     /// Asks every rank concerned where it is, reports, and ends the job.
     fn report(&self, awaited: &Awaited, limit: Duration) -> ! {
         let (comm, detector) = (&awaited.comm, &awaited.comm.job.hang_detector);
+        let others = (0..comm.raw.size).filter(|&rank| rank != comm.raw.rank);
         let (number, peers): (_, Vec<_>) = match awaited.need {
-            Need::Collective(number) => {
-                (number, (0..comm.raw.size).filter(|&rank| rank != comm.raw.rank).collect())
-            }
+            Need::Collective(number) => (number, others.collect()),
+            Need::Answer if awaited.peer == comm.raw.rank => (0, others.collect()),
             _ => {
                 let events = (0..self.count).filter_map(self.awaited);
                 (0, events.filter(|it| it.comm.id == comm.id).map(|it| it.peer).collect())

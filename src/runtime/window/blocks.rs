@@ -2,16 +2,16 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
-use std::slice;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::{ptr, slice};
 
 use crate::base::Result;
-use crate::data::{Byte, Datatype, bytes, counts};
+use crate::data::{Byte, Datatype, bytes};
 use crate::distribution::Blocks;
 use crate::runtime::{Call, Messages};
 use crate::sys::Mapping;
 
-/// A block starts so far behind its lock, since processors fetch cache lines in pairs.
+/// A lock has so many bytes to itself, since processors fetch cache lines in pairs.
 const LOCK: usize = 128;
 
 pub(crate) struct Window {
@@ -19,79 +19,105 @@ pub(crate) struct Window {
     pub(crate) id: u64,
     /// The bytes in an element.
     pub(super) size: usize,
-    pub(super) rank: usize,
-    /// Where each rank's range of indices ends.
-    pub(super) ends: Vec<usize>,
+    pub(super) blocks: Blocks,
     memory: Mapping,
-    /// By rank: the bytes of its block, if that is in `memory`.
-    places: Vec<Option<Range<usize>>>,
-    /// Unless all blocks are in `memory`.
+    /// The blocks in `memory`, in rank order, and which of them is this rank's.
+    pub(super) near: Vec<Near>,
+    pub(super) own: usize,
+    /// Unless all blocks are near.
     pub(super) messages: Option<RefCell<Messages>>,
 }
+
+pub(super) struct Near {
+    indices: Range<usize>,
+    /// They start on a page, and the lock follows them.
+    bytes: Range<usize>,
+    lock: usize,
+}
+
+/// A block that is near by its number among those, or any other by its rank.
+#[derive(Clone, Copy)]
+pub(super) enum Owner {
+    Near(usize),
+    Far(usize),
+}
+
+/// The start and the length of some bytes in a block.
+pub(super) type Span = [usize; 2];
 
 impl Window {
     /// Collective, and the ranks must have agreed on `len`. The elements are as `bytes::zeroed` makes them.
     pub(crate) fn open<T: Datatype>(call: &Call<'_>, len: usize) -> Result<Self> {
         const { assert!(align_of::<T>() <= Mapping::ALIGN, "the type's alignment exceeds a page") };
         let (rank, blocks) = (call.comm.raw.rank, Blocks { len, ranks: call.comm.raw.size });
-        let place_all = |near: &[usize]| {
-            let (mut places, mut end) = (vec![None; blocks.ranks], 0_usize);
-            for &rank in near {
-                let start = end.div_ceil(Mapping::ALIGN).saturating_mul(Mapping::ALIGN);
-                let start = start.saturating_add(LOCK.max(align_of::<T>()));
-                end = start.saturating_add(blocks.span(rank).len().saturating_mul(size_of::<T>()));
-                places[rank] = Some(start..end);
+        let round = |at: usize, step: usize| at.div_ceil(step).saturating_mul(step);
+        let lay_out = |ranks: &[usize]| {
+            let (mut near, mut end) = (Vec::new(), 0);
+            for indices in ranks.iter().map(|&rank| blocks.span(rank)) {
+                let start = round(end, Mapping::ALIGN);
+                let bytes =
+                    start..start.saturating_add(indices.len().saturating_mul(size_of::<T>()));
+                let lock = round(bytes.end, LOCK);
+                end = lock.saturating_add(LOCK);
+                near.push(Near { indices, bytes, lock });
             }
-            (places, end)
+            (near, ranks.partition_point(|&other| other < rank), end)
         };
         let id = call.token()?;
-        let (memory, near) = call.map_among_near_ranks(id, |near| {
-            let (places, len) = place_all(near);
-            let own = places[rank].clone().expect("a rank is near itself");
-            (len, own.start - LOCK..own.end)
+        let (memory, ranks) = call.map_among_near_ranks(id, |ranks| {
+            let (near, own, len) = lay_out(ranks);
+            (len, near[own].bytes.start..near[own].lock.saturating_add(LOCK))
         })?;
-        let messages = (near.len() < blocks.ranks).then(|| Messages::open(call)).transpose()?;
-        let (ends, places) =
-            ((0..blocks.ranks).map(|rank| blocks.span(rank).end).collect(), place_all(&near).0);
-        let messages = messages.map(RefCell::new);
-        let this = Self { id, size: size_of::<T>(), rank, ends, memory, places, messages };
+        let messages = (ranks.len() < blocks.ranks).then(|| Messages::open(call)).transpose()?;
+        let ((near, own, _), messages) = (lay_out(&ranks), messages.map(RefCell::new));
+        let this = Self { id, size: size_of::<T>(), blocks, memory, near, own, messages };
         // SAFETY: no epoch has begun.
-        bytes::as_values::<T>(unsafe { &mut *this.block(rank) }, this.owned().len());
+        bytes::as_values::<T>(unsafe { &mut *this.own_block() }, this.owned().len());
         Ok(this)
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.ends[self.ends.len() - 1]
+        self.blocks.len
     }
 
     pub(crate) fn owned(&self) -> Range<usize> {
-        counts::span(&self.ends, self.rank)
+        self.near[self.own].indices.clone()
     }
 
+    /// The owner of `index`, and the bytes in its block of up to `len` elements from there on.
     #[inline(always)]
-    pub(super) fn is_near(&self, rank: usize) -> bool {
-        self.places[rank].is_some()
+    pub(super) fn locate(&self, index: usize, len: usize) -> (Owner, Span) {
+        let at = self.near.partition_point(|near| near.indices.end <= index);
+        let (owner, indices) = match self.near.get(at).filter(|it| it.indices.start <= index) {
+            Some(near) => (Owner::Near(at), near.indices.clone()),
+            None => {
+                let rank = self.blocks.owner(index);
+                (Owner::Far(rank), self.blocks.span(rank))
+            }
+        };
+        (owner, [(index - indices.start) * self.size, len.min(indices.end - index) * self.size])
     }
 
-    /// The block of a rank that is near. It is aligned, and holds valid elements.
+    /// A block that is near. It is aligned, and holds valid elements.
     #[inline(always)]
-    pub(crate) fn block(&self, rank: usize) -> *mut [Byte] {
-        let place = self.places[rank].as_ref().expect("the rank is near");
-        std::ptr::slice_from_raw_parts_mut(
-            self.memory.at(place.start, place.len()).cast(),
-            place.len(),
-        )
+    pub(super) fn block(&self, near: usize) -> *mut [Byte] {
+        let Range { start, end } = self.near[near].bytes;
+        ptr::slice_from_raw_parts_mut(self.memory.at(start, end - start).cast(), end - start)
     }
 
-    /// Lends the block of a rank that is near, while holding its lock. `work` must not unwind.
+    pub(crate) fn own_block(&self) -> *mut [Byte] {
+        self.block(self.own)
+    }
+
+    /// Lends a block that is near, while holding its lock. `work` must not unwind.
     ///
     /// # Safety
     ///
     /// All ranks must use the block only in this way now, and `work` must leave valid elements.
     #[inline(always)]
-    pub(super) unsafe fn change(&self, rank: usize, work: impl FnOnce(&mut [Byte])) {
-        let (block, place) = (self.block(rank), self.places[rank].as_ref().expect("it is near"));
-        let (lock, mut tries) = (self.memory.word(place.start - LOCK), 0_u32);
+    pub(super) unsafe fn change(&self, near: usize, work: impl FnOnce(&mut [Byte])) {
+        let (block, lock, mut tries) =
+            (self.block(near), self.memory.word(self.near[near].lock), 0_u32);
         while lock.swap(1, Acquire) != 0 {
             while lock.load(Relaxed) != 0 {
                 tries = tries.saturating_add(1);

@@ -1,21 +1,23 @@
 //! One rank's side of an epoch: it cuts accesses at the blocks' ends, and collects short changes.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::Window;
-use super::server::{Kind, Server, Span};
+use super::blocks::{Owner, Span};
+use super::server::{Kind, Server};
 use crate::base::copy;
-use crate::data::{Byte, PIECE, bytes, counts};
+use crate::data::{Byte, bytes};
 use crate::op::Kernel;
 use crate::runtime::Call;
 
 /// Changes of up to so many bytes are collected, so that many share one lock or message.
-const SHORT: usize = 256;
+const SHORT: usize = 128;
 /// The bytes that are collected for all ranks together.
 const COLLECTED: usize = 64 << 10;
-/// The most bytes that change under one lock.
-const LOCKED: usize = 256 << 10;
+/// The most bytes that change under one lock, or travel in one request.
+const PIECE: usize = 256 << 10;
 /// The most requests that wait for their answers.
 const UNANSWERED: usize = 8;
 
@@ -28,10 +30,9 @@ pub(crate) enum Access {
 
 pub(crate) struct Epoch {
     server: Rc<Server>,
-    /// By rank: the changes that are still to be made.
-    batches: Vec<Vec<Byte>>,
-    /// The ranks that may have some, and the bytes of all.
-    changed: Vec<usize>,
+    /// The changes that are still to be made, by [`Owner`], and the bytes of all.
+    near: Vec<Vec<Byte>>,
+    far: BTreeMap<usize, Vec<Byte>>,
     collected: usize,
 }
 
@@ -41,14 +42,12 @@ impl Epoch {
     /// All ranks must have agreed to begin it, and none may use the window in another way until all have
     /// flushed it. Then it must be closed. Its data must be whole elements of the window's type.
     pub(crate) unsafe fn open(call: &Call<'_>, window: Rc<Window>, access: Access) -> Self {
-        let is_read = matches!(access, Access::Read);
-        let batches = vec![Vec::new(); if is_read { 0 } else { window.ends.len() }];
         // SAFETY: the caller vouches for that.
         let server = Rc::new(unsafe { Server::new(window, access) });
         if server.window.messages.is_some() {
             call.runtime.services.add(server.clone());
         }
-        Self { server, batches, changed: Vec::new(), collected: 0 }
+        Self { server, near: Vec::new(), far: BTreeMap::new(), collected: 0 }
     }
 
     /// Whether other ranks may be waiting for this one to serve them.
@@ -57,29 +56,19 @@ impl Epoch {
         self.server.window.messages.is_some()
     }
 
-    /// The owner of `index`, and the bytes in its block of up to `len` elements from there on.
-    #[inline(always)]
-    fn locate(&self, index: usize, len: usize) -> (usize, Span) {
-        let Window { ends, size, .. } = &*self.server.window;
-        let rank = ends.partition_point(|&end| end <= index);
-        let Range { start, end } = counts::span(ends, rank);
-        (rank, [(index - start) * size, len.min(end - index) * size])
-    }
-
     /// Visits `len` bytes from the element `index` on, in pieces that lie in one block. Each is given
-    /// with its owner and its place among those bytes.
+    /// with its owner, its start in that block, and its place among those bytes.
     fn for_each_piece(
         &mut self,
         index: usize,
         len: usize,
-        mut visit: impl FnMut(&mut Self, usize, usize, Range<usize>),
+        mut visit: impl FnMut(&mut Self, Owner, usize, Range<usize>),
     ) {
         let (size, mut done) = (self.server.window.size, 0);
         while done < len {
-            let (rank, [start, rest]) = self.locate(index + done / size, (len - done) / size);
-            let most = if self.server.window.is_near(rank) { LOCKED } else { PIECE };
-            let piece = rest.min((most / size).max(1) * size);
-            visit(self, rank, start, done..done + piece);
+            let most = ((len - done).min(PIECE) / size).max(1);
+            let (owner, [start, piece]) = self.server.window.locate(index + done / size, most);
+            visit(self, owner, start, done..done + piece);
             done += piece;
         }
     }
@@ -87,16 +76,17 @@ impl Epoch {
     /// The bytes of `len` elements, if they lie in one block that is near. `len` must not be 0.
     #[inline(always)]
     pub(crate) fn lend(&self, index: usize, len: usize) -> Option<&[Byte]> {
-        let ((rank, span), window) = (self.locate(index, len), &self.server.window);
-        (window.is_near(rank) && span[1] == len * window.size).then(|| self.server.read(rank, span))
+        let window = &self.server.window;
+        let (Owner::Near(near), span) = window.locate(index, len) else { return None };
+        (span[1] == len * window.size).then(|| self.server.read(near, span))
     }
 
     pub(crate) fn get(&mut self, call: &Call<'_>, index: usize, data: &mut [Byte]) {
-        self.for_each_piece(index, data.len(), |this, rank, start, piece| {
+        self.for_each_piece(index, data.len(), |this, owner, start, piece| {
             let span = [start, piece.len()];
-            match this.server.window.is_near(rank) {
-                true => copy(&mut data[piece], this.server.read(rank, span)),
-                false => {
+            match owner {
+                Owner::Near(near) => copy(&mut data[piece], this.server.read(near, span)),
+                Owner::Far(rank) => {
                     this.server.send(rank, Kind::Get, bytes::of(&span));
                     this.take_answer(call, &mut data[piece]);
                 }
@@ -104,34 +94,48 @@ impl Epoch {
         });
     }
 
-    /// Notes a change of `len` elements for later, and returns true, if it is short and there is room.
-    /// `len` must not be 0.
+    /// Makes or notes a change of `len` elements and returns true, if that needs neither an op nor a
+    /// message now. `len` must not be 0.
     #[inline(always)]
-    pub(crate) fn collect(&mut self, index: usize, len: usize, data: &[Byte]) -> bool {
-        let (rank, [start, in_block]) = self.locate(index, len);
-        let fits = data.len() <= SHORT && in_block == data.len() && self.collected < COLLECTED;
-        if fits {
-            self.append(rank, start, data);
+    pub(crate) fn try_change(&mut self, index: usize, len: usize, data: &[Byte]) -> bool {
+        let (owner, [start, in_block]) = self.server.window.locate(index, len);
+        match owner {
+            _ if in_block < data.len() => return false,
+            _ if data.len() <= SHORT && self.collected < COLLECTED => {
+                self.append(owner, start, data)
+            }
+            Owner::Near(near)
+                if (SHORT + 1..=PIECE).contains(&data.len()) && self.server.replaces() =>
+            {
+                self.change_near(near, Some((start, data)), &mut []);
+            }
+            _ => return false,
         }
-        fits
+        true
     }
 
     #[inline(always)]
-    fn append(&mut self, rank: usize, start: usize, data: &[Byte]) {
-        let (batch, span): (_, Span) = (&mut self.batches[rank], [start, data.len()]);
-        if batch.is_empty() {
-            self.changed.push(rank);
-        }
+    fn append(&mut self, owner: Owner, start: usize, data: &[Byte]) {
+        let batch = match owner {
+            Owner::Near(near) => {
+                if self.near.is_empty() {
+                    self.near.resize(self.server.window.near.len(), Vec::new());
+                }
+                &mut self.near[near]
+            }
+            Owner::Far(rank) => self.far.entry(rank).or_default(),
+        };
+        let span: Span = [start, data.len()];
         batch.extend_from_slice(bytes::of(&span));
         batch.extend_from_slice(data);
         self.collected += size_of::<Span>() + data.len();
     }
 
     pub(crate) fn change(&mut self, call: &Call<'_>, index: usize, data: &[Byte]) {
-        self.for_each_piece(index, data.len(), |this, rank, start, piece| {
-            match this.server.window.is_near(rank) {
-                true => this.change_near(rank, Some((start, &data[piece])), &mut []),
-                false => this.append(rank, start, &data[piece]),
+        self.for_each_piece(index, data.len(), |this, owner, start, piece| {
+            match owner {
+                Owner::Near(near) => this.change_near(near, Some((start, &data[piece])), &mut []),
+                Owner::Far(_) => this.append(owner, start, &data[piece]),
             }
             if this.collected >= COLLECTED {
                 this.pass_all_on(call);
@@ -148,45 +152,40 @@ impl Epoch {
         new: &[Byte],
         before: &mut [Byte],
     ) {
-        let (rank, [start, _]) = self.locate(index, 1);
-        if self.server.window.is_near(rank) {
-            return self.change_near(rank, Some((start, new)), before);
+        match self.server.window.locate(index, 1) {
+            (Owner::Near(near), [start, _]) => self.change_near(near, Some((start, new)), before),
+            (owner @ Owner::Far(rank), [start, _]) => {
+                self.append(owner, start, new);
+                self.send(call, rank, Kind::Fetch);
+                self.take_answer(call, before);
+            }
         }
-        self.append(rank, start, new);
-        self.send(call, rank, Kind::Fetch);
-        self.take_answer(call, before);
     }
 
     #[inline(always)]
-    fn change_near(&mut self, rank: usize, last: Option<(usize, &[Byte])>, before: &mut [Byte]) {
-        self.server.change(rank, &self.batches[rank], last, before);
-        self.clear(rank);
+    fn change_near(&mut self, near: usize, last: Option<(usize, &[Byte])>, before: &mut [Byte]) {
+        let batch = self.near.get(near).map_or(&[][..], |batch| batch);
+        self.server.change(near, batch, last, before);
+        self.collected -= batch.len();
+        self.near.get_mut(near).into_iter().for_each(Vec::clear);
     }
 
     fn send(&mut self, call: &Call<'_>, rank: usize, kind: Kind) {
-        self.server.send(rank, kind, &self.batches[rank]);
-        self.clear(rank);
+        let batch = self.far.remove(&rank).expect("there are changes");
+        self.collected -= batch.len();
+        self.server.send(rank, kind, &batch);
         self.wait(call, UNANSWERED);
     }
 
-    #[inline(always)]
-    fn clear(&mut self, rank: usize) {
-        let batch = &mut self.batches[rank];
-        if !batch.is_empty() {
-            self.collected -= batch.len();
-            batch.clear();
-            // Memory must not grow with the number of ranks.
-            batch.shrink_to(if self.server.window.ends.len() > 64 { 0 } else { 2 * COLLECTED });
-            let at = self.changed.iter().rposition(|&it| it == rank).expect("it is listed");
-            self.changed.swap_remove(at);
-        }
-    }
-
     fn pass_all_on(&mut self, call: &Call<'_>) {
-        while let Some(&rank) = self.changed.last() {
-            match self.server.window.is_near(rank) {
-                true => self.change_near(rank, None, &mut []),
-                false => self.send(call, rank, Kind::Change),
+        while let Some((&rank, _)) = self.far.first_key_value() {
+            self.send(call, rank, Kind::Change);
+        }
+        // Each rank starts with another block, so that not all wait for one lock.
+        let (count, own) = (self.near.len(), self.server.window.own);
+        for near in (0..count).map(|step| (own + step) % count) {
+            if !self.near[near].is_empty() {
+                self.change_near(near, None, &mut []);
             }
         }
     }
@@ -215,7 +214,7 @@ impl Epoch {
         self.server.is_open.set(false);
         if let Some(messages) = &self.server.window.messages {
             call.runtime.services.serve();
-            let rank = self.server.window.rank;
+            let rank = call.comm.raw.rank;
             call.serve_while(|| (!messages.borrow_mut().all_are_sent()).then_some(rank));
         }
     }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use rankwise_derive::Datatype;
 
+use super::blocks::Span;
 use super::{Access, Window};
 use crate::base::copy;
 use crate::data::{Byte, Inputs, Owned, bytes};
@@ -23,8 +24,8 @@ pub(super) enum Kind {
     Answer,
 }
 
-/// The start and the length of some bytes in a block.
-pub(super) type Span = [usize; 2];
+/// The most messages that are handled at a time, so that a stream of them leaves time for own work.
+const AT_A_TIME: usize = 64;
 
 pub(super) struct Server {
     pub(super) window: Rc<Window>,
@@ -50,11 +51,15 @@ impl Server {
         Self { window, access, owing, answer, is_open: Cell::new(true) }
     }
 
+    pub(super) fn replaces(&self) -> bool {
+        matches!(self.access, Access::Write)
+    }
+
     #[inline(always)]
-    pub(super) fn read(&self, rank: usize, [start, len]: Span) -> &[Byte] {
+    pub(super) fn read(&self, near: usize, [start, len]: Span) -> &[Byte] {
         assert!(self.is_open.get() && matches!(self.access, Access::Read));
         // SAFETY: no rank changes a block in this epoch.
-        let block = unsafe { &*self.window.block(rank) };
+        let block = unsafe { &*self.window.block(near) };
         &block[start..][..len]
     }
 
@@ -63,7 +68,7 @@ impl Server {
     #[inline]
     pub(super) fn change(
         &self,
-        rank: usize,
+        near: usize,
         mut batch: &[Byte],
         last: Option<(usize, &[Byte])>,
         before: &mut [Byte],
@@ -88,8 +93,9 @@ impl Server {
             }
             last.into_iter().for_each(|(start, new)| apply(block, start, new, true));
         };
-        // SAFETY: in this epoch all ranks take the lock. A panic in a call or a wait ends the process.
-        unsafe { self.window.change(rank, apply_all) };
+        // SAFETY: in this epoch all ranks take the lock. An op runs only in a call or a wait, where a panic
+        // ends the process.
+        unsafe { self.window.change(near, apply_all) };
     }
 
     pub(super) fn send(&self, dest: usize, kind: Kind, data: &[Byte]) {
@@ -105,14 +111,14 @@ impl Server {
 
 impl Service for Server {
     fn serve(&self) -> bool {
-        let Window { rank, size, .. } = *self.window;
-        while let Some((source, message)) = self.receive() {
+        let Window { own, size, .. } = *self.window;
+        for (source, message) in std::iter::from_fn(|| self.receive()).take(AT_A_TIME) {
             let (kind, mut data) = message.read().split_at(size_of::<Kind>());
             match bytes::read(kind).expect("only these have this tag") {
-                Kind::Get => self.send(source, Kind::Answer, self.read(rank, next_span(&mut data))),
+                Kind::Get => self.send(source, Kind::Answer, self.read(own, next_span(&mut data))),
                 kind @ (Kind::Change | Kind::Fetch) => {
                     let mut before = vec![Byte::ZERO; if kind == Kind::Fetch { size } else { 0 }];
-                    self.change(rank, data, None, &mut before);
+                    self.change(own, data, None, &mut before);
                     self.send(source, Kind::Answer, &before);
                 }
                 Kind::Answer => {
