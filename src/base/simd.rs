@@ -98,3 +98,38 @@ fn prefetch_for_write<T>(line: &T) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = line;
 }
+
+/// Lets `work` set `to` from `from` in pieces of whole elements of `size` bytes, and fetches ahead of it.
+/// The processor's own prefetches stop at the end of each page.
+#[inline(always)]
+pub(crate) fn fetching_ahead<T>(
+    to: &mut [T],
+    from: &[T],
+    size: usize,
+    work: impl Fn(&mut [T], &[T]),
+) {
+    // More at once would stall the processor.
+    const LINES: usize = 8;
+    const DISTANCE: usize = 4 * 64 * LINES;
+    if from.len() <= DISTANCE {
+        return work(to, from);
+    }
+    let step = (64 * LINES / size).max(1) * size;
+    for start in (0..from.len()).step_by(step) {
+        let (end, ahead) = (from.len().min(start + step), from.len().min(start + DISTANCE));
+        to[ahead..].as_chunks::<64>().0.iter().take(LINES).for_each(prefetch_for_write);
+        from[ahead..].as_chunks::<64>().0.iter().take(LINES).for_each(prefetch_for_read);
+        work(&mut to[start..end], &from[start..end]);
+    }
+}
+
+#[inline(always)]
+fn prefetch_for_read<T>(line: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as for `prefetch_for_write`.
+    unsafe {
+        std::arch::asm!("prefetcht0 [{}]", in(reg) line, options(readonly, nostack, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = line;
+}

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use crate::api::Comm;
-use crate::base::{Name, Result, copy, name, require};
+use crate::base::{Name, Result, name, require};
 use crate::check::Signature;
 use crate::data::{Buffer, BufferMut, Datatype, Elements, buffer, bytes, pieces_of};
 use crate::runtime::{Call, Epoch, Kind};
@@ -41,12 +41,9 @@ impl<'a, T: Datatype> ReadEpoch<'a, T> {
         let (this, len) = (&mut self.0, buffer::len(buf));
         if this.needs_no_call(index, len)
             && let Elements::Slice(values) = buf.lend_mut()
-            && let Some(data) = this.epoch.lend(index, len)
+            && bytes::overwrite(values, |room| Ok(this.epoch.try_get(index, len, room)))?
         {
-            return bytes::overwrite(values, |room| {
-                copy(room, data);
-                Ok(())
-            });
+            return Ok(());
         }
         this.call(name!("get"), index, len, |epoch, call| {
             pieces_of::<T>(len).try_for_each(|piece| {

@@ -60,6 +60,15 @@ impl Place {
                 return Err(io::Error::other("it is there, and is no regular file"));
             }
             rustix::fs::accessat(&self.folder, &self.name, Access::WRITE_OK, AtFlags::empty())?;
+            // The new file can then have its memory, so that the two are not cached together.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::openat(
+                &self.folder,
+                &self.name,
+                OFlags::RDONLY | OFlags::CLOEXEC,
+                Mode::empty(),
+            )
+            .and_then(|old| rustix::fs::fadvise(old, 0, None, rustix::fs::Advice::DontNeed));
         }
         self.remove_leftovers();
         let mode = Mode::from_raw_mode(if old.is_some() { 0o600 } else { 0o666 });

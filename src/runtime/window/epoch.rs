@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::Window;
 use super::blocks::{Owner, Span};
 use super::server::{Kind, Server};
-use crate::base::copy;
+use crate::base::fetching_ahead;
 use crate::data::{Byte, bytes};
 use crate::op::Kernel;
 use crate::runtime::Call;
@@ -34,6 +34,11 @@ pub(crate) struct Epoch {
     near: Vec<Vec<Byte>>,
     far: BTreeMap<usize, Vec<Byte>>,
     collected: usize,
+}
+
+#[inline(always)]
+fn copy_out(to: &mut [Byte], from: &[Byte]) {
+    fetching_ahead(to, from, 1, <[_]>::copy_from_slice);
 }
 
 impl Epoch {
@@ -73,19 +78,18 @@ impl Epoch {
         }
     }
 
-    /// The bytes of `len` elements, if they lie in one block that is near. `len` must not be 0.
+    /// Gets `len` elements and returns true, if they lie in one block that is near. `len` must not be 0.
     #[inline(always)]
-    pub(crate) fn lend(&self, index: usize, len: usize) -> Option<&[Byte]> {
-        let window = &self.server.window;
-        let (Owner::Near(near), span) = window.locate(index, len) else { return None };
-        (span[1] == len * window.size).then(|| self.server.read(near, span))
+    pub(crate) fn try_get(&self, index: usize, len: usize, data: &mut [Byte]) -> bool {
+        let (Owner::Near(near), span) = self.server.window.locate(index, len) else { return false };
+        (span[1] == data.len()).then(|| copy_out(data, self.server.read(near, span))).is_some()
     }
 
     pub(crate) fn get(&mut self, call: &Call<'_>, index: usize, data: &mut [Byte]) {
         self.for_each_piece(index, data.len(), |this, owner, start, piece| {
             let span = [start, piece.len()];
             match owner {
-                Owner::Near(near) => copy(&mut data[piece], this.server.read(near, span)),
+                Owner::Near(near) => copy_out(&mut data[piece], this.server.read(near, span)),
                 Owner::Far(rank) => {
                     this.server.send(rank, Kind::Get, bytes::of(&span));
                     this.take_answer(call, &mut data[piece]);

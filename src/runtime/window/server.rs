@@ -7,7 +7,7 @@ use rankwise_derive::Datatype;
 
 use super::blocks::Span;
 use super::{Access, Window};
-use crate::base::copy;
+use crate::base::fetching_ahead;
 use crate::data::{Byte, Inputs, Owned, bytes};
 use crate::runtime::Service;
 
@@ -79,11 +79,11 @@ impl Server {
             if is_final && !before.is_empty() {
                 before.copy_from_slice(old);
             }
-            match &self.access {
+            fetching_ahead(old, new, self.window.size, |old, new| match &self.access {
                 Access::Read => unreachable!("this epoch only reads"),
-                Access::Write => copy(old, new),
+                Access::Write => old.copy_from_slice(new),
                 Access::Update(kernel) => kernel.combine(old, Inputs::Right(new)),
-            }
+            });
         };
         let apply_all = |block: &mut [Byte]| {
             while !batch.is_empty() {
