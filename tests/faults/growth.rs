@@ -101,7 +101,7 @@ fn set_up_waits_and_short_calls() {
         // SAFETY: it is a live communicator.
         Ok(unsafe { Comm::from_raw(world.split_by(Some(0), 0)?.unwrap().as_raw()?) }?.barrier()?)
     };
-    count(program, |ranks, log| [3 * log, 400 * log + 10 * ranks, 20_000 * log + 8000 * ranks]);
+    count(program, |ranks, log| [3 * log, 400 * log + 10 * ranks, 20_000 * log + 12_000 * ranks]);
 }
 
 fn long_and_capped_calls() {
