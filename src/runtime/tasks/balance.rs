@@ -9,6 +9,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::mem;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use rankwise_derive::Datatype;
 
@@ -22,7 +23,8 @@ use crate::runtime::{Call, Messages, Service};
 enum Message {
     /// Makes MPI connect the two now. Later each step of that would wait for a task to end.
     Hello,
-    Ask,
+    /// With the seconds that a task has taken so far on the rank that needs some.
+    Ask(f64),
     Give(Run),
     Count(Counts),
     End,
@@ -41,6 +43,7 @@ pub(crate) struct Balancer {
     rank: usize,
     size: usize,
     neighbours: Vec<usize>,
+    start: Instant,
     messages: RefCell<Messages>,
     state: RefCell<State>,
 }
@@ -50,16 +53,25 @@ struct State {
     /// The neighbours that have not said `Hello`, and `End`.
     ungreeted: Vec<usize>,
     open: Vec<usize>,
-    /// Those that wait for tasks from this rank, and those that it waits for.
-    asking: VecDeque<usize>,
+    /// Those that wait for tasks from this rank, with their seconds, and those that it waits for.
+    asking: VecDeque<(usize, f64)>,
     asked: Vec<usize>,
     /// Whether a claim is waiting, and what it has got.
     wants: bool,
     claimed: Option<usize>,
     /// What has not been passed up the tree.
     counts: Counts,
+    /// All of this rank's claims, and how long they have waited.
+    claims: usize,
+    waited: Duration,
     has_left: bool,
     has_ended: bool,
+}
+
+impl State {
+    fn count_a_claim(&mut self) {
+        (self.claims, self.counts.claims) = (self.claims + 1, self.counts.claims + 1);
+    }
 }
 
 impl Balancer {
@@ -71,7 +83,8 @@ impl Balancer {
         let (ungreeted, open) = (neighbours.clone(), neighbours.clone());
         let state = RefCell::new(State { ungreeted, open, ..State::default() });
         let messages = RefCell::new(Messages::open(call)?);
-        let this = Rc::new(Self { queue, rank, size, neighbours, messages, state });
+        let this =
+            Rc::new(Self { queue, rank, size, neighbours, start: Instant::now(), messages, state });
         this.neighbours.iter().for_each(|&peer| this.send(peer, Message::Hello));
         call.runtime.services.add(this.clone());
         call.serve_while(|| this.state.borrow().ungreeted.first().copied());
@@ -82,18 +95,21 @@ impl Balancer {
     #[inline]
     pub(crate) fn take(&self) -> Option<(usize, bool)> {
         let task = self.queue.take()?;
-        self.state.borrow_mut().counts.claims += 1;
+        self.state.borrow_mut().count_a_claim();
         Some((task, self.queue.is_empty()))
     }
 
     /// Waits for a task of another rank, or until all are claimed.
     pub(crate) fn wait(&self, call: &Call<'_>) -> Option<usize> {
+        let start = Instant::now();
         self.state.borrow_mut().wants = true;
         call.serve_while(|| {
             let state = self.state.borrow();
             (state.wants && !state.has_ended).then_some(self.rank)
         });
-        self.state.borrow_mut().claimed.take()
+        let mut state = self.state.borrow_mut();
+        state.waited += start.elapsed();
+        state.claimed.take()
     }
 
     /// Leaves what is not claimed to the other ranks.
@@ -111,7 +127,7 @@ impl Balancer {
         while let Some((source, message)) = self.messages.borrow_mut().receive() {
             match bytes::read(message.read()).expect("only these have this tag") {
                 Message::Hello => state.ungreeted.retain(|&peer| peer != source),
-                Message::Ask => state.asking.push_back(source),
+                Message::Ask(seconds) => state.asking.push_back((source, seconds)),
                 Message::Give(run) => {
                     state.asked.retain(|&peer| peer != source);
                     self.queue.add(run);
@@ -132,19 +148,26 @@ impl Balancer {
             && let Some(task) = self.queue.take()
         {
             (state.wants, state.claimed) = (false, Some(task));
-            state.counts.claims += 1;
+            state.count_a_claim();
         }
-        while let Some(&peer) = state.asking.front()
-            && let Some(run) = self.queue.spare()
+        let own = || {
+            let worked = self.start.elapsed().saturating_sub(state.waited);
+            worked.as_secs_f64() / state.claims.max(1) as f64
+        };
+        // Both should be done at the same time, since each further request costs a wait.
+        while let Some(&(peer, theirs)) = state.asking.front()
+            && let Some(run) = self.queue.spare(own() / (own() + theirs))
         {
             self.send(peer, Message::Give(run));
             state.asking.pop_front();
         }
         let is_empty = self.queue.is_empty();
         for &peer in self.neighbours.iter().filter(|_| is_empty) {
-            let is_needed = state.wants || state.asking.iter().any(|&other| other != peer);
-            if is_needed && !state.asked.contains(&peer) {
-                self.send(peer, Message::Ask);
+            let others = state.asking.iter().filter(|it| it.0 != peer).map(|it| it.1);
+            if !state.asked.contains(&peer)
+                && let Some(seconds) = others.chain(state.wants.then(own)).reduce(f64::min)
+            {
+                self.send(peer, Message::Ask(seconds));
                 state.asked.push(peer);
             }
         }

@@ -87,21 +87,24 @@ impl Queue {
         self.given.borrow_mut().push(run);
     }
 
-    /// Takes half of this rank's share, for another rank.
-    pub(super) fn spare(&self) -> Option<Run> {
+    /// Takes a `fraction` of this rank's share for another rank, but at least one task.
+    pub(super) fn spare(&self, fraction: f64) -> Option<Run> {
         let Run { width, end, .. } = self.group;
-        let after = |start: usize| start + (end - start).div_ceil(2 * width);
+        let part = |len: usize, ranks: usize| {
+            ((len as f64 * fraction / ranks as f64).ceil() as usize).clamp(1, len)
+        };
+        let after = |start: usize| start + part(end - start, width);
         let take = |start: u64| (start < end as u64).then(|| after(start as usize) as u64);
         match self.counter.word(0).fetch_update(Relaxed, Relaxed, take) {
             Ok(start) => {
                 Some(Run { start: start as usize, end: after(start as usize), ..self.group })
             }
-            Err(_) => self.split_given(|len| len.div_ceil(2)),
+            Err(_) => self.split_given(|len| part(len, 1)),
         }
     }
 
     /// Takes a `share` of the first run that was given.
-    fn split_given(&self, share: fn(usize) -> usize) -> Option<Run> {
+    fn split_given(&self, share: impl Fn(usize) -> usize) -> Option<Run> {
         let mut given = self.given.borrow_mut();
         let rest = given.first_mut()?;
         let taken = Run { end: rest.start + share(rest.end - rest.start), ..*rest };
