@@ -81,6 +81,42 @@ fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
     to_rest.copy_from_slice(from_rest);
 }
 
+/// Copies `rows` of `len` items, which lie so many items apart in each slice. With each line it fetches
+/// that of the next row, which the processor does not foresee.
+pub(crate) fn copy_rows<T: Copy>(
+    (to, to_step): (&mut [T], usize),
+    (from, from_step): (&[T], usize),
+    [rows, len]: [usize; 2],
+) {
+    // A longer row would be out of the cache again.
+    let fetching = if (64..=8 << 10).contains(&len) { rows.saturating_sub(1) } else { 0 };
+    vectorised(
+        #[inline(always)]
+        || {
+            for row in 0..fetching {
+                let (to, next_to) = to[row * to_step..].split_at_mut(to_step);
+                let (from, next_from) = from[row * from_step..].split_at(from_step);
+                let ((to, to_rest), (from, from_rest)) =
+                    (to[..len].as_chunks_mut::<64>(), from[..len].as_chunks::<64>());
+                let next = next_to[..len]
+                    .as_chunks::<64>()
+                    .0
+                    .iter()
+                    .zip(next_from[..len].as_chunks::<64>().0);
+                for ((to, from), (next_to, next_from)) in to.iter_mut().zip(from).zip(next) {
+                    prefetch_for_write(next_to);
+                    prefetch_for_read(next_from);
+                    *to = *from;
+                }
+                to_rest.copy_from_slice(from_rest);
+            }
+        },
+    );
+    for row in fetching..rows {
+        copy(&mut to[row * to_step..][..len], &from[row * from_step..][..len]);
+    }
+}
+
 /// Starts to fetch the first lines of `span` all at once, to be read now and written later.
 #[inline]
 pub(crate) fn claim_start<T>(span: &[T]) {

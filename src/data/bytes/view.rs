@@ -6,7 +6,7 @@ use std::{alloc, ptr, slice};
 
 use super::byte::{Byte, of};
 use super::tags::{invalid, is_valid, make_valid, repair};
-use crate::base::{Error, Result, copy, error};
+use crate::base::{Error, Result, copy, copy_rows, error};
 use crate::data::{Datatype, Layout};
 
 /// Lets `write` overwrite `values`. Invalid tags are then replaced, and reported as an error.
@@ -141,4 +141,16 @@ pub(crate) fn read<T: Datatype>(bytes: &[Byte]) -> Result<T> {
 pub(crate) fn copy_values<T: Datatype>(to: &mut [T], from: &[T]) {
     // SAFETY: the same memory, borrowed uniquely. It only gets the bytes of whole values.
     copy(unsafe { slice::from_raw_parts_mut(to.as_mut_ptr().cast(), size_of_val(to)) }, of(from));
+}
+
+/// [`copy_rows`] likewise.
+pub(crate) fn copy_value_rows<T: Datatype>(
+    (to, to_step): (&mut [T], usize),
+    (from, from_step): (&[T], usize),
+    [rows, len]: [usize; 2],
+) {
+    let [to_step, from_step, len] = [to_step, from_step, len].map(|it| it * size_of::<T>());
+    // SAFETY: as for `copy_values`.
+    let to = unsafe { slice::from_raw_parts_mut(to.as_mut_ptr().cast(), size_of_val(to)) };
+    copy_rows((to, to_step), (of(from), from_step), [rows, len]);
 }

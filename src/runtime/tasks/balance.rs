@@ -152,7 +152,8 @@ impl Balancer {
         }
         let own = || {
             let worked = self.start.elapsed().saturating_sub(state.waited);
-            worked.as_secs_f64() / state.claims.max(1) as f64
+            let done = state.claims.saturating_sub(usize::from(!state.wants));
+            worked.as_secs_f64() / done.max(1) as f64
         };
         // Both should be done at the same time, since each further request costs a wait.
         while let Some(&(peer, theirs)) = state.asking.front()

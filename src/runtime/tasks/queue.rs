@@ -91,7 +91,8 @@ impl Queue {
     pub(super) fn spare(&self, fraction: f64) -> Option<Run> {
         let Run { width, end, .. } = self.group;
         let part = |len: usize, ranks: usize| {
-            ((len as f64 * fraction / ranks as f64).ceil() as usize).clamp(1, len)
+            // Each of the ranks also has a task under way.
+            (((len as f64 / ranks as f64 + 1.0) * fraction).ceil() as usize).clamp(1, len)
         };
         let after = |start: usize| start + part(end - start, width);
         let take = |start: u64| (start < end as u64).then(|| after(start as usize) as u64);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::data::bytes::copy_values;
+use crate::data::bytes::copy_value_rows;
 use crate::data::{Datatype, nth};
 use crate::runtime::{Pack, Packer, Unpack};
 
@@ -115,10 +115,7 @@ fn copy_rectangle<T: Datatype>(
     (to, to_down): (&mut [T], usize),
 ) {
     if across == 1 {
-        for row in 0..rows {
-            copy_values(&mut to[row * to_down..][..columns], &from[row * down..][..columns]);
-        }
-        return;
+        return copy_value_rows((to, to_down), (from, down), [rows, columns]);
     }
     for top in (0..rows).step_by(BAND) {
         for column in 0..columns {
