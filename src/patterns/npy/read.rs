@@ -81,10 +81,9 @@ impl<'a> Opened<'a> {
             )));
         };
         let Some(outer) = shape.strip_suffix(&axes[..]) else {
-            let found = format_args!(
+            return Err(self.refuse(format_args!(
                 "it has the shape {shape:?}, but for {name} that must end in {axes:?}"
-            );
-            return Err(self.refuse(found));
+            )));
         };
         let needed = shape.iter().try_fold(conversion.sizes[0], |all, &len| all.checked_mul(len));
         let (needed, found) =
