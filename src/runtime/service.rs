@@ -19,6 +19,8 @@ const INTERVAL: Duration = Duration::from_millis(1);
 const PROBES: usize = 8;
 /// The most pieces that are being received at once. The rest wait in MPI, or with their senders.
 const INCOMING: usize = 16;
+/// The most pieces of one message that are being sent at once.
+const OUTGOING: usize = 64;
 
 pub(crate) trait Service {
     /// Does what can be done without waiting. Returns whether it is still needed.
@@ -66,7 +68,8 @@ impl Services {
 pub(crate) struct Messages {
     comm: Rc<CommState>,
     tag: usize,
-    outgoing: VecDeque<Pending>,
+    /// By destination: each message, with the number of its pieces that are posted.
+    outgoing: FxHashMap<usize, VecDeque<(Pending, usize)>>,
     incoming: Vec<(usize, Pending)>,
     /// By source: the pieces of a message whose last one is still to come.
     begun: FxHashMap<usize, Vec<Byte>>,
@@ -84,12 +87,8 @@ impl Messages {
 
     /// Sends a copy of `parts` as one message.
     pub(crate) fn send(&mut self, dest: usize, parts: &[&[Byte]]) {
-        let (mut message, cap) = (joined(parts), self.comm.cap);
-        let len = message.len();
-        for piece in 0..=len / cap {
-            message.send_range(&self.comm.raw, dest, self.tag, nth(piece, cap, len));
-        }
-        self.outgoing.push_back(message);
+        self.outgoing.entry(dest).or_default().push_back((joined(parts), 0));
+        self.all_are_sent();
     }
 
     /// The next message that has arrived, with its source. Those of one source keep their order.
@@ -117,10 +116,23 @@ impl Messages {
         }
     }
 
+    /// Also posts further pieces, in order.
     pub(crate) fn all_are_sent(&mut self) -> bool {
-        while self.outgoing.front_mut().is_some_and(Pending::test) {
-            self.outgoing.pop_front();
-        }
+        let (comm, tag, cap) = (&self.comm.raw, self.tag, self.comm.cap);
+        self.outgoing.retain(|&dest, queue| {
+            let mut is_next = true;
+            queue.retain_mut(|(message, posted)| {
+                let (len, pieces) = (message.len(), message.len() / cap + 1);
+                while is_next && *posted < pieces && (message.active() < OUTGOING || message.test())
+                {
+                    message.send_range(comm, dest, tag, nth(*posted, cap, len));
+                    *posted += 1;
+                }
+                is_next &= *posted == pieces;
+                !(is_next && message.test())
+            });
+            !queue.is_empty()
+        });
         self.outgoing.is_empty()
     }
 }

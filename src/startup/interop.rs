@@ -32,7 +32,8 @@ fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
 ///
 /// A rank that blocks in other MPI code does not serve the ranks of other hosts, who may need it for
 /// [`Tasks`](crate::Tasks) or in an epoch of a [`DistributedArray`](crate::DistributedArray). So put a
-/// `barrier` between the last claim and such code, and keep it out of epochs.
+/// `barrier` between the last claim and such code, and keep it out of epochs. The same holds for a
+/// collective that skips the comparison, unless it is on their own communicator.
 ///
 /// Handles have the types of the crate `mpi-sys`, which are those of the C header.
 impl Comm {

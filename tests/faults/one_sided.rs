@@ -19,6 +19,7 @@ cases![
     an_epoch_that_does_not_end_ends_the_job,
     a_collective_that_skips_the_comparison_still_serves,
     an_owner_is_not_swamped,
+    a_busy_owner_holds_up_little,
 ];
 
 /// The KiB of shared memory that count against this process, which is its share of each page.
@@ -170,4 +171,30 @@ fn an_owner_is_not_swamped() {
         Ok(())
     });
     ended.is_silent();
+}
+
+/// Under a tiny cap the put to rank 1 has more pieces than MPICH has requests.
+fn a_busy_owner_holds_up_little() {
+    for (cap, len) in [("1", 1 << 18), ("1000000", 32 << 20)] {
+        let ended = job(3).envs(PATHS[1]).env("RANKWISE_MAX_MESSAGE", cap).run(|world| {
+            let (mut array, ones) = (world.distributed_array(3 * len)?, vec![1_u8; len]);
+            let (first, second) = (&ones[..1 << 18], &ones[1 << 18..]);
+            let heap = allocation_counter::measure(|| {
+                let outcome = array.write(|it| {
+                    thread::sleep(Duration::from_millis(if world.rank() == 1 { 500 } else { 0 }));
+                    if world.rank() > 0 {
+                        Ok(())
+                    } else {
+                        it.put(len, first).and(it.put(2 * len, second))
+                    }
+                });
+                outcome.unwrap();
+            });
+            assert!(heap.bytes_max < 6 << 20, "{} bytes", heap.bytes_max);
+            let put = [0, first.len(), second.len()][world.rank()];
+            assert!(array.local()[..put] == ones[..put]);
+            Ok(())
+        });
+        ended.is_silent();
+    }
 }

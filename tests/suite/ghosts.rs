@@ -150,6 +150,16 @@ fn a_wrong_length_is_an_error_on_the_neighbours_too(world: &Comm) -> Outcome {
                 same(&ghosts, &vec![step; len]);
             }
         }
+        /// It has the name of the type that marks a refusal.
+        #[derive(Clone, Copy, rankwise::Datatype)]
+        #[repr(C)]
+        struct Mark(u8);
+        let owned = &[Mark(1); 2][..1 + usize::from(comm.rank() == 0)];
+        refused(
+            comm.ghosts(1, &[0])?.forward(owned, &mut Mark(0)),
+            Argument,
+            &["2 owned elements"],
+        );
         let owned = &[[0_u8; 0]; 2][..1 + usize::from(comm.rank() == 0)];
         refused(comm.ghosts(1, &[0])?.forward(owned, &mut [[]]), Argument, &["2 owned elements"]);
         Ok(())

@@ -34,12 +34,10 @@ impl<T: Datatype, P> End<T, P> {
         self.start_buffered_as::<T>(call, side);
     }
 
-    /// A framed message claims to hold elements of `U`.
+    /// A framed message claims to hold elements of `U`, which are as large.
     pub(super) fn start_buffered_as<U: Datatype>(&mut self, call: &Call<'_>, side: usize) {
         let Way::Messages { buffers, under_way } = &mut self.way else { return };
-        let len =
-            size_of_val(&*buffers[side]).checked_div(size_of::<U>()).unwrap_or(buffers[side].len());
-        let data = Owned::new(mem::take(&mut buffers[side]));
+        let (len, data) = (buffers[side].len(), Owned::new(mem::take(&mut buffers[side])));
         under_way[side] = Some(call.start_planned::<U>(&self.neighbour, side, len, data));
     }
 

@@ -14,10 +14,10 @@ use crate::sys::Action;
 type Cause = Text<256>;
 
 /// The receives for the pieces of a framed message may be posted already. So there the mark has the usual
-/// number of bytes, and this type.
+/// number of bytes, and this type, which cannot be the elements' own.
 #[derive(Clone, Copy, rankwise_derive::Datatype)]
 #[repr(C)]
-struct Mark(u8);
+struct Mark<T>(T);
 
 /// Takes the place of an array.
 struct Discarded;
@@ -39,7 +39,7 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
                 Way::Slots(channel) => call.node().post_with(channel, (1, []), 0, |_| {}),
                 Way::Messages { .. } => {
                     match call.comm.framed && size_of::<T>() > 0 {
-                        true => end.start_buffered_as::<Mark>(call, SEND),
+                        true => end.start_buffered_as::<Mark<T>>(call, SEND),
                         false => release(call.start_planned::<T>(
                             &end.neighbour,
                             SEND,

@@ -44,7 +44,8 @@ fn copy_out(to: &mut [Byte], from: &[Byte]) {
 impl Epoch {
     /// # Safety
     ///
-    /// All ranks must have agreed to begin it, and none may use the window in another way until all have
+    /// All ranks must have agreed to begin it, and none may change the window, or use it in another way unless
+    /// the epoch only reads, until all have
     /// flushed it. Then it must be closed. Its data must be whole elements of the window's type.
     pub(crate) unsafe fn open(call: &Call<'_>, window: Rc<Window>, access: Access) -> Self {
         // SAFETY: the caller vouches for that.

@@ -45,7 +45,7 @@ impl Server {
     /// # Safety
     ///
     /// Until `is_open` is cleared, all ranks must be in an epoch of this kind, and use the window only
-    /// through their servers. Those must get only whole elements of the window's type.
+    /// through their servers, or to read if the epoch does. Those must get only whole elements of the window's type.
     pub(super) unsafe fn new(window: Rc<Window>, access: Access) -> Self {
         let (owing, answer) = Default::default();
         Self { window, access, owing, answer, is_open: Cell::new(true) }
