@@ -123,10 +123,10 @@ impl Library {
     }
 
     /// `MPI_Reduce` to a root other than 0 crashes in place (pmodels/mpich#6540), and leaves out a
-    /// first rank that is alone on its host (seen in 4.0.2; no upstream report is known).
-    /// `MPI_Ireduce` has neither fault.
+    /// first rank that is alone on its host (seen in 4.0.2; no upstream report is known). Intel MPI 2021.18
+    /// crashes on such a rank. `MPI_Ireduce` has none of these faults.
     pub(crate) const fn reduces_to_a_root_wrongly(self) -> bool {
-        self.may_be_mpich_4()
+        self.may_be_mpich_4() || matches!(self.vendor, Vendor::Intel)
     }
 
     /// It aborts when it runs out of requests, of which it has 262,144.

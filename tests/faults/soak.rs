@@ -6,7 +6,7 @@ use std::{env, fs, thread};
 use rankwise::{Comm, Settings};
 use rustix::process::{Signal, getpid, kill_process};
 
-use crate::harness::{Fallible, job, succeeded};
+use crate::harness::{Fallible, is_intel, job, succeeded};
 use crate::workload::{KINDS, call};
 
 cases![results_are_right_and_memory_is_flat, a_killed_rank_ends_the_job];
@@ -53,7 +53,9 @@ fn soak(world: &Comm, calls: usize, each_step: impl Fn(usize)) -> Fallible {
     match (warm.flatten(), resident()) {
         (Some(warm), Some(end)) => {
             println!("rank {rank}: {made} calls, {warm} KiB after a third, {end} KiB at the end");
-            assert!(end <= warm + 2048, "memory grew from {warm} to {end} KiB");
+            // On Intel MPI a rank grows by 2 MiB once, at no fixed time.
+            let allowed = if is_intel() { 4096 } else { 2048 };
+            assert!(end <= warm + allowed, "memory grew from {warm} to {end} KiB");
         }
         _ => eprintln!("*** SKIPPED the check of memory: it needs /proc"),
     }

@@ -41,6 +41,9 @@ fn names_who_is_missing_from_a_collective() {
 fn names_the_peer_of_a_message() {
     let ended = watched(2).run(|world| Ok(world.receive::<u8>(1 - world.rank(), 0).map(drop)?));
     ended.fails(&[HERE, TIMED_OUT, "it waits for rank", "waiting in receive at"]);
+    if !long_sends_wait() {
+        return;
+    }
     let ended = watched(2).checked().run(|world| {
         if world.rank() == 1 {
             stall();
@@ -98,11 +101,12 @@ fn a_message_to_or_from_a_rank_that_has_returned() {
     };
     let gone = "waits for rank 1, which has returned from run";
     on_rank_0(|world| world.receive::<u8>(1, 0).map(drop)).fails(&["receive", HERE, gone]);
+    on_rank_0(|world| world.receive_any::<u8>(0).map(drop))
+        .fails(&[HERE, "all other ranks have returned from run"]);
+    // A job that may be left out must be the last, or the ranks would count the jobs differently.
     if long_sends_wait() {
         on_rank_0(|world| world.send(1, 0, &vec![0_u8; 1 << 20])).fails(&["send", HERE, gone]);
     }
-    on_rank_0(|world| world.receive_any::<u8>(0).map(drop))
-        .fails(&[HERE, "all other ranks have returned from run"]);
 }
 
 fn a_send_to_oneself() {
