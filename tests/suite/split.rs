@@ -39,13 +39,15 @@ fn host_has_the_ranks_of_this_host(world: &Comm) -> Outcome {
     })
 }
 
-#[rankwise::test(ranks = [6])]
+#[rankwise::test(ranks = [4, 6])]
 fn a_shift_finds_the_neighbours(world: &Comm) -> Outcome {
-    let (grid, at) = (world.grid([2, 3])?, [world.rank() as i128 / 3, world.rank() as i128 % 3]);
-    for (axis, len) in [(0, 2), (1, 3)] {
+    let grid = world.grid([2, world.size() / 2])?;
+    let (me, columns) = (world.rank() as i128, world.size() as i128 / 2);
+    let at = [me / columns, me % columns];
+    for (axis, len) in [(0, 2), (1, columns)] {
         for step in (-4..=4).chain([isize::MIN, isize::MAX]) {
             let to = at[axis] + step as i128;
-            let rank = |to: i128| [3 * to + at[1], 3 * at[0] + to][axis] as usize;
+            let rank = |to: i128| [columns * to + at[1], columns * at[0] + to][axis] as usize;
             assert_eq!(grid.shift(axis, step, true)?, Some(rank(to.rem_euclid(len))));
             assert_eq!(grid.shift(axis, step, false)?, (0..len).contains(&to).then(|| rank(to)));
         }
