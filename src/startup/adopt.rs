@@ -41,6 +41,7 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
     job.recorder.adopt_file(trace);
     let comm = Comm { runtime, state: CommState::new(job, raw, serial, members, settings)? };
     drop(busy);
+    finish::prevent_a_hang(&comm);
 
     if is_new && settings.link == Link::Auto && comm.state.hosts.count() > 1 {
         let signature = Signature::new(name!("measure the link"));

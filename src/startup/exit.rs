@@ -47,7 +47,7 @@ pub(super) fn end(may_have_failed: bool) {
             JOB_HAS_FAILED.store(true, Release);
             Ok(())
         }
-        _ => life::finalize(world.as_ref().map_or(Duration::ZERO, finish::pause)),
+        _ => life::finalize(),
     };
     life::shield(end).unwrap_or_else(|error| life::fail(error));
 }

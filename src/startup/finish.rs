@@ -93,14 +93,16 @@ fn complete_requests(runtime: &Runtime) {
     }
 }
 
-/// How long to leave MPI alone before it ends.
+/// Arranges to leave MPI alone for a moment before it ends, if it would hang otherwise.
 ///
 /// MPICH 4 can hang in `MPI_Finalize` when UCX uses TCP, in plain C too (probably
 /// pmodels/mpich#6596). A barrier and a pause prevent that on one host, where UCX turns to TCP if
 /// `process_vm_readv` is denied. Across hosts some jobs still hang.
-pub(super) fn pause(world: &Comm) -> Duration {
+pub(super) fn prevent_a_hang(comm: &Comm) {
     let library = library::loaded();
-    let tcp = world.state.hosts.count() > 1 || container::single_copy_fails();
-    let hangs = library.vendor == Vendor::Mpich && library.version[0] < 5 && world.size() > 1;
-    Duration::from_millis(if hangs && tcp { 100 } else { 0 })
+    let tcp = || comm.state.hosts.count() > 1 || container::single_copy_fails();
+    let hangs = library.vendor == Vendor::Mpich && library.version[0] < 5 && !life::is_alone();
+    if hangs && tcp() {
+        life::pause_at_finalize(Duration::from_millis(100));
+    }
 }

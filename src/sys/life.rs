@@ -22,6 +22,7 @@ static WORLD_RANK: AtomicUsize = AtomicUsize::new(0);
 /// The status with which the job is being aborted, or 0.
 static ABORTING: AtomicU8 = AtomicU8::new(0);
 static ALONE: AtomicBool = AtomicBool::new(false);
+static LAST_PAUSE: OnceLock<Duration> = OnceLock::new();
 /// Further threads hold this for reading while they may call MPI.
 static IN_USE: RwLock<()> = RwLock::new(());
 /// What frees the handles that all threads share.
@@ -177,6 +178,11 @@ pub(super) fn free_at_finalize(free: fn()) {
     SHARED.lock().unwrap_or_else(PoisonError::into_inner).push(free);
 }
 
+/// Makes no call of MPI for the length of `pause` just before it ends, whoever ends it.
+pub(crate) fn pause_at_finalize(pause: Duration) {
+    LAST_PAUSE.get_or_init(|| pause);
+}
+
 fn run_hooks() {
     for stage in 0..2 {
         for hook in HOOKS.with(|hooks| mem::take(&mut hooks.borrow_mut()[stage])) {
@@ -213,16 +219,17 @@ fn wind_down() {
     };
     let shared = mem::take(&mut *SHARED.lock().unwrap_or_else(PoisonError::into_inner));
     shared.into_iter().for_each(|free| free());
-    RUNNING.store(false, Relaxed);
+    if RUNNING.swap(false, Relaxed) {
+        std::thread::sleep(LAST_PAUSE.get().copied().unwrap_or_default());
+    }
 }
 
-/// Ends MPI, after making no call of it for the length of `pause`. Collective over the world.
-pub(crate) fn finalize(pause: Duration) -> Result<()> {
+/// Ends MPI. Collective over the world.
+pub(crate) fn finalize() -> Result<()> {
     if !running() {
         return Ok(());
     }
     wind_down();
-    std::thread::sleep(pause);
     // SAFETY: MPI is running, and no handle is used once `running` is false.
     unsafe { mpi!(MPI_Finalize()) }
 }

@@ -6,7 +6,7 @@ use std::{env, thread};
 use rankwise::__private::testing::library;
 use rankwise::{Comm, Settings};
 
-use crate::harness::{Fallible, Job, has, is_open_mpi, job, output_of, stall};
+use crate::harness::{Ended, Fallible, Job, applies, has, is_open_mpi, job, output_of, stall};
 use crate::workload::all_kinds;
 
 cases![
@@ -14,6 +14,7 @@ cases![
     a_thread_is_running,
     the_users_setting_stays,
     other_code_started_mpi,
+    other_code_ends_mpi_over_tcp,
     a_user_namespace_for_each_rank,
     one_user_namespace_for_all,
     only_a_library_that_needs_it_is_capped
@@ -83,16 +84,29 @@ fn the_users_setting_stays() {
     }
 }
 
+/// Runs `program` between other code's `MPI_Init` and `MPI_Finalize`.
 #[allow(unsafe_code)]
+fn under_other_code(job: Job, program: impl FnOnce(&Comm) -> Fallible) -> Ended {
+    // SAFETY: MPI starts once, the handle is MPI's own, and it ends on the same thread.
+    job.main(|| unsafe {
+        assert_eq!(mpi_sys::MPI_Init(null_mut(), null_mut()), 0);
+        program(&Comm::from_raw(mpi_sys::RSMPI_COMM_WORLD).unwrap()).unwrap();
+        assert_eq!(mpi_sys::MPI_Finalize(), 0);
+    })
+}
+
 fn other_code_started_mpi() {
     if on_linux() {
-        // SAFETY: MPI starts once, the handle is MPI's own, and it ends on the same thread.
-        let ended = denied().main(|| unsafe {
-            assert_eq!(mpi_sys::MPI_Init(null_mut(), null_mut()), 0);
-            work(&Comm::from_raw(mpi_sys::RSMPI_COMM_WORLD).unwrap()).unwrap();
-            assert_eq!(mpi_sys::MPI_Finalize(), 0);
-        });
-        ended.is_silent();
+        under_other_code(denied(), work).is_silent();
+    }
+}
+
+/// With no cure set, UCX turns to TCP. MPICH 4's `MPI_Finalize` then hangs in some jobs.
+fn other_code_ends_mpi_over_tcp() {
+    if on_linux() && applies("MPICH 4", || library().starts_with("MPICH 4")) {
+        for _ in 0..10 {
+            under_other_code(denied(), |world| all_kinds(world, 20_000)).is_silent();
+        }
     }
 }
 
