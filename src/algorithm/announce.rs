@@ -3,9 +3,9 @@
 use crate::base::Result;
 use crate::data::{Scratch, bytes};
 use crate::op::Operands;
-use crate::runtime::{Agreed, Call, Route};
+use crate::runtime::{Agreed, Call, DataTag, Route};
 use crate::sys::MpiCall;
-use crate::transport::{Payload, Tag};
+use crate::transport::Payload;
 
 /// What one rank has for another. It is never all zeros.
 pub(super) type Announcement = [usize; 2];
@@ -51,12 +51,9 @@ impl Call<'_> {
         heard: &mut Announcements,
     ) -> Result<()> {
         let (agreed, comm) = (self.agree(0)?, &self.comm.raw);
-        let tag = Tag::Announcement.on(comm);
+        let tag = DataTag::Announcement.on(comm);
         heard.extend(own.iter().copied().find(|own| own.0 == comm.rank));
-        let mut listen = || {
-            let source = comm.probe(None, Some(tag)).map(|found| found.source);
-            heard.extend(source.map(|source| (source, comm.receive_one(source, tag))));
-        };
+        let mut listen = || heard.extend(agreed.try_receive(comm, tag));
         let sends = own.iter().filter(|(dest, _)| *dest != comm.rank).map(|(dest, it)| {
             MpiCall::Send { dest: *dest, tag, data: bytes::of_one(it), synchronous: true }
         });

@@ -5,10 +5,9 @@ use std::mem;
 use std::ops::Range;
 
 use crate::data::Byte;
-use crate::runtime::{Agreed, Route};
+use crate::runtime::{Agreed, DataTag, Route};
 use crate::shm::Stream;
 use crate::sys::{self, MpiCall};
-use crate::transport::Tag;
 
 /// The most messages that are under way at once: to one peer, and to all if that is more than one each.
 const AT_ONCE: [usize; 2] = [256, 16 << 10];
@@ -76,11 +75,11 @@ impl Agreed<'_> {
     fn transfer_by_messages(&self, comm: &sys::Comm, streams: &mut Vec<Stream<'_>>) {
         let cap = self.comm.cap;
         let (tag, burst) =
-            (Tag::Data.on(comm), cap * (AT_ONCE[1] / comm.size).clamp(1, AT_ONCE[0]));
+            (DataTag::Pairs.on(comm), cap * (AT_ONCE[1] / comm.size).clamp(1, AT_ONCE[0]));
         while !streams.is_empty() {
             let others = streams.iter().filter(|stream| stream.peer != comm.rank);
             let incoming = others.clone().flat_map(|stream| {
-                let (source, chunks) = (stream.peer, stream.next_in(burst).chunks_mut(cap));
+                let (source, chunks) = (Some(stream.peer), stream.next_in(burst).chunks_mut(cap));
                 chunks.map(move |data| MpiCall::Receive { source, tag, data })
             });
             let outgoing = others.flat_map(|stream| {

@@ -7,9 +7,8 @@
 use crate::data::{Byte, Inputs, Scratch, nth};
 use crate::op::Kernel;
 use crate::profile::Path;
-use crate::runtime::Agreed;
+use crate::runtime::{Agreed, DataTag};
 use crate::sys::{self, MpiCall};
-use crate::transport::Tag;
 
 /// Under the eager limit of Open MPI's TCP transport.
 const CHUNK: usize = 32 << 10;
@@ -33,8 +32,8 @@ impl Agreed<'_> {
         let (hosts, len) = (comm.size, data.len());
         let segment = (len / kernel.size()).div_ceil(hosts) * kernel.size();
         let span = |step: usize| nth((comm.rank + 2 * hosts - step) % hosts, segment, len);
-        let (dest, source) = ((comm.rank + 1) % hosts, (comm.rank + hosts - 1) % hosts);
-        let (tag, chunk) = (Tag::Data.on(comm), CHUNK.min(self.comm.cap));
+        let (dest, source) = ((comm.rank + 1) % hosts, Some((comm.rank + hosts - 1) % hosts));
+        let (tag, chunk) = (DataTag::Pairs.on(comm), CHUNK.min(self.comm.cap));
         let mut incoming = Scratch::new(segment);
         for step in 0..2 * (hosts - 1) {
             let incoming = &mut incoming[..span(step + 1).len()];

@@ -26,21 +26,18 @@ pub(crate) struct CallComparison {
     groups: [CallGroup; 3],
     /// The ranks in further groups.
     others: u64,
-    /// The most frames that any rank has handed to MPI for this call, or `usize::MAX` if it has
-    /// handed over more than frames since.
-    pub(crate) frames: usize,
 }
 
 impl CallComparison {
     pub(crate) fn new(signature: &Signature<'_>, header: Header, rank: usize) -> Self {
         let nobody = CallGroup { fingerprint: 0, count: 0, first: [0; 7], call: Text::EMPTY };
         let own = CallGroup {
-            fingerprint: header.words.into_iter().fold(signature.shape.fingerprint, mix),
+            fingerprint: header.words.into_iter().fold(signature.shape.fingerprint.into(), mix),
             count: 1,
             first: [rank as u32; 7],
             call: Text::new(signature),
         };
-        Self { groups: [own, nobody, nobody], others: 0, frames: 0 }
+        Self { groups: [own, nobody, nobody], others: 0 }
     }
 
     pub(crate) fn kernel() -> impl Kernel + 'static {
@@ -48,7 +45,7 @@ impl CallComparison {
     }
 
     fn merge(mut self, later: Self) -> Self {
-        (self.others, self.frames) = (self.others + later.others, self.frames.max(later.frames));
+        self.others += later.others;
         for theirs in later.groups.iter().filter(|group| group.count > 0) {
             let same = |group: &CallGroup| group.fingerprint == theirs.fingerprint;
             match self.groups.iter_mut().find(|group| group.count == 0 || same(group)) {

@@ -1,9 +1,7 @@
 //! What ranks must have in common in a call, and the reports when they do not.
 
 mod comparison;
-mod message_header;
 mod signature;
 
 pub(crate) use comparison::CallComparison;
-pub(crate) use message_header::MessageHeader;
-pub(crate) use signature::{Header, Place, Signature, Site};
+pub(crate) use signature::{Header, Place, Shape, Signature, Site};

@@ -13,7 +13,9 @@ use crate::op::Op;
 #[repr(C)]
 pub(crate) struct Header {
     /// The bits below, of all ranks that have been heard from.
-    pub(crate) status: u64,
+    pub(crate) status: u32,
+    /// The fingerprint of the buffers' shape, once a rank has been heard from that has several axes.
+    pub(crate) shape: u32,
     /// The fingerprint of the call's names. Then, verbatim: its length, its element size and root,
     /// and what sizes the data that this exchange opens.
     pub(crate) words: [u64; 4],
@@ -21,19 +23,19 @@ pub(crate) struct Header {
 
 impl Header {
     /// Two ranks' calls differ.
-    pub(crate) const MISMATCH: u64 = 1;
+    pub(crate) const MISMATCH: u32 = 1;
     /// A rank has an error, and may not know the last word.
-    pub(crate) const FAILED: u64 = 2;
-    /// A rank has handed the whole call to MPI, since other code may block there.
-    pub(crate) const HANDED_OVER: u64 = 4;
+    pub(crate) const FAILED: u32 = 2;
 
     #[inline]
     pub(crate) fn merge(&mut self, theirs: &Self) {
         self.status |= theirs.status;
         let [a, b, c, last] = std::array::from_fn(|at| self.words[at] ^ theirs.words[at]);
-        if a | b | c != 0 || (last != 0 && self.status & Self::FAILED == 0) {
+        let shapes_differ = self.shape != theirs.shape && self.shape != 0 && theirs.shape != 0;
+        if a | b | c != 0 || shapes_differ || (last != 0 && self.status & Self::FAILED == 0) {
             self.status |= Self::MISMATCH;
         }
+        self.shape |= theirs.shape;
     }
 }
 
@@ -65,9 +67,17 @@ impl fmt::Display for Place {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Shape {
     /// Zero for a buffer of one axis.
-    pub(crate) fingerprint: u64,
+    pub(crate) fingerprint: u32,
     axes: usize,
     first: [usize; 4],
+}
+
+impl Shape {
+    /// Zero if there are no `lengths`, and only then.
+    #[inline]
+    pub(crate) fn fingerprint(lengths: impl IntoIterator<Item = usize>) -> u32 {
+        lengths.into_iter().fold(0, |hash, len| mix(hash, len as u64) | 1) as u32
+    }
 }
 
 /// A call's arguments. Names are folded into the fingerprint as they are added. All is kept for messages.
@@ -77,7 +87,7 @@ pub(crate) struct Signature<'a> {
     pub(crate) fingerprint: u64,
     /// This rank's share of the data, for the profile.
     pub(crate) bytes: usize,
-    /// Compared only in checked mode, and only between buffers that have several axes.
+    /// Compared only between buffers that have several axes.
     pub(crate) shape: Shape,
     element: Option<fn() -> &'static str>,
     element_size: u32,
@@ -111,7 +121,7 @@ impl<'a> Signature<'a> {
     pub(crate) fn header(&self, extent: usize) -> Header {
         let sizes = u64::from(self.element_size) << 32 | u64::from(self.root.unwrap_or(0) as u32);
         let words = [self.fingerprint, self.len.unwrap_or(0) as u64, sizes, extent as u64];
-        Header { status: 0, words }
+        Header { status: 0, shape: self.shape.fingerprint, words }
     }
 
     /// The same arguments at another call.
@@ -149,7 +159,7 @@ impl<'a> Signature<'a> {
             return self;
         }
         let mut shape = Shape { axes: lengths.len(), ..Shape::default() };
-        shape.fingerprint = lengths.iter().fold(0, |hash, &len| mix(hash, len as u64) | 1);
+        shape.fingerprint = Shape::fingerprint(lengths.iter().copied());
         shape.first.iter_mut().zip(lengths).for_each(|(kept, &len)| *kept = len);
         Self { shape, ..self }
     }

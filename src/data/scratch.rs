@@ -38,12 +38,7 @@ impl Scratch {
     /// Memory that `bytes::as_values` can take for `len` values.
     #[inline]
     fn of<T: Datatype>(len: usize) -> Self {
-        let mut scratch = Self::aligned(len * size_of::<T>(), align_of::<T>().max(LINE));
-        if T::LAYOUT.restricted {
-            // An earlier use may have left padding where this type has a tag.
-            scratch.fill(Byte::ZERO);
-        }
-        scratch
+        Self::aligned(len * size_of::<T>(), align_of::<T>().max(LINE))
     }
 
     /// As [`Self::of`], for a whole buffer, for which there may be no memory.

@@ -6,7 +6,7 @@ use std::io::Write;
 use rankwise_derive::Datatype;
 
 /// Up to `N` bytes of text. What does not fit is cut off.
-#[derive(Clone, Copy, Datatype)]
+#[derive(Clone, Copy, PartialEq, Datatype)]
 #[repr(transparent)]
 pub(crate) struct Text<const N: usize>([u8; N]);
 

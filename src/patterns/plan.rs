@@ -16,11 +16,9 @@ impl<T: Datatype, P: Packer> Plan<T, P> {
     pub(super) fn open(
         parent: &Comm,
         call: &Call<'_>,
-        tags: usize,
         wanted: impl Iterator<Item = Wanted<P>>,
     ) -> Result<Self> {
-        let channels = Channels::open(call, tags, wanted.collect())?;
-        Ok(Self { comm: Comm { runtime: parent.runtime, state: channels.comm.clone() }, channels })
+        Ok(Self { comm: parent.clone(), channels: Channels::open(call, wanted.collect())? })
     }
 
     /// Runs `work` as the call `name`, if the plan can be started or else `finished`, and the

@@ -1,11 +1,16 @@
-//! What the communicators among one set of ranks share: hosts, the segment, the hang detector.
+//! What the communicators among one set of ranks share: hosts, the segment, messages and the
+//! search for deadlocks.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::hash::{BuildHasher, RandomState};
+use std::time::Instant;
+
+use rustc_hash::FxHashSet;
 
 use super::Runtime;
-use super::wait::HangDetector;
+use super::message::Endpoint;
+use super::wait::Detector;
 use crate::base::{Result, Runs};
 use crate::data::{Datatype, bytes};
 use crate::op;
@@ -17,7 +22,9 @@ use crate::transport::all_reduce_one;
 /// Where one rank lives.
 #[derive(Clone, Copy, rankwise_derive::Datatype)]
 #[repr(C)]
-pub(super) struct Address {
+pub(super) struct Residence {
+    /// Tells ranks apart also where they come from several worlds.
+    runtime: u64,
     world_rank: u32,
     /// The lowest rank on the same host.
     pub(super) host: u32,
@@ -29,13 +36,22 @@ pub(crate) struct Job {
     pub(crate) runtime: &'static Runtime,
     /// Random, and the same on all its ranks.
     id: u64,
-    pub(crate) hang_detector: HangDetector,
+    pub(crate) rank: usize,
+    pub(crate) size: usize,
+    pub(crate) endpoint: RefCell<Endpoint>,
+    pub(crate) detector: Detector,
+    /// The earlier jobs whose ranks are all in this one. A deadlock may reach into them.
+    parts: Vec<&'static Job>,
+    /// When another rank first said that it is about to report a timeout.
+    pub(super) other_report: Cell<Option<Instant>>,
+    /// Whether any of its communicators has been in checked mode.
+    pub(crate) is_checked: Cell<bool>,
     /// By rank in this job.
-    pub(super) addresses: Vec<Address>,
+    pub(super) residences: Vec<Residence>,
     /// Why the node path is off on all hosts, if it is.
     pub(crate) node_off: Option<&'static str>,
     /// `None` also for a rank that is alone on its host.
-    pub(super) node: Option<Node<SharedSegment>>,
+    pub(super) node: Option<&'static Node<SharedSegment>>,
     /// The bytes of payload that fit a mailbox on every host.
     pub(super) mailbox: usize,
     /// Whether ranks outnumber cores on any host.
@@ -53,14 +69,15 @@ impl Job {
         node: bool,
     ) -> Result<&'static Self> {
         let host = comm.split_by_host()?;
-        let own = Address {
+        let own = Residence {
+            runtime: runtime.id(),
             world_rank: life::world_rank() as u32,
             host: all_reduce_one(&host, comm.rank as u32, op::Min),
             rank_on_host: host.rank as u32,
             place: os::place(),
         };
         // SAFETY: `comm` is new, and all its ranks come here.
-        let addresses = unsafe { all_gather(comm, own)? };
+        let residences = unsafe { all_gather(comm, own)? };
         let cores = all_reduce_one(&host, os::allowed_processors(), op::BitOr);
         let crowded = host.size > cores.iter().map(|word| word.count_ones() as usize).sum();
         let [crowded, widest] = all_reduce_one(comm, [crowded.into(), host.size], op::Max);
@@ -70,18 +87,32 @@ impl Job {
             None => Err("a host has too many ranks"),
             Some(_) => open(comm, &host),
         };
+        let node_off = opened.as_ref().err().copied();
+        let node = opened.ok().flatten().map(|node| &*Box::leak(Box::new(node)));
+        let near = residences.iter().enumerate().filter(|(_, it)| it.host == own.host);
+        let near = near.map(|(rank, it)| (rank, it.rank_on_host as usize)).collect();
         let job = &*Box::leak(Box::new(Self {
             runtime,
             id: all_reduce_one(comm, RandomState::new().hash_one(comm.rank), op::BitXor),
-            hang_detector: HangDetector::new(comm.duplicate()?),
-            addresses,
-            node_off: opened.as_ref().err().copied(),
-            node: opened.ok().flatten(),
+            rank: comm.rank,
+            size: comm.size,
+            endpoint: RefCell::new(Endpoint::new(comm, node, near)?),
+            detector: Detector::default(),
+            parts: jobs_within(runtime, &residences),
+            other_report: Cell::new(None),
+            is_checked: Cell::new(false),
+            residences,
+            node_off,
+            node,
             mailbox: mailbox.unwrap_or(0),
             crowded_anywhere: crowded != 0,
             link_rate: Cell::new(None),
             recorder: Recorder::new(comm.size),
         }));
+        job.greet_the_tree();
+        if runtime.is_beside_other_code() {
+            job.endpoint.borrow_mut().expect_other_code();
+        }
         runtime.jobs.borrow_mut().push(job);
         Ok(job)
     }
@@ -97,7 +128,7 @@ impl Job {
             let own = jobs.get(at).filter(|_| comm.rank == 0).map_or([0; 2], |job| [1, job.id]);
             let [1, id] = all_reduce_one(comm, own, op::BitOr) else { break };
             let job = jobs.iter().find(|job| job.id == id);
-            let rank = job.map(|job| job.hang_detector.comm.rank);
+            let rank = job.map(|job| job.rank);
             let members =
                 match all_reduce_one(comm, [rank.is_some(), rank == Some(comm.rank)], op::BitAnd) {
                     [false, _] => continue,
@@ -112,23 +143,48 @@ impl Job {
 
     /// Closes a channel of this job's segment, unless that is gone.
     pub(super) fn close<const WORDS: usize>(&self, channel: Channel<WORDS>) {
-        if let Some(node) = self.node.as_ref().filter(|_| !self.runtime.has_ended()) {
+        if let Some(node) = self.node.filter(|_| !self.runtime.has_ended()) {
             node.close(channel);
         }
     }
 
-    /// Ends the runtime, whose only job this must be, and gives its communicator back to MPI.
-    pub(crate) fn end(&self) {
-        self.runtime.end();
-        if self.runtime.jobs.take().iter().any(|&job| std::ptr::eq(job, self)) {
-            // SAFETY: a job is never dropped, and only the calls of its runtime use the communicator.
-            unsafe { self.hang_detector.comm.release() };
+    /// For a `Drop`: runs `work`, unless the job is over or the drop happens inside an op.
+    pub(super) fn with_endpoint_if_free(&self, work: impl FnOnce(&mut Endpoint)) {
+        let is_over = self.runtime.has_ended() || self.detector.ending.get().is_some();
+        if !is_over
+            && !life::IN_OP.get()
+            && let Ok(mut endpoint) = self.endpoint.try_borrow_mut()
+        {
+            life::shield(|| work(&mut endpoint));
         }
     }
 
-    pub(crate) fn world_rank(&self, rank: usize) -> usize {
-        self.addresses[rank].world_rank as usize
+    /// Gives back what the job has from MPI, after its regular end.
+    pub(crate) fn close_endpoint(&self) {
+        self.flush();
+        self.endpoint.borrow_mut().close();
+        self.runtime.jobs.borrow_mut().retain(|&job| !std::ptr::eq(job, self));
     }
+
+    /// Whether `other` is this job, or an earlier one that has no other ranks.
+    pub(crate) fn contains(&self, other: &Self) -> bool {
+        self.with_parts().any(|part| std::ptr::eq(part, other))
+    }
+
+    pub(super) fn with_parts(&self) -> impl Iterator<Item = &Self> {
+        self.parts.iter().copied().chain([self])
+    }
+
+    pub(crate) fn world_rank(&self, rank: usize) -> usize {
+        self.residences[rank].world_rank as usize
+    }
+}
+
+/// The jobs of `runtime` that have no ranks but these.
+fn jobs_within(runtime: &Runtime, ranks: &[Residence]) -> Vec<&'static Job> {
+    let ids = FxHashSet::from_iter(ranks.iter().map(|it| it.runtime));
+    let is_within = |job: &&Job| job.residences.iter().all(|it| ids.contains(&it.runtime));
+    runtime.jobs.borrow().iter().copied().filter(is_within).collect()
 }
 
 /// # Safety
@@ -154,8 +210,8 @@ fn open(comm: &sys::Comm, host: &sys::Comm) -> Result<Option<Node<SharedSegment>
     let spare =
         all_reduce_one(host, free, op::Min).checked_sub(geometry.share() as u64 + os::ROOM_FOR_MPI);
     everywhere(host.size == 1 || spare.is_some(), NO_ROOM)?;
-    // Plans can do without, so they get only half of what is left.
-    let geometry = geometry.with_plans((spare.unwrap_or(0) / 2).try_into().unwrap_or(usize::MAX));
+    // Plans and messages can do without, so they get only half of what is left.
+    let geometry = geometry.with_spare((spare.unwrap_or(0) / 2).try_into().unwrap_or(usize::MAX));
     let segment = (host.size > 1).then(|| SharedSegment::allocate(host, geometry.share()));
     everywhere(segment.as_ref().is_none_or(Result::is_ok), NO_WINDOW)?;
     let segment = segment.and_then(Result::ok);

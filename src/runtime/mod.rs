@@ -5,7 +5,11 @@
 
 mod call;
 mod comm_state;
+mod context;
+mod control;
 mod job;
+mod link;
+mod message;
 mod plan;
 mod request;
 mod route;
@@ -16,13 +20,17 @@ mod wait;
 mod window;
 
 pub(crate) use call::{Agreed, Call, Kind};
-pub(crate) use comm_state::CommState;
+pub(crate) use comm_state::{CommState, DataTag};
+pub(crate) use context::Address;
+use context::{Context, LibraryTag};
+pub(crate) use control::ControlTag;
 pub(crate) use job::Job;
+pub(crate) use message::{ANY as ANY_TAG, Contents, Found, LARGEST_TAG, SendMode};
 pub(crate) use plan::{Channels, Pack, Packer, Unpack, Wanted};
-pub(crate) use request::{ANY_TAG, Arrival, Collective, Operation, ShortMessage};
+pub(crate) use request::{Action, BoxedKernel, Collective, Handle};
 pub(crate) use route::{Route, TwoLevel};
 use service::{Messages, Service, Services};
 pub(crate) use tasks::{Balancer, Queue};
 pub(crate) use thread::Runtime;
-pub(crate) use wait::{Awaited, Need, Wait};
+pub(crate) use wait::{Awaited, Ending, Need, Wait};
 pub(crate) use window::{Access, Epoch, Window};

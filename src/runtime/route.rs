@@ -43,7 +43,7 @@ impl Hosts {
     pub(super) fn new(job: &Job, members: &Runs) -> Self {
         let (mut seen, mut first_ranks) = (BTreeMap::new(), Vec::new());
         let number = |(rank, member): (usize, usize)| {
-            let (number, count) = seen.entry(job.addresses[member].host).or_insert_with(|| {
+            let (number, count) = seen.entry(job.residences[member].host).or_insert_with(|| {
                 first_ranks.push(rank);
                 (first_ranks.len() - 1, 0)
             });
@@ -89,14 +89,15 @@ impl Route {
         if !node || job.node_off.is_some() || hosts.count() == size {
             return Ok((if size == 1 { Self::Alone } else { Self::Flat }, doubling(rank, size)));
         }
-        let on_host = |rank: usize| job.addresses[members.at(rank)].rank_on_host as usize;
+        let on_host = |rank: usize| job.residences[members.at(rank)].rank_on_host as usize;
         let connect = |step: &mut Step, peer: usize| {
             (step.peer, step.on_host) =
                 (peer, (of_rank.at(peer) == of_rank.at(rank)).then(|| on_host(peer)));
         };
         let here = Vec::from_iter((0..size).filter(|&other| of_rank.at(other) == of_rank.at(rank)));
         let index = here.partition_point(|&other| other < rank);
-        let places = Vec::from_iter(here.iter().map(|&rank| job.addresses[members.at(rank)].place));
+        let places =
+            Vec::from_iter(here.iter().map(|&rank| job.residences[members.at(rank)].place));
         let groups = Groups::new(&places, index);
         let host =
             HostRanks { members: here.iter().copied().map(on_host).collect(), index, groups };

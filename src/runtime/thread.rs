@@ -1,20 +1,17 @@
 //! What rankwise keeps for a thread that calls MPI.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
-use std::ops::Range;
+use std::hash::{BuildHasher, RandomState};
 use std::rc::{Rc, Weak};
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::request::RequestTable;
+use super::request::Collectives;
 use super::wait::Crowding;
 use super::{CommState, Job, Services};
 use crate::base::{Error, Result, error};
 use crate::sys::life;
-
-/// How many dropped communicators, and how many plans, a rank can still answer for.
-const REMEMBERED: usize = 256;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum State {
@@ -33,31 +30,34 @@ thread_local!(static CURRENT: Cell<Option<&'static Runtime>> = const { Cell::new
 pub(crate) struct Runtime {
     state: Cell<State>,
     is_inner: bool,
+    random: RandomState,
     /// The runtime that the thread had before this one. Our waits move its requests on too.
     pub(super) outer: Option<&'static Runtime>,
     /// On a crowded core a wait yields at once.
     pub(super) crowding: Crowding,
-    /// Counts round, so that short waits too measure that now and then.
+    /// Counts the yields of all waits, so that some of those in short waits are timed too.
     pub(super) yields: Cell<u32>,
-    pub(crate) requests: RefCell<RequestTable>,
+    pub(crate) collectives: RefCell<Collectives>,
     pub(crate) services: Services,
     /// They live until MPI ends. Communicators among their ranks reuse them.
     pub(crate) jobs: RefCell<Vec<&'static Job>>,
-    /// The live communicators by id, and the ids and final counts of the latest that were dropped.
+    /// The live communicators by id.
     comms: RefCell<FxHashMap<u64, Weak<CommState>>>,
-    pub(super) dropped: RefCell<VecDeque<(u64, u64)>>,
-    /// The latest plans that were dropped: their communicators, their tags, and their starts.
-    dropped_plans: RefCell<VecDeque<(u64, Range<usize>, u64)>>,
-    /// The highest serial number of this rank's communicators.
-    serial: Cell<u64>,
-    /// Whether the user's program is over on this rank.
-    pub(crate) returned: Cell<bool>,
+    /// The highest id of this rank's contexts.
+    pub(super) last_id: Cell<u64>,
+    /// Counts what the search for deadlocks must notice, and no endpoint counts: each long wait, and
+    /// each step of a collective.
+    pub(super) steps: Cell<u64>,
+    /// Since when the rank has polled without success, and its steps at that time.
+    pub(super) polling_since: Cell<Option<(Instant, u64)>>,
+    /// Whether other code may block this thread in MPI.
+    is_beside_other_code: Cell<bool>,
+    /// An error that this rank will return once its wait is over, for the report of a deadlock.
+    pub(super) held_error: RefCell<Option<Error>>,
     /// Whether it is inside `run`, or has returned from it.
     pub(crate) in_run: Cell<bool>,
     /// Whether it may have ended with an error that it will print once this rank stops waiting.
     pub(crate) may_have_failed: Cell<bool>,
-    /// As `RankStatus::failed_scopes`.
-    pub(super) failed_scopes: Cell<usize>,
     /// The text of the last error that all ranks have, if it is for another rank to print.
     pub(crate) agreed_error: RefCell<Option<String>>,
 }
@@ -128,41 +128,53 @@ impl Runtime {
         error!(State, "{why}")
     }
 
-    pub(crate) fn next_serial(&self) -> u64 {
-        self.serial.get() + 1
+    /// Random, and so another for each rank of any job.
+    pub(super) fn id(&self) -> u64 {
+        self.random.hash_one(0)
     }
 
-    pub(super) fn register(&self, comm: &Rc<CommState>, serial: u64) {
-        self.serial.set(serial);
-        self.comms.borrow_mut().insert(comm.id, Rc::downgrade(comm));
+    pub(crate) fn next_id(&self) -> u64 {
+        self.last_id.get() + 1
+    }
+
+    #[inline(always)]
+    pub(crate) fn count_a_step(&self) {
+        self.steps.set(self.steps.get() + 1);
+    }
+
+    /// Runs `work`, in whose waits the report of a deadlock names `error`.
+    pub(crate) fn holding<R>(&self, error: Option<Error>, work: impl FnOnce() -> R) -> R {
+        let outer = self.held_error.borrow().clone();
+        self.held_error.replace(error.or(outer.clone()));
+        let result = work();
+        self.held_error.replace(outer);
+        result
+    }
+
+    pub(crate) fn is_beside_other_code(&self) -> bool {
+        self.is_beside_other_code.get()
+    }
+
+    /// Prepares for code that blocks in MPI, where nobody reads this rank's packets.
+    pub(crate) fn expect_other_code(&self) {
+        self.is_beside_other_code.set(true);
+        for job in self.jobs.borrow().iter() {
+            life::shield(|| job.endpoint.borrow_mut().expect_other_code());
+        }
+    }
+
+    pub(super) fn register(&self, comm: &Rc<CommState>) {
+        self.comms.borrow_mut().insert(comm.context.id, Rc::downgrade(comm));
         if comm.skips_comparison {
-            self.turn_eager();
+            self.expect_other_code();
         }
     }
 
     pub(super) fn unregister(&self, comm: &CommState) {
-        self.comms.borrow_mut().remove(&comm.id);
-        let mut dropped = self.dropped.borrow_mut();
-        dropped.truncate(REMEMBERED - 1);
-        dropped.push_front((comm.id, comm.count.get()));
-    }
-
-    pub(super) fn unregister_plan(&self, id: u64, tags: Range<usize>, turns: u64) {
-        let mut dropped = self.dropped_plans.borrow_mut();
-        dropped.truncate(REMEMBERED - 1);
-        dropped.push_front((id, tags, turns));
-    }
-
-    pub(super) fn turns_of_dropped_plan(&self, id: u64, tag: usize) -> Option<u64> {
-        let dropped = self.dropped_plans.borrow();
-        dropped.iter().find(|past| past.0 == id && past.1.contains(&tag)).map(|past| past.2)
+        self.comms.borrow_mut().remove(&comm.context.id);
     }
 
     pub(super) fn comm(&self, id: u64) -> Option<Rc<CommState>> {
         self.comms.borrow().get(&id)?.upgrade()
-    }
-
-    pub(crate) fn comms(&self) -> Vec<Rc<CommState>> {
-        self.comms.borrow().values().filter_map(Weak::upgrade).collect()
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Channel<const WORDS: usize> {
     taken: Cell<u32>,
 }
 
-/// A channel for exchanges, whose words are the communicator and the call's header.
+/// A channel for exchanges, whose words are the communicator with the shape, and the call's header.
 pub(crate) type Mailbox = Channel<5>;
 
 impl<const WORDS: usize> Channel<WORDS> {
@@ -73,13 +73,15 @@ impl<M: Memory> Node<M> {
         }
     }
 
-    /// The flag of the peer's next post, if that has come. It looks up to `tries` times.
+    /// The status of the peer's next post, if that has come. It looks up to `tries` times.
     #[inline(always)]
-    pub(crate) fn peek<const WORDS: usize>(
-        &self,
-        channel: &Channel<WORDS>,
-        tries: u32,
-    ) -> Option<u64> {
+    pub(crate) fn peek_status(&self, channel: &Channel<0>, tries: u32) -> Option<u8> {
+        self.peek(channel, tries).map(|flag| (flag >> 24) as u8)
+    }
+
+    /// The same for its whole flag.
+    #[inline(always)]
+    fn peek<const WORDS: usize>(&self, channel: &Channel<WORDS>, tries: u32) -> Option<u64> {
         let ((count, inbox), mut flag) = (channel.inbox(), [0]);
         let has_come = (0..tries).any(|attempt| {
             if attempt > 0 {
@@ -133,7 +135,8 @@ impl<M: Memory> Node<M> {
         payload: &[Byte],
     ) {
         let [a, b, c, d] = header.words;
-        let words = (header.status as u8, [communicator, a, b, c, d]);
+        let first = u64::from(header.shape) << 32 | u64::from(communicator as u32);
+        let words = (header.status as u8, [first, a, b, c, d]);
         self.post_with(mailbox, words, payload.len(), |room| copy(room, payload));
     }
 
@@ -149,11 +152,14 @@ impl<M: Memory> Node<M> {
         self.take_with(
             mailbox,
             tries,
-            |words| words[0] == communicator,
+            |words| words[0] as u32 == communicator as u32,
             #[inline(always)]
-            |(status, [_, words @ ..]), payload| {
+            |(status, [first, words @ ..]), payload| {
                 claim_start(payload);
-                work(&Header { status: status.into(), words }, payload);
+                work(
+                    &Header { status: status.into(), shape: (first >> 32) as u32, words },
+                    payload,
+                );
             },
         )
     }

@@ -1,6 +1,6 @@
 //! Where things lie in the segment.
 //!
-//! Each rank's share holds a mailbox for each peer, two stages, and the slots of plans.
+//! Each rank's share holds a mailbox for each peer, two stages, the slots of plans, and rings for messages.
 
 use std::ops::Range;
 
@@ -13,6 +13,10 @@ const MAILBOXES: [usize; 2] = [384 << 10, 1056 << 10];
 /// The payload of a mailbox: at most, and at least on up to 256 ranks.
 const PAYLOAD: [usize; 2] = [32 << 10, 4 << 10];
 const STAGE: usize = 256 << 10;
+/// The most bytes for all rings of one rank.
+const RINGS: usize = 1 << 20;
+const SMALLEST_RING: usize = 32 << 10;
+const LARGEST_RING: usize = 256 << 10;
 const LARGEST_SHARE: usize = (4 << 20) - PAGE;
 
 /// The sizes in the segment. All ranks of a host have the same.
@@ -27,6 +31,9 @@ pub(crate) struct Geometry {
     pub(crate) slice: usize,
     /// The bytes for the slots of plans.
     pub(crate) plans: usize,
+    /// How many ranks can send to one rank through rings, and the bytes in each ring.
+    pub(crate) rings: usize,
+    pub(crate) ring: usize,
 }
 
 impl Geometry {
@@ -36,17 +43,29 @@ impl Geometry {
         let [most, least] = PAYLOAD.map(|payload| payload + 2 * LINE);
         let mailbox = (MAILBOXES[0] / ranks).clamp(least, most).min(MAILBOXES[1] / ranks);
         let payload = (mailbox / (2 * LINE) * (2 * LINE)).checked_sub(LINE)?;
-        Some(Self { ranks, payload, stage: STAGE, slice: 32 << 10, plans: 0 })
+        Some(Self { ranks, payload, stage: STAGE, slice: 32 << 10, plans: 0, rings: 0, ring: 0 })
     }
 
-    /// With up to `spare` more bytes in each share, for plans.
-    pub(crate) fn with_plans(self, spare: usize) -> Self {
-        Self { plans: spare.min(LARGEST_SHARE - self.share()) / PAGE * PAGE, ..self }
+    /// With up to `spare` more bytes in each share, of which rings get up to half and plans the rest.
+    pub(crate) fn with_spare(self, spare: usize) -> Self {
+        let spare = spare.min(LARGEST_SHARE - self.share()) / PAGE * PAGE;
+        let (for_rings, peers) = (RINGS.min(spare / 2), self.ranks - 1);
+        let ring = (for_rings / peers.max(1)).clamp(SMALLEST_RING, LARGEST_RING);
+        let ring = ring / (2 * LINE) * (2 * LINE);
+        let rings = peers.min(for_rings / ring);
+        Self { rings, ring, plans: (spare - rings * ring) / PAGE * PAGE, ..self }
     }
 
     /// The bytes that one rank owns.
     pub(crate) fn share(&self) -> usize {
-        (self.mailboxes() + 2 * self.stage + self.plans).next_multiple_of(PAGE)
+        let used = self.mailboxes() + 2 * self.stage + self.plans + self.rings * self.ring;
+        used.next_multiple_of(PAGE)
+    }
+
+    /// Whether so many bytes of data may go into a ring, which then holds several such records.
+    #[inline]
+    pub(crate) fn fits_a_ring(&self, bytes: usize) -> bool {
+        self.rings > 0 && bytes <= self.ring / 4
     }
 
     /// The size of the largest element that so many members can reduce.
@@ -72,5 +91,11 @@ impl Geometry {
     pub(crate) fn slots(&self, rank: usize) -> Range<usize> {
         let start = self.stage(rank, 1) + self.stage;
         start..start + self.plans
+    }
+
+    /// The ring of this `index` through which `rank` receives.
+    pub(crate) fn ring(&self, rank: usize, index: usize) -> Range<usize> {
+        let start = self.slots(rank).end + index * self.ring;
+        start..start + self.ring
     }
 }

@@ -19,6 +19,13 @@ pub(crate) trait Memory {
     /// As for `load`.
     unsafe fn store(&self, at: usize, words: &[u64], order: Ordering);
 
+    /// Sets the word to `value` and returns true, if it is zero.
+    ///
+    /// # Safety
+    ///
+    /// As for `load`.
+    unsafe fn claim(&self, at: usize, value: u64) -> bool;
+
     /// # Safety
     ///
     /// Every write of the span must happen before this call, or after it.
@@ -61,6 +68,12 @@ impl Memory for SharedSegment {
         // SAFETY: as for `load`.
         let shared = unsafe { atomics(self, at, words.len()) };
         (0..words.len()).for_each(|index| shared[index].store(words[index], order));
+    }
+
+    unsafe fn claim(&self, at: usize, value: u64) -> bool {
+        // SAFETY: as for `load`.
+        let shared = unsafe { atomics(self, at, 1) };
+        shared[0].compare_exchange(0, value, Ordering::AcqRel, Ordering::Acquire).is_ok()
     }
 
     #[inline(always)]

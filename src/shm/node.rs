@@ -1,6 +1,6 @@
 //! One rank's view of the segment.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use super::slots::Slots;
 use super::{Geometry, Mailbox, Memory};
@@ -13,6 +13,8 @@ pub(crate) struct Node<M> {
     /// The mailbox that all communicators share with each rank of the host.
     pub(crate) mailboxes: Box<[Mailbox]>,
     pub(super) slots: RefCell<Slots>,
+    /// So many of this rank's rings have their readers.
+    pub(super) open_rings: Cell<usize>,
 }
 
 impl<M: Memory> Node<M> {
@@ -26,6 +28,7 @@ impl<M: Memory> Node<M> {
             unsafe { Mailbox::new(slots, geometry.payload) }
         };
         let mailboxes = (0..geometry.ranks).map(mailbox).collect();
-        Self { memory, geometry, rank, mailboxes, slots: Slots::new(geometry.slots(rank)).into() }
+        let slots = RefCell::new(Slots::new(geometry.slots(rank)));
+        Self { memory, geometry, rank, mailboxes, slots, open_rings: Cell::new(0) }
     }
 }

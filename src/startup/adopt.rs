@@ -21,8 +21,8 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
     }
     warn_of_misspelt_names(&raw, is_first);
 
-    let own = [cfg!(debug_assertions).into(), container::needs_cap().into(), runtime.next_serial()];
-    let [debug, capped, serial]: [u64; 3] = all_reduce_one(&raw, own, Max);
+    let own = [cfg!(debug_assertions).into(), container::needs_cap().into(), runtime.next_id()];
+    let [debug, capped, id]: [u64; 3] = all_reduce_one(&raw, own, Max);
     let max_message = (capped != 0).then_some(container::EAGER);
     let node = capped == 0 || !container::window_passes_the_cap();
     let defaults = CommSettings { check: debug != 0, node, max_message, ..CommSettings::DEFAULT };
@@ -39,7 +39,7 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
         life::at_end(move || finish::finish(job).unwrap_or_else(|error| life::fail(error)));
     }
     job.recorder.adopt_file(trace);
-    let comm = Comm { runtime, state: CommState::new(job, raw, serial, members, settings)? };
+    let comm = Comm { runtime, state: CommState::new(job, raw, (id, None), members, settings)? };
     drop(busy);
     finish::prevent_a_hang(&comm);
 

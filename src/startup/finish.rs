@@ -1,42 +1,46 @@
 //! What happens just before a thread is done with MPI, whoever ends it.
 
+use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{container, profile};
 use crate::api::Comm;
 use crate::base::Result;
-use crate::runtime::{Job, Operation, Runtime, Wait};
+use crate::runtime::{Ending, Job, Runtime, Wait};
 use crate::sys::{Vendor, library, life};
-use crate::transport::barrier;
-
-/// A blocking send of more bytes waits for its receive on every MPI.
-const NEVER_BUFFERED: usize = 64 << 10;
 
 /// Ends a job on this rank, and prints its profile.
 pub(super) fn finish(job: &Job) -> Result<()> {
     wait_for_all(job, false)?;
     let _busy = job.runtime.enter()?;
-    profile::report(job)
+    if job.is_checked.get() {
+        for message in job.unreceived() {
+            life::warn(format_args!("{message} was never received"));
+        }
+    }
+    profile::report(job);
+    job.close_endpoint();
+    Ok(())
 }
 
-/// Waits for the job's other ranks, and meanwhile tells those who ask that this one is done.
+/// Waits until the job's other ranks are done too, and no message is under way.
 ///
-/// If the program `may_have_failed` without saying so yet, this gives up and returns false once another
-/// rank has waited for this one in vain. The runtime has then ended, and the job is about to.
+/// If the program `may_have_failed` without saying so yet, this gives up and returns false once other
+/// ranks have waited for this one in vain. The runtime has then ended, and the job is about to.
 pub(super) fn wait_for_all(job: &Job, may_have_failed: bool) -> Result<bool> {
-    let (runtime, detector) = (job.runtime, &job.hang_detector);
-    if detector.closed.get() {
-        return Ok(true);
-    }
+    let runtime = job.runtime;
     let busy = runtime.enter()?;
-    runtime.requests.borrow_mut().cancel_all(None);
-    runtime.returned.set(true);
     runtime.may_have_failed.set(may_have_failed);
-    complete_requests(runtime);
+    runtime.services.finish();
+    for job in runtime.jobs.borrow().iter() {
+        job.endpoint.borrow_mut().close_user_contexts();
+    }
+    complete_collectives(runtime);
+    runtime.count_a_step();
     let start = Instant::now();
-    let idle = || {
-        runtime.serve();
+    while job.detector.ending.get().is_none() {
+        runtime.serve_after_the_end(start.elapsed());
         match start.elapsed().as_millis() {
             0..20 => thread::yield_now(),
             500.. if thread::panicking() => {
@@ -44,50 +48,23 @@ pub(super) fn wait_for_all(job: &Job, may_have_failed: bool) -> Result<bool> {
             }
             _ => thread::sleep(Duration::from_micros(200)),
         }
-        !(may_have_failed && detector.ending.get())
-    };
-    while !runtime.services.finish() && idle() {}
-    // An answer can lead to a question, but none does after the first barrier.
-    for _ in 0..2 {
-        while !detector.is_quiet() && idle() {}
-        if !barrier(&detector.comm, idle) {
-            drop(busy);
-            runtime.end();
-            return Ok(false);
-        }
     }
-    detector.closed.set(true);
-    runtime.requests.borrow_mut().cancel_all(Some(job));
-    runtime.requests.borrow_mut().close();
-    for comm in runtime.comms().iter().filter(|comm| std::ptr::eq(comm.job, job)) {
-        comm.warn_of_unreceived();
+    if job.detector.ending.get() == Some(Ending::Deadlock) {
+        drop(busy);
+        runtime.end();
+        return Ok(false);
     }
+    job.flush();
     Ok(true)
 }
 
 /// Sees the collectives whose requests were dropped or forgotten to their ends.
-fn complete_requests(runtime: &Runtime) {
-    let open = Vec::from_iter(runtime.requests.borrow_mut().under_way());
-    for index in open {
-        let requests = runtime.requests.borrow();
-        let Some((entry, len)) = requests.get(index) else { continue };
-        let (comm, site) = (entry.comm.clone(), entry.site);
-        let number = match &entry.operation {
-            Operation::Collective(collective) => collective.number,
-            Operation::Message(it)
-                if it.awaited().0 == comm.raw.rank
-                    && site.name.text == "send"
-                    && len > NEVER_BUFFERED =>
-            {
-                life::fail(format_args!(
-                    "{site} waits for this rank itself, which never received it"
-                ))
-            }
-            Operation::Message(_) => continue,
-        };
-        drop(requests);
-        let mut wait = Wait::new(runtime, site, 1, |_| Some(comm.awaited(number)));
-        while !runtime.requests.borrow_mut().is_gone(index) {
+fn complete_collectives(runtime: &Runtime) {
+    let under_way = || runtime.collectives.borrow().any_under_way();
+    while let Some((comm, site, number)) = under_way() {
+        let mut wait = Wait::new(runtime, site, || comm.awaited(number));
+        while under_way().is_some_and(|(first, _, it)| Rc::ptr_eq(&first, &comm) && it == number) {
+            runtime.collectives.borrow_mut().advance();
             wait.idle();
         }
     }

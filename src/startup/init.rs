@@ -65,7 +65,7 @@ impl Settings {
             )),
             None if life::has_started() => {
                 let (foreign, runtime) = (Foreign::world()?, Runtime::get());
-                runtime.enter().map(|_busy| runtime.turn_eager())?;
+                runtime.enter().map(|_busy| runtime.expect_other_code())?;
                 make_world(foreign, self)
             }
             None => start(self).inspect(|_| exit::end_with_this_thread()),

@@ -13,22 +13,19 @@ use crate::sys::{Foreign, types};
 
 fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
     let runtime = Runtime::get();
-    runtime.enter().map(|_busy| runtime.turn_eager())?;
+    runtime.enter().map(|_busy| runtime.expect_other_code())?;
     adopt::adopt(foreign, Settings::new())
 }
 
 /// # Beside other MPI code
 ///
-/// Other code may block in MPI, where rankwise cannot move its requests on. So once one of these
-/// methods has given or taken a communicator, a request goes to MPI whole when it starts:
+/// Other code may block in MPI, where rankwise cannot move its requests on.
 ///
-/// - A nonblocking collective travels in frames of a fixed size, which is slower but still compared.
-///   **One of more than 4 MB (less under a cap), or with elements of more than 3,900 bytes, is
-///   compared only while MPI has its data.** If it does not match, or one that is still under way
-///   before it does not, the job ends, and Open MPI may have written past a buffer by then.
-/// - The first such method waits up to 2 s for collectives that have been started before it. One
-///   that takes longer moves on only in rankwise's calls.
-/// - A capped message that does not fit its `start_receive` ends the job.
+/// - **A nonblocking collective moves on only inside rankwise's calls.** Wait for it before such code
+///   blocks on a rank that needs it. A collective that skips the comparison counts as such code.
+/// - A started message does not hold up its peer. For that, once one of these methods has given or taken
+///   a communicator, long messages are sent from a copy. Only a `send_synchronous` waits until its
+///   receiver is back.
 ///
 /// A rank that blocks in other MPI code does not serve the ranks of other hosts, who may need it for
 /// [`Tasks`](crate::Tasks) or in an epoch of a [`DistributedArray`](crate::DistributedArray). So put a
@@ -98,19 +95,18 @@ impl Comm {
         let signature = crate::check::Signature::new(crate::base::name!("to_rsmpi"));
         self.collective(signature, Ok(()), |call| {
             call.barrier()?;
-            self.runtime.turn_eager();
-
+            self.runtime.expect_other_code();
             self.state.raw.export()
         })
     }
 
     /// Lends the communicator to a C library, for as long as this `Comm` lives. Not collective.
     ///
-    /// Its error handler is `MPI_ERRORS_RETURN`, and its three highest tags are taken. A message
+    /// Its error handler is `MPI_ERRORS_RETURN`, and its two highest tags are taken. A message
     /// that rankwise sends must be received by rankwise, and the other way round.
     pub fn as_raw(&self) -> Result<MPI_Comm> {
         let _busy = self.runtime.enter()?;
-        self.runtime.turn_eager();
+        self.runtime.expect_other_code();
         Ok(self.state.raw.handle())
     }
 

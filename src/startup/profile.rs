@@ -1,44 +1,41 @@
 //! Collects the profile and the trace on one rank when the job ends.
 
 use std::io::Write;
-use std::thread;
 
-use super::{container, exit};
+use super::exit;
 use crate::base::Result;
-use crate::data::{Byte, Datatype, bytes, pieces};
+use crate::data::Datatype;
 use crate::op::{BitOr, Min};
 use crate::profile::{Summary, Table, TraceFile};
-use crate::runtime::Job;
-use crate::sys::{self, life};
-use crate::transport::all_reduce_one;
+use crate::runtime::{ControlTag, Job};
+use crate::sys::life;
 
 /// Prints the profile and writes the trace, if any rank has recorded something.
-pub(super) fn report(job: &Job) -> Result<()> {
-    let (comm, recorder) = (&job.hang_detector.comm, &job.recorder);
+pub(super) fn report(job: &Job) {
+    let recorder = &job.recorder;
     if job.runtime.is_inner() {
-        recorder.hand_over();
-        return Ok(());
+        return recorder.hand_over();
     }
     recorder.take_over();
     let summaries = recorder.summaries();
-    if !all_reduce_one(comm, !summaries.is_empty() || recorder.file.borrow().is_some(), BitOr) {
-        return Ok(());
+    if !job.all_reduce_one(!summaries.is_empty() || recorder.file.borrow().is_some(), BitOr) {
+        return;
     }
     let mut file = recorder.file.take();
-    let writer = all_reduce_one(comm, file.as_ref().map_or(usize::MAX, |_| comm.rank), Min);
+    let writer = job.all_reduce_one(file.as_ref().map_or(usize::MAX, |_| job.rank), Min);
     let root = if writer == usize::MAX { 0 } else { writer };
     let mut table = Table::default();
-    collect(comm, root, summaries, |rank, theirs: &[Summary]| {
+    collect(job, root, summaries, |rank, theirs: &[Summary]| {
         table.add(job.world_rank(rank), theirs)
-    })?;
+    });
     if writer != usize::MAX {
         let lane = recorder.lanes(life::world_rank()).into_bytes();
-        collect(comm, root, lane, |_, lane| file.iter_mut().for_each(|file| file.add(lane)))?;
+        collect(job, root, lane, |_, lane| file.iter_mut().for_each(|file| file.add(lane)));
     }
-    if comm.rank == root {
+    if job.rank == root {
         let mut text = format!(
             "rankwise profile: size {}, means over the ranks that made each call\n{table}",
-            comm.size
+            job.size
         );
         text.extend(
             job.link_rate.get().map(|rate| format!("link: {:.0} Mbit/s measured\n", rate * 8e-6)),
@@ -52,44 +49,27 @@ pub(super) fn report(job: &Job) -> Result<()> {
         // Nothing is left to do if this fails.
         let _ = std::io::stderr().write_all(text.as_bytes());
     }
-    Ok(())
 }
 
-/// Hands each rank's values to `take` on the root, one rank at a time. They go up a binomial tree, in
-/// messages of any cap.
-fn collect<T: Datatype>(
-    comm: &sys::Comm,
-    root: usize,
-    own: Vec<T>,
-    mut take: impl FnMut(usize, &[T]),
-) -> Result<()> {
-    const TAG: usize = 1;
-    let chunks = |len: usize| pieces(len, container::EAGER);
-    let send = |dest, data: &[Byte]| comm.send(dest, TAG, data, || (), thread::yield_now);
-    let (place, rank_at) =
-        ((comm.rank + comm.size - root) % comm.size, |at| (at + root) % comm.size);
-    let branch = if place == 0 { comm.size } else { 1 << place.trailing_zeros() };
-    for at in place..comm.size.min(place + branch) {
-        let mut theirs = Vec::new();
-        if let Some(level) = (at - place).checked_ilog2() {
+/// Hands each rank's values to `take` on the root, one rank at a time. They go up a binomial tree.
+fn collect<T: Datatype>(job: &Job, root: usize, own: Vec<T>, mut take: impl FnMut(usize, &[T])) {
+    let rank_at = |place| (place + root) % job.size;
+    let place = (job.rank + job.size - root) % job.size;
+    let branch = if place == 0 { job.size } else { 1 << place.trailing_zeros() };
+    for at in place..job.size.min(place + branch) {
+        let theirs = (at - place).checked_ilog2().map(|level| {
             // Each rank's values are asked for, so that they do not pile up.
             let child = rank_at(place + (1 << level));
-            send(child, &[]);
-            theirs = bytes::zeroed(comm.receive_one(child, TAG))?;
-            bytes::overwrite(&mut theirs, |data| {
-                chunks(data.len()).for_each(|chunk| _ = comm.receive(child, TAG, &mut data[chunk]));
-                Ok(())
-            })?;
-        }
-        let values = if at == place { &own } else { &theirs };
+            job.send_control::<u8>(child, ControlTag::Profile, &[]);
+            job.receive_control(child, ControlTag::Profile)
+        });
+        let values = theirs.as_ref().unwrap_or(&own);
         if place == 0 {
             take(rank_at(at), values);
-            continue;
+        } else {
+            let parent = rank_at(place - branch);
+            job.receive_control::<u8>(parent, ControlTag::Profile);
+            job.send_control(parent, ControlTag::Profile, values);
         }
-        let (parent, data) = (rank_at(place - branch), bytes::of(values));
-        comm.receive(parent, TAG, &mut []);
-        send(parent, bytes::of_one(&values.len()));
-        chunks(data.len()).for_each(|chunk| send(parent, &data[chunk]));
     }
-    Ok(())
 }

@@ -35,7 +35,7 @@ pub struct ThreadComm {
     previous: usize,
     settings: CommSettings,
     link_rate: Option<f64>,
-    eager: bool,
+    is_beside_other_code: bool,
 }
 
 impl Comm {
@@ -64,7 +64,7 @@ impl Comm {
                 previous: state.world_rank((self.rank() + self.size() - 1) % self.size()),
                 settings: state.settings,
                 link_rate: state.job.link_rate.get(),
-                eager: self.runtime.requests.borrow().eager,
+                is_beside_other_code: self.runtime.is_beside_other_code(),
             })
         })
     }
@@ -77,7 +77,7 @@ impl ThreadComm {
     /// It opens shared memory of its own, so call it once for a thread's whole work. It must return
     /// before MPI ends.
     pub fn run<T>(self, program: impl FnOnce(&Comm) -> Result<T, Box<dyn Error>> + Send) -> T {
-        let Self { raw, site, previous, settings, link_rate, eager } = self;
+        let Self { raw, site, previous, settings, link_rate, is_beside_other_code } = self;
         // SAFETY: all handles belong to the inner runtime, which refuses calls once it has ended.
         let Some((raw, _held)) = (unsafe { raw.attach() }) else {
             life::fail(format_args!("the ThreadComm of {site} is run after MPI has ended"))
@@ -89,24 +89,23 @@ impl ThreadComm {
             job.link_rate.set(link_rate);
             life::at_end(|| finish::finish(job).unwrap_or_else(|error| life::fail(error)));
             let members = (0..raw.size).collect();
-            let state = CommState::new(job, raw, runtime.next_serial(), members, settings)?;
-            if eager {
-                runtime.turn_eager();
+            let state =
+                CommState::new(job, raw, (runtime.next_id(), Some(site)), members, settings)?;
+            if is_beside_other_code {
+                runtime.expect_other_code();
             }
             Ok(Comm { runtime, state })
         };
         let outcome = Runtime::inner(|runtime| {
-            let (value, job) = life::with_own_hooks(|| {
+            life::with_own_hooks(|| {
                 let comm =
                     open(runtime).unwrap_or_else(|error: crate::base::Error| life::fail(error));
                 let (value, may_have_failed) = run::run_program(&comm, program);
                 let ends = finish::wait_for_all(comm.state.job, may_have_failed);
                 let ends = ends.unwrap_or_else(|error| life::fail(error));
                 exit::JOB_HAS_FAILED.fetch_or(!ends, Release);
-                ((value, comm.state.job), ends)
-            });
-            job.end();
-            value
+                (value, ends)
+            })
         });
         outcome.unwrap_or_else(|error| life::fail(error))
     }
@@ -129,7 +128,6 @@ fn meet(runtime: &Runtime, raw: &sys::Comm, site: Site, previous: usize, limit: 
             (waited, _) if waited.as_millis() < 20 => std::thread::yield_now(),
             _ => std::thread::sleep(Duration::from_micros(200)),
         }
-        true
     });
 }
 

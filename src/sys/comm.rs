@@ -1,13 +1,11 @@
 //! An owned MPI communicator.
 
-use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::ffi::{MPI_Comm, int, mpi};
-use super::probe::{self, SetAside};
 use super::{ffi, life};
 use crate::base::{Result, error, require};
 
@@ -18,7 +16,6 @@ pub(crate) struct Comm {
     pub(crate) size: usize,
     /// The largest tag that this MPI takes.
     pub(crate) largest_tag: usize,
-    pub(super) set_aside: SetAside,
     same_thread: PhantomData<*const ()>,
 }
 
@@ -65,14 +62,13 @@ impl Foreign<'_> {
 
 impl Comm {
     fn create(make: impl FnOnce(&mut MPI_Comm) -> Result<()>) -> Result<Self> {
-        free_dropped(32);
+        free_dropped();
         let (mut rank, mut size, mut bound) = (0, 0, null_mut::<c_int>());
         // SAFETY: `make` succeeded before the handle is used, so it is live. MPI stores a pointer
         // to an int that it keeps, if it finds the attribute.
         let (handle, bound) = unsafe {
             let mut handle = ffi::RSMPI_COMM_NULL;
-            // MPI may be out of ids, and the next try should find those that were dropped.
-            make(&mut handle).inspect_err(|_| free_dropped(0))?;
+            make(&mut handle)?;
             mpi!(MPI_Comm_set_errhandler(handle, ffi::RSMPI_ERRORS_RETURN))?;
             mpi!(MPI_Comm_rank(handle, &mut rank))?;
             mpi!(MPI_Comm_size(handle, &mut size))?;
@@ -81,8 +77,7 @@ impl Comm {
             (handle, *bound.as_ref().ok_or_else(|| error!(Mpi, "no MPI_TAG_UB"))?)
         };
         let [rank, size, largest_tag] = [rank, size, bound].map(|number| number as usize);
-        let (set_aside, same_thread) = Default::default();
-        Ok(Self { handle, rank, size, largest_tag, set_aside, same_thread })
+        Ok(Self { handle, rank, size, largest_tag, same_thread: PhantomData })
     }
 
     pub(crate) fn handle(&self) -> MPI_Comm {
@@ -126,47 +121,23 @@ struct Dropped(MPI_Comm);
 // SAFETY: nothing else has the handle, and only a thread that may call MPI frees it.
 unsafe impl Send for Dropped {}
 
-/// Handles that are still to be freed, the oldest first.
-fn dropped() -> MutexGuard<'static, VecDeque<Dropped>> {
-    static DROPPED: Mutex<VecDeque<Dropped>> = Mutex::new(VecDeque::new());
+/// The handles that are still to be freed. MPI allows `MPI_Comm_free` to wait for other ranks, and
+/// forbids it inside an op, so a `Drop` leaves it to the next call that makes a communicator.
+fn dropped() -> MutexGuard<'static, Vec<Dropped>> {
+    static DROPPED: Mutex<Vec<Dropped>> = Mutex::new(Vec::new());
     DROPPED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Comm {
-    /// Does what dropping does, for a communicator that is never dropped.
-    ///
-    /// # Safety
-    ///
-    /// It must be neither used nor dropped afterwards.
-    pub(crate) unsafe fn release(&self) {
-        if self.set_aside.is_empty() {
-            dropped().push_back(Dropped(self.handle));
-        }
-    }
 }
 
 impl Drop for Comm {
     fn drop(&mut self) {
-        // SAFETY: this is its end.
-        unsafe { self.release() }
+        dropped().push(Dropped(self.handle));
     }
 }
 
-/// Frees the dropped communicators but for the last `kept`.
-///
-/// MPI gives a freed communicator's id to the next one, and with it any message that was never
-/// received (pmodels/mpich#6184). So a handle is freed only when the ranks have met again to make a
-/// communicator, and never if such a message has arrived.
-fn free_dropped(kept: usize) {
-    /// A probe takes only a few messages out of MPI's transport, where others may be ahead.
-    const PROBES: usize = 128;
-    let surplus = || Some(dropped()).filter(|dropped| dropped.len() > kept)?.pop_front();
-    while let Some(Dropped(mut handle)) = surplus() {
-        // SAFETY: the handle is live.
-        if (0..PROBES).all(|_| unsafe { probe::first(handle, None, None) }.is_none()) {
-            // SAFETY: the handle is live and ours. MPI keeps it for requests that are under way,
-            // and waits for no other rank.
-            unsafe { ffi::MPI_Comm_free(&mut handle) };
-        }
+fn free_dropped() {
+    let handles = std::mem::take(&mut *dropped());
+    for Dropped(mut handle) in handles {
+        // SAFETY: the handle is live and ours. MPI keeps it for requests that are under way.
+        unsafe { ffi::MPI_Comm_free(&mut handle) };
     }
 }

@@ -42,7 +42,7 @@ impl Comm {
 
     /// Whether the rank before this one has dropped its [`Detached`], where this one attached it.
     pub(crate) fn is_unused_by_previous(&self) -> bool {
-        self.probe(Some(self.previous()), Some(UNUSED)).is_some()
+        self.probe(UNUSED).is_some()
     }
 }
 

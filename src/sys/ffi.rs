@@ -9,7 +9,7 @@ use crate::base::{Error, Result, error};
 
 #[allow(non_camel_case_types)]
 mod shim {
-    use mpi_sys::{MPI_Datatype, MPI_Request, MPI_Status};
+    use mpi_sys::MPI_Datatype;
     include!(concat!(env!("OUT_DIR"), "/shim.rs"));
 }
 

@@ -3,9 +3,8 @@
 use std::ffi::CStr;
 use std::fmt;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{ffi, process};
+use super::ffi;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Vendor {
@@ -66,13 +65,6 @@ pub(crate) fn loaded() -> Library {
     *LOADED
 }
 
-static THROUGH_OFI: AtomicBool = AtomicBool::new(false);
-
-/// Call once MPI is running. Open MPI has then unloaded the components that it has not chosen.
-pub(super) fn find_the_transport() {
-    THROUGH_OFI.store(process::has_loaded("mca_mtl_ofi"), Relaxed);
-}
-
 /// Whether the loaded library is an MPICH that sends through UCX.
 pub(crate) fn has_ucx() -> bool {
     banner().contains("ch4:ucx")
@@ -117,11 +109,6 @@ impl Library {
         }
     }
 
-    /// It raises a request's error on `MPI_COMM_WORLD`, not on the request's communicator.
-    pub(crate) const fn raises_errors_on_the_world(self) -> bool {
-        self.may_be_mpich_4() || matches!(self.vendor, Vendor::Intel)
-    }
-
     /// `MPI_Reduce` to a root other than 0 crashes in place (pmodels/mpich#6540), and leaves out a
     /// first rank that is alone on its host (seen in 4.0.2; no upstream report is known). Intel MPI 2021.18
     /// crashes on such a rank. `MPI_Ireduce` has none of these faults.
@@ -129,42 +116,9 @@ impl Library {
         self.may_be_mpich_4() || matches!(self.vendor, Vendor::Intel)
     }
 
-    /// It aborts when it runs out of requests, of which it has 262,144.
-    pub(crate) const fn has_few_requests(self) -> bool {
-        !self.is_open_mpi()
-    }
-
-    /// A message above the eager limit is written whole into a contiguous buffer that is too short,
-    /// and only then is `MPI_ERR_TRUNCATE` returned. Seen in 4.1.4 and 5.0.11, over shared memory and
-    /// TCP. No upstream report is known.
-    pub(crate) const fn overruns_short_receives(self) -> bool {
-        self.is_open_mpi()
-    }
-
-    /// A message that is too long for its receive is cut off without an error. Seen in 2021.18.
-    pub(crate) const fn hides_truncation(self) -> bool {
-        !self.is_open_mpi() && matches!(self.vendor, Vendor::Intel)
-    }
-
-    /// A long message that meets a shorter receive hangs, or fails on its sender. Seen in 4.1.4 with
-    /// libfabric's `tcp;ofi_rxm`. No upstream report is known.
-    #[inline]
-    pub(crate) fn cannot_truncate(self) -> bool {
-        self.is_open_mpi() && THROUGH_OFI.load(Relaxed)
-    }
-
     /// An in-place all-gather through a resized vector datatype gives wrong values. Seen in 2021.18.
     pub(crate) const fn gathers_strided_wrongly(self) -> bool {
         matches!(self.vendor, Vendor::Intel | Vendor::Other)
-    }
-
-    /// Whether a receive of `len` bytes should learn its message's length first. A guarded receive
-    /// is slower than that from `long` bytes on.
-    #[inline]
-    pub(crate) fn should_probe(self, len: usize, long: usize) -> bool {
-        self.hides_truncation()
-            || self.cannot_truncate()
-            || (self.overruns_short_receives() && len >= long)
     }
 
     /// On one host its collectives use shared memory, and are faster than its messages.

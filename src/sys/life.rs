@@ -14,7 +14,7 @@ use std::sync::{Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
 use super::ffi::mpi;
-use super::{ffi, library, os};
+use super::{ffi, os};
 use crate::base::{Error, Result, error};
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
@@ -151,11 +151,7 @@ pub(super) fn attach() -> Result<()> {
         mpi!(MPI_Comm_create_keyval(Some(copy), Some(delete), &mut key, null_mut()))?;
         mpi!(MPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, null_mut()))?;
         mpi!(MPI_Comm_free_keyval(&mut key))?;
-        if library::loaded().raises_errors_on_the_world() {
-            mpi!(rankwise_let_tests_fail())?;
-        }
     }
-    library::find_the_transport();
     WORLD_RANK.store(rank as usize, Relaxed);
     ALONE.store(size == 1, Relaxed);
     RUNNING.store(true, Relaxed);
@@ -265,7 +261,7 @@ pub(crate) fn warn(message: fmt::Arguments<'_>) {
     print(format_args!("warning on rank {}: {message}", world_rank()));
 }
 
-fn print(message: fmt::Arguments<'_>) {
+pub(crate) fn print(message: fmt::Arguments<'_>) {
     // One write, so that the lines of several ranks do not mix. Nothing is left to do if it fails.
     let _ = std::io::stderr().write_all(format!("rankwise: {message}\n").as_bytes());
 }

@@ -2,9 +2,9 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::ffi::{MPI_Datatype, MPI_Request, int, mpi};
-use super::types::{Derived, Gapped, byte, gapped, guarded};
-use super::{Comm, Reducer, ffi, library};
+use super::ffi::{MPI_Request, int, mpi};
+use super::types::{Derived, byte};
+use super::{Comm, Reducer, ffi};
 use crate::base::Result;
 use crate::data::Byte;
 use crate::op::Operands;
@@ -86,21 +86,9 @@ pub(crate) enum MpiCall<'a> {
         data: &'a [Byte],
         synchronous: bool,
     },
-    /// Of a message that is known to fit `data`, from a probe or from the protocol.
+    /// Of a message that is known to fit `data`. A `source` of `None` stands for any rank.
     Receive {
-        source: usize,
-        tag: usize,
-        data: &'a mut [Byte],
-    },
-    /// Of a message that may have any length, of which the first block keeps a short one.
-    ReceiveGapped {
-        source: usize,
-        tag: usize,
-        data: &'a mut Gapped,
-    },
-    /// Of a message that may have any length.
-    ReceiveGuarded {
-        source: usize,
+        source: Option<usize>,
         tag: usize,
         data: &'a mut [Byte],
     },
@@ -119,15 +107,6 @@ fn target(data: &mut [Byte]) -> *mut c_void {
         (&raw const NOTHING[1]).cast_mut().cast()
     } else {
         data.as_mut_ptr().cast()
-    }
-}
-
-/// Calls `post` with a count and a datatype that make `len` bytes.
-#[inline(always)]
-fn sized(len: usize, post: impl FnOnce(c_int, MPI_Datatype) -> Result<()>) -> Result<()> {
-    match c_int::try_from(len) {
-        Ok(count) => post(count, byte()),
-        Err(_) => post(1, Derived::bytes(len)?.0),
     }
 }
 
@@ -165,24 +144,6 @@ impl Comm {
                     }
                 }
             };
-        }
-        macro_rules! receive {
-            ($data:ident, $count:expr, $ty:expr, $source:ident, $tag:ident) => {{
-                let (ty, to, from, tag) = ($ty, target($data), int($source), int($tag));
-                let aside = &self.set_aside;
-                let matched = if aside.is_empty() { None } else { aside.take($source, $tag) };
-                // SAFETY: the count and the type lie within the buffer, which the caller keeps alive.
-                // A message that was set aside is received once, by the receive that MPI would match.
-                unsafe {
-                    let status = ffi::RSMPI_STATUS_IGNORE;
-                    match (matched, request) {
-                        (None, None) => mpi!(MPI_Recv(to, $count, ty, from, tag, self.handle, status)),
-                        (None, Some(it)) => mpi!(MPI_Irecv(to, $count, ty, from, tag, self.handle, it)),
-                        (Some(mut message), None) => mpi!(MPI_Mrecv(to, $count, ty, &mut message, status)),
-                        (Some(mut message), Some(it)) => mpi!(MPI_Imrecv(to, $count, ty, &mut message, it)),
-                    }
-                }
-            }};
         }
         // SAFETY: this is a constant.
         let (in_place, byte) = (unsafe { ffi::RANKWISE_IN_PLACE }.cast_const(), byte());
@@ -261,25 +222,23 @@ impl Comm {
                 let (to, ty) = (target(all), column.0);
                 either!(MPI_Allgather | MPI_Iallgather(in_place, 0, byte, to, 1, ty))
             }
-            MpiCall::Send { dest, tag, data, synchronous } => sized(data.len(), |count, ty| {
-                let (from, dest, tag) = (source(data), int(dest), int(tag));
+            MpiCall::Send { dest, tag, data, synchronous } => {
+                let (from, count, dest, tag) = (source(data), int(data.len()), int(dest), int(tag));
                 match synchronous {
-                    false => either!(MPI_Send | MPI_Isend(from, count, ty, dest, tag)),
-                    true => either!(MPI_Ssend | MPI_Issend(from, count, ty, dest, tag)),
+                    false => either!(MPI_Send | MPI_Isend(from, count, byte, dest, tag)),
+                    true => either!(MPI_Ssend | MPI_Issend(from, count, byte, dest, tag)),
                 }
-            }),
-            MpiCall::ReceiveGapped { source, tag, data } => {
-                receive!(data, 2, gapped()?, source, tag)
             }
-            MpiCall::ReceiveGuarded { source, tag, data }
-                if library::loaded().overruns_short_receives() =>
-            {
-                receive!(data, 1, guarded(data.len())?, source, tag)
-            }
-            MpiCall::Receive { source, tag, data }
-            | MpiCall::ReceiveGuarded { source, tag, data } => {
-                sized(data.len(), |count, ty| receive!(data, count, ty, source, tag))
-            }
+            // SAFETY: the count is the length of the buffer, which the caller keeps alive.
+            MpiCall::Receive { source, tag, data } => unsafe {
+                let (count, to, tag) = (int(data.len()), target(data), int(tag));
+                let from = source.map_or(ffi::RSMPI_ANY_SOURCE, int);
+                let status = ffi::RSMPI_STATUS_IGNORE;
+                match request {
+                    None => mpi!(MPI_Recv(to, count, byte, from, tag, self.handle, status)),
+                    Some(it) => mpi!(MPI_Irecv(to, count, byte, from, tag, self.handle, it)),
+                }
+            },
         }
     }
 }

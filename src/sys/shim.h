@@ -22,7 +22,3 @@
 extern void *const RANKWISE_IN_PLACE;
 extern const MPI_Datatype RANKWISE_BYTE;
 extern const int RANKWISE_TAG_UB;
-
-/* MPI_Test. Once rankwise_let_tests_fail has been called, it returns its errors on every MPI. */
-int rankwise_test(MPI_Request *request, int *done, MPI_Status *status);
-int rankwise_let_tests_fail(void);

@@ -1,16 +1,14 @@
 //! MPI derived datatypes.
 
 use std::any::TypeId;
-use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 use std::sync::{Mutex, PoisonError};
 
 use super::ffi::{MPI_Aint, MPI_Datatype, int, mpi};
 use super::{ffi, life};
 use crate::base::Result;
-use crate::data::{Byte, Datatype, Layout, Scalar, Shape};
+use crate::data::{Datatype, Layout, Scalar, Shape};
 
 /// A committed datatype that is freed on drop. MPI keeps it for requests that are under way.
 pub(super) struct Derived(pub(super) MPI_Datatype, PhantomData<*const ()>);
@@ -125,50 +123,6 @@ impl Drop for Derived {
             unsafe { ffi::MPI_Type_free(&mut self.0) };
         }
     }
-}
-
-thread_local! {
-    /// The types of [`guarded`], by length.
-    static GUARDED: ManuallyDrop<RefCell<BTreeMap<usize, Derived>>> =
-        const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
-}
-
-pub(super) const BEFORE_GAP: usize = 128;
-/// The memory for two of [`gapped`].
-pub(super) type Gapped = [Byte; 3 * BEFORE_GAP];
-
-/// [`BEFORE_GAP`] bytes, and then a gap as long. Two of it are not contiguous, so Open MPI checks a
-/// message against their length.
-#[inline]
-pub(super) fn gapped() -> Result<MPI_Datatype> {
-    thread_local!(static GAPPED: Cell<Option<MPI_Datatype>> = const { Cell::new(None) });
-    if let Some(known) = GAPPED.get() {
-        return Ok(known);
-    }
-    let made = Derived::bytes(BEFORE_GAP)?.resized(2 * BEFORE_GAP)?;
-    GAPPED.set(Some(made.0));
-    life::free_at_end(move || (GAPPED.set(None), drop(made)).1);
-    gapped()
-}
-
-/// `len` bytes, at least two, of which the last two change places. That is not contiguous either.
-/// Use it at once.
-pub(super) fn guarded(len: usize) -> Result<MPI_Datatype> {
-    const KEPT: usize = 256;
-    GUARDED.with(|guarded| {
-        let mut guarded = guarded.borrow_mut();
-        if let Some(known) = guarded.get(&len) {
-            return Ok(known.0);
-        }
-        let (body, one) = (Derived::bytes(len - 2)?, || Derived::bytes(1));
-        let made = Derived::joined(&[(0, body), (len - 1, one()?), (len - 2, one()?)])?;
-        match guarded.len() {
-            0 => life::free_at_end(|| GUARDED.with(|guarded| guarded.borrow_mut().clear())),
-            KEPT => drop(guarded.pop_last()),
-            _ => {}
-        }
-        Ok(guarded.entry(len).or_insert(made).0)
-    })
 }
 
 struct Lent(Derived);

@@ -1,12 +1,19 @@
 //! One rank's way through the steps of an exchange, as a state machine that can be polled.
 
 use super::Step;
-use super::link::Link;
 use super::schedule::Role;
 use crate::base::copy;
 use crate::check::Header;
 use crate::data::Byte;
 use crate::op::{Kernel, Operands};
+
+/// How the steps of an exchange reach their peers.
+pub(crate) trait Link {
+    /// Begins `step`, and sends if its role says so.
+    fn start(&mut self, step: &Step, header: &Header, payload: &[Byte]);
+    /// Returns whether `step` is over. If so, and its role receives, `take` has got what came.
+    fn finish(&mut self, step: &Step, take: impl FnOnce(&Header, &[Byte])) -> bool;
+}
 
 /// The data that travels with the headers. The output changes only if the final status is clear.
 pub(crate) struct Payload<'a, K: ?Sized = dyn Kernel + 'a> {
@@ -49,12 +56,6 @@ impl Exchange {
         Self { at: steps.len(), ..Self::default() }
     }
 
-    /// With more bits in its status.
-    pub(crate) fn with(mut self, status: u64) -> Self {
-        self.header.status |= status;
-        self
-    }
-
     /// Goes as far as it can without waiting. At the end it gives the status, which all ranks share.
     /// `partial`, which is working memory, and `payload` must be the same in each poll.
     #[inline(always)]
@@ -64,7 +65,7 @@ impl Exchange {
         link: &mut impl Link,
         partial: &mut Vec<Byte>,
         payload: &mut Payload<'_, K>,
-    ) -> Option<u64> {
+    ) -> Option<u32> {
         while let Some(step) = steps.get(self.at) {
             if !std::mem::replace(&mut self.sent, true) {
                 let own = if self.merged { &partial[..] } else { payload.operands.input() };

@@ -1,16 +1,14 @@
-//! The exchange with which every collective opens, over shared memory and over MPI.
+//! The exchange with which every collective opens, over any link.
 //!
 //! Ranks pass a header and a short payload along one schedule. At its end all know whether their
 //! calls match, and a short call has its result.
 
 mod exchange;
-mod link;
 mod schedule;
 mod setup;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use exchange::{Exchange, Payload};
-pub(crate) use link::{Links, MessageLink, SLOT, Tag};
-pub(crate) use schedule::{Step, recursive_doubling};
+pub(crate) use exchange::{Exchange, Link, Payload};
+pub(crate) use schedule::{Role, Step, recursive_doubling};
 pub(crate) use setup::{agree_on, all_reduce_one, barrier};

@@ -5,7 +5,7 @@
 pub(crate) struct Step {
     /// A rank of the communicator.
     pub(crate) peer: usize,
-    pub(super) role: Role,
+    pub(crate) role: Role,
     /// Whether the peer's values stand before this rank's.
     pub(super) peer_first: bool,
     /// The peer's number on this host, if the two use shared memory.
@@ -13,7 +13,7 @@ pub(crate) struct Step {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// Both send, and both merge.
     Swap,
     /// Send to the parent, and receive the result.

@@ -1,46 +1,33 @@
 //! Agrees on values and settings over a bare MPI communicator, before and after it has a `Comm`.
+#![allow(unsafe_code)]
 
 use std::{slice, thread};
 
-use super::{Exchange, Links, MessageLink, Payload, recursive_doubling};
 use crate::base::{Error, ErrorKind, Result};
-use crate::data::{Datatype, Text, bytes};
+use crate::data::{Byte, Datatype, Text, bytes};
 use crate::op::{self, Op, Operands, Typed};
 use crate::profile::TraceFile;
 use crate::settings::{Choices, CommSettings, Settings};
-use crate::sys::{self, life};
+use crate::sys::{self, MpiCall, ReduceKind, Reducer, life};
 
 /// An all-reduce of one short value. All ranks must be known to make it.
-pub(crate) fn all_reduce_one<T: Datatype>(comm: &sys::Comm, value: T, op: impl Op<T>) -> T {
-    all_reduce(comm, value, op, || (thread::yield_now(), true).1).expect("it never gives up")
-}
-
-/// Waits for all ranks, with `idle` between the polls. It gives up, and returns false, if `idle` does.
-pub(crate) fn barrier(comm: &sys::Comm, idle: impl Fn() -> bool) -> bool {
-    all_reduce(comm, 0_u8, op::BitOr, idle).is_some()
-}
-
-fn all_reduce<T: Datatype>(
-    comm: &sys::Comm,
-    mut value: T,
-    op: impl Op<T>,
-    idle: impl Fn() -> bool,
-) -> Option<T> {
-    let steps = recursive_doubling(comm.rank, comm.size, &Vec::from_iter(0..comm.size));
-    let (mut exchange, messages) = (Exchange::default(), &mut MessageLink::default());
-    let (kernel, links) = (Typed::new(op), &mut Links::messages_only(comm, messages));
-    let mut partial = Vec::new();
-    let reduce = |data: &mut [_]| {
-        let payload = &mut Payload { operands: Operands::InPlace(data), kernel: Some(&kernel) };
-        while exchange.poll(&steps, links, &mut partial, payload).is_none() {
-            if !idle() {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+pub(crate) fn all_reduce_one<T: Datatype>(comm: &sys::Comm, mut value: T, op: impl Op<T>) -> T {
+    let kernel = Typed::new(op);
+    let reduce = |data: &mut [Byte]| {
+        let (operands, reducer) = (Operands::InPlace(data), &Reducer::new(&kernel)?);
+        let call = MpiCall::Reduce { kind: ReduceKind::All, operands, reducer };
+        // SAFETY: the callers are steps of a set-up, which all ranks make in the same order.
+        unsafe { sys::run_all(comm, [call], || {}, thread::yield_now) };
+        Ok(())
     };
-    let is_over = bytes::overwrite(slice::from_mut(&mut value), reduce);
-    is_over.expect("all ranks have this type").then_some(value)
+    bytes::overwrite(slice::from_mut(&mut value), reduce).unwrap_or_else(|why| life::fail(why));
+    value
+}
+
+/// Waits for all ranks, with `idle` between the polls. All ranks must be known to make it.
+pub(crate) fn barrier(comm: &sys::Comm, idle: impl FnMut()) {
+    // SAFETY: as in `all_reduce_one`.
+    unsafe { sys::run_all(comm, [MpiCall::Barrier], || {}, idle) };
 }
 
 /// Gives every rank the error of the lowest rank that has one.

@@ -70,10 +70,10 @@ impl Comm {
             ranks.sort_by_key(|&rank| all[rank][2]);
             let place = ranks.iter().position(|&rank| rank == self.rank()).expect("it is there");
             let members = ranks.iter().map(|&rank| self.state.members.at(rank)).collect();
-            let serial = self.serial(call)?;
+            let id = self.next_id(call)?;
             // MPI's colours and keys are C ints, so ranks stand in for the user's.
             let raw = self.state.raw.split(ranks[0], place)?;
-            color.map(|_| self.child(raw, serial, members, self.state.settings)).transpose()
+            color.map(|_| self.child(call, raw, id, members, self.state.settings)).transpose()
         })
     }
 
@@ -84,8 +84,8 @@ impl Comm {
     #[track_caller]
     pub fn duplicate(&self) -> Result<Comm> {
         self.collective(Signature::new(name!("duplicate")), Ok(()), |call| {
-            let (serial, state) = (self.serial(call)?, &self.state);
-            self.child(state.raw.duplicate()?, serial, state.members.clone(), state.settings)
+            let (id, state) = (self.next_id(call)?, &self.state);
+            self.child(call, state.raw.duplicate()?, id, state.members.clone(), state.settings)
         })
     }
 
@@ -97,29 +97,31 @@ impl Comm {
     #[track_caller]
     pub fn with_settings(&self, settings: Settings) -> Result<Comm> {
         self.collective(Signature::new(name!("with_settings")), Ok(()), |call| {
-            let (serial, state) = (self.serial(call)?, &self.state);
+            let (id, state) = (self.next_id(call)?, &self.state);
             let raw = state.raw.duplicate()?;
             let (settings, trace) = agree_on(&raw, Ok(settings), state.settings)
                 .map_err(|error| state.agreed(error, 0))?;
             state.job.recorder.adopt_file(trace);
-            self.child(raw, serial, state.members.clone(), settings)
+            self.child(call, raw, id, state.members.clone(), settings)
         })
     }
 
-    /// The serial number of the next communicator. MPI's calls that make one can only block, so they
+    /// The id of the next communicator. MPI's calls that make one can only block, so they
     /// come after this, which waits for all ranks.
-    fn serial(&self, call: &Call<'_>) -> Result<u64> {
-        call.all_reduce_few(self.runtime.next_serial(), Max)
+    fn next_id(&self, call: &Call<'_>) -> Result<u64> {
+        call.all_reduce_few(self.runtime.next_id(), Max)
     }
 
     fn child(
         &self,
+        call: &Call<'_>,
         raw: sys::Comm,
-        serial: u64,
+        id: u64,
         members: Runs,
         settings: CommSettings,
     ) -> Result<Comm> {
-        let state = CommState::new(self.state.job, raw, serial, members, settings)?;
+        let made_at = Some(call.signature.site);
+        let state = CommState::new(self.state.job, raw, (id, made_at), members, settings)?;
         Ok(Comm { runtime: self.runtime, state })
     }
 }

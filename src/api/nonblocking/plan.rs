@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use smallbox::smallbox;
 
-use super::request::{Handle, wait_for_one};
+use super::request::{finish, test};
 use crate::api::Comm;
 use crate::base::{Error, Result, error, name};
 use crate::check::Signature;
 use crate::data::{Datatype, Owned};
 use crate::op::{Kernel, Op, Typed};
-use crate::runtime::{Collective, Kind};
-use crate::sys::Action;
+use crate::runtime::{Action, BoxedKernel, Collective, Handle, Kind};
 
 /// A nonblocking all-reduce with its own buffer, to be repeated. Make one with
 /// [`Comm::plan_all_reduce`].
@@ -80,12 +79,12 @@ impl<T: Datatype> Plan<T> {
         let Self { comm, signature, kernel, values, .. } = self;
         let signature = signature.at(Signature::new(name!("Plan::start")).site);
         let idle = self.under_way.is_none().then_some(()).ok_or_else(under_way);
-        let index = comm.call(Kind::Start, signature, idle, |call| {
-            let collective = Collective::new(call.number, signature, Action::Reduce { root: None });
-            let data = Owned::new(std::mem::take(values));
-            Ok(call.start_collective(collective, data, Some(smallbox!(kernel.clone()))))
-        })?;
-        self.under_way = Some(Handle { runtime: comm.runtime, index });
+        self.under_way = Some(comm.call(Kind::Start, signature, idle, |call| {
+            let (action, data) =
+                (Action::Reduce { root: None }, Owned::new(std::mem::take(values)));
+            let kernel: Option<BoxedKernel> = Some(smallbox!(kernel.clone()));
+            Ok(call.start_collective(Collective::new(call.number, signature, action, data, kernel)))
+        })?);
         Ok(())
     }
 
@@ -95,7 +94,7 @@ impl<T: Datatype> Plan<T> {
     /// In C: `MPI_Test`.
     #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Result<bool> {
-        self.under_way.as_ref().map_or(Ok(true), Handle::test)
+        self.under_way.as_ref().map_or(Ok(true), test)
     }
 
     /// Waits until the all-reduce is over, if one was started, and returns the buffer. Not collective.
@@ -108,12 +107,9 @@ impl<T: Datatype> Plan<T> {
         if self.under_way.is_some() {
             let _busy = self.comm.runtime.enter()?;
             let handle = self.under_way.take().expect("it is under way");
-            if let Err(handle) = handle.finish_short(|data| self.values = data.take_vec().0) {
-                wait_for_one(site, 1, |_| &handle);
-                let (mut data, outcome) = handle.complete();
-                self.values = data.take_vec().0;
-                outcome?;
-            }
+            let (mut data, outcome) = finish(handle, site);
+            self.values = data.take_vec().0;
+            outcome?;
         }
         Ok(&mut self.values)
     }

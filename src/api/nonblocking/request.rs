@@ -7,100 +7,48 @@ use crate::base::{Result, name, require};
 use crate::check::{Signature, Site};
 use crate::data::{Datatype, Owned};
 use crate::profile::{Path, Sample};
-use crate::runtime::{Need, Runtime};
+use crate::runtime::{Awaited, Handle, Need, Wait};
 use crate::sys::life;
 
-/// An operation in the runtime's table, which is let go of on drop.
-pub(crate) struct Handle {
-    pub(super) runtime: &'static Runtime,
-    pub(super) index: usize,
+/// Moves an operation on, and says whether it is over.
+pub(super) fn test(handle: &Handle) -> Result<bool> {
+    let _busy = handle.runtime().enter()?;
+    Ok(life::shield(|| {
+        if handle.test(1) {
+            return true;
+        }
+        handle.runtime().serve();
+        handle.test(0)
+    }))
 }
 
-impl Handle {
-    pub(super) fn test(&self) -> Result<bool> {
-        let _busy = self.runtime.enter()?;
-        let poll = || self.runtime.requests.borrow_mut().poll(self.index);
-        Ok(life::shield(|| poll() || (self.runtime.serve(), poll()).1))
-    }
-
-    /// Lends the buffer to `take`, if the operation is a short collective that ends at once. Otherwise
-    /// it gives the handle back.
-    #[inline(always)]
-    pub(super) fn finish_short<R>(self, take: impl FnOnce(&mut Owned) -> R) -> Result<R, Self> {
-        let Self { runtime, index } = self;
-        let mut requests = runtime.requests.borrow_mut();
-        let finish = || requests.finish_short(index, runtime.spins()).map(take);
-        match life::shield(finish) {
-            Some(taken) => Ok((std::mem::forget(self), taken).1),
-            None => Err(self),
-        }
-    }
-
-    /// Waits for the operation, and lends its buffer to `take`, with its outcome. The runtime must
-    /// have been entered.
-    #[inline(always)]
-    pub(super) fn finish<R>(
-        self,
-        site: Site,
-        mut take: impl FnMut(&mut Owned, Result<()>) -> R,
-    ) -> R {
-        let Self { runtime, index } = self;
-        if let Some(data) = runtime.requests.borrow_mut().finish_plain(index, runtime.eager_polls())
-        {
-            std::mem::forget(self);
-            return take(data, Ok(()));
-        }
-        self.finish_short(|data| take(data, Ok(()))).unwrap_or_else(|handle| {
-            wait_for_one(site, 1, |_| &handle);
-            let (mut data, outcome) = handle.complete();
-            take(&mut data, outcome)
-        })
-    }
-
-    /// Hands back the buffer of an operation that has its outcome, and that outcome.
-    pub(super) fn complete(self) -> (Owned, Result<()>) {
-        let Self { runtime, index } = *std::mem::ManuallyDrop::new(self);
-        let mut requests = runtime.requests.borrow_mut();
-        let site = requests.entry(index).site;
-        let (data, outcome) = requests.complete(index);
-        (data, outcome.map_err(|error| error.at(site)))
-    }
+/// Waits for an operation, and hands back its buffer and its outcome. The runtime must have been entered.
+#[inline(always)]
+pub(super) fn finish(handle: Handle, site: Site) -> (Owned, Result<()>) {
+    profiled(&handle, site, || handle.wait(site));
+    let started_at = handle.site;
+    let (data, outcome) = handle.complete();
+    (data, outcome.map_err(|error| error.at(started_at)))
 }
 
-impl Drop for Handle {
-    fn drop(&mut self) {
-        // After MPI has ended, or inside an op, the operation just stays in the table.
-        if let Ok(_busy) = self.runtime.enter() {
-            life::shield(|| self.runtime.requests.borrow_mut().release(self.index));
-        }
+/// Runs `wait`, and records it as a wait for the operation of `handle`.
+#[inline(always)]
+fn profiled<R>(handle: &Handle, site: Site, wait: impl FnOnce() -> R) -> R {
+    let start = handle.comm.settings.profile.then(Instant::now);
+    let result = life::shield(wait);
+    if let Some(start) = start {
+        record(handle.awaited(), site, start);
     }
+    result
 }
 
-/// Waits until one of `count` operations has its outcome, and returns which.
-pub(super) fn wait_for_one<'a>(
-    site: Site,
-    count: usize,
-    handle: impl Fn(usize) -> &'a Handle,
-) -> usize {
-    let Handle { runtime, index } = *handle(0);
-    let requests = runtime.requests.borrow();
-    let profile = requests
-        .entry(index)
-        .comm
-        .settings
-        .profile
-        .then(|| (requests.entry(index).comm.clone(), requests.awaited(index), Instant::now()));
-    drop(requests);
-    let done = life::shield(|| runtime.wait_for_one(site, count, |at| handle(at).index));
-    if let Some((comm, awaited, start)) = profile {
-        let collective = awaited.as_ref().is_some_and(|it| matches!(it.need, Need::Collective(_)));
-        let blamed =
-            awaited.filter(|_| !collective && done == 0).map(|it| comm.world_rank(it.peer));
-        let waited = start.elapsed();
-        let sample = Sample { site, bytes: 0, path: Path::Mpi, start, waited, blamed, collective };
-        comm.job.recorder.record(sample, comm.settings.trace);
-    }
-    done
+#[cold]
+fn record(Awaited { comm, peer, need }: Awaited, site: Site, start: Instant) {
+    let collective = matches!(need, Need::Collective(_));
+    let blamed = peer.filter(|_| !collective).map(|peer| comm.world_rank(peer));
+    let waited = start.elapsed();
+    let sample = Sample { site, bytes: 0, path: Path::Mpi, start, waited, blamed, collective };
+    comm.job.recorder.record(sample, comm.settings.trace);
 }
 
 /// A nonblocking call under way. It owns its buffer, and [`wait`](Self::wait) hands that back.
@@ -142,8 +90,9 @@ impl<R> Request<R> {
     #[inline]
     fn wait_at(self, site: Site) -> Result<R> {
         let Self { handle, unpack } = self;
-        let _busy = handle.runtime.enter()?;
-        handle.finish(site, |data, outcome| outcome.and_then(|()| unpack(data, site)))
+        let _busy = handle.runtime().enter()?;
+        let (mut data, outcome) = finish(handle, site);
+        outcome.and_then(|()| unpack(&mut data, site))
     }
 
     /// Waits until the call is over, and returns its buffer. Not collective.
@@ -161,7 +110,7 @@ impl<R> Request<R> {
     /// In C: `MPI_Test`.
     #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Result<bool> {
-        self.handle.test()
+        test(&self.handle)
     }
 }
 
@@ -193,13 +142,33 @@ pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec
 pub fn wait_any<R>(requests: &mut Vec<Request<R>>) -> Result<(usize, R)> {
     let site = Signature::new(name!("wait_any")).site;
     require!(!requests.is_empty(), "{site}: there is no request to wait for")?;
-    let runtime = requests[0].handle.runtime;
+    let first = &requests[0].handle;
+    let runtime = first.runtime();
     // Of two runtimes on one thread, at most one takes calls.
-    if let Some(other) = requests.iter().find(|it| !std::ptr::eq(it.handle.runtime, runtime)) {
-        other.handle.runtime.enter()?;
+    if let Some(other) = requests.iter().find(|it| !std::ptr::eq(it.handle.runtime(), runtime)) {
+        other.handle.runtime().enter()?;
     }
-    let busy = runtime.enter()?;
-    let at = wait_for_one(site, requests.len(), |at| &requests[at].handle);
-    drop(busy);
-    Ok((at, requests.remove(at).wait_at(site)?))
+    let _busy = runtime.enter()?;
+    // No search for deadlocks sees a wait whole that reaches beyond the ranks of one job.
+    let is_in_one_job = requests.iter().all(|it| first.comm.job.contains(it.handle.comm.job));
+    let awaited = || match is_in_one_job {
+        true => first.awaited(),
+        false => Awaited { need: Need::Time, ..first.awaited() },
+    };
+    let at = profiled(first, site, || {
+        let mut wait = Wait::new(runtime, site, awaited);
+        loop {
+            match requests.iter().position(|request| request.handle.test(1)) {
+                Some(at) => break at,
+                // Testing many takes as long as the spinning before a pause.
+                None if requests.len() > 8 => wait.pause(),
+                None => wait.idle(),
+            }
+        }
+    });
+    let Request { handle, unpack } = requests.remove(at);
+    let started_at = handle.site;
+    let (mut data, outcome) = handle.complete();
+    outcome.map_err(|error| error.at(started_at))?;
+    Ok((at, unpack(&mut data, site)?))
 }

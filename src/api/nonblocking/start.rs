@@ -2,15 +2,13 @@
 
 use smallbox::smallbox;
 
-use super::request::{Handle, Request};
+use super::request::Request;
 use crate::api::{Comm, Tag};
 use crate::base::{Result, name};
 use crate::check::Signature;
 use crate::data::{Datatype, Owned};
 use crate::op::{Op, Typed};
-
-use crate::runtime::{Call, Collective, Kind};
-use crate::sys::{Action, BoxedKernel};
+use crate::runtime::{Action, Address, BoxedKernel, Collective, Contents, Handle, Kind, SendMode};
 
 impl Comm {
     /// Starts to send `values` to `dest`. Not collective.
@@ -25,13 +23,12 @@ impl Comm {
         tag: impl Tag,
         values: Vec<T>,
     ) -> Result<Request<Vec<T>>> {
-        let (tag, valid) = self.address("destination", dest, tag);
-        let action = Action::Send { dest, tag };
-        self.start_owned(Signature::new(name!("start_send")), valid, action, values)
+        let (to, valid) = self.address("destination", dest, tag);
+        self.start_to_send(Signature::new(name!("start_send")), valid, to, values)
             .map(Request::of_values)
     }
 
-    /// Starts to receive a message that is exactly as long as `values`, which it overwrites. Any
+    /// Starts to receive a message with the type and the length of `values`, which it overwrites. Any
     /// other message makes [`Request::wait`] an error. Not collective.
     ///
     /// In C: `MPI_Irecv`.
@@ -44,44 +41,26 @@ impl Comm {
         tag: impl Tag,
         values: Vec<T>,
     ) -> Result<Request<Vec<T>>> {
-        let (tag, valid) = self.address("source", source, tag);
-        let action = Action::Receive { source, tag };
-        self.start_owned(Signature::new(name!("start_receive")), valid, action, values)
-            .map(Request::of_values)
+        let (from, valid) = self.address("source", source, tag);
+        let (signature, room) =
+            (Signature::new(name!("start_receive")), Contents::of_buffer(&values));
+        self.call(Kind::Message, signature.buffer(&values), valid, |call| {
+            Ok(Request::of_values(call.start_receive(from, &room, Owned::new(values))))
+        })
     }
 
     #[inline(always)]
-    pub(crate) fn start_owned<T: Datatype>(
+    pub(crate) fn start_to_send<T: Datatype>(
         &self,
         signature: Signature<'_>,
         valid: Result<()>,
-        action: Action,
+        to: Address,
         values: Vec<T>,
     ) -> Result<Handle> {
-        self.start_message::<T>(signature, valid, action, values.len(), Owned::new(values))
-    }
-
-    /// Starts to send or to receive `data`, which holds `len` values of `T`.
-    #[inline(always)]
-    pub(super) fn start_message<T: Datatype>(
-        &self,
-        signature: Signature<'_>,
-        valid: Result<()>,
-        action: Action,
-        len: usize,
-        data: Owned,
-    ) -> Result<Handle> {
-        let runtime = self.runtime;
-        let busy = runtime.enter()?;
-        let mut table = runtime.requests.borrow_mut();
-        let index = if valid.is_ok() && table.is_plain::<T>(&self.state, action, len) {
-            table.start_plain(&self.state, signature.site, action, data)
-        } else {
-            drop((table, busy));
-            let start = |call: &Call<'_>| call.start_message::<T>(action, len, data);
-            self.call(Kind::Message, signature.elements::<T>(len), valid, start)?
-        };
-        Ok(Handle { runtime, index })
+        let contents = Contents::of_buffer(&values);
+        self.call(Kind::Message, signature.buffer(&values), valid, |call| {
+            call.start_send(to, &contents, Owned::new(values), SendMode::Standard)
+        })
     }
 
     /// Starts a barrier, which is over once all ranks have started it. Collective.
@@ -167,14 +146,14 @@ impl Comm {
             if let Action::Broadcast { root } | Action::Reduce { root: Some(root) } = action
                 && let Err(why) = self.has("root", root)
             {
-                let refusal = Collective::refused(call.number, signature, why.clone());
-                let index = call.start_collective(refusal, Owned::default(), None);
-                self.runtime.requests.borrow_mut().release(index);
+                drop(call.start_collective(Collective::refused(
+                    call.number,
+                    signature,
+                    why.clone(),
+                )));
                 return Err(why);
             }
-            let collective = Collective::new(call.number, signature, action);
-            Ok(call.start_collective(collective, data, kernel))
+            Ok(call.start_collective(Collective::new(call.number, signature, action, data, kernel)))
         })
-        .map(|index| Handle { runtime: self.runtime, index })
     }
 }

@@ -7,8 +7,8 @@ use super::{decode::decode, encode::encode, spare};
 use crate::api::{Comm, Request, Tag};
 use crate::base::{Result, error, name};
 use crate::check::Signature;
-use crate::runtime::Kind;
-use crate::sys::Action;
+use crate::data::bytes;
+use crate::runtime::{Contents, Kind};
 
 /// Starts a message that holds the sender's error. No value starts with this byte.
 const FAILED: &[u8] = b"\xc1failed:";
@@ -43,12 +43,13 @@ impl Comm {
     where
         T: Serialize + ?Sized,
     {
-        let (tag, valid) = self.address("destination", dest, tag);
+        let (to, valid) = self.address("destination", dest, tag);
         let ((bytes, outcome), mut signature) =
             (message(value), Signature::new(name!("send_object")));
         signature.bytes = bytes.len();
-        let sent = self
-            .call(Kind::Message, signature, valid, |call| call.send(dest, tag, &bytes, || outcome));
+        let sent = self.call(Kind::Message, signature, valid, |call| {
+            call.send(to, &Contents::of_buffer(&bytes), bytes::of(&bytes), || outcome)
+        });
         spare::keep(bytes);
         sent
     }
@@ -63,10 +64,10 @@ impl Comm {
     where
         T: Serialize + ?Sized,
     {
-        let (tag, valid) = self.address("destination", dest, tag);
+        let (to, valid) = self.address("destination", dest, tag);
         let ((bytes, outcome), signature) =
             (message(value), Signature::new(name!("start_send_object")));
-        let handle = self.start_owned(signature, valid, Action::Send { dest, tag }, bytes)?;
+        let handle = self.start_to_send(signature, valid, to, bytes)?;
         outcome.map(|()| Request::of_nothing(handle)).map_err(|error| error.at(signature.site))
     }
 
@@ -98,9 +99,10 @@ impl Comm {
         source: Option<usize>,
         tag: impl Tag,
     ) -> Result<(T, usize)> {
-        let ((tag, valid), mut bytes) = (self.sought(source, tag), spare::take());
-        let (source, _) = self
-            .call(Kind::Message, signature, valid, |call| call.receive(source, tag, &mut bytes))?;
+        let ((from, valid), mut bytes) = (self.sought(source, tag), spare::take());
+        let found =
+            self.call(Kind::Message, signature, valid, |call| call.receive(from, &mut bytes))?;
+        let source = found.source();
         let value = match bytes.strip_prefix(FAILED).map(String::from_utf8_lossy) {
             Some(why) => Err(error!(Data, "rank {source}: {why}")),
             None => decode(source, &bytes),

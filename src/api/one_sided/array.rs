@@ -157,7 +157,8 @@ impl<T: Datatype> DistributedArray<T> {
         });
         let outcome = flushed.and_then(|()| {
             comm.collective(ending, Ok(()), |call| {
-                let any_failed = call.all_reduce_few(outcome.is_err(), BitOr)?;
+                let meet = || call.all_reduce_few(outcome.is_err(), BitOr);
+                let any_failed = call.runtime.holding(outcome.as_ref().err().cloned(), meet)?;
                 has_ended = true;
                 epoch.close(call);
                 if any_failed { call.share_outcome(outcome) } else { outcome }

@@ -86,7 +86,7 @@ impl<T: Datatype> UpdateEpoch<'_, T> {
 
     /// Folds `value` into one element, and returns what that was just before. With `Sum` this is
     /// fetch-and-add. It sees this rank's earlier accumulates, but others' only once their ranks
-    /// have passed them on. Not collective.
+    /// have passed them on, which they do when they call this, wait or test. Not collective.
     ///
     /// In C: `MPI_Fetch_and_op`.
     #[doc(alias("MPI_Fetch_and_op", "fetch_add"))]
@@ -147,7 +147,7 @@ impl<'a, T: Datatype> Accesses<'a, T> {
         );
         self.comm.call(Kind::Message, Signature::new(name).ragged::<T>(len), valid, |call| {
             if is_due {
-                call.runtime.services.serve_all_that_has_arrived();
+                call.runtime.serve_all_that_has_arrived();
             }
             work(self.epoch, call)
         })

@@ -64,7 +64,7 @@ impl Tasks {
         self.comm.call(Kind::Message, Signature::new(name!("claim")), Ok(()), |call| {
             let Some((task, was_last)) = balancer.take() else { return Ok(balancer.wait(call)) };
             if was_last || call.runtime.services.is_due() {
-                call.runtime.services.serve_all_that_has_arrived();
+                call.runtime.serve_all_that_has_arrived();
             }
             Ok(Some(task))
         })
@@ -76,7 +76,7 @@ impl Drop for Tasks {
         let Some(balancer) = &self.balancer else { return };
         balancer.leave();
         if let Ok(_busy) = self.comm.runtime.enter() {
-            life::shield(|| self.comm.runtime.services.serve());
+            life::shield(|| self.comm.runtime.serve_other_ranks());
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::api::Comm;
 use crate::base::{Result, name};
 use crate::check::Signature;
 use crate::data::{Buffer, BufferMut, Datatype, buffer};
-use crate::runtime::{ANY_TAG, Arrival, Call, Kind};
+use crate::runtime::{ANY_TAG, Address, Call, Contents, Found, Kind};
 
 /// Where a message comes from, and how long it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,19 +20,25 @@ pub struct Envelope {
 }
 
 impl Envelope {
-    /// What a probe for `sought` says of `arrival`.
-    fn of<T: Datatype>(arrival: &Arrival, sought: usize) -> Result<Self> {
-        let len = match arrival.len::<T>() {
-            Err(_) if sought == ANY_TAG => arrival.bytes.checked_div(size_of::<T>()).unwrap_or(0),
-            len => len?,
+    fn of(found: &Found, len: usize) -> Self {
+        Self { source: found.source(), len, tag: found.header.key.tag as usize }
+    }
+
+    /// What a probe for `sought` says of the message that it has `found`.
+    fn probed<T: Datatype>(call: &Call<'_>, sought: Address, found: &Found) -> Result<Self> {
+        let len = match found.len_as::<T>() {
+            Some(len) => len,
+            None if sought.tag == ANY_TAG => found.bytes.checked_div(size_of::<T>()).unwrap_or(0),
+            None => return Err(call.misfit(found, &Contents::of::<T>(found.header.len))),
         };
-        Ok(Self { source: arrival.source, len, tag: arrival.tag })
+        Ok(Self::of(found, len))
     }
 }
 
 impl Comm {
-    /// Sends `buf` to `dest`. It may wait until `dest` receives, so two ranks that send to each
-    /// other need [`send_receive`](Self::send_receive) or [`start_send`](Self::start_send).
+    /// Sends `buf` to `dest`. A long message may wait until `dest` receives it, or waits in any call
+    /// itself. So two ranks can send to each other first, although
+    /// [`send_receive`](Self::send_receive) spares them a copy.
     ///
     /// Not collective. Messages with the same ranks and tag arrive in order. One to this rank itself
     /// is copied, and never waits.
@@ -41,9 +47,9 @@ impl Comm {
     #[doc(alias = "MPI_Send")]
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()> {
-        let (tag, valid) = self.address("destination", dest, tag);
+        let (to, valid) = self.address("destination", dest, tag);
         self.call(Kind::Message, Signature::new(name!("send")).buffer(buf), valid, |call| {
-            buffer::all_values(buf, |values| call.send(dest, tag, values, || Ok(())))
+            buffer::read_all(buf, |data| call.send(to, &Contents::of_buffer(buf), data, || Ok(())))
         })
     }
 
@@ -57,17 +63,16 @@ impl Comm {
     where
         B: Buffer + ?Sized,
     {
-        let (tag, valid) = self.address("destination", dest, tag);
+        let (to, valid) = self.address("destination", dest, tag);
         let signature = Signature::new(name!("send_synchronous")).buffer(buf);
         self.call(Kind::Message, signature, valid, |call| {
-            buffer::all_values(buf, |values| call.send_synchronous(dest, tag, values))
+            buffer::read_all(buf, |data| call.send_synchronous(to, &Contents::of_buffer(buf), data))
         })
     }
 
     /// Receives the next message from `source` with this tag, whatever its length. Not collective.
     ///
-    /// A message that is not made of valid values of `T` is used up, and is an error. Checked mode
-    /// also tells types of the same size apart.
+    /// A message of another type is used up, and is an error.
     ///
     /// In C: `MPI_Recv`.
     #[doc(alias = "MPI_Recv")]
@@ -128,16 +133,16 @@ impl Comm {
         tag: impl Tag,
         out: &mut Vec<T>,
     ) -> Result<Envelope> {
-        let (tag, valid) = self.sought(source, tag);
+        let (from, valid) = self.sought(source, tag);
         self.call(Kind::Message, Signature::new(name!("receive")), valid, |call| {
-            let (source, tag) = call.receive(source, tag, out)?;
-            Ok(Envelope { source, len: out.len(), tag })
+            call.receive(from, out).map(|found| Envelope::of(&found, out.len()))
         })
     }
 
-    /// Receives a message that is exactly as long as `out`. Not collective.
+    /// Receives a message with the type and the length of `out`, and with its shape if both have
+    /// several axes that are longer than 1. Not collective.
     ///
-    /// Any other message is used up, and is an error. `out` may then hold a part of it.
+    /// Any other message is used up, and is an error that leaves `out` as it is.
     ///
     /// In C: `MPI_Recv`.
     #[doc(alias = "MPI_Recv")]
@@ -148,9 +153,9 @@ impl Comm {
         tag: impl Tag,
         out: &mut B,
     ) -> Result<()> {
-        let (tag, valid) = self.sought(Some(source), tag);
+        let (from, valid) = self.sought(Some(source), tag);
         self.call(Kind::Message, Signature::new(name!("receive_into")).buffer(out), valid, |call| {
-            receive_buffer(call, source, tag, out)
+            receive_buffer(call, from, out)
         })
     }
 
@@ -175,9 +180,7 @@ impl Comm {
         buf: &B,
     ) -> Result<Vec<B::Element>> {
         let mut values = Vec::new();
-        self.send_while(dest, source, tag, buf, |call, tag| {
-            call.receive(Some(source), tag, &mut values)
-        })?;
+        self.send_while(dest, source, tag, buf, |call, from| call.receive(from, &mut values))?;
         Ok(values)
     }
 
@@ -199,7 +202,7 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut + ?Sized,
     {
-        self.send_while(dest, source, tag, buf, |call, tag| receive_buffer(call, source, tag, out))
+        self.send_while(dest, source, tag, buf, |call, from| receive_buffer(call, from, out))
     }
 
     #[inline(always)]
@@ -210,12 +213,14 @@ impl Comm {
         source: usize,
         tag: impl Tag,
         buf: &B,
-        receive: impl FnOnce(&Call<'_>, usize) -> Result<R>,
+        receive: impl FnOnce(&Call<'_>, Address) -> Result<R>,
     ) -> Result<R> {
-        let (tag, valid) = self.address("destination", dest, tag);
+        let (to, valid) = self.address("destination", dest, tag);
         let valid = valid.and_then(|()| self.has("source", source));
         self.call(Kind::Message, Signature::new(name!("send_receive")).buffer(buf), valid, |call| {
-            buffer::all_values(buf, |values| call.send(dest, tag, values, || receive(call, tag)))
+            let (from, contents) =
+                (self.state.context.user(Some(source), to.tag), Contents::of_buffer(buf));
+            buffer::read_all(buf, |data| call.send(to, &contents, data, || receive(call, from)))
         })
     }
 
@@ -233,12 +238,9 @@ impl Comm {
         source: impl Into<Option<usize>>,
         tag: impl Tag,
     ) -> Result<Envelope> {
-        let source = source.into();
-        let (tag, valid) = self.sought(source, tag);
+        let (from, valid) = self.sought(source.into(), tag);
         self.call(Kind::Message, Signature::new(name!("probe")), valid, |call| {
-            // For elements without bytes, a message of another type could be taken for a header.
-            let probe = if tag == ANY_TAG { Call::probe::<u8> } else { Call::probe::<T> };
-            Envelope::of::<T>(&probe(call, source, tag), tag)
+            Envelope::probed::<T>(call, from, &call.probe(from))
         })
     }
 
@@ -252,15 +254,13 @@ impl Comm {
         source: impl Into<Option<usize>>,
         tag: impl Tag,
     ) -> Result<Option<Envelope>> {
-        let source = source.into();
-        let (tag, valid) = self.sought(source, tag);
+        let (from, valid) = self.sought(source.into(), tag);
         self.call(Kind::Message, Signature::new(name!("try_probe")), valid, |call| {
-            let probe = if tag == ANY_TAG { Call::try_probe::<u8> } else { Call::try_probe::<T> };
-            let Some(arrival) = probe(call, source, tag) else {
+            let Some(found) = call.try_probe(from) else {
                 self.runtime.serve();
                 return Ok(None);
             };
-            Envelope::of::<T>(&arrival, tag).map(Some)
+            Envelope::probed::<T>(call, from, &found).map(Some)
         })
     }
 }
@@ -268,10 +268,9 @@ impl Comm {
 #[inline(always)]
 fn receive_buffer<B: BufferMut + ?Sized>(
     call: &Call<'_>,
-    source: usize,
-    tag: usize,
+    from: Address,
     out: &mut B,
 ) -> Result<()> {
-    let len = buffer::len(out);
-    buffer::fill_all(out, |data| call.receive_exact::<B::Element>(source, tag, len, data))
+    let room = Contents::of_buffer(out);
+    buffer::fill_all(out, |data| call.receive_exact(from, &room, data))
 }

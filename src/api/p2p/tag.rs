@@ -2,9 +2,9 @@
 
 use crate::api::Comm;
 use crate::base::{Result, error, require};
-use crate::runtime::ANY_TAG;
+use crate::runtime::{ANY_TAG, Address, LARGEST_TAG};
 
-/// Any integer can be a tag, from 0 to a limit that depends on the MPI and is at least 32,764.
+/// Any integer can be a tag, from 0 to 2³¹ − 4 on every MPI.
 /// So can [`AnyTag`], where a call looks for a message. This trait is sealed.
 #[diagnostic::on_unimplemented(message = "a tag is an integer, which `{Self}` is not")]
 pub trait Tag: Sealed {}
@@ -48,29 +48,27 @@ macro_rules! tags {
 tags!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
 
 impl Comm {
-    /// The tag as a number, and whether it and the peer are in range.
+    /// The other end of a message, and whether the peer and the tag are in range.
     #[inline(always)]
-    pub(crate) fn address(&self, role: &str, peer: usize, tag: impl Tag) -> (usize, Result<()>) {
-        let Some(tag) = tag.widen() else {
-            return (0, Err(error!(Argument, "only probes and blocking receives take AnyTag")));
+    pub(crate) fn address(&self, role: &str, peer: usize, tag: impl Tag) -> (Address, Result<()>) {
+        let valid = match tag.widen() {
+            Some(tag) => self.has(role, peer).and_then(|()| check_tag(tag)),
+            None => Err(error!(Argument, "only probes and blocking receives take AnyTag")),
         };
-        (tag as usize, self.has(role, peer).and_then(|()| self.has_tag(tag)))
+        (self.state.context.user(Some(peer), tag.widen().unwrap_or(0) as u32), valid)
     }
 
     /// As [`Self::address`], for a call that takes any source and any tag.
     #[inline(always)]
-    pub(crate) fn sought(&self, source: Option<usize>, tag: impl Tag) -> (usize, Result<()>) {
+    pub(crate) fn sought(&self, source: Option<usize>, tag: impl Tag) -> (Address, Result<()>) {
         let valid = source.map_or(Ok(()), |source| self.has("source", source));
-        match tag.widen() {
-            Some(tag) => (tag as usize, valid.and_then(|()| self.has_tag(tag))),
-            None => (ANY_TAG, valid),
-        }
+        let valid = valid.and_then(|()| tag.widen().map_or(Ok(()), check_tag));
+        (self.state.context.user(source, tag.widen().map_or(ANY_TAG, |tag| tag as u32)), valid)
     }
+}
 
-    #[inline(always)]
-    fn has_tag(&self, tag: i128) -> Result<()> {
-        let largest = self.state.largest_tag();
-        let fits = (0..=largest as i128).contains(&tag);
-        require!(fits, "tag {tag} is out of range: this MPI takes 0 to {largest}")
-    }
+#[inline(always)]
+fn check_tag(tag: i128) -> Result<()> {
+    let fits = (0..=LARGEST_TAG.into()).contains(&tag);
+    require!(fits, "tag {tag} is out of range: tags go from 0 to {LARGEST_TAG}")
 }

@@ -36,14 +36,34 @@ pub(crate) fn overwrite<T: Datatype, R>(
     outcome
 }
 
+/// Gives every byte a defined value, which is whatever its memory holds.
+///
+/// Reused memory may have been padding, and Rust forbids reading that as a number. Assembly that gets
+/// the address counts as having written all bytes, although this is none at all.
+#[inline(always)]
+fn initialise(bytes: &mut [Byte]) {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: it does nothing, and may count as writing memory that is borrowed uniquely.
+    unsafe {
+        std::arch::asm!("/* {} */", in(reg) bytes.as_mut_ptr(), options(nostack, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    // SAFETY: the call of a function that the compiler cannot know has the same effect.
+    unsafe {
+        static NOTHING: fn(&mut [Byte]) = |_| {};
+        ptr::read_volatile(&NOTHING)(bytes);
+    }
+}
+
 /// The values in `bytes`, which must be aligned. Invalid tags are replaced without a report.
 pub(crate) fn as_values<T: Datatype>(bytes: &mut [Byte], len: usize) -> &mut [T] {
     let start = bytes.as_ptr().cast::<T>();
     assert!(start.is_aligned() && Some(bytes.len()) == len.checked_mul(size_of::<T>()));
+    initialise(bytes);
     if T::LAYOUT.restricted {
         repair(T::LAYOUT, bytes);
     }
-    // SAFETY: the alignment, the length and the tags were just checked.
+    // SAFETY: all bytes are initialised, and the alignment, the length and the tags were just checked.
     unsafe { slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), len) }
 }
 

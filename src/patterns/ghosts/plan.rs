@@ -65,7 +65,7 @@ impl<T: Datatype> Ghosts<T> {
                     Places { from: sides[direction].clone(), to: sides[1 - direction].clone() };
                 (peer, [0; 2], [places.from.len(), places.to.len()], places)
             });
-            Plan::open(parent, call, 1, wanted)
+            Plan::open(parent, call, wanted)
         };
         Ok(Self { plans: [open(FORWARD)?, open(REVERSE)?], parent: parent.clone(), links })
     }

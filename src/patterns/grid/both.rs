@@ -51,8 +51,8 @@ impl Grid<2> {
             })
         };
         // Every rank ends its row before it waits for its column, so no two wait for each other.
-        // These settings make a call wait at its start.
-        match settings.check || settings.profile || self.comm().state.hosts.count() == 1 {
+        // The profile makes a call wait at its start.
+        match settings.profile || self.comm().state.hosts.count() == 1 {
             true => across(&mut || {}).and(down(&mut |_| Ok(()))),
             false => down(&mut across),
         }

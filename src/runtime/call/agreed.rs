@@ -6,9 +6,11 @@ use std::ops::Deref;
 use super::Call;
 
 use crate::base::Result;
+use crate::data::{Datatype, bytes};
 use crate::profile::Path;
+use crate::runtime::Need;
 use crate::shm::Stream;
-use crate::sys::{self, MpiCall, ReduceKind, library};
+use crate::sys::{self, MpiCall, ReduceKind, library, life};
 
 /// A call that all ranks are known to be in, with the same arguments.
 ///
@@ -39,7 +41,7 @@ impl Agreed<'_> {
 
     /// Runs `streams` to their ends through the mailboxes. All ranks must be on this host.
     pub(crate) fn streams(&self, streams: &mut Vec<Stream<'_>>) {
-        let (comm, mut wait) = (self.comm, self.wait());
+        let (comm, mut wait) = (self.comm, self.wait_for(None, Need::Time));
         let (node, host) = (self.node(), comm.route.host().expect("the node path"));
         self.took(Path::Node);
         while !streams.is_empty() {
@@ -56,8 +58,8 @@ impl Agreed<'_> {
                 !stream.is_over()
             });
             match (moved, spins) {
-                (true, _) => wait = self.wait(),
-                (false, true) => _ = wait.pause(false),
+                (true, _) => wait = self.wait_for(None, Need::Time),
+                (false, true) => wait.pause(),
                 (false, false) => wait.idle(),
             }
         }
@@ -72,8 +74,27 @@ impl Agreed<'_> {
         mut idle: impl FnMut(),
     ) {
         self.took(Path::Mpi);
-        let mut wait = self.wait();
+        let mut wait = self.wait_for(None, Need::Time);
+        let idle = || {
+            idle();
+            wait.idle();
+        };
         // SAFETY: the ranks have agreed.
-        unsafe { sys::run_all(comm, calls, first, || (idle(), wait.idle()).1) };
+        unsafe { sys::run_all(comm, calls, first, idle) };
+    }
+
+    /// Receives a value that has come with `tag` from any rank. All that send with it must send a `T`.
+    pub(crate) fn try_receive<T: Datatype>(
+        &self,
+        comm: &sys::Comm,
+        tag: usize,
+    ) -> Option<(usize, T)> {
+        let (found, mut values) = (comm.probe(tag)?, [bytes::blank()]);
+        assert_eq!(found.bytes, size_of::<T>());
+        let source = Some(found.source);
+        // SAFETY: only this thread uses the tag, so the message is the one that was probed, and fits.
+        let receive = |data: &mut _| unsafe { comm.run(MpiCall::Receive { source, tag, data }) };
+        bytes::overwrite(&mut values, receive).unwrap_or_else(|why| life::fail(why));
+        Some((found.source, values[0]))
     }
 }

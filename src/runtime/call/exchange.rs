@@ -9,6 +9,7 @@ use crate::base::Result;
 use crate::check::Header;
 use crate::op::Kernel;
 use crate::profile::Path;
+use crate::runtime::link::Mailboxes;
 use crate::runtime::{Awaited, Need, Route, Wait};
 use crate::shm::ShmCall;
 use crate::sys::SharedSegment;
@@ -57,7 +58,7 @@ impl<'a> Call<'a> {
         )
     }
 
-    fn synchronise(&self, steps: &[Step], extent: usize) -> Result<()> {
+    pub(super) fn synchronise(&self, steps: &[Step], extent: usize) -> Result<()> {
         self.verdict(
             extent,
             self.exchange(steps, self.signature.header(extent), &mut { Payload::NONE }),
@@ -101,7 +102,7 @@ impl<'a> Call<'a> {
         work(&unsafe { ShmCall::new(self.node(), host, &barrier) })
     }
 
-    fn route_path(&self) -> Path {
+    pub(in crate::runtime) fn route_path(&self) -> Path {
         match self.comm.route {
             Route::Alone => Path::Local,
             Route::Node(_) => Path::Node,
@@ -117,7 +118,7 @@ impl<'a> Call<'a> {
         steps: &[Step],
         header: Header,
         payload: &mut Payload<'_, K>,
-    ) -> u64 {
+    ) -> u32 {
         let mut exchange = Exchange::new(header);
         let status = self.poll(&mut exchange, steps, payload, self.runtime.spins());
         status.unwrap_or_else(move || self.wait_for_exchange(exchange, steps, payload, None))
@@ -130,9 +131,9 @@ impl<'a> Call<'a> {
         steps: &[Step],
         payload: &mut Payload<'_, K>,
         tries: u32,
-    ) -> Option<u64> {
-        let (comm, (messages, partial)) = (self.comm, &mut *self.comm.buffers.borrow_mut());
-        exchange.poll(steps, &mut comm.links(messages, true, tries), partial, payload)
+    ) -> Option<u32> {
+        let links = &mut self.comm.links(Mailboxes::Any, tries);
+        exchange.poll(steps, links, &mut self.comm.partial.borrow_mut(), payload)
     }
 
     #[inline(never)]
@@ -142,36 +143,53 @@ impl<'a> Call<'a> {
         steps: &[Step],
         payload: &mut Payload<'_, K>,
         mut meanwhile: Option<&mut dyn FnMut()>,
-    ) -> u64 {
+    ) -> u32 {
         let (mut steps, peer) = (Cow::Borrowed(steps), Cell::new(0));
         let need = Need::Collective(self.number);
-        let awaited = |_| Some(Awaited { comm: self.comm.clone(), peer: peer.get(), need });
-        let mut wait = Wait::new(self.runtime, self.signature.site, 1, awaited);
+        let awaited = || Awaited { comm: self.comm.clone(), peer: Some(peer.get()), need };
+        let mut wait = Wait::new(self.runtime, self.signature.site, awaited);
+        // The step at which the peer has been seen to send a packet in the place of a post.
+        let mut packet_at = None;
         loop {
-            let tries = self.runtime.spins().div_ceil(16);
+            let tries = if meanwhile.is_some() { 1 } else { self.runtime.spins_between_pauses() };
             if let Some(status) = self.poll(&mut exchange, &steps, payload, tries) {
                 return status;
             }
             let step = steps[exchange.at];
             peer.set(step.peer);
-            meanwhile.iter_mut().for_each(|work| work());
-            // In a mailbox of the communicator's own, the headers show any mismatch.
-            let is_shared =
-                |at: usize| self.comm.mailboxes.get().is_none_or(|own| own[at].is_none());
-            match step.on_host {
-                None => wait.idle(),
-                Some(at) if wait.pause(meanwhile.is_none()) && is_shared(at) => {
-                    let node = self.node();
-                    // SAFETY: the peer has said that it makes this call as a nonblocking one. It
-                    // needs the message that follows, and answers that, before its next call here.
-                    unsafe { node.withdraw(&node.mailboxes[at]) };
-                    let with_peer = steps.to_mut().iter_mut().filter(|it| it.peer == step.peer);
-                    with_peer.for_each(|it| it.on_host = None);
-                    exchange.sent = false;
-                    exchange = exchange.with(Header::MISMATCH);
+            if packet_at.take() == Some(exchange.at) {
+                self.answer_a_nonblocking_peer(step, &mut exchange, steps.to_mut());
+                continue;
+            }
+            match &mut meanwhile {
+                Some(work) => {
+                    work();
+                    wait.idle();
                 }
-                Some(_) => {}
+                None if step.on_host.is_some() => wait.pause_at_a_mailbox(),
+                None => wait.pause(),
+            }
+            if self.shares_a_mailbox(step) && self.comm.has_a_packet_of_an_exchange(step.peer) {
+                packet_at = Some(exchange.at);
             }
         }
+    }
+
+    /// In a mailbox of the communicator's own, blocking and nonblocking calls meet.
+    fn shares_a_mailbox(&self, step: Step) -> bool {
+        step.on_host.is_some_and(|at| self.comm.mailboxes.get().is_none_or(|own| own[at].is_none()))
+    }
+
+    /// The peer has sent a packet, and its mailbox has been empty since. Had it made this call as a blocking
+    /// one, it would have posted first. So the calls differ, and this rank goes on with packets too.
+    #[cold]
+    fn answer_a_nonblocking_peer(&self, step: Step, exchange: &mut Exchange, steps: &mut [Step]) {
+        let node = self.node();
+        // SAFETY: the peer makes this call as a nonblocking one. It needs the packet that follows, and
+        // answers that, before its next call here.
+        unsafe { node.withdraw(&node.mailboxes[step.on_host.expect("it has a mailbox")]) };
+        steps.iter_mut().filter(|it| it.peer == step.peer).for_each(|it| it.on_host = None);
+        exchange.sent = false;
+        exchange.header.status |= Header::MISMATCH;
     }
 }

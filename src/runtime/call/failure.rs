@@ -3,9 +3,9 @@
 use super::{Call, Kind};
 use crate::base::{Error, ErrorKind, Result};
 use crate::check::Header;
-use crate::data::{Datatype, Owned, bytes};
+use crate::data::{Datatype, bytes};
 use crate::op::{self, Op, Operands, Typed};
-use crate::runtime::{Collective, Operation};
+use crate::runtime::Collective;
 use crate::transport::Payload;
 
 /// A kind travels as its index here.
@@ -17,19 +17,19 @@ const KINDS: [ErrorKind; 8] = {
 impl Call<'_> {
     /// The outcome of an exchange that compared `extent` and ended with `status`.
     #[inline]
-    pub(super) fn verdict(&self, extent: usize, status: u64) -> Result<()> {
+    pub(super) fn verdict(&self, extent: usize, status: u32) -> Result<()> {
         if status == 0 { Ok(()) } else { Err(self.explain(extent, status, None)) }
     }
 
     #[cold]
-    fn explain(&self, extent: usize, status: u64, own: Option<&Error>) -> Error {
+    fn explain(&self, extent: usize, status: u32, own: Option<&Error>) -> Error {
         if status & Header::MISMATCH == 0 {
             return self.first_failure(own);
         }
         // Some ranks may be in a nonblocking call, so the report is made as those make it.
         let header = self.signature.header(extent);
-        let report = Operation::Collective(Collective::report(self.comm, &self.signature, header));
-        self.run_operation(report, Owned::default()).expect_err("a report is an error")
+        let report = self.start_collective(Collective::report(self.comm, &self.signature, header));
+        self.finish(report).1.expect_err("a report is an error")
     }
 
     /// Turns down this rank's arguments. Unless all ranks do the same, that is a mismatch.
@@ -37,8 +37,8 @@ impl Call<'_> {
     pub(super) fn refuse(&self, why: Error) -> Error {
         let (path, waited) = (self.path.clone(), self.waited.clone());
         let call = Call { signature: self.signature.refused(&why), path, waited, ..*self };
-        call.agree(0)
-            .err()
+        self.runtime
+            .holding(Some(why.clone()), || call.agree(0).err())
             .unwrap_or_else(|| self.comm.agreed(why.clone().at(self.signature.site), 0))
     }
 
@@ -63,7 +63,8 @@ impl Call<'_> {
     #[cold]
     fn share_failure(&self, own: &Error) -> Error {
         let header = Header { status: Header::FAILED, ..self.signature.header(0) };
-        self.explain(0, self.exchange(&self.comm.steps, header, &mut { Payload::NONE }), Some(own))
+        let exchange = || self.exchange(&self.comm.steps, header, &mut { Payload::NONE });
+        self.explain(0, self.runtime.holding(Some(own.clone()), exchange), Some(own))
     }
 
     /// Makes the communicator refuse further collectives, after an error that the other ranks cannot
@@ -98,16 +99,6 @@ impl Call<'_> {
         let (rank, text) = (self.comm.world_rank(first), String::from_utf8_lossy(&text));
         let error = Error::new(KINDS[kind], format_args!("rank {rank}: {text}{others}"));
         self.comm.agreed(error, first)
-    }
-
-    /// Waits for all ranks. In checked mode it also compares the shapes of buffers with several axes.
-    pub(super) fn compare_shapes(&self) -> Result<()> {
-        let shape = self.signature.shape.fingerprint;
-        let own = if self.comm.settings.check && shape != 0 { [shape, !shape] } else { [0; 2] };
-        // A bit that is set on one rank and clear on another is now set in both words.
-        let [set, clear] = self.all_reduce_few(own, op::BitOr)?;
-        self.path.set(crate::profile::Path::Local);
-        self.verdict(0, if set & clear == 0 { 0 } else { Header::MISMATCH })
     }
 
     /// An all-reduce of a value of at most 64 bytes, which fits an exchange under any cap.

@@ -6,12 +6,13 @@ mod failure;
 mod host_memory;
 mod message;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefMut};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 pub(crate) use agreed::Agreed;
 
+use super::message::Endpoint;
 use super::{Awaited, CommState, Need, Runtime, Wait};
 use crate::base::Result;
 use crate::check::Signature;
@@ -58,9 +59,8 @@ impl<'a> Call<'a> {
         life::shield(
             #[inline(always)]
             || {
-                let is_plain = !(comm.settings.check | comm.settings.profile) && valid.is_ok();
-                let is_clear =
-                    || !runtime.requests.borrow().holds_back() && comm.broken.get().is_none();
+                let is_plain = !comm.settings.profile && valid.is_ok();
+                let is_clear = || comm.started.borrow().is_empty() && comm.broken.get().is_none();
                 let start = match is_plain && (kind == Kind::Message || is_clear()) {
                     true => None,
                     false => call.prepare(kind, valid)?,
@@ -89,14 +89,16 @@ impl<'a> Call<'a> {
         }
         comm.count.set(self.number);
         // Collectives keep their order, and all ranks have started these before they come here.
-        let mut wait = self.wait();
-        while self.runtime.requests.borrow_mut().first_collective(comm).is_some() {
+        let mut wait = Wait::new(self.runtime, site, || comm.awaited(self.number));
+        while !comm.started.borrow().is_empty() {
+            self.runtime.collectives.borrow_mut().advance_on(comm, 1);
             wait.idle();
         }
         valid.map_err(|why| self.refuse(why))?;
-        if comm.settings.check || comm.settings.profile {
-            self.compare_shapes()?;
-            self.waited.set((start.map_or(Duration::ZERO, |start| start.elapsed()), None));
+        if let Some(start) = start {
+            // A barrier first tells the wait for other ranks from the transfer.
+            self.synchronise(&comm.steps, 0)?;
+            self.waited.set((start.elapsed(), None));
         }
         Ok(start)
     }
@@ -126,30 +128,27 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// This call, for messages on another communicator of the same ranks.
-    pub(super) fn on<'b>(&'b self, comm: &'b Rc<CommState>) -> Call<'b> {
-        Call { comm, path: self.path.clone(), waited: self.waited.clone(), ..*self }
+    #[inline(always)]
+    pub(super) fn endpoint(&self) -> RefMut<'static, Endpoint> {
+        self.comm.job.endpoint.borrow_mut()
     }
 
     /// The segment, on a route that has one.
     #[inline(always)]
     pub(super) fn node(&self) -> &'static Node<SharedSegment> {
-        self.comm.job.node.as_ref().expect("the host has several ranks")
+        self.comm.job.node.expect("the host has several ranks")
     }
 
-    /// A wait of this collective.
-    fn wait(&self) -> Wait<'a, impl Fn(usize) -> Option<Awaited>> {
-        Wait::new(self.runtime, self.signature.site, 1, |_| Some(self.comm.awaited(self.number)))
-    }
-
-    /// A wait of this message.
+    /// A wait of this call, for one `peer` or for any.
     pub(super) fn wait_for(
         &self,
-        peer: usize,
+        peer: Option<usize>,
         need: Need,
-    ) -> Wait<'a, impl Fn(usize) -> Option<Awaited>> {
-        Wait::new(self.runtime, self.signature.site, 1, move |_| {
-            Some(Awaited { comm: self.comm.clone(), peer, need })
+    ) -> Wait<'a, impl Fn() -> Awaited> {
+        Wait::new(self.runtime, self.signature.site, move || Awaited {
+            comm: self.comm.clone(),
+            peer,
+            need,
         })
     }
 }

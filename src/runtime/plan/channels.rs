@@ -5,18 +5,12 @@ use std::rc::Rc;
 
 use super::Neighbour;
 use super::messages::{RECEIVE, SEND};
-use crate::base::{Result, mix};
+use crate::base::Result;
+use crate::check::Site;
 use crate::data::{Datatype, bytes};
-use crate::op::Max;
-use crate::runtime::{Call, CommState};
-use crate::settings::CommSettings;
+use crate::runtime::{Call, CommState, Context, Handle};
 use crate::shm::{Channel, LINE};
-use crate::sys::life;
 use crate::transport::Payload;
-
-/// The tags that plans take from one communicator, which every MPI has. None is used twice, so a
-/// message of a dropped plan can never reach a later one.
-const TAGS: usize = 32_000;
 
 /// Knows the places of one channel's values.
 pub(crate) trait Packer {
@@ -49,9 +43,10 @@ pub(crate) trait Unpack<T, A: ?Sized> {
 pub(crate) type Wanted<P> = (usize, [usize; 2], [usize; 2], P);
 
 pub(crate) struct Channels<T, P> {
-    /// One that plans share, and that has no other messages.
-    pub(crate) comm: Rc<CommState>,
-    tags: Range<usize>,
+    pub(super) comm: Rc<CommState>,
+    pub(super) context: Context,
+    /// The call that has made the plan, by which reports name it.
+    pub(super) made_at: Site,
     pub(super) ends: Vec<End<T, P>>,
     /// The bytes that this rank sends in a turn.
     pub(crate) bytes: usize,
@@ -87,51 +82,61 @@ pub(super) enum Way<T> {
         from: usize,
     },
     Slots(Channel<0>),
-    /// The outgoing and the incoming buffer, which are in the request table while they are `under_way`.
-    /// Each has at least one element, since an empty message is a refusal.
+    /// The outgoing and the incoming buffer, which are with the endpoint while they are `under_way`.
     Messages {
         buffers: [Vec<T>; 2],
-        under_way: [Option<usize>; 2],
+        under_way: [Option<Handle>; 2],
+        /// Whether the incoming buffer has been filled in this turn.
+        has_received: bool,
     },
 }
 
 impl<T: Datatype, P> Channels<T, P> {
     /// The same on all ranks, and another for each plan of a communicator.
     pub(crate) fn id(&self) -> u64 {
-        mix(self.comm.id, self.tags.start as u64)
+        self.context.id
     }
 
-    /// Opens the `wanted` channels, whose tags are below `tags`. Any error is the same on all ranks.
-    pub(crate) fn open(call: &Call<'_>, tags: usize, wanted: Vec<Wanted<P>>) -> Result<Self>
+    /// Opens the `wanted` channels. Any error is the same on all ranks.
+    pub(crate) fn open(call: &Call<'_>, wanted: Vec<Wanted<P>>) -> Result<Self>
     where
         P: Packer,
     {
-        let (comm, tags) = call.take_tags(tags)?;
-        let (rank, parent) = (comm.raw.rank, call.comm);
-        let neighbour = |&(peer, own, lengths, _): &Wanted<P>| {
-            assert!(own.iter().all(|&tag| tag < tags.len()));
-            let bytes = lengths.map(|len| len.saturating_mul(size_of::<T>()));
-            Neighbour { peer, tags: own.map(|tag| tags.start + tag), bytes }
+        let (context, comm, rank) = (call.open_context()?, call.comm, call.comm.raw.rank);
+        let neighbour = |&(peer, tags, lengths, _): &Wanted<P>| Neighbour {
+            peer,
+            tags,
+            bytes: lengths.map(|len| len.saturating_mul(size_of::<T>())),
         };
         let all = Vec::from_iter(wanted.iter().map(neighbour));
         let remote = Vec::from_iter(all.iter().copied().filter(|end| end.peer != rank));
-        let (hosts, shares) = (&parent.hosts.of_rank, parent.route.host().is_some());
+        let (hosts, shares) = (&comm.hosts.of_rank, comm.route.host().is_some());
         let near =
             |peer: usize| shares && hosts.at(peer) == hosts.at(rank) && align_of::<T>() <= LINE;
-        let mut slots = call.on(&comm).match_channels(&remote, near)?.into_iter();
+        let mut slots = call.match_channels(&context, &remote, near)?.into_iter();
 
-        let bytes = all.iter().map(|end| end.bytes[0]).fold(0, usize::saturating_add);
-        let (ends, turns, fills_apart, fills_apart_from_sent) = Default::default();
-        let state = State::Idle;
-        let mut this =
-            Self { comm, tags, ends, bytes, turns, fills_apart, fills_apart_from_sent, state };
+        let mut this = Self {
+            comm: comm.clone(),
+            context,
+            made_at: call.signature.site,
+            ends: Vec::new(),
+            bytes: all.iter().map(|end| end.bytes[0]).fold(0, usize::saturating_add),
+            turns: 0,
+            fills_apart: false,
+            fills_apart_from_sent: false,
+            state: State::Idle,
+        };
         for (neighbour, (_, _, lengths, packer)) in all.iter().copied().zip(wanted) {
             let way = if neighbour.peer == rank {
                 let sends_it = |it: &Neighbour| it.peer == rank && it.tags[0] == neighbour.tags[1];
                 let from = all.iter().position(sends_it).expect("both ends are this rank's");
                 Way::Local { packed: Vec::new(), from }
             } else {
-                let messages = Way::Messages { buffers: Default::default(), under_way: [None; 2] };
+                let messages = Way::Messages {
+                    buffers: Default::default(),
+                    under_way: [None, None],
+                    has_received: false,
+                };
                 slots.next().flatten().map_or(messages, Way::Slots)
             };
             this.ends.push(End { neighbour, lengths, spans: packer.spans(), packer, way });
@@ -142,7 +147,7 @@ impl<T: Datatype, P> Channels<T, P> {
                 Way::Local { packed, .. } => *packed = bytes::zeroed(*sent)?,
                 Way::Slots(_) => {}
                 Way::Messages { buffers, .. } => {
-                    *buffers = [bytes::zeroed(1.max(*sent))?, bytes::zeroed(1.max(*received))?];
+                    *buffers = [bytes::zeroed(*sent)?, bytes::zeroed(*received)?];
                 }
             }
         }
@@ -157,46 +162,11 @@ impl<T: Datatype, P> Channels<T, P> {
     }
 }
 
-impl Call<'_> {
-    /// Unused tags on the communicator for plans, which is made when there is none that has enough.
-    pub(in crate::runtime) fn take_tags(
-        &self,
-        count: usize,
-    ) -> Result<(Rc<CommState>, Range<usize>)> {
-        let parent = self.comm;
-        let [serial, count] =
-            self.all_reduce_few([self.runtime.next_serial(), count as u64], Max)?;
-        let (known, count) = (parent.plans.take(), count as usize);
-        let (comm, first) = match known.filter(|(_, first)| first + count <= TAGS) {
-            Some(known) => known,
-            None => {
-                let (raw, members) = (parent.raw.duplicate()?, parent.members.clone());
-                let settings =
-                    CommSettings { node: false, skip_comparison: false, ..parent.settings };
-                (CommState::new(parent.job, raw, serial, members, settings)?, 0)
-            }
-        };
-        comm.is_for_plans.set(true);
-        parent.plans.replace(Some((comm.clone(), first + count)));
-        Ok((comm, first..first + count))
-    }
-}
-
 impl<T, P> Drop for Channels<T, P> {
     fn drop(&mut self) {
-        let runtime = self.comm.job.runtime;
-        runtime.unregister_plan(self.comm.id, self.tags.clone(), self.turns);
         for end in self.ends.drain(..) {
-            match end.way {
-                Way::Slots(channel) => self.comm.job.close(channel),
-                // After MPI has ended, or inside an op, the messages just stay in the table.
-                Way::Messages { under_way, .. } => {
-                    if let Ok(_busy) = runtime.enter() {
-                        let release = |index| runtime.requests.borrow_mut().release(index);
-                        life::shield(|| under_way.into_iter().flatten().for_each(release));
-                    }
-                }
-                Way::Local { .. } => {}
+            if let Way::Slots(channel) = end.way {
+                self.comm.job.close(channel);
             }
         }
     }

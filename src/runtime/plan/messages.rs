@@ -1,17 +1,14 @@
-//! The channels that are MPI messages: through buffers, or straight from and into the arrays.
+//! The channels that are messages: through buffers, or straight from and into the arrays.
 
 use std::ops::Range;
 use std::time::Instant;
 use std::{mem, ptr};
 
-use super::Neighbour;
-use super::channels::{Channels, End, Unpack, Way};
+use super::channels::{Channels, End, Way};
 use crate::base::{ErrorKind, Result};
 use crate::data::{Byte, Datatype, Owned, bytes, in_bytes};
-use crate::profile::Path;
-use crate::runtime::request::Message;
-use crate::runtime::{Awaited, Call, Need, Operation, Wait};
-use crate::sys::Action;
+use crate::runtime::{Call, Contents, Handle, Need, SendMode};
+use crate::sys::life;
 
 /// From so many bytes on, a message gains by going straight from or into the array.
 const DIRECT: usize = 1024;
@@ -29,52 +26,66 @@ impl<T: Datatype, P> End<T, P> {
         let gains = !T::LAYOUT.restricted && self.neighbour.bytes[side] >= DIRECT;
         self.spans[side].clone().filter(|_| matches!(self.way, Way::Messages { .. }) && gains)
     }
-
-    pub(super) fn start_buffered(&mut self, call: &Call<'_>, side: usize) {
-        self.start_buffered_as::<T>(call, side);
-    }
-
-    /// A framed message claims to hold elements of `U`, which are as large.
-    pub(super) fn start_buffered_as<U: Datatype>(&mut self, call: &Call<'_>, side: usize) {
-        let Way::Messages { buffers, under_way } = &mut self.way else { return };
-        let (len, data) = (buffers[side].len(), Owned::new(mem::take(&mut buffers[side])));
-        under_way[side] = Some(call.start_planned::<U>(&self.neighbour, side, len, data));
-    }
-
-    /// Waits for a side, and returns whether it was under way.
-    pub(super) fn complete_buffered(
-        &mut self,
-        call: &Call<'_>,
-        side: usize,
-        turn: u64,
-    ) -> Result<bool> {
-        let Way::Messages { buffers, under_way } = &mut self.way else { return Ok(false) };
-        let Some(index) = under_way[side].take() else { return Ok(false) };
-        let (mut data, ended) = call.complete_planned(index, &self.neighbour, turn);
-        let valid;
-        (buffers[side], valid) = data.take_vec();
-        ended.and(valid).map(|()| true)
-    }
-
-    pub(super) fn receive_buffered<A: ?Sized>(
-        &mut self,
-        call: &Call<'_>,
-        turn: u64,
-        array: &mut A,
-    ) -> Result<()>
-    where
-        P: Unpack<T, A>,
-    {
-        if self.complete_buffered(call, RECEIVE, turn)?
-            && let Way::Messages { buffers, .. } = &self.way
-        {
-            self.packer.unpack(array, &buffers[RECEIVE][..self.lengths[RECEIVE]]);
-        }
-        Ok(())
-    }
 }
 
 impl<T: Datatype, P> Channels<T, P> {
+    /// Starts one side of the channel `at` on `data`, which must have that side's bytes.
+    fn start_message(&mut self, call: &Call<'_>, at: usize, side: usize, data: Owned) {
+        let End { neighbour, lengths, way, .. } = &mut self.ends[at];
+        let Way::Messages { under_way, .. } = way else { unreachable!("it has no messages") };
+        let address = neighbour.address(&self.context, side);
+        let contents = &Contents::of::<T>(lengths[side]).unnamed();
+        let handle = match side {
+            // The neighbours are half way through the turn, so an error cannot be returned.
+            SEND => call
+                .start_send(address, contents, data, SendMode::Standard)
+                .unwrap_or_else(|why| life::fail(why.at(call.signature.site))),
+            _ => call.start_receive(address, contents, data),
+        };
+        under_way[side] = Some(handle.needing(Need::Plan(self.made_at)));
+    }
+
+    pub(super) fn start_buffered(&mut self, call: &Call<'_>, at: usize, side: usize) {
+        if let Way::Messages { buffers, .. } = &mut self.ends[at].way {
+            let data = Owned::new(mem::take(&mut buffers[side]));
+            self.start_message(call, at, side, data);
+        }
+    }
+
+    /// Waits for a side of the channel `at`, and hands back its buffer if it was under way.
+    fn complete_message(
+        &mut self,
+        call: &Call<'_>,
+        at: usize,
+        side: usize,
+    ) -> Option<(Owned, Result<()>)> {
+        let Way::Messages { under_way, .. } = &mut self.ends[at].way else { return None };
+        let handle: Handle = under_way[side].take()?;
+        let (start, peer) = (call.comm.settings.profile.then(Instant::now), handle.awaited().peer);
+        let (data, ended) = call.finish(handle);
+        call.has_waited(start, peer);
+        // Only the mark of a refusal does not fit.
+        let is_refused = ended.as_ref().is_err_and(|why| why.kind() == ErrorKind::Data);
+        Some((data, if is_refused { Err(self.refusal_of(call, at)) } else { ended }))
+    }
+
+    /// Waits for a side that uses its buffer, if that is under way.
+    pub(super) fn complete_buffered(
+        &mut self,
+        call: &Call<'_>,
+        at: usize,
+        side: usize,
+    ) -> Result<()> {
+        let Some((mut data, ended)) = self.complete_message(call, at, side) else { return Ok(()) };
+        let Way::Messages { buffers, has_received, .. } = &mut self.ends[at].way else {
+            unreachable!("it had a message")
+        };
+        let valid;
+        (buffers[side], valid) = data.take_vec();
+        *has_received |= side == RECEIVE;
+        ended.and(valid)
+    }
+
     /// Sends and receives all direct spans. Without `from`, those that are sent lie in `to` as well.
     pub(super) fn transfer(
         &mut self,
@@ -87,79 +98,30 @@ impl<T: Datatype, P> Channels<T, P> {
             let to: *const [Byte] = ptr::from_mut(to);
             let arrays = [from.map_or(to, |from| ptr::from_ref(bytes::of(from))), to];
             for (side, array) in [SEND, RECEIVE].into_iter().zip(arrays) {
-                for end in &mut self.ends {
-                    let Some(span) = end.direct_span(side) else { continue };
-                    let Way::Messages { under_way, .. } = &mut end.way else { continue };
-                    let (len, span) = (span.len(), in_bytes::<T>(span));
-                    assert!(span.end <= array.len() && len == end.lengths[side]);
+                for at in 0..self.ends.len() {
+                    let Some(span) = self.ends[at].direct_span(side) else { continue };
+                    assert!(span.len() == self.ends[at].lengths[side]);
+                    let span = in_bytes::<T>(span);
+                    assert!(span.end <= array.len());
                     let start = array.cast::<Byte>().wrapping_add(span.start);
                     // SAFETY: the span lies in its array, and meets no other if it is written. All
                     // messages are complete before this returns, and a panic in a call ends the process.
                     let data =
                         unsafe { Owned::borrowed(ptr::slice_from_raw_parts(start, span.len())) };
-                    under_way[side] =
-                        Some(call.start_planned::<T>(&end.neighbour, side, len, data));
+                    self.start_message(call, at, side, data);
                 }
             }
             let mut outcome = Ok(());
             for side in [RECEIVE, SEND] {
-                for end in self.ends.iter_mut().filter(|end| end.direct_span(side).is_some()) {
-                    let Way::Messages { under_way, .. } = &mut end.way else { continue };
-                    let index = under_way[side].take().expect("it was started");
-                    outcome =
-                        outcome.and(call.complete_planned(index, &end.neighbour, self.turns).1);
+                for at in 0..self.ends.len() {
+                    if self.ends[at].direct_span(side).is_some() {
+                        let ended =
+                            self.complete_message(call, at, side).expect("it was started").1;
+                        outcome = outcome.and(ended);
+                    }
                 }
             }
             outcome
         })
-    }
-}
-
-impl Call<'_> {
-    /// Starts one side of a channel. `data` must have that side's bytes, but at least an element, or
-    /// none to refuse a turn.
-    pub(super) fn start_planned<T: Datatype>(
-        &self,
-        &Neighbour { peer, tags, bytes }: &Neighbour,
-        side: usize,
-        len: usize,
-        data: Owned,
-    ) -> usize {
-        self.took(Path::Mpi);
-        assert!(
-            data.span().1 == len * size_of::<T>() && (side == SEND || data.span().1 >= bytes[side])
-        );
-        let action = match side {
-            SEND => Action::Send { dest: peer, tag: tags[SEND] },
-            _ => Action::Receive { source: peer, tag: tags[RECEIVE] },
-        };
-        // SAFETY: the two ends have compared their lengths. The only other message with this tag follows
-        // the mark of a refusal, and is received before the next turn.
-        let message = unsafe { Message::new::<T>(self.comm, action, len).planned() };
-        self.start(Operation::Message(message), data)
-    }
-
-    fn complete_planned(&self, index: usize, end: &Neighbour, turn: u64) -> (Owned, Result<()>) {
-        self.took(Path::Mpi);
-        let requests = &self.runtime.requests;
-        let awaited = |_| {
-            let awaited = requests.borrow().awaited(index)?;
-            let Need::Sender(tag) = awaited.need else { return Some(awaited) };
-            Some(Awaited { need: Need::Plan { tag, turn }, ..awaited })
-        };
-        let mut wait = Wait::new(self.runtime, self.signature.site, 1, awaited);
-        let start = self.comm.settings.profile.then(Instant::now);
-        while !requests.borrow_mut().poll(index) {
-            wait.idle();
-        }
-        self.has_waited(start, end.peer);
-        let (data, ended) = requests.borrow_mut().complete(index);
-        // Only the mark of a refusal does not fit.
-        (
-            data,
-            ended.map_err(
-                |why| if why.kind() == ErrorKind::Data { self.refusal_of(end) } else { why },
-            ),
-        )
     }
 }

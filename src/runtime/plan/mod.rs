@@ -1,7 +1,7 @@
 //! Plans: channels between pairs of ranks that are matched once, and then used many times.
 //!
 //! To a rank of the same host a channel is two slots in the segment. To any other rank, or when the
-//! segment is full, it is an MPI message in each direction.
+//! segment is full, it is a message in each direction.
 #![allow(unsafe_code)]
 
 mod channels;

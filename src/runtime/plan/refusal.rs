@@ -3,21 +3,18 @@
 //! It takes the turn all the same, so that no neighbour waits for it, or gets a later turn's values. Each
 //! channel carries a mark, which is a status in a slot or a message that does not fit. The cause follows as a message.
 
-use super::Neighbour;
 use super::channels::{Channels, Packer, State, Unpack, Way};
 use super::messages::{RECEIVE, SEND};
 use crate::base::{Error, error};
-use crate::data::{Datatype, Owned, Text};
+use crate::data::{Datatype, Text};
 use crate::runtime::Call;
-use crate::sys::Action;
 
 type Cause = Text<256>;
 
-/// The receives for the pieces of a framed message may be posted already. So there the mark has the usual
-/// number of bytes, and this type, which cannot be the elements' own.
+/// No plan has elements of this type.
 #[derive(Clone, Copy, rankwise_derive::Datatype)]
 #[repr(C)]
-struct Mark<T>(T);
+struct MarkOfARefusal(u8);
 
 /// Takes the place of an array.
 struct Discarded;
@@ -32,26 +29,17 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
     pub(crate) fn refuse(&mut self, call: &Call<'_>, why: &Error) {
         self.begin_turn(call);
         self.state = State::Refused;
-        let release = |index| call.runtime.requests.borrow_mut().release(index);
-        for end in &mut self.ends {
-            match &end.way {
+        for at in 0..self.ends.len() {
+            let to = self.ends[at].neighbour.address(&self.context, SEND);
+            match &self.ends[at].way {
                 Way::Local { .. } => continue,
                 Way::Slots(channel) => call.node().post_with(channel, (1, []), 0, |_| {}),
                 Way::Messages { .. } => {
-                    match call.comm.framed && size_of::<T>() > 0 {
-                        true => end.start_buffered_as::<Mark<T>>(call, SEND),
-                        false => release(call.start_planned::<T>(
-                            &end.neighbour,
-                            SEND,
-                            0,
-                            Owned::default(),
-                        )),
-                    }
-                    end.start_buffered(call, RECEIVE);
+                    call.post_value(to, MarkOfARefusal(0));
+                    self.start_buffered(call, at, RECEIVE);
                 }
             }
-            let action = Action::Send { dest: end.neighbour.peer, tag: end.neighbour.tags[SEND] };
-            release(call.start_value(action, Cause::new(why)));
+            call.post_value(to, Cause::new(why));
         }
     }
 
@@ -66,13 +54,12 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
     }
 }
 
-impl Call<'_> {
-    /// The error of a neighbour whose mark has come.
+impl<T, P> Channels<T, P> {
+    /// The error of the neighbour on the channel `at`, whose mark has come.
     #[cold]
-    pub(super) fn refusal_of(&self, end: &Neighbour) -> Error {
-        let action = Action::Receive { source: end.peer, tag: end.tags[RECEIVE] };
-        let cause = self.complete_value(self.start_value(action, Cause::EMPTY));
-        let rank = self.comm.world_rank(end.peer);
-        error!(Argument, "rank {rank}: {}", cause.unwrap_or(Cause::EMPTY))
+    pub(super) fn refusal_of(&self, call: &Call<'_>, at: usize) -> Error {
+        let neighbour = &self.ends[at].neighbour;
+        let cause: Cause = call.receive_value(neighbour.address(&self.context, RECEIVE));
+        error!(Argument, "rank {}: {cause}", call.comm.world_rank(neighbour.peer))
     }
 }

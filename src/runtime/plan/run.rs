@@ -3,13 +3,13 @@
 use std::ptr;
 use std::time::Instant;
 
-use super::Neighbour;
 use super::channels::{Channels, End, Pack, Packer, State, Unpack, Way};
 use super::messages::{RECEIVE, SEND};
 use crate::base::{ErrorKind, Result, claim_start, copy, drain, error};
+use crate::check::Site;
 use crate::data::{Byte, Datatype, bytes};
 use crate::profile::Path;
-use crate::runtime::{Awaited, Call, Need, Wait};
+use crate::runtime::{Call, Need};
 use crate::shm::Channel;
 
 impl<T: Datatype, P: Packer> Channels<T, P> {
@@ -79,7 +79,8 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
     {
         self.begin_turn(call);
         let (elements, mut left_out) = (P::elements(array), false);
-        for end in &mut self.ends {
+        for at in 0..self.ends.len() {
+            let end = &mut self.ends[at];
             let is_direct = [SEND, RECEIVE].map(|side| lent && end.direct_span(side).is_some());
             let End { neighbour, lengths, packer, spans, way } = end;
             match way {
@@ -94,11 +95,11 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
                 Way::Local { packed, .. } => packer.pack(array, packed),
                 Way::Messages { buffers, .. } => {
                     if !is_direct[SEND] {
-                        packer.pack(array, &mut buffers[SEND][..lengths[SEND]]);
+                        packer.pack(array, &mut buffers[SEND]);
                     }
                     left_out |= is_direct != [false; 2];
                     for side in [SEND, RECEIVE].into_iter().filter(|&side| !is_direct[side]) {
-                        end.start_buffered(call, side);
+                        self.start_buffered(call, at, side);
                     }
                 }
             }
@@ -115,7 +116,8 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
         self.complete(call, array, Ok(()))
     }
 
-    /// As [`Self::finish`], for a turn that has had this `outcome` so far.
+    /// As [`Self::finish`], for a turn that has had this `outcome` so far. Nothing is unpacked until all
+    /// neighbours are known to have sent values, so that a turn which fails can be repeated.
     #[inline(always)]
     fn complete<A: ?Sized>(
         &mut self,
@@ -129,69 +131,95 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
         assert!(self.state == State::Started && ptr::eq(&**call.comm, &*self.comm));
         let mut has_messages = false;
         for at in 0..self.ends.len() {
-            let End { neighbour, lengths, packer, spans, way } = &self.ends[at];
-            match way {
-                Way::Slots(channel) => {
-                    call.took(Path::Node);
-                    if call.comm.settings.profile
-                        || call.node().peek(channel, call.runtime.spins()).is_none()
-                    {
-                        call.wait_for_post(channel, neighbour, self.turns);
-                    }
-                    let mut is_refused = false;
-                    let empty = |(status, _), sent: &mut [Byte]| match P::elements_mut(array)
-                        .zip(spans[RECEIVE].as_ref())
-                    {
-                        _ if status != 0 => is_refused = true,
-                        Some((all, filled)) => {
-                            let fill = |room: &mut _| {
-                                drain(room, sent, Byte::ZERO);
-                                Ok(())
-                            };
-                            bytes::overwrite(&mut all[filled.clone()], fill)
-                                .unwrap_or_else(|error| outcome = Err(error));
-                        }
-                        None => {
-                            claim_start(sent);
-                            packer.unpack(array, bytes::as_values(sent, lengths[RECEIVE]));
-                        }
-                    };
-                    assert!(call.node().take_with(channel, 1, |_| true, empty));
-                    if is_refused {
-                        outcome = outcome.and(Err(call.refusal_of(neighbour)));
-                    }
-                }
-                Way::Local { from, .. } => {
-                    if let Way::Local { packed, .. } = &self.ends[*from].way {
-                        packer.unpack(array, packed);
-                    }
+            match &self.ends[at].way {
+                Way::Slots(channel) if self.await_post(call, at, channel) != 0 => {
+                    outcome = outcome.and(Err(self.refusal_of(call, at)));
                 }
                 Way::Messages { .. } => {
                     has_messages = true;
-                    outcome = outcome.and(self.ends[at].receive_buffered(call, self.turns, array));
+                    outcome = outcome.and(self.complete_buffered(call, at, RECEIVE));
                 }
+                Way::Slots(_) | Way::Local { .. } => {}
             }
         }
-        for end in self.ends.iter_mut().filter(|_| has_messages) {
-            outcome = outcome.and(end.complete_buffered(call, SEND, self.turns).map(drop));
+        let is_whole = outcome.is_ok();
+        for at in 0..self.ends.len() {
+            outcome = outcome.and(self.empty(call, at, is_whole.then_some(array)));
+        }
+        for at in (0..self.ends.len()).filter(|_| has_messages) {
+            outcome = outcome.and(self.complete_buffered(call, at, SEND));
         }
         let is_in_step = outcome.as_ref().err().is_none_or(|why| why.kind() == ErrorKind::Argument);
         self.state = if is_in_step { State::Idle } else { State::Failed };
         outcome
     }
+
+    /// Puts what has come on the channel `at` in its places, or drops it if there is no `array`.
+    #[inline(always)]
+    fn empty<A: ?Sized>(&mut self, call: &Call<'_>, at: usize, array: Option<&mut A>) -> Result<()>
+    where
+        P: Unpack<T, A>,
+    {
+        let End { lengths, packer, spans, way, .. } = &self.ends[at];
+        let mut outcome = Ok(());
+        match (way, array) {
+            (Way::Slots(channel), array) => {
+                let empty = |_, sent: &mut [Byte]| {
+                    let Some(array) = array else { return };
+                    if let Some((all, filled)) = P::elements_mut(array).zip(spans[RECEIVE].as_ref())
+                    {
+                        outcome = bytes::overwrite(&mut all[filled.clone()], |room| {
+                            drain(room, sent, Byte::ZERO);
+                            Ok(())
+                        });
+                        return;
+                    }
+                    claim_start(sent);
+                    packer.unpack(array, bytes::as_values(sent, lengths[RECEIVE]));
+                };
+                assert!(call.node().take_with(channel, 1, |_| true, empty));
+            }
+            (Way::Local { from, .. }, Some(array)) => {
+                if let Way::Local { packed, .. } = &self.ends[*from].way {
+                    packer.unpack(array, packed);
+                }
+            }
+            (Way::Messages { buffers, has_received: true, .. }, Some(array)) => {
+                packer.unpack(array, &buffers[RECEIVE]);
+            }
+            _ => {}
+        }
+        if let Way::Messages { has_received, .. } = &mut self.ends[at].way {
+            *has_received = false;
+        }
+        outcome
+    }
+
+    /// Waits for the peer's post in the slots of the channel `at`, and returns its status.
+    #[inline(always)]
+    fn await_post(&self, call: &Call<'_>, at: usize, channel: &Channel<0>) -> u8 {
+        call.took(Path::Node);
+        let tries = if call.comm.settings.profile { 0 } else { call.runtime.spins() };
+        let status = call.node().peek_status(channel, tries);
+        status.unwrap_or_else(|| {
+            call.wait_for_post(channel, self.ends[at].neighbour.peer, self.made_at)
+        })
+    }
 }
 
 impl Call<'_> {
     #[inline(never)]
-    fn wait_for_post(&self, channel: &Channel<0>, end: &Neighbour, turn: u64) {
-        let (peer, need) = (end.peer, Need::Plan { tag: end.tags[1], turn });
-        let is_missing = |tries| self.node().peek(channel, tries).is_none();
-        let awaited = |_| is_missing(1).then(|| Awaited { comm: self.comm.clone(), peer, need });
-        let mut wait = Wait::new(self.runtime, self.signature.site, 1, awaited);
+    fn wait_for_post(&self, channel: &Channel<0>, peer: usize, made_at: Site) -> u8 {
+        let mut wait = self.wait_for(Some(peer), Need::Plan(made_at));
         let start = self.comm.settings.profile.then(Instant::now);
-        while is_missing(self.runtime.spins().div_ceil(16)) {
-            wait.pause(true);
+        loop {
+            if let Some(status) =
+                self.node().peek_status(channel, self.runtime.spins_between_pauses())
+            {
+                self.has_waited(start, peer);
+                return status;
+            }
+            wait.pause_at_a_mailbox();
         }
-        self.has_waited(start, peer);
     }
 }

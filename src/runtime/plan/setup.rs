@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::messages::{RECEIVE, SEND};
 use crate::base::{Result, error};
 use crate::data::{Datatype, Owned};
-use crate::runtime::request::Message;
-use crate::runtime::{Call, Operation};
+use crate::runtime::{Address, Call, Contents, Context, LibraryTag, Need, SendMode};
 use crate::shm::{Channel, Slot};
-use crate::sys::Action;
-use crate::transport::{SLOT, Tag};
+use crate::sys::life;
 
 /// One end of a channel.
 #[derive(Clone, Copy)]
@@ -18,6 +17,12 @@ pub(super) struct Neighbour {
     pub(super) tags: [usize; 2],
     /// The bytes that this rank sends and receives in each turn.
     pub(super) bytes: [usize; 2],
+}
+
+impl Neighbour {
+    pub(super) fn address(&self, context: &Context, side: usize) -> Address {
+        context.library(Some(self.peer), self.tags[side] as u32)
+    }
 }
 
 /// What each end tells the other.
@@ -36,30 +41,28 @@ impl Call<'_> {
     /// No other message may be under way with these tags.
     pub(super) fn match_channels<const WORDS: usize>(
         &self,
+        context: &Context,
         ends: &[Neighbour],
         near: impl Fn(usize) -> bool,
     ) -> Result<Vec<Option<Channel<WORDS>>>> {
         let distinct =
             |at: usize| BTreeSet::from_iter(ends.iter().map(|it| (it.peer, it.tags[at])));
         assert!(distinct(0).len() == ends.len() && distinct(1).len() == ends.len());
-        let node = self.comm.job.node.as_ref();
+        let node = self.comm.job.node;
         node.inspect(|node| node.reclaim());
 
-        let mut offers = Vec::new();
-        for &Neighbour { peer, tags: [out, back], bytes: [sent, received] } in ends {
+        let mut slots = Vec::new();
+        for end @ &Neighbour { peer, tags: [out, back], bytes: [sent, received] } in ends {
             let slot = node.filter(|_| near(peer)).and_then(|it| it.reserve(sent.max(received)));
             let at = slot.as_ref().map_or(usize::MAX, Slot::offset);
             let own = Offer { tags: [back, out], bytes: [received, sent], slot: at };
-            let actions = [
-                Action::Receive { source: peer, tag: back },
-                Action::Send { dest: peer, tag: out },
-            ];
-            offers.push((slot, actions.map(|action| self.start_value(action, own))));
+            self.post_value(end.address(context, SEND), own);
+            slots.push(slot);
         }
         let (mut channels, mut verdict) = (Vec::new(), Ok(()));
-        for (end, (slot, indices)) in ends.iter().zip(offers) {
-            let [theirs, _] = indices.map(|index| self.complete_value::<Offer>(index));
-            let theirs = theirs.filter(|it| (it.tags, it.bytes) == (end.tags, end.bytes));
+        for (end, slot) in ends.iter().zip(slots) {
+            let theirs: Offer = self.receive_value(end.address(context, RECEIVE));
+            let theirs = Some(theirs).filter(|it| (it.tags, it.bytes) == (end.tags, end.bytes));
             if theirs.is_none() {
                 let peer = self.comm.world_rank(end.peer);
                 verdict = Err(error!(Mismatch, "the plan of rank {peer} does not fit this one"));
@@ -68,7 +71,10 @@ impl Call<'_> {
             channels.push(node.zip(slot).and_then(|(node, slot)| match theirs {
                 // SAFETY: the peer is in this call, has found the same two offers, and does likewise.
                 Some(theirs) => Some(unsafe { node.connect(slot, theirs) }),
-                None => (node.release(slot), None).1,
+                None => {
+                    node.release(slot);
+                    None
+                }
             }));
         }
         if verdict.is_err() {
@@ -77,20 +83,25 @@ impl Call<'_> {
         verdict.map(|()| channels).map_err(|error| error.unshared())
     }
 
-    pub(super) fn start_value<T: Datatype>(&self, action: Action, value: T) -> usize {
-        let message = Message::new::<T>(self.comm, action, 1);
-        self.start(Operation::Message(message), Owned::new(vec![value]))
+    /// Sends a value, and waits for nobody.
+    pub(super) fn post_value<T: Datatype>(&self, to: Address, value: T) {
+        let (contents, data) = (Contents::of::<T>(1).unnamed(), Owned::new(vec![value]));
+        let started = self.start_send(to, &contents, data, SendMode::Standard);
+        drop(started.unwrap_or_else(|why| life::fail(why)));
     }
 
-    pub(super) fn complete_value<T: Datatype>(&self, index: usize) -> Option<T> {
-        self.runtime.wait_for_one(self.signature.site, 1, |_| index);
-        let (mut data, outcome) = self.runtime.requests.borrow_mut().complete(index);
-        outcome.ok().map(|()| data.take_vec().0[0])
+    /// Receives a value that the peer is known to send.
+    pub(super) fn receive_value<T: Datatype>(&self, from: Address) -> T {
+        let room = Owned::new(vec![crate::data::bytes::blank::<T>()]);
+        let handle = self.start_receive(from, &Contents::of::<T>(1), room).needing(Need::Answer);
+        let (mut data, outcome) = self.finish(handle);
+        outcome.expect("the two ends keep in step");
+        data.take_vec().0[0]
     }
 
     /// Gives the communicator a channel for each step of its exchange that stays on a host, unless it
     /// has them. Nonblocking collectives, which cannot use the mailboxes that all communicators share,
-    /// then go through shared memory too. All ranks must have agreed on the call.
+    /// then need no packets. All ranks must have agreed on the call.
     pub(crate) fn open_mailboxes(&self) -> Result<()> {
         let comm = self.comm;
         if comm.route.host().is_none_or(|host| host.members.len() == 1)
@@ -100,9 +111,10 @@ impl Call<'_> {
         }
         let peers =
             BTreeSet::from_iter(comm.steps.iter().filter_map(|it| Some((it.peer, it.on_host?))));
-        let (tags, room) = ([Tag::Data.on(&comm.raw); 2], comm.short.max(comm.short_message));
-        let end = |&(peer, _): &_| Neighbour { peer, tags, bytes: [room.clamp(64, SLOT); 2] };
-        let channels = self.match_channels(&Vec::from_iter(peers.iter().map(end)), |_| true)?;
+        let (tags, room) = ([LibraryTag::Mailbox as usize; 2], comm.short.max(comm.short_message));
+        let end = |&(peer, _): &_| Neighbour { peer, tags, bytes: [room.max(64); 2] };
+        let ends = Vec::from_iter(peers.iter().map(end));
+        let channels = self.match_channels(&comm.context, &ends, |_| true)?;
         let mut all = Vec::from_iter((0..self.node().geometry.ranks).map(|_| None));
         peers.iter().zip(channels).for_each(|(&(_, on_host), channel)| all[on_host] = channel);
         comm.mailboxes.get_or_init(|| all.into());

@@ -44,7 +44,7 @@ pub(crate) struct Balancer {
     size: usize,
     neighbours: Vec<usize>,
     start: Instant,
-    messages: RefCell<Messages>,
+    messages: Messages,
     state: RefCell<State>,
 }
 
@@ -82,7 +82,7 @@ impl Balancer {
         let neighbours = Vec::from_iter(bits.map(|bit| rank ^ 1 << bit).filter(|&it| it < size));
         let (ungreeted, open) = (neighbours.clone(), neighbours.clone());
         let state = RefCell::new(State { ungreeted, open, ..State::default() });
-        let messages = RefCell::new(Messages::open(call)?);
+        let messages = Messages::open(call)?;
         let this =
             Rc::new(Self { queue, rank, size, neighbours, start: Instant::now(), messages, state });
         this.neighbours.iter().for_each(|&peer| this.send(peer, Message::Hello));
@@ -119,13 +119,13 @@ impl Balancer {
     }
 
     fn send(&self, dest: usize, message: Message) {
-        self.messages.borrow_mut().send(dest, &[bytes::of_one(&message)]);
+        self.messages.send(dest, &[bytes::of_one(&message)]);
     }
 
     /// Returns whether a neighbour has said `End`.
     fn listen(&self, state: &mut State) -> bool {
-        while let Some((source, message)) = self.messages.borrow_mut().receive() {
-            match bytes::read(message.read()).expect("only these have this tag") {
+        while let Some((source, message)) = self.messages.receive() {
+            match bytes::read(&message).expect("only these have this tag") {
                 Message::Hello => state.ungreeted.retain(|&peer| peer != source),
                 Message::Ask(seconds) => state.asking.push_back((source, seconds)),
                 Message::Give(run) => {
@@ -180,10 +180,6 @@ impl Balancer {
         }
         false
     }
-
-    fn is_over(&self) -> bool {
-        self.state.borrow().open.is_empty() && self.messages.borrow_mut().all_are_sent()
-    }
 }
 
 impl Service for Balancer {
@@ -194,12 +190,10 @@ impl Service for Balancer {
             state.has_ended = true;
             self.neighbours.iter().for_each(|&peer| self.send(peer, Message::End));
         }
-        drop(state);
-        !self.is_over()
+        !state.open.is_empty()
     }
 
-    fn finish(&self) -> bool {
+    fn finish(&self) {
         self.leave();
-        self.is_over()
     }
 }

@@ -2,9 +2,9 @@
 //! in vain.
 
 mod crowding;
-mod failed_scope;
-mod hang_detector;
-mod proof;
+mod deadlock;
+mod questions;
+mod report;
 mod watchdog;
 
 use std::rc::Rc;
@@ -12,7 +12,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub(super) use crowding::Crowding;
-pub(super) use hang_detector::{HangDetector, Question};
+pub(super) use deadlock::Detector;
+pub(crate) use deadlock::Ending;
 
 use super::{CommState, Runtime};
 use crate::check::Site;
@@ -24,143 +25,193 @@ const EAGER_POLLS: u32 = 512;
 const BARE_YIELDS: u32 = 32;
 /// After this long on a crowded core, a wait at a mailbox sleeps between polls.
 const SLEEP_AFTER: Duration = Duration::from_micros(500);
-/// The shortest and the longest time before a question to a peer.
-const QUESTIONS: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(200)];
 /// Of the time between two polls no more than this counts: the job may have been suspended.
 const LONGEST_GAP: Duration = Duration::from_millis(100);
+/// How long a rank that unwinds may wait for others, who may never do their part.
+const WAIT_IN_A_PANIC: Duration = Duration::from_millis(400);
 
-impl Runtime {
-    /// How often a request may be polled before its [`Wait`] begins.
-    pub(crate) fn eager_polls(&self) -> u32 {
-        if self.is_crowded() { 1 } else { EAGER_POLLS }
-    }
-
-    /// How often to look into a channel before anything else is done. Some tens of µs, where each
-    /// rank has a core.
-    #[inline(always)]
-    pub(crate) fn spins(&self) -> u32 {
-        if self.is_crowded() { 1 } else { 1024 }
-    }
-
-    #[inline(always)]
-    fn is_crowded(&self) -> bool {
-        self.crowding.is_crowded()
-    }
-}
-
-/// What a wait needs of one peer.
+/// What a wait needs.
 #[derive(Clone, Copy)]
 pub(crate) enum Need {
-    /// That it joins the collective of this number.
+    /// That the peer joins the collective of this number.
     Collective(u64),
     /// That it sends a message with this tag, or receives one.
-    Sender(usize),
-    Receiver(usize),
-    /// That it starts the plan with this tag for the `turn`th time.
-    Plan {
-        tag: usize,
-        turn: u64,
-    },
+    Sender(u32),
+    Receiver(u32),
+    /// That it takes its turn in the plan that was made here.
+    Plan(Site),
     /// That it serves, which it does also after its program has ended.
     Answer,
+    /// Only time, as far as this rank can tell: all ranks have arrived, and data is moving.
+    Time,
 }
 
 pub(crate) struct Awaited {
     pub(crate) comm: Rc<CommState>,
-    /// This rank itself in a collective at which all have arrived, or if any rank may answer.
-    pub(crate) peer: usize,
+    /// `None` if it may be any rank.
+    pub(crate) peer: Option<usize>,
     pub(crate) need: Need,
 }
 
-/// One wait of one call, which any one of `count` events ends.
+/// What a rank is doing when it serves others.
+#[derive(Clone, Copy)]
+enum Stance<'a> {
+    /// It may go on by itself: it tests a request, or works with another runtime.
+    Polling,
+    Waiting(Site, &'a Awaited),
+    Returned,
+}
+
+/// One wait of one call.
 pub(crate) struct Wait<'a, F> {
     runtime: &'a Runtime,
     site: Site,
-    count: usize,
-    /// Describes an event, or gives `None` if it has happened.
     awaited: F,
     polls: u32,
     yields: u32,
-    long: Option<Long>,
+    clock: Option<Clock>,
 }
 
-/// The state of a wait that has begun to yield.
-#[derive(Clone, Copy)]
-struct Long {
+/// The time of a wait that has begun to yield.
+struct Clock {
     last_poll: Instant,
     waited: Duration,
-    next_question: Duration,
-    /// So many of the events are proved never to happen.
-    proved: usize,
-    /// Whether an answer has said that the receiver of the next one will take no more messages.
-    receiver_gone: bool,
-    /// Whether an answer has said that its rank may have an error to print.
-    may_have_failed: bool,
 }
 
-impl<'a, F: Fn(usize) -> Option<Awaited>> Wait<'a, F> {
-    pub(crate) fn new(runtime: &'a Runtime, site: Site, count: usize, awaited: F) -> Self {
-        Self { runtime, site, count, awaited, polls: 0, yields: 0, long: None }
+impl<'a, F: Fn() -> Awaited> Wait<'a, F> {
+    #[inline]
+    pub(crate) fn new(runtime: &'a Runtime, site: Site, awaited: F) -> Self {
+        Self { runtime, site, awaited, polls: 0, yields: 0, clock: None }
     }
 
     /// Call between two polls of MPI. It ends the job if the wait cannot end.
     pub(crate) fn idle(&mut self) {
         self.polls = self.polls.wrapping_add(1);
         let is_long = self.polls >= EAGER_POLLS && self.polls.is_multiple_of(16);
-        if is_long || self.runtime.is_crowded() {
-            self.pause(false);
-        } else {
-            self.runtime.requests.borrow_mut().advance();
+        if is_long || self.runtime.crowding.is_crowded() {
+            self.pause();
         }
     }
 
-    /// As [`Self::idle`], for a caller that has done its own spinning. Returns true if the peer is
-    /// found to make the awaited collective as a nonblocking one.
-    pub(super) fn pause(&mut self, may_sleep: bool) -> bool {
-        let Self { runtime, site, count, .. } = *self;
-        // On a crowded core the clock and MPI's progress would double the cost of each turn.
+    /// As [`Self::idle`], for a caller that has done its own spinning.
+    pub(crate) fn pause(&mut self) {
+        let runtime = self.runtime;
+        // On a crowded core the clock and MPI's progress would double the cost of each turn. So only
+        // every 64th yield of a short wait is timed, to check again for more ranks than cores.
         runtime.yields.set((runtime.yields.get() + 1) % (2 * BARE_YIELDS));
-        if runtime.is_crowded() && runtime.yields.get() > 0 && self.yields < BARE_YIELDS {
+        if runtime.crowding.is_crowded() && runtime.yields.get() > 0 && self.yields < BARE_YIELDS {
             self.yields += 1;
-            runtime.requests.borrow_mut().advance();
-            thread::yield_now();
-            return false;
+            runtime.collectives.borrow_mut().advance();
+            return thread::yield_now();
         }
-        Inquiry { runtime, site, count, awaited: &self.awaited }.pause(&mut self.long, may_sleep)
+        runtime.pause(self.site, &self.awaited, &mut self.clock);
     }
-}
 
-/// A [`Wait`] on its slow path.
-struct Inquiry<'a> {
-    runtime: &'a Runtime,
-    site: Site,
-    count: usize,
-    awaited: &'a dyn Fn(usize) -> Option<Awaited>,
-}
-
-impl Inquiry<'_> {
-    #[cold]
-    fn pause(&self, long: &mut Option<Long>, may_sleep: bool) -> bool {
-        let before = Instant::now();
-        thread::yield_now();
-        let now = Instant::now();
-        self.runtime.crowding.has_yielded(now - before, os::involuntary_switches);
-        self.runtime.progress(Some(self));
-        let (waited, next_question) = (Duration::ZERO, QUESTIONS[0]);
-        let (last_poll, [receiver_gone, may_have_failed]) = (now, [false; 2]);
-        let first =
-            Long { last_poll, waited, next_question, proved: 0, receiver_gone, may_have_failed };
-        let long = long.get_or_insert(first);
-        long.waited += (now - std::mem::replace(&mut long.last_poll, now)).min(LONGEST_GAP);
-        if may_sleep && self.runtime.is_crowded() && long.waited > SLEEP_AFTER {
+    /// As [`Self::pause`], for a wait that needs nothing of MPI and so may sleep.
+    pub(super) fn pause_at_a_mailbox(&mut self) {
+        self.pause();
+        if self.runtime.crowding.is_crowded() && self.waited() > SLEEP_AFTER {
             // A rank that only yields still counts as busy, and keeps working ranks on one core.
             thread::sleep(SLEEP_AFTER / 10);
         }
-        if thread::panicking() && long.waited > 2 * QUESTIONS[1] {
-            life::fail(format_args!("{} waits for other ranks during a panic", self.site));
+    }
+
+    fn waited(&self) -> Duration {
+        self.clock.as_ref().map_or(Duration::ZERO, |clock| clock.waited)
+    }
+}
+
+impl Runtime {
+    /// How often to look for a peer before anything else is done. Some tens of µs, where each
+    /// rank has a core.
+    #[inline(always)]
+    pub(crate) fn spins(&self) -> u32 {
+        if self.crowding.is_crowded() { 1 } else { 1024 }
+    }
+
+    #[inline]
+    pub(crate) fn spins_between_pauses(&self) -> u32 {
+        self.spins().div_ceil(16)
+    }
+
+    #[cold]
+    fn pause(&self, site: Site, awaited: &dyn Fn() -> Awaited, clock: &mut Option<Clock>) {
+        let before = Instant::now();
+        thread::yield_now();
+        let now = Instant::now();
+        self.crowding.has_yielded(now - before, os::involuntary_switches);
+        let clock = clock.get_or_insert_with(|| {
+            // This tells the search for deadlocks that the wait is another one.
+            self.count_a_step();
+            Clock { last_poll: now, waited: Duration::ZERO }
+        });
+        clock.waited += (now - std::mem::replace(&mut clock.last_poll, now)).min(LONGEST_GAP);
+        if thread::panicking() && clock.waited > WAIT_IN_A_PANIC {
+            life::fail(format_args!("{site} waits for other ranks during a panic"));
         }
-        let Some(awaited) = (self.awaited)(long.proved) else { return false };
-        self.watch(&awaited, long.waited, now);
-        long.waited >= QUESTIONS[0] && self.inquire(&awaited, long)
+        let awaited = awaited();
+        self.progress(Stance::Waiting(site, &awaited), clock.waited);
+        self.watch(site, &awaited, clock.waited);
+    }
+
+    /// Moves everything on, for a rank that has just polled in vain.
+    pub(crate) fn serve(&self) {
+        let (now, steps) = (Instant::now(), self.steps_in_all_jobs());
+        let same_steps = self.polling_since.get().filter(|&(_, before)| before == steps);
+        let (since, _) = same_steps.unwrap_or((now, steps));
+        self.polling_since.set(Some((since, steps)));
+        self.progress(Stance::Polling, now - since);
+    }
+
+    /// Moves everything on, for a rank whose program has been over for so long.
+    pub(crate) fn serve_after_the_end(&self, waited: Duration) {
+        self.progress(Stance::Returned, waited);
+    }
+
+    /// Reads packets, and does what other ranks have asked for.
+    pub(crate) fn serve_other_ranks(&self) {
+        for job in self.jobs.borrow().iter() {
+            job.endpoint.borrow_mut().progress();
+        }
+        self.services.serve();
+    }
+
+    fn progress(&self, stance: Stance<'_>, waited: Duration) {
+        // This comes first, so that it takes in no message that the caller has had no chance to receive.
+        for job in self.jobs.borrow().iter() {
+            job.endpoint.borrow_mut().relieve(waited);
+        }
+        self.serve_other_ranks();
+        self.collectives.borrow_mut().advance();
+        for job in self.jobs.borrow().iter() {
+            job.answer_questions(stance);
+            job.search_for_a_deadlock(stance, waited);
+        }
+        if let Some(outer) = self.outer {
+            outer.serve();
+        }
+    }
+
+    fn steps_in_all_jobs(&self) -> u64 {
+        let jobs = self.jobs.borrow();
+        self.steps.get() + jobs.iter().map(|job| job.endpoint.borrow().counts().steps).sum::<u64>()
+    }
+
+    /// What a rank has done whose program is over.
+    fn end_of_the_program(&self) -> &'static str {
+        if self.in_run.get() {
+            "has returned from run"
+        } else {
+            "has come to the end of the program"
+        }
+    }
+}
+
+impl CommState {
+    /// Whom the nonblocking collective `number` waits for: the peer of the exchange under way, if there
+    /// is one.
+    pub(crate) fn awaited(self: &Rc<Self>, number: u64) -> Awaited {
+        let peer = self.steps.get(self.exchange.borrow().at).map(|step| step.peer);
+        Awaited { comm: self.clone(), peer, need: Need::Collective(number) }
     }
 }

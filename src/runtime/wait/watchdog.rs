@@ -5,80 +5,92 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Awaited, Inquiry, Need, Question};
+use super::questions::{Answer, Question};
+use super::{Awaited, Need, Stance};
+use crate::check::Site;
 use crate::data::text;
+use crate::runtime::{ControlTag, Runtime};
 use crate::sys::life;
 
 /// How long a report waits for the next answer.
 const ANSWER_TIME: Duration = Duration::from_millis(500);
 const UNHEARD: &str = "no answer (busy outside rankwise, stopped, or cut off)";
 
-impl Inquiry<'_> {
+impl Runtime {
     /// Reports if the wait has passed its limit. Lower ranks report first, and a rank that hears of
     /// a report leaves it time to end the job. So thousands of ranks do not all ask each other.
-    pub(super) fn watch(&self, awaited: &Awaited, waited: Duration, now: Instant) {
+    pub(super) fn watch(&self, site: Site, awaited: &Awaited, waited: Duration) {
         let comm = &awaited.comm;
         if let Some(limit) = comm.settings.timeout.filter(|&limit| waited > limit) {
             let delay = Duration::from_millis(30) * (comm.raw.rank + 1).ilog2();
-            let other = comm.job.hang_detector.other_report.get();
-            if waited - limit > delay && other.is_none_or(|at| now > at + 4 * ANSWER_TIME) {
-                self.report(awaited, limit);
+            let other = comm.job.other_report.get();
+            if waited - limit > delay && other.is_none_or(|at| at.elapsed() > 4 * ANSWER_TIME) {
+                let seconds = limit.as_secs_f64();
+                let start = format!("{site} timed out after {seconds} s (RANKWISE_TIMEOUT)");
+                let missing = self.find_the_missing(site, awaited, &start);
+                life::fail(format_args!("{start}: {}", describe_a_timeout(awaited, &missing)))
             }
         }
     }
 
-    /// Asks every rank concerned where it is, reports, and ends the job.
-    fn report(&self, awaited: &Awaited, limit: Duration) -> ! {
-        let (comm, detector) = (&awaited.comm, &awaited.comm.job.hang_detector);
-        let others = (0..comm.raw.size).filter(|&rank| rank != comm.raw.rank);
-        let (number, peers): (_, Vec<_>) = match awaited.need {
-            Need::Collective(number) => (number, others.collect()),
-            Need::Answer if awaited.peer == comm.raw.rank => (0, others.collect()),
-            _ => {
-                let events = (0..self.count).filter_map(self.awaited);
-                (0, events.filter(|it| it.comm.id == comm.id).map(|it| it.peer).collect())
+    /// Asks every rank concerned where it is. Returns those that the wait lacks, each with its place.
+    fn find_the_missing(&self, site: Site, awaited: &Awaited, start: &str) -> Vec<(usize, String)> {
+        let (comm, job) = (&awaited.comm, awaited.comm.job);
+        let mut silent: BTreeSet<_> = match (awaited.need, awaited.peer) {
+            (Need::Time, None) => BTreeSet::new(),
+            (Need::Collective(_), _) | (_, None) => {
+                comm.members.iter().filter(|&member| member != job.rank).collect()
             }
+            (_, Some(peer)) => BTreeSet::from([comm.members.at(peer)]),
         };
-        let mut silent: BTreeSet<_> = peers.into_iter().map(|rank| comm.members.at(rank)).collect();
-        let question = Question { last: true, ..awaited.question() };
-        let start =
-            format!("{} timed out after {} s (RANKWISE_TIMEOUT)", self.site, limit.as_secs_f64());
-        let asking = report_if_stuck(start.clone());
+        job.forget_answers();
+        let asking = report_if_stuck(start.into());
         for &rank in &silent {
-            let _ = asking.send(comm.job.world_rank(rank));
-            detector.ask(rank, question);
+            let _ = asking.send(job.world_rank(rank));
+            let question = Question { communicator: comm.context.id, is_last: true };
+            job.post_control(rank, ControlTag::Question, question);
         }
         drop(asking);
-        let (mut deadline, mut found) = (Instant::now() + ANSWER_TIME, Vec::new());
+        let (mut deadline, mut missing) = (Instant::now() + ANSWER_TIME, Vec::new());
         while !silent.is_empty() && Instant::now() < deadline {
-            self.runtime.progress(Some(self));
-            for (rank, _, status) in detector.answers.take().into_iter().filter(|it| it.1.last) {
+            self.progress(Stance::Waiting(site, awaited), Duration::ZERO);
+            while let Some((rank, answer)) = job.take_control::<Answer>(ControlTag::Answer) {
                 silent.remove(&rank);
                 deadline = Instant::now() + ANSWER_TIME;
-                if status.returned {
-                    found.push((rank, status.end().to_owned()));
-                } else if number == 0 || status.count < number {
-                    found.push((rank, format!("waiting in {}", status.site)));
+                match awaited.need {
+                    _ if answer.has_returned => missing.push((rank, answer.place.to_string())),
+                    Need::Collective(number) if answer.collectives >= number => {}
+                    _ => missing.push((rank, format!("waiting in {}", answer.place))),
                 }
             }
             thread::yield_now();
         }
-        found.extend(silent.into_iter().map(|rank| (rank, UNHEARD.to_owned())));
-        found.sort();
-        let list = |group: &[(usize, String)]| {
-            text::ranks(group.iter().map(|(rank, _)| comm.job.world_rank(*rank)), group.len())
-        };
-        let mut report = match (number, found.len()) {
-            (0, _) => format!("it waits for {}", list(&found)),
-            (_, 0) => "all ranks have arrived, so the call itself takes longer".into(),
-            (_, 1) => format!("{} has not arrived", list(&found)),
-            _ => format!("{} have not arrived", list(&found)),
-        };
-        for group in found.chunk_by(|a, b| a.1 == b.1).take(16) {
-            report += &format!("\n  {}: {}", list(group), group[0].1);
-        }
-        life::fail(format_args!("{start}: {report}{}", self.messages(awaited)))
+        missing.extend(silent.into_iter().map(|rank| (rank, UNHEARD.to_owned())));
+        missing.sort();
+        missing
     }
+}
+
+fn describe_a_timeout(awaited: &Awaited, missing: &[(usize, String)]) -> String {
+    let job = awaited.comm.job;
+    let list = |group: &[(usize, String)]| {
+        text::ranks(group.iter().map(|(rank, _)| job.world_rank(*rank)), group.len())
+    };
+    let mut report = match (awaited.need, missing.len()) {
+        (Need::Collective(_) | Need::Time, 0) => {
+            "all ranks have arrived, so the call itself takes longer".into()
+        }
+        (Need::Collective(_), 1) => format!("{} has not arrived", list(missing)),
+        (Need::Collective(_), _) => format!("{} have not arrived", list(missing)),
+        _ => format!("it waits for {} {}", list(missing), awaited.describe_need()),
+    };
+    for group in missing.chunk_by(|a, b| a.1 == b.1).take(16) {
+        report += &format!("\n  {}: {}", list(group), group[0].1);
+    }
+    for message in job.unreceived() {
+        report += &format!("\n  {message} has not been received");
+    }
+    report
 }
 
 /// Over libfabric, MPI blocks in the first send to a rank until that rank calls it. So this takes each

@@ -1,6 +1,5 @@
 //! Where the blocks lie, and their locks.
 
-use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::{ptr, slice};
@@ -25,7 +24,7 @@ pub(crate) struct Window {
     pub(super) near: Vec<Near>,
     pub(super) own: usize,
     /// Unless all blocks are near.
-    pub(super) messages: Option<RefCell<Messages>>,
+    pub(super) messages: Option<Messages>,
 }
 
 pub(super) struct Near {
@@ -69,7 +68,7 @@ impl Window {
             (len, near[own].bytes.start..near[own].lock.saturating_add(LOCK))
         })?;
         let messages = (ranks.len() < blocks.ranks).then(|| Messages::open(call)).transpose()?;
-        let ((near, own, _), messages) = (lay_out(&ranks), messages.map(RefCell::new));
+        let (near, own, _) = lay_out(&ranks);
         let this = Self { id, size: size_of::<T>(), blocks, memory, near, own, messages };
         // SAFETY: no epoch has begun.
         bytes::as_values::<T>(unsafe { &mut *this.own_block() }, this.owned().len());

@@ -1,11 +1,10 @@
-//! One rank's side of an epoch: it cuts accesses at the blocks' ends, and collects short changes.
+//! One rank's side of an epoch: it cuts accesses at the blocks' ends.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::Window;
-use super::blocks::{Owner, Span};
+use super::blocks::Owner;
 use super::server::{Kind, Server};
 use crate::base::fetching_ahead;
 use crate::data::{Byte, bytes};
@@ -30,10 +29,6 @@ pub(crate) enum Access {
 
 pub(crate) struct Epoch {
     server: Rc<Server>,
-    /// The changes that are still to be made, by [`Owner`], and the bytes of all.
-    near: Vec<Vec<Byte>>,
-    far: BTreeMap<usize, Vec<Byte>>,
-    collected: usize,
 }
 
 #[inline(always)]
@@ -50,10 +45,8 @@ impl Epoch {
     pub(crate) unsafe fn open(call: &Call<'_>, window: Rc<Window>, access: Access) -> Self {
         // SAFETY: the caller vouches for that.
         let server = Rc::new(unsafe { Server::new(window, access) });
-        if server.window.messages.is_some() {
-            call.runtime.services.add(server.clone());
-        }
-        Self { server, near: Vec::new(), far: BTreeMap::new(), collected: 0 }
+        call.runtime.services.add(server.clone());
+        Self { server }
     }
 
     /// Whether other ranks may be waiting for this one to serve them.
@@ -103,52 +96,39 @@ impl Epoch {
     /// message now. `len` must not be 0.
     #[inline(always)]
     pub(crate) fn try_change(&mut self, index: usize, len: usize, data: &[Byte]) -> bool {
-        let (owner, [start, in_block]) = self.server.window.locate(index, len);
+        let (server, mut batches) = (&*self.server, self.server.batches.borrow_mut());
+        let (owner, [start, in_block]) = server.window.locate(index, len);
         match owner {
             _ if in_block < data.len() => return false,
-            _ if data.len() <= SHORT && self.collected < COLLECTED => {
-                self.append(owner, start, data)
+            _ if data.len() <= SHORT && batches.collected < COLLECTED => {
+                batches.append(server, owner, start, data)
             }
-            Owner::Near(near)
-                if (SHORT + 1..=PIECE).contains(&data.len()) && self.server.replaces() =>
-            {
-                self.change_near(near, Some((start, data)), &mut []);
+            Owner::Near(near) if (SHORT + 1..=PIECE).contains(&data.len()) && server.replaces() => {
+                batches.change_near(server, near, Some((start, data)), &mut []);
             }
             _ => return false,
         }
         true
     }
 
-    #[inline(always)]
-    fn append(&mut self, owner: Owner, start: usize, data: &[Byte]) {
-        let batch = match owner {
-            Owner::Near(near) => {
-                if self.near.is_empty() {
-                    self.near.resize(self.server.window.near.len(), Vec::new());
-                }
-                &mut self.near[near]
-            }
-            Owner::Far(rank) => self.far.entry(rank).or_default(),
-        };
-        let span: Span = [start, data.len()];
-        batch.extend_from_slice(bytes::of(&span));
-        batch.extend_from_slice(data);
-        self.collected += size_of::<Span>() + data.len();
-    }
-
     pub(crate) fn change(&mut self, call: &Call<'_>, index: usize, data: &[Byte]) {
         self.for_each_piece(index, data.len(), |this, owner, start, piece| {
+            let (server, mut batches) = (&*this.server, this.server.batches.borrow_mut());
+            let new = &data[piece];
             match owner {
-                Owner::Near(near) => this.change_near(near, Some((start, &data[piece])), &mut []),
-                Owner::Far(_) => this.append(owner, start, &data[piece]),
+                Owner::Near(near) => batches.change_near(server, near, Some((start, new)), &mut []),
+                Owner::Far(_) => batches.append(server, owner, start, new),
             }
-            if this.collected >= COLLECTED {
-                this.pass_all_on(call);
+            if batches.collected >= COLLECTED {
+                batches.pass_on(server);
+                drop(batches);
+                this.wait(call, UNANSWERED);
             }
         });
     }
 
-    /// Changes one element now, and sets `before` to what it was.
+    /// Changes one element now, and sets `before` to what it was. The rank may be polling for a change
+    /// that depends on its own, so all of those are passed on.
     #[inline]
     pub(crate) fn fetch(
         &mut self,
@@ -157,41 +137,20 @@ impl Epoch {
         new: &[Byte],
         before: &mut [Byte],
     ) {
-        match self.server.window.locate(index, 1) {
-            (Owner::Near(near), [start, _]) => self.change_near(near, Some((start, new)), before),
-            (owner @ Owner::Far(rank), [start, _]) => {
-                self.append(owner, start, new);
-                self.send(call, rank, Kind::Fetch);
-                self.take_answer(call, before);
+        let (server, mut batches) = (&*self.server, self.server.batches.borrow_mut());
+        let (owner, [start, _]) = server.window.locate(index, 1);
+        match owner {
+            Owner::Near(near) => batches.change_near(server, near, Some((start, new)), before),
+            Owner::Far(rank) => {
+                batches.append(server, owner, start, new);
+                batches.send(server, rank, Kind::Fetch);
             }
         }
-    }
-
-    #[inline(always)]
-    fn change_near(&mut self, near: usize, last: Option<(usize, &[Byte])>, before: &mut [Byte]) {
-        let batch = self.near.get(near).map_or(&[][..], |batch| batch);
-        self.server.change(near, batch, last, before);
-        self.collected -= batch.len();
-        self.near.get_mut(near).into_iter().for_each(Vec::clear);
-    }
-
-    fn send(&mut self, call: &Call<'_>, rank: usize, kind: Kind) {
-        let batch = self.far.remove(&rank).expect("there are changes");
-        self.collected -= batch.len();
-        self.server.send(rank, kind, &batch);
-        self.wait(call, UNANSWERED);
-    }
-
-    fn pass_all_on(&mut self, call: &Call<'_>) {
-        while let Some((&rank, _)) = self.far.first_key_value() {
-            self.send(call, rank, Kind::Change);
-        }
-        // Each rank starts with another block, so that not all wait for one lock.
-        let (count, own) = (self.near.len(), self.server.window.own);
-        for near in (0..count).map(|step| (own + step) % count) {
-            if !self.near[near].is_empty() {
-                self.change_near(near, None, &mut []);
-            }
+        batches.pass_on(server);
+        drop(batches);
+        match owner {
+            Owner::Near(_) => self.wait(call, UNANSWERED),
+            Owner::Far(_) => self.take_answer(call, before),
         }
     }
 
@@ -205,22 +164,19 @@ impl Epoch {
 
     fn take_answer(&self, call: &Call<'_>, data: &mut [Byte]) {
         self.wait(call, 0);
-        data.copy_from_slice(&self.server.answer.take().read()[size_of::<Kind>()..]);
+        data.copy_from_slice(&self.server.answer.take()[size_of::<Kind>()..]);
     }
 
     /// Returns once all of this rank's changes are made.
     pub(crate) fn flush(&mut self, call: &Call<'_>) {
-        self.pass_all_on(call);
+        self.server.batches.borrow_mut().pass_on(&self.server);
         self.wait(call, 0);
     }
 
     /// All ranks must have flushed, so that each has got its answers.
     pub(crate) fn close(self, call: &Call<'_>) {
         self.server.is_open.set(false);
-        if let Some(messages) = &self.server.window.messages {
-            call.runtime.services.serve();
-            let rank = call.comm.raw.rank;
-            call.serve_while(|| (!messages.borrow_mut().all_are_sent()).then_some(rank));
-        }
+        // This takes the server off the list, so that it does not keep the window.
+        call.runtime.services.serve();
     }
 }

@@ -4,6 +4,7 @@
 //! reached through its owner, which serves requests whenever it waits. No window of MPI's is used.
 #![allow(unsafe_code)]
 
+mod batches;
 mod blocks;
 mod epoch;
 mod server;

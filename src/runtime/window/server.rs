@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use rankwise_derive::Datatype;
 
+use super::batches::Batches;
 use super::blocks::Span;
 use super::{Access, Window};
 use crate::base::fetching_ahead;
-use crate::data::{Byte, Inputs, Owned, bytes};
+use crate::data::{Byte, Inputs, bytes};
 use crate::runtime::Service;
 
 /// A message's first byte. Each request gets one answer.
@@ -33,7 +34,9 @@ pub(super) struct Server {
     /// The ranks that owe an answer, once for each request.
     pub(super) owing: RefCell<Vec<usize>>,
     /// The last answer, with its `Kind`.
-    pub(super) answer: Cell<Owned>,
+    pub(super) answer: Cell<Vec<Byte>>,
+    /// This rank's own changes. They are here so that any wait passes them on.
+    pub(super) batches: RefCell<Batches>,
     pub(super) is_open: Cell<bool>,
 }
 
@@ -47,8 +50,14 @@ impl Server {
     /// Until `is_open` is cleared, all ranks must be in an epoch of this kind, and use the window only
     /// through their servers, or to read if the epoch does. Those must get only whole elements of the window's type.
     pub(super) unsafe fn new(window: Rc<Window>, access: Access) -> Self {
-        let (owing, answer) = Default::default();
-        Self { window, access, owing, answer, is_open: Cell::new(true) }
+        Self {
+            window,
+            access,
+            owing: RefCell::default(),
+            answer: Cell::default(),
+            batches: RefCell::default(),
+            is_open: Cell::new(true),
+        }
     }
 
     pub(super) fn replaces(&self) -> bool {
@@ -100,20 +109,21 @@ impl Server {
 
     pub(super) fn send(&self, dest: usize, kind: Kind, data: &[Byte]) {
         let messages = self.window.messages.as_ref().expect("a rank is not near");
-        messages.borrow_mut().send(dest, &[bytes::of_one(&kind), data]);
+        messages.send(dest, &[bytes::of_one(&kind), data]);
         self.owing.borrow_mut().extend((kind != Kind::Answer).then_some(dest));
     }
 
-    fn receive(&self) -> Option<(usize, Owned)> {
-        self.window.messages.as_ref().filter(|_| self.is_open.get())?.borrow_mut().receive()
+    fn receive(&self) -> Option<(usize, Vec<Byte>)> {
+        self.window.messages.as_ref().filter(|_| self.is_open.get())?.receive()
     }
 }
 
 impl Service for Server {
     fn serve(&self) -> bool {
+        self.batches.borrow_mut().pass_on(self);
         let Window { own, size, .. } = *self.window;
         for (source, message) in std::iter::from_fn(|| self.receive()).take(AT_A_TIME) {
-            let (kind, mut data) = message.read().split_at(size_of::<Kind>());
+            let (kind, mut data) = message.split_at(size_of::<Kind>());
             match bytes::read(kind).expect("only these have this tag") {
                 Kind::Get => self.send(source, Kind::Answer, self.read(own, next_span(&mut data))),
                 kind @ (Kind::Change | Kind::Fetch) => {

@@ -4,9 +4,8 @@
 mod model;
 mod work;
 
-use super::link::Link;
 use super::schedule::Role;
-use super::{Exchange, Payload, Step, recursive_doubling};
+use super::{Exchange, Link, Payload, Step, recursive_doubling};
 use crate::base::{Result, error};
 use crate::check::Header;
 use crate::data::{Byte, bytes};
@@ -55,8 +54,10 @@ impl<'a, M: Memory> TestComm<'a, M> {
     }
 
     fn exchange(&self, extent: usize, mut payload: Payload<'_>) -> Result<()> {
-        let (mut exchange, mut partial) =
-            (Exchange::new(Header { status: 0, words: [0, 0, 0, extent as u64] }), Vec::new());
+        let (mut exchange, mut partial) = (
+            Exchange::new(Header { status: 0, shape: 0, words: [0, 0, 0, extent as u64] }),
+            Vec::new(),
+        );
         loop {
             match exchange.poll(&self.steps, &mut &*self, &mut partial, &mut payload) {
                 None => (self.idle)(),

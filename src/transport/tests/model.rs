@@ -13,10 +13,12 @@ use crate::base::ErrorKind;
 use crate::data::{Byte, bytes};
 use crate::distribution::Cyclic;
 use crate::op::Operands;
-use crate::shm::{Channel, Geometry, Memory, Node, Stream};
+use crate::shm::{Channel, Geometry, Memory, Node, RingReader, Stream};
 use crate::transport::Payload;
 
 const LINE: usize = 64;
+/// A length that no test sends.
+const DATA_AS_A_FLAG: u64 = 3;
 
 struct Shared {
     words: BTreeMap<usize, AtomicU64>,
@@ -47,6 +49,10 @@ impl Memory for Model {
         (at..).step_by(8).zip(words).for_each(|(at, &word)| self.0.words[&at].store(word, order));
     }
 
+    unsafe fn claim(&self, at: usize, value: u64) -> bool {
+        self.0.words[&at].compare_exchange(0, value, Ordering::AcqRel, Ordering::Acquire).is_ok()
+    }
+
     unsafe fn read(&self, at: usize, len: usize, work: impl FnOnce(&[Byte])) {
         self.lines(at, len).for_each(|line| line.with(|_| ()));
         let copy = self.0.bytes.lock().unwrap()[at..at + len].to_vec();
@@ -55,29 +61,41 @@ impl Memory for Model {
 
     unsafe fn write(&self, at: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
         self.lines(at, len).for_each(|line| line.with_mut(|_| ()));
+        // In a ring, data lies where a flag was before and will be again.
+        self.0.words.range(at..at + len).for_each(|(_, word)| word.store(DATA_AS_A_FLAG, Relaxed));
         let mut copy = self.0.bytes.lock().unwrap()[at..at + len].to_vec();
         work(&mut copy);
         self.0.bytes.lock().unwrap()[at..at + len].copy_from_slice(&copy);
     }
 }
 
-/// Runs `rank` on `ranks` threads, with a mailbox and a slice of one line each.
+/// Runs `rank` on `ranks` threads, with a mailbox and a slice of one line each, and a ring of six.
 fn check(ranks: usize, preemptions: usize, weakened: bool, rank: fn(&Node<Model>, usize)) {
-    let geometry =
-        Geometry { ranks, payload: LINE, stage: ranks * LINE, slice: LINE, plans: 4 * LINE };
+    let geometry = Geometry {
+        ranks,
+        payload: LINE,
+        stage: ranks * LINE,
+        slice: LINE,
+        plans: 4 * LINE,
+        rings: 1,
+        ring: 8 * LINE,
+    };
     let mut builder = loom::model::Builder::new();
     (builder.preemption_bound, builder.max_branches) = (Some(preemptions), 100_000);
     builder.check(move || {
         let pairs = (0..ranks).flat_map(|from| (0..ranks).map(move |to| (from, to)));
         let mailboxes = pairs.map(|(owner, peer)| geometry.mailbox(owner, peer));
         let slots = (0..ranks).flat_map(|rank| geometry.slots(rank).step_by(LINE));
+        let rings = (0..ranks).map(|rank| geometry.ring(rank, 0));
+        let rings = rings.flat_map(|ring| [ring.start + 8].into_iter().chain(ring.step_by(LINE)));
         let lines = (0..ranks)
-            .flat_map(|rank| rank * geometry.share() / LINE..geometry.slots(rank).end / LINE);
+            .flat_map(|rank| rank * geometry.share() / LINE..geometry.ring(rank, 0).end / LINE);
 
         let shared = Arc::new(Shared {
             words: mailboxes
                 .flat_map(|at| (at..at + 48).step_by(8))
                 .chain(slots)
+                .chain(rings)
                 .map(|at| (at, AtomicU64::new(0)))
                 .collect(),
             lines: lines.map(|line| (line, Mutex::new(UnsafeCell::new(())))).collect(),
@@ -259,5 +277,70 @@ fn groups_reduce_and_broadcast() {
         let (comm, mut values) = (everyone(node, me).placed(&PLACES), [me as u64; 20]);
         comm.on_stages(&mut values, |stages, data| stages.broadcast(2, data)).unwrap();
         assert_eq!(values, [2; 20]);
+    });
+}
+
+/// Rank 1 sends records of so many words to rank 0, through a ring that they go round more than twice.
+fn pass_records(node: &Node<Model>, me: usize) {
+    let records = [1, 9, 10, 2, 11, 12, 1].into_iter().enumerate().map(|(at, len)| vec![at; len]);
+    if me == 1 {
+        let mut writer = node.claim_ring(0, 7).unwrap();
+        for record in records {
+            let data = bytes::of(&record);
+            while !node.has_room(&mut writer, data.len()) {
+                loom::thread::yield_now();
+            }
+            node.write_record(&mut writer, data.len(), |room| room.copy_from_slice(data));
+        }
+        return;
+    }
+    let (mut reader, writer) = await_ring(node);
+    assert_eq!(writer, 7);
+    for record in records {
+        let is_right = |sent: &[Byte]| {
+            assert!(
+                sent.chunks(8).map(|word| bytes::read::<usize>(word).unwrap()).eq(record.clone())
+            );
+            true
+        };
+        while !node.read_record(&mut reader, is_right) {
+            loom::thread::yield_now();
+        }
+    }
+}
+
+fn await_ring(node: &Node<Model>) -> (RingReader, usize) {
+    loop {
+        match node.open_ring() {
+            Some(ring) => return ring,
+            None => loom::thread::yield_now(),
+        }
+    }
+}
+
+#[test]
+fn a_ring_is_reused_safely() {
+    check(2, 3, false, pass_records);
+}
+
+#[test]
+#[should_panic(expected = "Causality violation")]
+fn a_relaxed_flag_in_a_ring_is_noticed() {
+    check(2, 1, true, pass_records);
+}
+
+#[test]
+fn of_two_ranks_one_gets_the_last_ring() {
+    check(3, 2, false, |node, me| {
+        if me == 0 {
+            let (mut reader, writer) = await_ring(node);
+            let is_its = |sent: &[Byte]| bytes::read::<usize>(sent).unwrap() == writer;
+            while !node.read_record(&mut reader, is_its) {
+                loom::thread::yield_now();
+            }
+            assert!(node.open_ring().is_none());
+        } else if let Some(mut writer) = node.claim_ring(0, me) {
+            node.write_record(&mut writer, 8, |room| room.copy_from_slice(bytes::of_one(&me)));
+        }
     });
 }

@@ -60,6 +60,10 @@ impl Memory for Counting<'_> {
         (at..).step_by(8).zip(words).for_each(|(at, &word)| self.word(at).store(word, order));
     }
 
+    unsafe fn claim(&self, _: usize, _: u64) -> bool {
+        unreachable!("collectives use no rings")
+    }
+
     unsafe fn read(&self, at: usize, len: usize, work: impl FnOnce(&[Byte])) {
         work(&self.copy(at, len));
     }
@@ -160,7 +164,9 @@ fn long_calls_cross_a_socket_once_in_each_direction() {
 #[test]
 fn the_segment_stays_under_four_mebibytes_and_short_calls_fit() {
     let geometry = |ranks| Geometry::new(ranks).unwrap();
-    assert!((2..=8448).all(|ranks| geometry(ranks).with_plans(usize::MAX).share() < 4 << 20));
+    assert!((2..=8448).all(|ranks| geometry(ranks).with_spare(usize::MAX).share() < 4 << 20));
+    let rings = |ranks| geometry(ranks).with_spare(usize::MAX).rings;
+    assert_eq!([2, 8, 33, 128].map(rings), [1, 7, 32, 32]);
     assert!((2..=256).all(|ranks| geometry(ranks).payload >= 4096));
     assert!(Geometry::new(8449).is_none());
 }

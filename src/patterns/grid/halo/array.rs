@@ -18,8 +18,9 @@ use crate::runtime::{Pack, Unpack};
 /// [`Grid::halo`]. Feature `ndarray`.
 ///
 /// Cells go straight through shared memory to the ranks of this host, and as MPI messages to others.
-/// It serves any array of the shape that it was made for, in any memory order. Dropping it waits
-/// for nobody.
+/// It serves any array of the shape that it was made for, in any memory order. A step that one rank
+/// starts with another shape is that error on its neighbours too, and the plan can go on with the next.
+/// Dropping it waits for nobody.
 pub struct HaloPlan<T, const N: usize> {
     fields: HaloFields<T>,
     shape: [usize; N],
@@ -79,7 +80,7 @@ where
     #[track_caller]
     pub fn start(&mut self, array: &ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
         let valid = self.fits(array);
-        self.fields.plan.run(name!("halo start"), false, valid, |channels, call| {
+        self.fields.plan.start_turn(name!("halo start"), false, valid, |channels, call| {
             channels.start(call, array);
             Ok(())
         })
@@ -109,7 +110,7 @@ where
     #[track_caller]
     pub fn exchange(&mut self, array: &mut ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
         let valid = self.fits(array);
-        self.fields.plan.run(name!("halo exchange"), false, valid, |channels, call| {
+        self.fields.plan.start_turn(name!("halo exchange"), true, valid, |channels, call| {
             channels.exchange(call, array)
         })
     }

@@ -192,7 +192,7 @@ impl<T: Datatype, B: BufferMut<Element = T> + ?Sized, O: Op<T>> Unpack<T, Folded
 }
 
 /// The number of directions on `N` axes, counting the one that goes nowhere.
-pub(super) const fn directions<const N: usize>() -> usize {
+const fn directions<const N: usize>() -> usize {
     3_usize.pow(N as u32)
 }
 

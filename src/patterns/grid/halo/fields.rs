@@ -25,7 +25,6 @@ pub struct HaloFields<T> {
     parent: Comm,
     shape: Vec<usize>,
     fields: usize,
-    tags: usize,
     faces: Vec<Wanted<Face>>,
     pub(super) plan: Plan<T, Face>,
     /// For `accumulate`, from its first call on.
@@ -74,7 +73,7 @@ impl<const N: usize> Grid<N> {
         halo: Halo<N>,
     ) -> Result<HaloFields<T>> {
         const { assert!(N <= 3, "a halo needs a grid of 1 to 3 axes") };
-        let (parent, tags) = (self.comm().clone(), face::directions::<N>());
+        let parent = self.comm().clone();
         self.comm().collective(Signature::new(name).with(N as u64), Ok(()), |call| {
             let bytes = shape
                 .iter()
@@ -93,8 +92,8 @@ impl<const N: usize> Grid<N> {
                 halo,
             )?;
             let faces = Vec::from_iter(face::faces(self, cells, [fields, components], halo));
-            let plan = Plan::open(&parent, call, tags, faces.iter().cloned())?;
-            Ok(HaloFields { parent, shape: shape.into(), fields, tags, faces, plan, reverse: None })
+            let plan = Plan::open(&parent, call, faces.iter().cloned())?;
+            Ok(HaloFields { parent, shape: shape.into(), fields, faces, plan, reverse: None })
         })
     }
 }
@@ -165,7 +164,7 @@ impl<T: Datatype> HaloFields<T> {
                 let signature = Signature::new(name).with(self.plan.channels.id());
                 none.insert(self.parent.collective(signature, Ok(()), |call| {
                     valid.clone().map_err(Error::unshared)?;
-                    Plan::open(&self.parent, call, self.tags, faces)
+                    Plan::open(&self.parent, call, faces)
                 })?)
             }
         };

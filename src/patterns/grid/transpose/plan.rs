@@ -137,7 +137,7 @@ impl<T: Datatype, const N: usize> Transpose<T, N> {
                 let regions = regions(peer, from, turns);
                 (peer, [0; 2], regions.map(|it| it.piece), Regions(regions))
             });
-            Ok((Plan::open(parent, call, 1, wanted)?, regions(rank, from, turns)[0]))
+            Ok((Plan::open(parent, call, wanted)?, regions(rank, from, turns)[0]))
         };
         Ok(Self { plans: [open(0)?, open(1)?], parent: parent.clone(), blocks, turns })
     }

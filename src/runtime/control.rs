@@ -1,0 +1,91 @@
+//! The messages that the ranks of a job send each other about the job itself.
+
+use std::thread;
+
+use super::Job;
+use super::message::{Contents, Destination, SendMode, Source};
+use crate::data::{Datatype, Owned, bytes};
+use crate::op::Op;
+use crate::sys::life;
+use crate::transport;
+
+/// The endpoint's own notices have the tag 0.
+#[derive(Clone, Copy)]
+pub(crate) enum ControlTag {
+    Question = 1,
+    Answer,
+    Report,
+    Profile,
+}
+
+impl Job {
+    /// Sends a value that fits a packet, and waits for nobody.
+    pub(super) fn post_control<T: Datatype>(&self, peer: usize, tag: ControlTag, value: T) {
+        let to = Destination::control(peer, self.rank, tag as u32);
+        self.endpoint.borrow_mut().send_packet(&to, [bytes::of_one(&value), &[]]);
+    }
+
+    /// The next value with `tag` that has been read, and its sender.
+    pub(super) fn take_control<T: Datatype>(&self, tag: ControlTag) -> Option<(usize, T)> {
+        self.take_value(&Source::control(None, tag as u32))
+    }
+
+    pub(super) fn take_value<T: Datatype>(&self, from: &Source) -> Option<(usize, T)> {
+        let mut taken = None;
+        self.endpoint.borrow_mut().take(from, 0, &mut |found, data| {
+            taken = Some((found.peer, bytes::read(data).expect("a tag has one type")));
+        });
+        taken
+    }
+
+    /// Sends any number of values to a rank that is known to receive them.
+    pub(crate) fn send_control<T: Datatype>(&self, peer: usize, tag: ControlTag, values: &[T]) {
+        let to = Destination::control(peer, self.rank, tag as u32);
+        let (contents, data) =
+            (Contents::of::<T>(values.len()).unnamed(), Owned::new(values.to_vec()));
+        let started =
+            self.endpoint.borrow_mut().start_send(&to, &contents, data, SendMode::Standard);
+        self.finish_control(started.unwrap_or_else(|why| life::fail(why)));
+    }
+
+    /// Receives what a rank is known to send.
+    pub(crate) fn receive_control<T: Datatype>(&self, peer: usize, tag: ControlTag) -> Vec<T> {
+        let from = Source::control(Some(peer), tag as u32);
+        let len = loop {
+            let found = self.endpoint.borrow_mut().probe(&from, 1);
+            match found {
+                Some(found) => break found.header.len,
+                None => thread::yield_now(),
+            }
+        };
+        let data = Owned::new(bytes::zeroed::<T>(len).unwrap_or_else(|why| life::fail(why)));
+        let index = self.endpoint.borrow_mut().start_receive(&from, &Contents::of::<T>(len), data);
+        self.finish_control(index).take_vec().0
+    }
+
+    fn finish_control(&self, index: usize) -> Owned {
+        while !self.endpoint.borrow_mut().test(index, 1) {
+            thread::yield_now();
+        }
+        let (data, outcome) = self.endpoint.borrow_mut().complete(index);
+        outcome.expect("a tag has one type");
+        data
+    }
+
+    /// An all-reduce that all ranks are known to make.
+    pub(crate) fn all_reduce_one<T: Datatype>(&self, value: T, op: impl Op<T>) -> T {
+        transport::all_reduce_one(self.endpoint.borrow().comm(), value, op)
+    }
+
+    pub(super) fn progress_and_yield(&self) {
+        self.endpoint.borrow_mut().progress();
+        thread::yield_now();
+    }
+
+    /// Returns once MPI is done with all packets of this rank, whose receivers must be known to read them.
+    pub(crate) fn flush(&self) {
+        while !self.endpoint.borrow().has_sent_all() {
+            self.progress_and_yield();
+        }
+    }
+}

@@ -1,0 +1,439 @@
+//! Matches messages as they come, and keeps those that no receive has asked for yet.
+#![allow(unsafe_code)]
+
+use std::fmt::Write;
+
+use rustc_hash::FxHashSet;
+use slab::Slab;
+
+use super::header::{Notice, Offer};
+use super::transfer::{Direction, Memory, Owner};
+use super::{ANY, Contents, EAGER, Endpoint, Header, Key, Queues, Source, State, WAVES};
+use super::{library_context, user_context};
+use crate::base::{Error, Result, error};
+use crate::data::{Byte, Datatype, bytes};
+use crate::sys::life;
+
+/// The bytes of unreceived messages that a rank holds before their senders have to wait. Only a job in
+/// which no rank could go on otherwise gets more.
+pub(super) const ALLOWANCE: usize = 32 << 20;
+/// How many messages that were never received are remembered for reports.
+const REMEMBERED: usize = 4;
+
+/// A message whose header has been read.
+#[derive(Clone, Copy)]
+pub(crate) struct Found {
+    pub(crate) header: Header,
+    /// Its sender's rank in the job.
+    pub(crate) peer: usize,
+    pub(crate) bytes: usize,
+}
+
+impl Found {
+    /// Its sender's rank in the communicator.
+    pub(crate) fn source(&self) -> usize {
+        self.header.key.source as usize
+    }
+
+    /// The number of its elements, if they are of the type `T`.
+    pub(crate) fn len_as<T: Datatype>(&self) -> Option<usize> {
+        let Header { fingerprint, len, .. } = self.header;
+        let has_the_size = len.checked_mul(size_of::<T>()) == Some(self.bytes);
+        (fingerprint == T::__fingerprint() && has_the_size).then_some(len)
+    }
+}
+
+pub(super) enum Body {
+    Here(Vec<Byte>),
+    AtSender(Offer),
+    /// This transfer is taking it in.
+    Coming(usize),
+}
+
+pub(super) struct Arrival {
+    pub(super) found: Found,
+    pub(super) body: Body,
+}
+
+#[derive(Default)]
+pub(super) struct Arrivals {
+    all: Slab<Arrival>,
+    /// Each arrival is in one queue of each, by [`Key::with_wildcards`].
+    queues: [Queues<Key>; 4],
+    /// Those whose senders wait, and need not.
+    at_senders: Queues<()>,
+    /// The bytes of those that are here or coming, and what a stall has added to the allowance.
+    held: usize,
+    extra_allowance: usize,
+    /// The peers that have been sent [`Notice::Throttle`].
+    throttled: FxHashSet<usize>,
+    /// The ids whose messages can be received, and the highest that has ever been among them.
+    open: FxHashSet<u64>,
+    newest: u64,
+    /// Set once the user's program is over, which closes all its contexts.
+    has_returned: bool,
+    /// The first of the user's messages that came to a closed context.
+    lost: Vec<Found>,
+}
+
+/// A blocking receive, which gets a short message straight from its packet.
+pub(super) struct Claim<'a> {
+    /// `None` once a message has matched it, so that no later one overtakes that.
+    key: Option<Key>,
+    take: Option<&'a mut Take<'a>>,
+}
+
+type Take<'a> = dyn FnMut(&Found, &[Byte]) + 'a;
+
+impl Claim<'_> {
+    #[inline]
+    pub(super) fn none() -> Self {
+        Self { key: None, take: None }
+    }
+}
+
+/// How [`Endpoint::take`] has ended.
+pub(crate) enum Taken {
+    Nothing,
+    Short,
+    /// It stays the next message, for a started receive.
+    Long(Found),
+}
+
+impl Arrivals {
+    #[inline]
+    pub(super) fn first(&self, key: &Key) -> Option<usize> {
+        if self.all.is_empty() { None } else { self.queues[key.wildcards()].first(key) }
+    }
+
+    pub(super) fn holds_up_a_sender(&self) -> bool {
+        self.at_senders.first(&()).is_some()
+    }
+
+    pub(super) fn set_body(&mut self, index: usize, body: Body) {
+        self.all[index].body = body;
+    }
+
+    fn allowance(&self) -> usize {
+        ALLOWANCE + self.extra_allowance
+    }
+
+    /// A message can come before this rank has opened its context, but never one of a lower id.
+    fn is_closed(&self, key: &Key) -> bool {
+        let is_past = (1..=self.newest).contains(&key.id()) && !self.open.contains(&key.id());
+        is_past || (self.has_returned && key.is_users())
+    }
+
+    fn insert(&mut self, arrival: Arrival) {
+        let index = self.all.vacant_key();
+        for (queues, key) in self.queues.iter_mut().zip(arrival.found.header.key.with_wildcards()) {
+            queues.push(key, index);
+        }
+        match arrival.body {
+            Body::AtSender(Offer { is_synchronous: true, .. }) => {}
+            Body::AtSender(_) => self.at_senders.push((), index),
+            Body::Here(_) | Body::Coming(_) => self.held += arrival.found.bytes,
+        }
+        self.all.insert(arrival);
+    }
+}
+
+impl State {
+    /// Gives a message to the first receive that matches it, or else keeps it.
+    #[inline]
+    pub(super) fn arrive(
+        &mut self,
+        peer: usize,
+        header: &Header,
+        payload: &[Byte],
+        claim: &mut Claim<'_>,
+    ) -> Result<()> {
+        let mut found = Found { header: *header, peer, bytes: payload.len() };
+        let mut offer = None;
+        if header.key.tag & Header::LONG != 0 {
+            let long: Offer = bytes::read(payload).expect("a long message has an offer");
+            found.header.key.tag &= !Header::LONG;
+            (found.bytes, offer) = (long.bytes, Some(long));
+        }
+        let key = &found.header.key;
+        if let Some(request) = self.posted.first(key) {
+            self.posted.remove(key, request);
+            match offer {
+                None => self.deliver_short(request, &found, payload),
+                Some(offer) => {
+                    self.deliver(request, Arrival { found, body: Body::AtSender(offer) })
+                }
+            }
+            return Ok(());
+        }
+        if claim.key.take_if(|wanted| wanted.matches(key)).is_some()
+            && let Some(take) = claim.take.take_if(|_| offer.is_none())
+        {
+            take(&found, payload);
+            return Ok(());
+        }
+        self.keep(found, offer, payload)
+    }
+
+    #[inline(never)]
+    fn keep(&mut self, found: Found, offer: Option<Offer>, payload: &[Byte]) -> Result<()> {
+        let body = match offer {
+            Some(offer) => Body::AtSender(offer),
+            None => Body::Here(self.pool.copy_of(payload)?),
+        };
+        let (arrivals, arrival) = (&mut self.arrivals, Arrival { found, body });
+        if arrivals.is_closed(&found.header.key) && !arrival.is_synchronous() {
+            self.lose(arrival);
+            return Ok(());
+        }
+        arrivals.insert(arrival);
+        let is_a_flood = arrivals.held > arrivals.allowance() && payload.len() > EAGER;
+        if is_a_flood && arrivals.throttled.insert(found.peer) {
+            self.notices.push((found.peer, Notice::Throttle));
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove_arrival(&mut self, index: usize) -> Arrival {
+        let arrivals = &mut self.arrivals;
+        let arrival = arrivals.all.remove(index);
+        let key = arrival.found.header.key;
+        for (queues, key) in arrivals.queues.iter_mut().zip(key.with_wildcards()) {
+            queues.remove(&key, index);
+        }
+        match arrival.body {
+            Body::AtSender(Offer { is_synchronous: true, .. }) => {}
+            Body::AtSender(_) => arrivals.at_senders.remove(&(), index),
+            Body::Here(_) | Body::Coming(_) => arrivals.held -= arrival.found.bytes,
+        }
+        if arrivals.held == 0 {
+            arrivals.extra_allowance = 0;
+        }
+        // The tables of a flood go back to the system.
+        if arrivals.all.is_empty() && arrivals.all.capacity() > 4096 {
+            (arrivals.all, arrivals.queues, arrivals.at_senders) = Default::default();
+        }
+        self.counts.steps += u64::from(key.context != WAVES);
+        self.resume_senders_if_there_is_room();
+        arrival
+    }
+
+    fn resume_senders_if_there_is_room(&mut self) {
+        let arrivals = &mut self.arrivals;
+        if !arrivals.throttled.is_empty() && arrivals.held <= arrivals.allowance() / 2 {
+            self.notices.extend(arrivals.throttled.drain().map(|peer| (peer, Notice::Resume)));
+        }
+    }
+
+    /// Throws away a message that nothing can receive any more.
+    fn lose(&mut self, arrival: Arrival) {
+        if arrival.found.header.key.is_users() && self.arrivals.lost.len() < REMEMBERED {
+            self.arrivals.lost.push(arrival.found);
+        }
+        self.discard(arrival, Owner::Nobody);
+    }
+
+    /// Uses a message up. Returns the transfer that does so, if it needs one.
+    pub(super) fn discard(&mut self, arrival: Arrival, owner: Owner) -> Option<usize> {
+        match arrival.body {
+            Body::Here(data) => {
+                self.pool.keep(data);
+                None
+            }
+            Body::Coming(transfer) => {
+                self.transfers.get_mut(transfer).owner = owner;
+                Some(transfer)
+            }
+            Body::AtSender(offer) => {
+                let own = self.pool.take(offer.first_piece()).unwrap_or_else(|why| life::fail(why));
+                let (from, memory) = ((arrival.found.peer, offer), Memory::Own(own));
+                // SAFETY: no memory is lent, and the offer has come from that peer.
+                Some(unsafe { self.accept(from, Direction::Discard, memory, owner) })
+            }
+        }
+    }
+
+    /// Starts to receive the data of an offer.
+    ///
+    /// # Safety
+    ///
+    /// As for `Transfers::start`.
+    pub(super) unsafe fn accept(
+        &mut self,
+        (peer, offer): (usize, Offer),
+        direction: Direction,
+        memory: Memory,
+        owner: Owner,
+    ) -> usize {
+        self.counts.begun += 2;
+        if offer.is_deferred {
+            self.notices.push((peer, Notice::ClearToSend { tag: offer.tag }));
+        }
+        // SAFETY: the caller vouches for the memory and the offer.
+        unsafe { self.transfers.start((peer, offer), direction, memory, owner) }
+    }
+
+    /// Starts to fetch a message into this rank's own memory, if it is still with its sender.
+    fn take_in(&mut self, index: usize) -> Result<()> {
+        let Arrival { found, body: Body::AtSender(offer) } = self.arrivals.all[index] else {
+            return Ok(());
+        };
+        let (from, memory) = ((found.peer, offer), Memory::Own(self.pool.take(offer.bytes)?));
+        // SAFETY: no memory is lent, and the offer has come from that peer.
+        let transfer =
+            unsafe { self.accept(from, Direction::Receive, memory, Owner::Arrival(index)) };
+        self.arrivals.at_senders.remove(&(), index);
+        self.arrivals.held += offer.bytes;
+        self.arrivals.set_body(index, Body::Coming(transfer));
+        Ok(())
+    }
+
+    pub(super) fn take_in_what_fits(&mut self) {
+        while let Some(index) = self.arrivals.at_senders.first(&())
+            && self.arrivals.held + self.arrivals.all[index].found.bytes
+                <= self.arrivals.allowance()
+            && self.take_in(index).is_ok()
+        {}
+    }
+
+    /// Takes in the oldest message that is with its sender, and allows as much again as this rank then
+    /// holds. So a flood that is needed passes in few steps.
+    pub(super) fn raise_the_allowance(&mut self) -> Result<(), Found> {
+        if let Some(index) = self.arrivals.at_senders.first(&()) {
+            self.take_in(index).map_err(|_| self.arrivals.all[index].found)?;
+            self.arrivals.extra_allowance = 2 * self.arrivals.held;
+            self.resume_senders_if_there_is_room();
+        }
+        Ok(())
+    }
+
+    /// The error of a receive that has `room` for something else.
+    #[cold]
+    pub(super) fn misfit(&self, found: &Found, room: &Contents) -> Error {
+        let Header { key, fingerprint, len, .. } = found.header;
+        let (sent, wanted) = (self.describe(found), room.name.map_or("bytes", |name| name()));
+        let mut text = format!("rank {} sent {sent}", key.source);
+        let _ = match (fingerprint, len) == (room.fingerprint, room.len) {
+            true => write!(text, " in an array of another shape"),
+            false => write!(text, ", which does not fit {} × {wanted}", room.len),
+        };
+        error!(Data, "{text}")
+    }
+
+    fn describe(&self, found: &Found) -> String {
+        match self.names.get(&found.header.fingerprint) {
+            Some(name) => format!("{} × {name}", found.header.len),
+            None => format!("{} bytes", found.bytes),
+        }
+    }
+}
+
+impl Arrival {
+    fn is_synchronous(&self) -> bool {
+        matches!(self.body, Body::AtSender(Offer { is_synchronous: true, .. }))
+    }
+}
+
+impl Endpoint {
+    /// Lets the contexts of `id` receive. It must be higher than all before it.
+    pub(crate) fn open(&mut self, id: u64) {
+        self.state.arrivals.open.insert(id);
+        self.state.arrivals.newest = id;
+    }
+
+    /// Throws away all messages for the contexts of `id`, now and when they come.
+    pub(crate) fn close_id(&mut self, id: u64) {
+        self.state.arrivals.open.remove(&id);
+        self.lose_all(user_context(id));
+        self.lose_all(library_context(id));
+    }
+
+    /// Does the same for all the user's messages, since the program is over.
+    pub(crate) fn close_user_contexts(&mut self) {
+        self.state.arrivals.has_returned = true;
+        for id in self.state.arrivals.open.clone() {
+            self.lose_all(user_context(id));
+        }
+    }
+
+    fn lose_all(&mut self, context: u64) {
+        let (state, key) = (&mut self.state, Key { context, source: ANY, tag: ANY });
+        for index in Vec::from_iter(state.arrivals.queues[key.wildcards()].iter(&key)) {
+            if !state.arrivals.all[index].is_synchronous() {
+                let arrival = state.remove_arrival(index);
+                state.lose(arrival);
+            }
+        }
+        self.send_notices();
+    }
+
+    /// The first few of the user's messages that have not been received, each with its contents.
+    pub(crate) fn unreceived(&self) -> Vec<(Found, String)> {
+        let Arrivals { all, lost, .. } = &self.state.arrivals;
+        let kept = all.iter().map(|(_, it)| &it.found).filter(|it| it.header.key.is_users());
+        kept.chain(lost).take(REMEMBERED).map(|it| (*it, self.state.describe(it))).collect()
+    }
+
+    #[cold]
+    pub(crate) fn misfit(&self, found: &Found, room: &Contents) -> Error {
+        self.state.misfit(found, room)
+    }
+
+    /// The next message `from` a source, which stays to be received. It looks about `tries` times.
+    #[inline]
+    pub(crate) fn probe(&mut self, from: &Source, tries: u32) -> Option<Found> {
+        let has_come =
+            |this: &mut Self, _: &Claim<'_>| this.state.arrivals.first(&from.key).is_some();
+        if self.state.arrivals.first(&from.key).is_none() {
+            self.listen(from.peer, tries, &mut Claim::none(), has_come);
+        }
+        self.state.arrivals.first(&from.key).map(|index| self.state.arrivals.all[index].found)
+    }
+
+    /// Lends the next message `from` a source to `take` and uses it up, if its data is here. It looks
+    /// about `tries` times.
+    #[inline]
+    pub(crate) fn take(&mut self, from: &Source, tries: u32, take: &mut Take<'_>) -> Taken {
+        if self.state.arrivals.first(&from.key).is_none() {
+            let claim = &mut Claim { key: Some(from.key), take: Some(&mut *take) };
+            self.listen(from.peer, tries, claim, |_, claim| claim.key.is_none());
+            if claim.take.is_none() {
+                return Taken::Short;
+            }
+        }
+        let Some(index) = self.state.arrivals.first(&from.key) else { return Taken::Nothing };
+        let Arrival { found, body } = &self.state.arrivals.all[index];
+        let Body::Here(data) = body else { return Taken::Long(*found) };
+        take(found, data);
+        self.use_up(index);
+        Taken::Short
+    }
+
+    fn use_up(&mut self, index: usize) {
+        let arrival = self.state.remove_arrival(index);
+        self.state.discard(arrival, Owner::Nobody);
+        self.send_notices();
+    }
+
+    /// For rankwise's own messages of any length: the first that is here whole and follows no other of
+    /// its sender. It takes long ones in, but reads no packets.
+    pub(crate) fn take_whole(&mut self, from: &Source) -> Option<(Found, Vec<Byte>)> {
+        /// A message is passed over while its data comes, as long as no more than these go before it.
+        const AT_ONCE: usize = 16;
+        let state = &mut self.state;
+        for place in 0..AT_ONCE {
+            let index = state.arrivals.queues[from.key.wildcards()].iter(&from.key).nth(place)?;
+            let Arrival { found, body } = &state.arrivals.all[index];
+            if matches!(body, Body::Here(_))
+                && state.arrivals.first(&found.header.key) == Some(index)
+            {
+                let Arrival { found, body: Body::Here(data) } = state.remove_arrival(index) else {
+                    unreachable!("its data is here")
+                };
+                return Some((found, data));
+            }
+            state.take_in(index).unwrap_or_else(|why| life::fail(why));
+        }
+        None
+    }
+}

@@ -1,0 +1,318 @@
+//! The one protocol under every message. docs/architecture.md describes it, under "Messages".
+//!
+//! A message starts with a *packet*: a header, and the data if that is short. The [`wire`] carries
+//! packets, in order, through rings in shared memory or into MPI receives that are always posted. Long
+//! data follows as a [`transfer`], whose receive is posted only after its header has been read.
+//! This module matches messages with receives itself, so MPI never sees a length that is not known.
+
+mod arrivals;
+mod header;
+mod pool;
+mod queues;
+mod requests;
+mod transfer;
+mod wire;
+
+use std::time::Duration;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use slab::Slab;
+
+use self::arrivals::{Arrivals, Claim};
+pub(crate) use self::arrivals::{Found, Taken};
+pub(crate) use self::header::{ANY, Contents, Header, Key, LARGEST_TAG};
+use self::header::{Notice, control};
+pub(crate) use self::header::{WAVES, library_context, user_context};
+use self::pool::Pool;
+use self::queues::Queues;
+use self::requests::Request;
+pub(crate) use self::requests::SendMode;
+use self::transfer::Transfers;
+use self::wire::Wire;
+pub(crate) use self::wire::{LARGEST_PAYLOAD, PACKET_OVERHEAD};
+use crate::base::Result;
+use crate::data::{Byte, Text, bytes};
+use crate::shm::Node;
+use crate::sys::{self, SharedSegment};
+
+/// MPI libraries send up to so many bytes without waiting for the receiver, also within a host.
+pub(crate) const EAGER: usize = 4000;
+/// After so long, a rank that waits takes in the long messages that no receive has asked for.
+const TAKE_IN_AFTER: Duration = Duration::from_micros(500);
+/// The most packets that are read at a time, so that a stream of them leaves time for other work.
+const AT_A_TIME: usize = 256;
+
+/// Where a message goes.
+#[derive(Clone, Copy)]
+pub(crate) struct Destination {
+    /// A rank of the job.
+    pub(crate) peer: usize,
+    pub(crate) key: Key,
+    /// The most bytes in one MPI message.
+    pub(crate) cap: usize,
+    pub(crate) may_use_a_ring: bool,
+}
+
+/// What a receive looks for.
+#[derive(Clone, Copy)]
+pub(crate) struct Source {
+    /// A rank of the job, unless the key has [`ANY`] source.
+    pub(crate) peer: Option<usize>,
+    pub(crate) key: Key,
+}
+
+impl Destination {
+    /// For the job's own messages with `tag`, from its rank `rank`.
+    pub(crate) fn control(peer: usize, rank: usize, tag: u32) -> Self {
+        Self { peer, key: control(rank as u32, tag), cap: EAGER, may_use_a_ring: false }
+    }
+}
+
+impl Source {
+    pub(crate) fn control(peer: Option<usize>, tag: u32) -> Self {
+        Self { peer, key: control(peer.map_or(ANY, |peer| peer as u32), tag) }
+    }
+}
+
+/// What the search for deadlocks adds up over all ranks. Each count only grows.
+#[derive(Clone, Copy, Default, PartialEq, rankwise_derive::Datatype)]
+#[repr(C)]
+pub(crate) struct Counts {
+    /// A packet is begun by its sender and ended by its reader. A transfer is begun twice by its
+    /// receiver, and ended once by each of its two ranks.
+    pub(crate) begun: u64,
+    pub(crate) ended: u64,
+    /// Whatever else a rank has done that may let it or another rank go on.
+    pub(crate) steps: u64,
+}
+
+/// This rank's end of all messages of a job.
+pub(crate) struct Endpoint {
+    wire: Wire,
+    state: State,
+    /// The peers that have been told the name of a type, each with its fingerprint.
+    named: FxHashSet<(usize, u64)>,
+    /// The bytes that this rank has sent with their headers since it last looked for packets.
+    sent_unheard: usize,
+    /// Whether other code may block this rank in MPI, where it reads no packets.
+    is_beside_other_code: bool,
+    /// Whether a send may end although its copy is still under way.
+    leaves_copies: bool,
+}
+
+/// All that reading a packet can change.
+struct State {
+    rank: usize,
+    requests: Slab<Request>,
+    /// The started receives that no message has matched.
+    posted: Queues<Key>,
+    arrivals: Arrivals,
+    transfers: Transfers,
+    pool: Pool,
+    /// The names of the types that other ranks have sent, by fingerprint.
+    names: FxHashMap<u64, Text<64>>,
+    /// What reading has left to be sent.
+    notices: Vec<(usize, Notice)>,
+    /// The peers that have asked for long messages only, since they hold many of ours.
+    throttled_by: FxHashSet<usize>,
+    /// The peers that may block in other code while they have a receive from this rank.
+    blocking_peers: FxHashSet<usize>,
+    /// The peers that have been told so of this rank, and whether they have confirmed it.
+    warned_peers: FxHashMap<usize, bool>,
+    counts: Counts,
+}
+
+impl Endpoint {
+    /// Collective over `comm`. `near` gives the number on this host of each rank that shares `node`.
+    pub(crate) fn new(
+        comm: &sys::Comm,
+        node: Option<&'static Node<SharedSegment>>,
+        near: FxHashMap<usize, usize>,
+    ) -> Result<Self> {
+        let state = State {
+            rank: comm.rank,
+            requests: Slab::new(),
+            posted: Queues::default(),
+            arrivals: Arrivals::default(),
+            transfers: Transfers::new(comm.duplicate()?),
+            pool: Pool::default(),
+            names: FxHashMap::default(),
+            notices: Vec::new(),
+            throttled_by: FxHashSet::default(),
+            blocking_peers: FxHashSet::default(),
+            warned_peers: FxHashMap::default(),
+            counts: Counts::default(),
+        };
+        Ok(Self {
+            wire: Wire::new(comm.duplicate()?, node, near),
+            state,
+            named: FxHashSet::default(),
+            sent_unheard: 0,
+            is_beside_other_code: false,
+            leaves_copies: false,
+        })
+    }
+
+    /// Gives up MPI's requests and the memory. No message may be under way anywhere in the job.
+    pub(crate) fn close(&mut self) {
+        self.wire.close();
+        self.state.transfers.close();
+        self.state.pool = Pool::default();
+    }
+
+    /// The communicator of the job, for collectives that all its ranks are known to make.
+    pub(crate) fn comm(&self) -> &sys::Comm {
+        self.wire.comm()
+    }
+
+    pub(crate) fn counts(&self) -> Counts {
+        self.state.counts
+    }
+
+    /// Sends a packet with two parts, which must fit [`LARGEST_PAYLOAD`]. It never waits.
+    #[inline]
+    pub(crate) fn send_packet(&mut self, to: &Destination, payload: [&[Byte]; 2]) {
+        self.post(to, Header::new(to.key, &Contents::BYTES), payload);
+    }
+
+    #[inline]
+    fn post(&mut self, to: &Destination, header: Header, payload: [&[Byte]; 2]) {
+        self.state.counts.begun += u64::from(to.key.context != WAVES);
+        self.wire.send(to, header, payload);
+    }
+
+    /// Whether MPI is done with all packets to `peer`. Until then it may need this rank's calls.
+    #[inline]
+    pub(crate) fn has_sent_all_to(&mut self, peer: usize) -> bool {
+        self.wire.flush(peer)
+    }
+
+    pub(crate) fn has_sent_all(&self) -> bool {
+        self.wire.is_flushed()
+    }
+
+    /// Reads what has come, and moves sends and transfers on.
+    pub(crate) fn progress(&mut self) {
+        for _ in 0..AT_A_TIME {
+            if !self.poll(&mut Claim::none()) {
+                break;
+            }
+        }
+    }
+
+    /// One round of [`Self::progress`]. Returns whether it has read a packet.
+    fn poll(&mut self, claim: &mut Claim<'_>) -> bool {
+        let Self { wire, state, .. } = self;
+        let has_read = wire.poll(&mut |peer, header, data| state.read(peer, header, data, claim));
+        state.advance_transfers();
+        self.sent_unheard = 0;
+        self.send_notices();
+        has_read
+    }
+
+    /// Reads packets until `is_done`, and gives up after about `tries` looks that find nothing. It looks
+    /// mostly into the ring from `peer`, which costs far less than asking MPI.
+    #[inline]
+    fn listen(
+        &mut self,
+        peer: Option<usize>,
+        tries: u32,
+        claim: &mut Claim<'_>,
+        is_done: impl Fn(&mut Self, &Claim<'_>) -> bool,
+    ) -> bool {
+        const LOOKS_FOR_A_POLL: u32 = 32;
+        let (mut tries_left, mut packets_left) = (tries, AT_A_TIME);
+        while tries_left > 0 && packets_left > 0 {
+            let Self { wire, state, .. } = self;
+            let is_quiet = state.transfers.is_idle() && wire.is_flushed();
+            let ring = peer.filter(|_| is_quiet).and_then(|peer| wire.ring_from(peer));
+            let looks = tries_left.min(if ring.is_some() { LOOKS_FOR_A_POLL } else { 2 });
+            let read = |peer, header: &_, data: &_| state.read(peer, header, data, claim);
+            if ring.is_some_and(|ring| wire.watch_ring(ring, looks, read)) || self.poll(claim) {
+                packets_left -= 1;
+                self.sent_unheard = 0;
+                self.send_notices();
+            } else {
+                tries_left -= looks;
+            }
+            if is_done(self, claim) {
+                return true;
+            }
+        }
+        false
+    }
+
+    #[inline]
+    fn send_notices(&mut self) {
+        if !self.state.notices.is_empty() {
+            let mut notices = std::mem::take(&mut self.state.notices);
+            for (peer, notice) in notices.drain(..) {
+                self.notify(peer, &notice, self.wire.has_ring_to(peer));
+            }
+            self.state.notices = notices;
+        }
+    }
+
+    #[cold]
+    fn notify(&mut self, peer: usize, notice: &Notice, may_use_a_ring: bool) {
+        if peer == self.state.rank {
+            return self.state.heed(peer, *notice);
+        }
+        let to = Destination::control(peer, self.state.rank, Notice::TAG);
+        self.send_packet(&Destination { may_use_a_ring, ..to }, [bytes::of_one(notice), &[]]);
+    }
+
+    /// Does what helps other ranks on, for a rank that has `waited` so long without success.
+    pub(crate) fn relieve(&mut self, waited: Duration) {
+        /// A sender whose copies exceed the allowance is slowed down to one message in this time.
+        const COPY_BEYOND_THE_ALLOWANCE_AFTER: Duration = Duration::from_millis(100);
+        if waited >= TAKE_IN_AFTER {
+            self.state.take_in_what_fits();
+            let is_within = self.state.transfers.copied_bytes() <= arrivals::ALLOWANCE;
+            self.leaves_copies = is_within || waited >= COPY_BEYOND_THE_ALLOWANCE_AFTER;
+            self.send_notices();
+        }
+    }
+
+    /// Whether a sender waits that could go on if this rank took in more.
+    pub(crate) fn holds_up_a_sender(&self) -> bool {
+        self.state.arrivals.holds_up_a_sender()
+    }
+
+    /// Takes in more than the allowance, since no rank can go on otherwise. The error is a message for
+    /// which there is no memory.
+    pub(crate) fn break_a_stall(&mut self) -> Result<(), Found> {
+        self.state.raise_the_allowance()?;
+        self.send_notices();
+        Ok(())
+    }
+}
+
+impl State {
+    /// Handles the next packet from `peer`.
+    #[inline]
+    fn read(&mut self, peer: usize, header: &Header, payload: &[Byte], claim: &mut Claim<'_>) {
+        self.counts.ended += u64::from(header.key.context != WAVES);
+        if header.key == control(header.key.source, Notice::TAG) {
+            return self.heed(peer, bytes::read(payload).expect("only notices have this tag"));
+        }
+        self.arrive(peer, header, payload, claim).unwrap_or_else(|why| {
+            sys::life::fail(format_args!("a message has come that no receive asks for: {why}"))
+        });
+    }
+
+    #[cold]
+    fn heed(&mut self, peer: usize, notice: Notice) {
+        match notice {
+            Notice::TypeName { fingerprint, name } => _ = self.names.insert(fingerprint, name),
+            Notice::ClearToSend { tag } => self.transfers.clear_to_send(tag),
+            Notice::Throttle => _ = self.throttled_by.insert(peer),
+            Notice::Resume => _ = self.throttled_by.remove(&peer),
+            Notice::MayBlock => {
+                self.blocking_peers.insert(peer);
+                self.notices.push((peer, Notice::Understood));
+            }
+            Notice::Understood => _ = self.warned_peers.insert(peer, true),
+        }
+    }
+}

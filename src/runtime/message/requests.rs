@@ -1,0 +1,365 @@
+//! Sends and receives that have been started.
+//!
+//! The endpoint owns their buffers until they are over. So forgetting or dropping a request frees
+//! nothing that MPI still uses, and waits for nobody.
+#![allow(unsafe_code)]
+
+use std::time::{Duration, Instant};
+
+use super::arrivals::{Arrival, Body, Claim, Found};
+use super::header::Notice;
+use super::transfer::{Direction, Memory, Owner, Transfer};
+use super::{Contents, Destination, EAGER, Endpoint, Header, Key, Source, State};
+use crate::base::{Error, Result, copy};
+use crate::data::{Byte, Owned, Text, bytes};
+
+/// A sender that reads no packets looks for a [`Notice::Throttle`] after so many bytes.
+const LOOK_FOR_NOTICES_AFTER: usize = 4 << 20;
+/// How long a rank waits for [`Notice::Understood`]. A sender that is silent for longer is outside
+/// rankwise, and will find the notice before its next long message.
+const CONFIRMATION_TIME: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SendMode {
+    Standard,
+    /// The send ends only once a receive has matched it.
+    Synchronous,
+}
+
+pub(super) struct Request {
+    /// A rank of the job.
+    peer: usize,
+    data: Owned,
+    stage: Stage,
+    outcome: Result<()>,
+    /// Whether nobody will ask for the outcome, so that the request is freed once it is over.
+    is_released: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    /// A receive that no message has matched.
+    Posted {
+        key: Key,
+        room: Contents,
+    },
+    /// This transfer ends it.
+    Moving(usize),
+    /// A short send, whose packet is the last of this backlog.
+    Leaving(u64),
+    Over,
+}
+
+impl State {
+    fn add(&mut self, peer: usize, data: Owned, stage: Stage) -> usize {
+        self.requests.insert(Request { peer, data, stage, outcome: Ok(()), is_released: false })
+    }
+
+    /// Whether the message that has matched a posted receive fits it. If not, that is its outcome.
+    #[inline]
+    fn check(&mut self, index: usize, found: &Found) -> bool {
+        let request = &self.requests[index];
+        let Stage::Posted { room, .. } = &request.stage else { unreachable!("it was posted") };
+        let fits = found.header.fits(room) && found.bytes == request.data.span().1;
+        if !fits && request.outcome.is_ok() {
+            self.requests[index].outcome = Err(self.misfit(found, room));
+        }
+        self.requests[index].outcome.is_ok()
+    }
+
+    #[inline]
+    pub(super) fn deliver_short(&mut self, index: usize, found: &Found, payload: &[Byte]) {
+        if self.check(index, found) {
+            copy(self.requests[index].data.bytes(), payload);
+        }
+        self.requests[index].stage = Stage::Over;
+    }
+
+    /// Gives a message to a receive that has been taken out of `posted`.
+    pub(super) fn deliver(&mut self, index: usize, arrival: Arrival) {
+        let (found, owner) = (arrival.found, Owner::Request(index));
+        let transfer = match &arrival.body {
+            Body::Here(data) => {
+                self.deliver_short(index, &found, data);
+                self.discard(arrival, owner)
+            }
+            &Body::AtSender(offer) if self.check(index, &found) => {
+                let memory = Memory::Lent(self.requests[index].data.span().0);
+                // SAFETY: the buffer is a receive's, and has the offer's bytes. The request keeps it
+                // for as long as it is `Moving`.
+                Some(unsafe { self.accept((found.peer, offer), Direction::Receive, memory, owner) })
+            }
+            // What is being taken in is copied to the buffer in the end, if it fits.
+            Body::AtSender(_) | Body::Coming(_) => {
+                self.check(index, &found);
+                self.discard(arrival, owner)
+            }
+        };
+        self.requests[index].stage = transfer.map_or(Stage::Over, Stage::Moving);
+    }
+
+    #[inline]
+    pub(super) fn advance_transfers(&mut self) {
+        while let Some(transfer) = self.transfers.poll_in_turn() {
+            self.conclude(transfer);
+        }
+    }
+
+    fn conclude(&mut self, Transfer { owner, direction, memory, .. }: Transfer) {
+        self.counts.ended += 1;
+        let own = match memory {
+            Memory::Own(own) => own,
+            Memory::Lent(_) => Vec::new(),
+        };
+        match owner {
+            Owner::Arrival(index) => return self.arrivals.set_body(index, Body::Here(own)),
+            Owner::Request(index) if self.requests[index].is_released => {
+                self.requests.remove(index);
+            }
+            Owner::Request(index) => {
+                let request = &mut self.requests[index];
+                if direction == Direction::Receive && !own.is_empty() && request.outcome.is_ok() {
+                    request.data.bytes().copy_from_slice(&own);
+                }
+                request.stage = Stage::Over;
+            }
+            Owner::Nobody => {}
+        }
+        self.pool.keep(own);
+    }
+}
+
+impl Endpoint {
+    /// Sends `data` with its header and returns true, if it is short or for this rank itself. It may
+    /// still need this rank's calls, until [`Self::has_sent_all_to`] says otherwise.
+    #[inline]
+    pub(crate) fn try_send(
+        &mut self,
+        to: &Destination,
+        contents: &Contents,
+        data: &[Byte],
+    ) -> Result<bool> {
+        self.introduce(to, contents);
+        let header = Header::new(to.key, contents);
+        if to.peer == self.state.rank {
+            self.state.arrive(to.peer, &header, data, &mut Claim::none())?;
+            return Ok(true);
+        }
+        if (data.len() > EAGER && self.is_throttled(to.peer, data.len()))
+            || !self.wire.is_short(to, data.len())
+        {
+            return Ok(false);
+        }
+        self.post(to, header, [data, &[]]);
+        Ok(true)
+    }
+
+    #[inline]
+    fn introduce(&mut self, to: &Destination, contents: &Contents) {
+        let fingerprint = contents.fingerprint;
+        if let Some(name) = contents.name
+            && !self.named.contains(&(to.peer, fingerprint))
+        {
+            self.named.insert((to.peer, fingerprint));
+            let notice = Notice::TypeName { fingerprint, name: Text::new(name()) };
+            self.notify(to.peer, &notice, to.may_use_a_ring);
+        }
+    }
+
+    fn is_throttled(&mut self, peer: usize, bytes: usize) -> bool {
+        if self.sent_unheard > LOOK_FOR_NOTICES_AFTER {
+            self.progress();
+        }
+        self.sent_unheard += bytes;
+        self.state.throttled_by.contains(&peer)
+    }
+
+    /// Starts to send `data`, and returns the index of the request.
+    #[inline]
+    pub(crate) fn start_send(
+        &mut self,
+        to: &Destination,
+        contents: &Contents,
+        data: Owned,
+        mode: SendMode,
+    ) -> Result<usize> {
+        if mode == SendMode::Standard && self.try_send(to, contents, data.read())? {
+            return Ok(self.await_departure(to.peer, data));
+        }
+        self.start_long_send(to, contents, data, mode)
+    }
+
+    /// A request that hands `data` back once the packets to `peer` have left.
+    #[inline]
+    pub(crate) fn await_departure(&mut self, peer: usize, data: Owned) -> usize {
+        self.state.add(peer, data, self.wire.backlog(peer).map_or(Stage::Over, Stage::Leaving))
+    }
+
+    pub(crate) fn start_long_send(
+        &mut self,
+        to: &Destination,
+        contents: &Contents,
+        data: Owned,
+        mode: SendMode,
+    ) -> Result<usize> {
+        self.introduce(to, contents);
+        // The receiver may just have said that it could block.
+        self.progress();
+        let state = &mut self.state;
+        let (start, len) = data.span();
+        let is_synchronous = mode == SendMode::Synchronous;
+        let may_block = self.is_beside_other_code || state.blocking_peers.contains(&to.peer);
+        let memory = match may_block && !is_synchronous {
+            true => Memory::Own(state.pool.copy_of(data.read())?),
+            false => Memory::Lent(start),
+        };
+        let offer = state.transfers.offer(len, to.cap, is_synchronous)?;
+        let key = Key { tag: to.key.tag | Header::LONG, ..to.key };
+        self.post(to, Header::new(key, contents), [bytes::of_one(&offer), &[]]);
+        let index = self.state.add(to.peer, data, Stage::Moving(offer.tag));
+        let owner = Owner::Request(index);
+        // SAFETY: the buffer has the offer's bytes. The request keeps it for as long as it is `Moving`,
+        // which it stops being early only if the transfer has a copy.
+        unsafe { self.state.transfers.start((to.peer, offer), Direction::Send, memory, owner) };
+        Ok(index)
+    }
+
+    /// Starts to receive into `data`, which has `room` for one kind of message, from one source with
+    /// one tag. Returns the index of the request. `data` must be writable.
+    #[inline]
+    pub(crate) fn start_receive(&mut self, from: &Source, room: &Contents, data: Owned) -> usize {
+        let (peer, key) = (from.peer.expect("a started receive has one source"), from.key);
+        let index = self.state.add(peer, data, Stage::Posted { key, room: *room });
+        self.match_or_post(index, key);
+        index
+    }
+
+    /// Starts to use up the next message `from` one source, with `why` as the outcome.
+    pub(crate) fn start_refusal(&mut self, from: &Source, why: Error) -> usize {
+        let (peer, key) = (from.peer.expect("it has one source"), from.key);
+        let stage = Stage::Posted { key, room: Contents::BYTES };
+        let index = self.state.add(peer, Owned::default(), stage);
+        self.state.requests[index].outcome = Err(why);
+        self.match_or_post(index, key);
+        index
+    }
+
+    #[inline]
+    fn match_or_post(&mut self, index: usize, key: Key) {
+        if let Some(arrival) = self.state.arrivals.first(&key) {
+            let arrival = self.state.remove_arrival(arrival);
+            self.state.deliver(index, arrival);
+            return self.send_notices();
+        }
+        self.state.posted.push(key, index);
+        if self.is_beside_other_code {
+            self.warn_of_blocking(self.state.requests[index].peer);
+        }
+    }
+
+    /// Tells `peer`, once, that its sends must not wait for this rank to read their headers.
+    fn warn_of_blocking(&mut self, peer: usize) {
+        if self.state.warned_peers.contains_key(&peer) || peer == self.state.rank {
+            return;
+        }
+        self.state.warned_peers.insert(peer, false);
+        self.notify(peer, &Notice::MayBlock, true);
+        // This also reads the header of a send that the peer has begun without knowing.
+        let start = Instant::now();
+        while !self.state.warned_peers[&peer] && start.elapsed() < CONFIRMATION_TIME {
+            self.progress();
+            std::thread::yield_now();
+        }
+    }
+
+    /// Prepares for other code that blocks this rank in MPI, where it reads no packets.
+    pub(crate) fn expect_other_code(&mut self) {
+        if std::mem::replace(&mut self.is_beside_other_code, true) {
+            return;
+        }
+        self.wire.holds_nothing_back = true;
+        self.state.transfers.hold_nothing_back();
+        self.progress();
+        let requests = self.state.requests.iter().map(|(_, request)| request);
+        let posted = requests.filter(|it| matches!(it.stage, Stage::Posted { .. }));
+        for peer in Vec::from_iter(posted.map(|request| request.peer)) {
+            self.warn_of_blocking(peer);
+        }
+    }
+
+    /// Whether a request is over. It looks about `tries` times.
+    #[inline]
+    pub(crate) fn test(&mut self, index: usize, tries: u32) -> bool {
+        let Request { peer, stage, .. } = self.state.requests[index];
+        matches!(stage, Stage::Over)
+            || self.is_over(index)
+            || self.listen(Some(peer), tries, &mut Claim::none(), |this, _| this.is_over(index))
+    }
+
+    #[inline]
+    fn is_over(&mut self, index: usize) -> bool {
+        let Request { peer, stage, .. } = self.state.requests[index];
+        match stage {
+            Stage::Over => return true,
+            Stage::Posted { .. } => return false,
+            Stage::Leaving(backlog) => {
+                if self.wire.has_cleared(peer, backlog) || self.leaves_a_copy_to(peer) {
+                    self.state.requests[index].stage = Stage::Over;
+                }
+            }
+            Stage::Moving(transfer) => self.move_on(index, transfer),
+        }
+        matches!(self.state.requests[index].stage, Stage::Over)
+    }
+
+    fn move_on(&mut self, index: usize, transfer: usize) {
+        if let Some(transfer) = self.state.transfers.poll(transfer) {
+            return self.state.conclude(transfer);
+        }
+        let Transfer { direction, memory, .. } = self.state.transfers.get_mut(transfer);
+        let is_a_copy = matches!((direction, memory), (Direction::Send, Memory::Own(_)));
+        if is_a_copy && self.leaves_a_copy_to(self.state.requests[index].peer) {
+            self.state.transfers.get_mut(transfer).owner = Owner::Nobody;
+            self.state.requests[index].stage = Stage::Over;
+        }
+    }
+
+    fn leaves_a_copy_to(&mut self, peer: usize) -> bool {
+        self.state.blocking_peers.contains(&peer) && std::mem::take(&mut self.leaves_copies)
+    }
+
+    /// Hands back the buffer and the outcome of a request that is over, and frees it.
+    #[inline]
+    pub(crate) fn complete(&mut self, index: usize) -> (Owned, Result<()>) {
+        assert!(matches!(self.state.requests[index].stage, Stage::Over));
+        let Request { data, outcome, .. } = self.state.requests.remove(index);
+        (data, outcome)
+    }
+
+    /// Ends a receive and leaves its buffer as it is, unless its message has come.
+    pub(crate) fn withdraw(&mut self, index: usize) {
+        if matches!(self.state.requests[index].stage, Stage::Posted { .. }) {
+            self.progress();
+        }
+        let request = &mut self.state.requests[index];
+        if let Stage::Posted { key, .. } = request.stage {
+            self.state.posted.remove(&key, index);
+            request.stage = Stage::Over;
+        }
+    }
+
+    /// Whether it is a receive that no message has matched.
+    pub(crate) fn is_posted(&self, index: usize) -> bool {
+        matches!(self.state.requests[index].stage, Stage::Posted { .. })
+    }
+
+    /// Lets go of a request. A receive that no message has matched is withdrawn, and all else goes on.
+    /// Its buffer must not be borrowed.
+    pub(crate) fn release(&mut self, index: usize) {
+        self.withdraw(index);
+        match self.state.requests[index].stage {
+            Stage::Moving(_) => self.state.requests[index].is_released = true,
+            _ => _ = self.state.requests.remove(index),
+        }
+    }
+}

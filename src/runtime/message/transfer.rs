@@ -1,0 +1,262 @@
+//! Moves the data of long messages, as MPI messages whose lengths both ranks know.
+//!
+//! Each piece is sent synchronously. So a send ends only once it has been matched, which bounds what
+//! piles up inside MPI, and frees its tag for the next.
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+use std::slice;
+
+use slab::Slab;
+
+use super::header::Offer;
+use crate::base::{Result, require};
+use crate::data::{Byte, nth};
+use crate::sys::{self, MpiCall};
+
+/// The most bytes in a piece, and so the memory that it takes to throw any message away.
+const PIECE: usize = 4 << 20;
+/// The most pieces of one message that are in MPI's hands at once.
+const WINDOW: usize = 64;
+/// With so many transfers under way, a send waits outside MPI for its receive. MPI searches its list
+/// of unmatched messages for every receive.
+const DEFER_FROM: usize = 256;
+/// MPICH aborts at 262,144 requests. From the first number on windows close to one request, and from
+/// the second on entirely.
+const MANY_REQUESTS: usize = 100_000;
+const TOO_MANY_REQUESTS: usize = 200_000;
+/// How many transfers one poll looks at.
+const AT_A_TIME: usize = 8;
+
+/// Whether one more request may follow the `active` ones of a `window`.
+#[inline]
+pub(super) fn may_post(active: usize, window: usize, holds_nothing_back: bool) -> bool {
+    match sys::active_requests() {
+        0..MANY_REQUESTS => active < window || holds_nothing_back,
+        MANY_REQUESTS..TOO_MANY_REQUESTS => active == 0,
+        _ => false,
+    }
+}
+
+/// What is to happen once a transfer is over.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Owner {
+    /// This request ends.
+    Request(usize),
+    /// This arrival has its data.
+    Arrival(usize),
+    Nobody,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Direction {
+    Send,
+    Receive,
+    /// Each piece is received into the same memory.
+    Discard,
+}
+
+pub(super) enum Memory {
+    /// The buffer of the owner, which is a request.
+    Lent(*mut Byte),
+    /// The transfer uses its capacity.
+    Own(Vec<Byte>),
+}
+
+pub(super) struct Transfer {
+    pub(super) owner: Owner,
+    pub(super) direction: Direction,
+    pub(super) memory: Memory,
+    peer: usize,
+    offer: Offer,
+    /// The pieces that have been given to MPI, and the requests of those that are not over.
+    posted: usize,
+    requests: VecDeque<sys::Request>,
+    /// Its place in `Transfers::active`. A deferred send has none.
+    place: Option<usize>,
+}
+
+pub(super) struct Transfers {
+    /// `None` once they are closed.
+    comm: Option<sys::Comm>,
+    /// The place of a send here is its tag.
+    all: Slab<Transfer>,
+    active: Vec<usize>,
+    /// The place in `active` that was last polled in turn.
+    cursor: usize,
+    spare_lists: Vec<VecDeque<sys::Request>>,
+    /// The bytes of the sends that have memory of their own.
+    copied_bytes: usize,
+    holds_nothing_back: bool,
+}
+
+impl Transfers {
+    pub(super) fn new(comm: sys::Comm) -> Self {
+        Self {
+            comm: Some(comm),
+            all: Slab::new(),
+            active: Vec::new(),
+            cursor: 0,
+            spare_lists: Vec::new(),
+            copied_bytes: 0,
+            holds_nothing_back: false,
+        }
+    }
+
+    pub(super) fn close(&mut self) {
+        self.comm = None;
+    }
+
+    #[inline]
+    pub(super) fn is_idle(&self) -> bool {
+        self.active.is_empty()
+    }
+
+    pub(super) fn copied_bytes(&self) -> usize {
+        self.copied_bytes
+    }
+
+    pub(super) fn get_mut(&mut self, index: usize) -> &mut Transfer {
+        &mut self.all[index]
+    }
+
+    /// The offer for the next send, which has `bytes` and must follow with no transfer in between.
+    pub(super) fn offer(&self, bytes: usize, cap: usize, is_synchronous: bool) -> Result<Offer> {
+        let tag = self.all.vacant_key();
+        let largest = self.comm.as_ref().expect("the job has not ended").largest_tag;
+        require!(
+            tag <= largest,
+            "{tag} long messages are under way, and this MPI has no more tags"
+        )?;
+        let is_deferred =
+            !is_synchronous && !may_post(self.active.len(), DEFER_FROM, self.holds_nothing_back);
+        Ok(Offer { bytes, piece: PIECE.min(cap), tag, is_synchronous, is_deferred })
+    }
+
+    /// Starts this rank's side of an `offer`, and returns its index.
+    ///
+    /// # Safety
+    ///
+    /// Memory that is lent must hold the offer's bytes, and stay valid and otherwise unused until the
+    /// transfer is over. For a receive it must be writable, and `peer` must have made the offer.
+    pub(super) unsafe fn start(
+        &mut self,
+        (peer, offer): (usize, Offer),
+        direction: Direction,
+        memory: Memory,
+        owner: Owner,
+    ) -> usize {
+        if let Memory::Own(own) = &memory {
+            let is_discarded = direction == Direction::Discard;
+            assert!(own.capacity() >= if is_discarded { offer.first_piece() } else { offer.bytes });
+            self.copied_bytes += if direction == Direction::Send { offer.bytes } else { 0 };
+        }
+        let requests = self.spare_lists.pop().unwrap_or_default();
+        let transfer =
+            Transfer { owner, direction, memory, peer, offer, posted: 0, requests, place: None };
+        let index = self.all.insert(transfer);
+        assert!(direction != Direction::Send || index == offer.tag);
+        if direction != Direction::Send || !offer.is_deferred {
+            self.clear_to_send(index);
+        }
+        index
+    }
+
+    /// Lets a transfer go to MPI, unless it has. It does no harm to hit a later one of the same index.
+    pub(super) fn clear_to_send(&mut self, index: usize) {
+        if let Some(transfer) = self.all.get_mut(index).filter(|it| it.place.is_none()) {
+            transfer.place = Some(self.active.len());
+            self.active.push(index);
+            self.post(index);
+        }
+    }
+
+    /// From now on MPI gets all pieces at once, since this rank may block in other code.
+    pub(super) fn hold_nothing_back(&mut self) {
+        self.holds_nothing_back = true;
+        for index in Vec::from_iter(self.all.iter().map(|(index, _)| index)) {
+            self.clear_to_send(index);
+            self.post(index);
+        }
+    }
+
+    fn post(&mut self, index: usize) {
+        let comm = self.comm.as_ref().expect("the job has not ended");
+        let Transfer { direction, memory, peer, offer, posted, requests, .. } =
+            &mut self.all[index];
+        let start = match memory {
+            Memory::Lent(start) => *start,
+            Memory::Own(own) => own.as_mut_ptr(),
+        };
+        while *posted < offer.pieces()
+            && may_post(requests.len(), WINDOW, self.holds_nothing_back)
+            && (*direction != Direction::Discard || requests.is_empty())
+        {
+            let (piece, tag) = (nth(*posted, offer.piece, offer.bytes), offer.tag);
+            let offset = if *direction == Direction::Discard { 0 } else { piece.start };
+            let start = start.wrapping_add(offset);
+            // SAFETY: `start` has checked or been promised that the piece lies in memory which only
+            // this request uses, and the transfer stays until all its requests are over. No other
+            // message of the sender has this tag meanwhile, and both ranks cut the pieces alike.
+            requests.push_back(unsafe {
+                let call = if *direction == Direction::Send {
+                    let data = slice::from_raw_parts(start, piece.len());
+                    MpiCall::Send { dest: *peer, tag, data, synchronous: true }
+                } else {
+                    let data = slice::from_raw_parts_mut(start, piece.len());
+                    MpiCall::Receive { source: Some(*peer), tag, data }
+                };
+                sys::Request::start(comm, call)
+            });
+            *posted += 1;
+        }
+    }
+
+    /// Moves a transfer on, and takes it out if it is over. Own memory then holds what was received.
+    pub(super) fn poll(&mut self, index: usize) -> Option<Transfer> {
+        let Transfer { requests, posted, offer, place, .. } = &mut self.all[index];
+        let place = (*place)?;
+        while requests.front_mut().is_some_and(sys::Request::test) {
+            requests.pop_front();
+        }
+        if !requests.is_empty() || *posted < offer.pieces() {
+            self.post(index);
+            return None;
+        }
+        self.active.swap_remove(place);
+        if let Some(&moved) = self.active.get(place) {
+            self.all[moved].place = Some(place);
+        }
+        let mut transfer = self.all.remove(index);
+        if self.spare_lists.len() < DEFER_FROM {
+            self.spare_lists.push(std::mem::take(&mut transfer.requests));
+        }
+        match (&mut transfer.memory, transfer.direction) {
+            (Memory::Own(_), Direction::Send) => self.copied_bytes -= transfer.offer.bytes,
+            // SAFETY: the capacity was checked at the start, and a `Byte` may have any content.
+            (Memory::Own(own), Direction::Receive) => unsafe { own.set_len(transfer.offer.bytes) },
+            _ => {}
+        }
+        Some(transfer)
+    }
+
+    /// Polls a few transfers in turn, until one is over.
+    #[inline]
+    pub(super) fn poll_in_turn(&mut self) -> Option<Transfer> {
+        (0..self.active.len().min(AT_A_TIME)).find_map(|_| {
+            self.cursor = (self.cursor + 1) % self.active.len();
+            self.poll(self.active[self.cursor])
+        })
+    }
+}
+
+impl Offer {
+    /// An empty message has one piece too, by which a synchronous send learns of its receive.
+    fn pieces(&self) -> usize {
+        self.bytes.div_ceil(self.piece).max(1)
+    }
+
+    pub(super) fn first_piece(&self) -> usize {
+        self.bytes.min(self.piece)
+    }
+}

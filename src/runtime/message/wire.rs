@@ -1,0 +1,337 @@
+//! Carries packets between the ranks of a job, in order for each pair.
+//!
+//! Within a host a packet goes into a ring, if the pair has one and it has room. Any other is an MPI
+//! message into a *slot*: a receive from any rank that is always posted, and that no packet exceeds.
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use super::{Destination, EAGER, Header, Pool};
+use crate::base::copy;
+use crate::data::{Byte, bytes};
+use crate::shm::{Node, RingReader, RingWriter};
+use crate::sys::{self, MpiCall, SharedSegment, life};
+
+/// The bytes in a slot. They are under the eager limit of Open MPI's TCP transport.
+const SLOT: usize = (64 << 10) - 128;
+const SLOTS: usize = 4;
+const TAG: usize = 0;
+pub(crate) const PACKET_OVERHEAD: usize = size_of::<Header>();
+pub(crate) const LARGEST_PAYLOAD: usize = SLOT - PACKET_OVERHEAD;
+
+/// The most packets to one peer that are in MPI's hands at once. Long lists make MPI slow.
+const WINDOW: usize = 64;
+/// How often a sender looks for room in a ring that has just become full, which takes some tens of µs.
+const LOOKS_FOR_ROOM: u32 = 1024;
+
+/// Gets a packet's sender, header and payload.
+type Reader<'a> = dyn FnMut(usize, &Header, &[Byte]) + 'a;
+
+pub(super) struct Wire {
+    /// `None` once the wire is closed.
+    comm: Option<sys::Comm>,
+    node: Option<&'static Node<SharedSegment>>,
+    /// The number on this host of each rank that shares the node.
+    near: FxHashMap<usize, usize>,
+    /// By rank, from the first packet to or from it.
+    peers: Vec<Option<Box<Peer>>>,
+    /// The rings that this rank reads, each with its writer.
+    rings: Vec<(RingReader, usize)>,
+    /// In the order in which MPI fills them.
+    slots: VecDeque<(sys::Request, Vec<Byte>)>,
+    /// Posting a slot again takes time, so that waits until this rank next looks for packets.
+    used_slot: Option<Vec<Byte>>,
+    /// The peers that have outgoing packets.
+    busy: Vec<usize>,
+    pool: Pool,
+    /// Whether to give MPI all packets at once, since this rank may block in other code.
+    pub(super) holds_nothing_back: bool,
+}
+
+#[derive(Default)]
+struct Peer {
+    /// The sequence numbers of the next packet to it, and from it.
+    next_out: u32,
+    next_in: u32,
+    ring_to: Ring,
+    /// A place in `Wire::rings`.
+    ring_from: Option<usize>,
+    /// The packets for MPI that it is not done with. `requests` are those of the first ones.
+    outgoing: VecDeque<Vec<Byte>>,
+    requests: VecDeque<sys::Request>,
+    /// How many packets MPI is done with.
+    departed: u64,
+}
+
+#[derive(Default)]
+enum Ring {
+    #[default]
+    NotClaimed,
+    Unavailable,
+    Claimed {
+        writer: RingWriter,
+        was_full: bool,
+    },
+}
+
+#[inline]
+fn peer_of(peers: &mut [Option<Box<Peer>>], rank: usize) -> &mut Peer {
+    peers[rank].get_or_insert_default()
+}
+
+#[inline]
+fn split(packet: &[Byte]) -> (Header, &[Byte]) {
+    let (header, payload) = packet.split_at(PACKET_OVERHEAD);
+    (bytes::read(header).expect("a header is plain numbers"), payload)
+}
+
+impl Wire {
+    pub(super) fn new(
+        comm: sys::Comm,
+        node: Option<&'static Node<SharedSegment>>,
+        near: FxHashMap<usize, usize>,
+    ) -> Self {
+        let mut this = Self {
+            peers: Vec::from_iter((0..comm.size).map(|_| None)),
+            comm: Some(comm),
+            node,
+            near,
+            rings: Vec::new(),
+            slots: VecDeque::new(),
+            used_slot: None,
+            busy: Vec::new(),
+            pool: Pool::default(),
+            holds_nothing_back: false,
+        };
+        for _ in 0..SLOTS {
+            this.post_slot(vec![Byte::ZERO; SLOT]);
+        }
+        this
+    }
+
+    /// No packet may be under way, and none can be sent or read afterwards.
+    pub(super) fn close(&mut self) {
+        assert!(self.is_flushed());
+        for (request, _slot) in self.slots.drain(..) {
+            request.cancel();
+        }
+        (self.comm, self.node, self.used_slot) = (None, None, None);
+        (self.peers, self.rings, self.pool) = (Vec::new(), Vec::new(), Pool::default());
+    }
+
+    pub(super) fn comm(&self) -> &sys::Comm {
+        self.comm.as_ref().expect("the job has not ended")
+    }
+
+    fn post_slot(&mut self, mut slot: Vec<Byte>) {
+        let call = MpiCall::Receive { source: None, tag: TAG, data: &mut slot };
+        // SAFETY: only `send` makes messages with this tag, and none longer than a slot. The memory
+        // stays in `slots` until the request is over, and a wire is never dropped.
+        let request = unsafe { sys::Request::start(self.comm(), call) };
+        self.slots.push_back((request, slot));
+    }
+
+    pub(super) fn has_ring_to(&self, peer: usize) -> bool {
+        self.peers[peer].as_ref().is_some_and(|it| matches!(it.ring_to, Ring::Claimed { .. }))
+    }
+
+    /// Whether a packet with `len` bytes of payload can go into a ring now.
+    #[inline]
+    fn fits_the_ring(&mut self, to: &Destination, len: usize, looks: u32) -> bool {
+        let Some(node) = self.node.filter(|_| to.may_use_a_ring) else { return false };
+        if matches!(peer_of(&mut self.peers, to.peer).ring_to, Ring::NotClaimed) {
+            self.claim_ring(node, to.peer);
+        }
+        match &mut peer_of(&mut self.peers, to.peer).ring_to {
+            Ring::Claimed { writer, was_full } if node.geometry.fits_a_ring(len) => {
+                let looks = if *was_full { 1 } else { looks };
+                *was_full = !(0..looks).any(|_| node.has_room(writer, PACKET_OVERHEAD + len));
+                !*was_full
+            }
+            _ => false,
+        }
+    }
+
+    #[cold]
+    fn claim_ring(&mut self, node: &Node<SharedSegment>, peer: usize) {
+        let rank = self.comm().rank;
+        let writer = self.near.get(&peer).and_then(|&reader| node.claim_ring(reader, rank));
+        peer_of(&mut self.peers, peer).ring_to =
+            writer.map_or(Ring::Unavailable, |writer| Ring::Claimed { writer, was_full: false });
+    }
+
+    /// Whether `len` bytes should travel with their header. If so, [`Self::send`] takes them next.
+    #[inline]
+    pub(super) fn is_short(&mut self, to: &Destination, len: usize) -> bool {
+        self.fits_the_ring(to, len, LOOKS_FOR_ROOM) || {
+            // Within a host MPI copies a longer message once, and a packet would add two copies.
+            let most = if self.near.contains_key(&to.peer) { EAGER } else { SLOT };
+            PACKET_OVERHEAD + len <= most.min(to.cap)
+        }
+    }
+
+    /// Sends a packet whose payload has two parts. It never waits.
+    #[inline]
+    pub(super) fn send(&mut self, to: &Destination, mut header: Header, payload: [&[Byte]; 2]) {
+        let [first, second] = payload;
+        let len = first.len() + second.len();
+        let fits_the_ring = self.fits_the_ring(to, len, 1);
+        let peer = peer_of(&mut self.peers, to.peer);
+        header.sequence = peer.next_out;
+        peer.next_out = peer.next_out.wrapping_add(1);
+        match (self.node, &mut peer.ring_to) {
+            (Some(node), Ring::Claimed { writer, .. }) if fits_the_ring => {
+                node.write_record(writer, PACKET_OVERHEAD + len, |record| {
+                    let (start, rest) = record.split_at_mut(PACKET_OVERHEAD);
+                    // The reader watches the first line, so that is written last.
+                    copy(&mut rest[first.len()..], second);
+                    copy(&mut rest[..first.len()], first);
+                    start.copy_from_slice(bytes::of_one(&header));
+                });
+            }
+            _ => self.send_through_mpi(to.peer, [bytes::of_one(&header), first, second]),
+        }
+    }
+
+    fn send_through_mpi(&mut self, dest: usize, parts: [&[Byte]; 3]) {
+        let len = parts.iter().map(|part| part.len()).sum();
+        assert!(len <= SLOT);
+        let mut packet = self.pool.take(len).unwrap_or_else(|why| life::fail(why));
+        parts.iter().for_each(|part| packet.extend_from_slice(part));
+        let outgoing = &mut peer_of(&mut self.peers, dest).outgoing;
+        outgoing.push_back(packet);
+        if outgoing.len() == 1 {
+            self.busy.push(dest);
+        }
+        self.flush(dest);
+    }
+
+    /// How many packets to `peer` MPI must be done with, for all that have been sent so far to arrive
+    /// without this rank's help. `None` if it is.
+    #[inline]
+    pub(super) fn backlog(&self, peer: usize) -> Option<u64> {
+        let peer = self.peers[peer].as_ref().filter(|it| !it.outgoing.is_empty())?;
+        Some(peer.departed + peer.outgoing.len() as u64)
+    }
+
+    pub(super) fn has_cleared(&mut self, peer: usize, backlog: u64) -> bool {
+        self.flush(peer) || peer_of(&mut self.peers, peer).departed >= backlog
+    }
+
+    #[inline]
+    pub(super) fn is_flushed(&self) -> bool {
+        self.busy.is_empty()
+    }
+
+    /// Moves the packets to `dest` on. Returns whether MPI is done with all of them.
+    #[inline]
+    pub(super) fn flush(&mut self, dest: usize) -> bool {
+        self.backlog(dest).is_none() || self.flush_backlog(dest)
+    }
+
+    fn flush_backlog(&mut self, dest: usize) -> bool {
+        let comm = self.comm.as_ref().expect("the job has not ended");
+        let Peer { outgoing, requests, departed, .. } = peer_of(&mut self.peers, dest);
+        while !outgoing.is_empty() {
+            while let Some(data) = outgoing.get(requests.len())
+                && super::transfer::may_post(requests.len(), WINDOW, self.holds_nothing_back)
+            {
+                let call = MpiCall::Send { dest, tag: TAG, data, synchronous: false };
+                // SAFETY: the packet stays in `outgoing` until its request is over.
+                requests.push_back(unsafe { sys::Request::start(comm, call) });
+            }
+            if !requests.front_mut().is_some_and(sys::Request::test) {
+                return false;
+            }
+            requests.pop_front();
+            self.pool.keep(outgoing.pop_front().expect("the request's packet"));
+            *departed += 1;
+        }
+        let at = self.busy.iter().rposition(|&peer| peer == dest).expect("it had packets");
+        self.busy.swap_remove(at);
+        true
+    }
+
+    #[inline]
+    pub(super) fn ring_from(&self, peer: usize) -> Option<usize> {
+        self.peers[peer].as_ref()?.ring_from
+    }
+
+    /// Looks up to `looks` times into a ring, and returns whether `read` has got a packet from it.
+    #[inline]
+    pub(super) fn watch_ring(
+        &mut self,
+        ring: usize,
+        looks: u32,
+        mut read: impl FnMut(usize, &Header, &[Byte]),
+    ) -> bool {
+        let node = self.node.expect("rings lie in the node");
+        let (reader, source) = &mut self.rings[ring];
+        let next_in = &mut peer_of(&mut self.peers, *source).next_in;
+        let mut take = |packet: &[Byte]| {
+            let (header, payload) = split(packet);
+            // Otherwise an earlier packet is still on its way through MPI.
+            let is_next = header.sequence == *next_in;
+            if is_next {
+                *next_in = next_in.wrapping_add(1);
+                read(*source, &header, payload);
+            }
+            is_next
+        };
+        for look in 0..looks {
+            if look > 0 {
+                std::hint::spin_loop();
+            }
+            if node.read_record(reader, &mut take) {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn open_rings(&mut self) {
+        while let Some((reader, source)) = self.node.and_then(Node::open_ring) {
+            peer_of(&mut self.peers, source).ring_from = Some(self.rings.len());
+            self.rings.push((reader, source));
+        }
+    }
+
+    /// Moves outgoing packets on, and looks once for a packet in each ring and in the slots. Returns
+    /// whether there was any.
+    pub(super) fn poll(&mut self, read: &mut Reader<'_>) -> bool {
+        for at in (0..self.busy.len()).rev() {
+            self.flush_backlog(self.busy[at]);
+        }
+        self.open_rings();
+        let mut has_read = false;
+        for ring in 0..self.rings.len() {
+            has_read |= self.watch_ring(ring, 1, &mut *read);
+        }
+        self.poll_slots(read) || has_read
+    }
+
+    fn poll_slots(&mut self, read: &mut Reader<'_>) -> bool {
+        if let Some(slot) = self.used_slot.take() {
+            self.post_slot(slot);
+        }
+        let Some(status) = self.slots.front_mut().and_then(|(request, _)| request.test_receive())
+        else {
+            return false;
+        };
+        let (_, slot) = self.slots.pop_front().expect("it was tested");
+        let (header, payload) = split(&slot[..status.bytes]);
+        // MPI keeps its packets in order, so those that are missing were written to the ring before.
+        while peer_of(&mut self.peers, status.source).next_in != header.sequence {
+            self.open_rings();
+            if let Some(ring) = self.ring_from(status.source) {
+                self.watch_ring(ring, 1, &mut *read);
+            }
+        }
+        peer_of(&mut self.peers, status.source).next_in = header.sequence.wrapping_add(1);
+        read(status.source, &header, payload);
+        self.used_slot = Some(slot);
+        true
+    }
+}

@@ -1,0 +1,98 @@
+//! Lets a rank ask another where it is. Ranks answer whenever they wait or poll, and after they have
+//! returned.
+
+use std::fmt::Display;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use rankwise_derive::Datatype;
+
+use super::{Awaited, Need, Stance, Wait};
+use crate::check::Site;
+use crate::data::Text;
+use crate::runtime::{CommState, ControlTag, Job};
+use crate::sys::life;
+
+/// How long a failed scope keeps a receive for a sender that waits for something else.
+const GRACE: Duration = Duration::from_millis(250);
+/// After so long the failure of a scope is printed, since its peer may be busy for hours.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+pub(super) struct Question {
+    pub(super) communicator: u64,
+    /// The asker's time is up, and it is about to report.
+    pub(super) is_last: bool,
+}
+
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+pub(super) struct Answer {
+    /// The collectives that the rank has begun on the communicator, or 0 if it has dropped that.
+    pub(super) collectives: u64,
+    pub(super) has_returned: bool,
+    pub(super) place: Text<256>,
+}
+
+impl Job {
+    pub(super) fn answer_questions(&self, stance: Stance<'_>) {
+        while let Some((asker, question)) = self.take_control::<Question>(ControlTag::Question) {
+            if question.is_last && self.other_report.get().is_none() {
+                self.other_report.set(Some(Instant::now()));
+            }
+            let comm = self.runtime.comm(question.communicator);
+            let answer = Answer {
+                collectives: comm.map_or(0, |comm| comm.count.get()),
+                has_returned: matches!(stance, Stance::Returned),
+                place: Text::new(self.runtime.describe(stance)),
+            };
+            self.post_control(asker, ControlTag::Answer, answer);
+        }
+    }
+
+    /// Drops the answers to earlier questions.
+    pub(super) fn forget_answers(&self) {
+        while self.take_control::<Answer>(ControlTag::Answer).is_some() {}
+    }
+}
+
+impl CommState {
+    /// Returns once the endpoint's request `index` with `peer` is over, or has been withdrawn.
+    pub(in crate::runtime) fn end_after_a_failure(
+        self: &Rc<Self>,
+        site: Site,
+        cause: &dyn Display,
+        index: usize,
+        peer: usize,
+    ) {
+        let (job, member) = (self.job, self.members.at(peer));
+        let is_posted = || job.endpoint.borrow().is_posted(index);
+        // A receive ends with the answer at the latest, so it is part of no deadlock. A send must take
+        // part in the search, which may have to make its receiver take it in.
+        let need = || if is_posted() { Need::Time } else { Need::Answer };
+        let awaited = || Awaited { comm: self.clone(), peer: Some(peer), need: need() };
+        let mut wait = Wait::new(job.runtime, site, awaited);
+        let (mut has_asked, mut has_warned) = (false, false);
+        while !job.endpoint.borrow_mut().test(index, 1) {
+            wait.pause();
+            if !has_asked && is_posted() && wait.waited() > GRACE {
+                job.forget_answers();
+                let question = Question { communicator: self.context.id, is_last: false };
+                job.post_control(member, ControlTag::Question, question);
+                has_asked = true;
+            }
+            // The answer follows all that the peer has sent before.
+            if has_asked
+                && job.take_control::<Answer>(ControlTag::Answer).is_some_and(|it| it.0 == member)
+            {
+                job.endpoint.borrow_mut().withdraw(index);
+            }
+            if !has_warned && wait.waited() > PATIENCE {
+                let rank = self.world_rank(peer);
+                life::warn(format_args!("{site} waits for rank {rank} after a failure: {cause}"));
+                has_warned = true;
+            }
+        }
+    }
+}
