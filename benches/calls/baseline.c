@@ -140,6 +140,18 @@ CASE(start_messages) {
   MPI_Wait(&out, MPI_STATUS_IGNORE);
 }
 
+/* Exchanges in which the two buffers change roles in each turn. */
+
+CASE(pass_on) { send_receive_once(n, turn % 2 ? a : b, turn % 2 ? b : a, turn); }
+
+CASE(pass_on_with_waitall) {
+  MPI_Request requests[2];
+  MPI_Status statuses[2];
+  MPI_Irecv(turn % 2 ? b : a, n, MPI_DOUBLE, PEER, 0, WORLD, &requests[0]);
+  MPI_Isend(turn % 2 ? a : b, n, MPI_DOUBLE, PEER, 0, WORLD, &requests[1]);
+  MPI_Waitall(2, requests, statuses);
+}
+
 CASE(start_broadcast) {
   MPI_Request request;
   MPI_Ibcast(a, n, MPI_DOUBLE, ROOT, WORLD, &request);

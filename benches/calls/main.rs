@@ -8,6 +8,7 @@ mod borrowed;
 mod files;
 mod hosts;
 mod jobs;
+mod messages;
 mod one_sided;
 mod patterns;
 mod plans;
@@ -25,7 +26,7 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: ci/bench MPI [--group GROUP,...] [--only 'TEXT|...'] [--launches 7] [--ranks 2] \
     [--launcher 'COMMAND...'] [--tuned 'NAME=VALUE ...']... [--chart FILE.svg]";
-const GROUPS: [&str; 13] = [
+const GROUPS: [&str; 14] = [
     "jobs",
     "plans",
     "node-off",
@@ -33,6 +34,7 @@ const GROUPS: [&str; 13] = [
     "sizes-node-off",
     "limits",
     "traffic",
+    "messages",
     "borrowed",
     "patterns",
     "files",
@@ -132,6 +134,7 @@ fn measure(world: &rankwise::Comm, groups: &str, filter: &str) -> Outcome {
             }
             "limits" => jobs::limits(bench)?,
             "traffic" => traffic::traffic(bench)?,
+            "messages" => messages::messages(bench)?,
             "borrowed" => borrowed::borrowed(bench)?,
             "patterns" => patterns::patterns(bench)?,
             "files" => files::files(bench)?,

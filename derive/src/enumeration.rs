@@ -36,13 +36,15 @@ pub fn layout(name: &Ident, repr: &Repr, data: &DataEnum) -> Result<TokenStream>
 /// variant is a C struct that starts with the tag, and with `C` a union of them follows the tag.
 fn with_fields(name: &Ident, repr: &Repr, data: &DataEnum) -> Result<TokenStream> {
     let (is_c, names) = (repr.find("C").is_some(), data.variants.iter().map(|it| &it.ident));
-    let tag = match repr.integer() {
-        Some(integer) => quote!(type __Tag = ::core::primitive::#integer;),
-        None if is_c => quote! {
+    // No item is declared beside the user's types and constants, since it could hide one of them.
+    let tag_size = match repr.integer() {
+        Some(integer) => quote!(::core::mem::size_of::<::core::primitive::#integer>()),
+        None if is_c => quote! {{
             #[repr(C)]
             #[allow(dead_code, non_camel_case_types, clippy::all)]
-            enum __Tag { #(#names),* }
-        },
+            enum Tag { #(#names),* }
+            ::core::mem::size_of::<Tag>()
+        }},
         None => {
             let advice = format!(
                 "add `#[repr(u8)]` or `#[repr(C)]` to `{name}`: a `Datatype` needs the same layout \
@@ -51,7 +53,7 @@ fn with_fields(name: &Ident, repr: &Repr, data: &DataEnum) -> Result<TokenStream
             return Err(Error::new_spanned(name, advice));
         }
     };
-    let mut start = quote!(::core::mem::size_of::<__Tag>());
+    let mut start = tag_size.clone();
     if is_c {
         let types = data.variants.iter().flat_map(|it| &it.fields).map(|field| &field.ty);
         start = quote! {
@@ -62,7 +64,8 @@ fn with_fields(name: &Ident, repr: &Repr, data: &DataEnum) -> Result<TokenStream
     let (mut discriminants, mut variants) = (Vec::new(), Vec::new());
     for variant in &data.variants {
         if let Some((_, value)) = &variant.discriminant {
-            let typed = quote!(::core::convert::identity::<__Tag>(#value));
+            let integer = repr.integer().map_or(quote!(isize), |integer| quote!(#integer));
+            let typed = quote!(::core::convert::identity::<::core::primitive::#integer>(#value));
             (given, since) = (quote!(#typed as ::core::primitive::i128), 0);
         }
         discriminants.push(quote!(::core::primitive::i128::wrapping_add(#given, #since)));
@@ -80,12 +83,11 @@ fn with_fields(name: &Ident, repr: &Repr, data: &DataEnum) -> Result<TokenStream
     }
     let label = name.unraw().to_string();
     Ok(quote! {{
-        #tag
         &::rankwise::__private::Layout::variants(
             ::core::mem::size_of::<Self>(),
             ::core::mem::align_of::<Self>(),
             &::rankwise::__private::Layout::enumeration(
-                #label, ::core::mem::size_of::<__Tag>(), &[#(#discriminants),*]
+                #label, #tag_size, &[#(#discriminants),*]
             ),
             &[#(#variants),*],
         )

@@ -136,7 +136,8 @@ impl CommState {
 
     /// Words for a report that follow a call or a message on it.
     pub(super) fn describe(&self) -> String {
-        self.made_at.map_or(String::new(), |site| format!(" on the communicator of {site}"))
+        let id = self.context.id;
+        self.made_at.map_or(String::new(), |site| format!(" on communicator {id}, from {site}"))
     }
 
     pub(crate) fn world_rank(&self, rank: usize) -> usize {

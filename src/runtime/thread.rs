@@ -32,7 +32,7 @@ pub(crate) struct Runtime {
     is_inner: bool,
     random: RandomState,
     /// The runtime that the thread had before this one. Our waits move its requests on too.
-    pub(super) outer: Option<&'static Runtime>,
+    pub(crate) outer: Option<&'static Runtime>,
     /// On a crowded core a wait yields at once.
     pub(super) crowding: Crowding,
     /// Counts the yields of all waits, so that some of those in short waits are timed too.
@@ -129,7 +129,7 @@ impl Runtime {
     }
 
     /// Random, and so another for each rank of any job.
-    pub(super) fn id(&self) -> u64 {
+    pub(crate) fn id(&self) -> u64 {
         self.random.hash_one(0)
     }
 
@@ -174,7 +174,7 @@ impl Runtime {
         self.comms.borrow_mut().remove(&comm.context.id);
     }
 
-    pub(super) fn comm(&self, id: u64) -> Option<Rc<CommState>> {
+    pub(crate) fn comm(&self, id: u64) -> Option<Rc<CommState>> {
         self.comms.borrow().get(&id)?.upgrade()
     }
 }

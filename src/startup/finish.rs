@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{container, profile};
+use super::{container, profile, thread_comm};
 use crate::api::Comm;
 use crate::base::Result;
 use crate::runtime::{Ending, Job, Runtime, Wait};
@@ -33,6 +33,9 @@ pub(super) fn wait_for_all(job: &Job, may_have_failed: bool) -> Result<bool> {
     let busy = runtime.enter()?;
     runtime.may_have_failed.set(may_have_failed);
     runtime.services.finish();
+    if !runtime.is_inner() {
+        thread_comm::drop_all_that_are_left();
+    }
     for job in runtime.jobs.borrow().iter() {
         job.endpoint.borrow_mut().close_user_contexts();
     }

@@ -4,16 +4,57 @@
 use std::error::Error;
 use std::fmt;
 use std::sync::atomic::Ordering::Release;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use super::{exit, finish, run};
 use crate::api::Comm;
 use crate::base::{Result, error, name};
 use crate::check::{Signature, Site};
-use crate::runtime::{CommState, Job, Runtime};
+use crate::runtime::{Awaited, CommState, Job, Need, Runtime, Wait};
 use crate::settings::CommSettings;
 use crate::sys::{self, Detached, life};
 use crate::transport::barrier;
+
+/// After so long a `run` that still waits for the other ranks' says so.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The communicator of a `ThreadComm`, until that is run.
+type Unrun = Mutex<Option<Detached>>;
+
+static UNRUN: Mutex<Vec<Weak<Unrun>>> = Mutex::new(Vec::new());
+
+fn take(unrun: &Unrun) -> Option<Detached> {
+    unrun.lock().unwrap_or_else(PoisonError::into_inner).take()
+}
+
+/// For a rank whose program is over. Unless it has threads that could still run its `ThreadComm`s, this
+/// drops them, which tells the ranks that wait for them.
+pub(super) fn drop_all_that_are_left() {
+    if life::has_one_thread() {
+        let all = std::mem::take(&mut *UNRUN.lock().unwrap_or_else(PoisonError::into_inner));
+        all.iter().filter_map(Weak::upgrade).for_each(|unrun| drop(take(&unrun)));
+    }
+}
+
+fn remember(raw: Detached) -> Arc<Unrun> {
+    let unrun = Arc::new(Mutex::new(Some(raw)));
+    let mut all = UNRUN.lock().unwrap_or_else(PoisonError::into_inner);
+    all.retain(|earlier| earlier.strong_count() > 0);
+    all.push(Arc::downgrade(&unrun));
+    unrun
+}
+
+/// Where a `ThreadComm` comes from.
+#[derive(Clone, Copy)]
+struct Origin {
+    site: Site,
+    /// The ids of the runtime and of the communicator that have made it.
+    runtime: u64,
+    comm: u64,
+    /// The world rank of the rank before this one.
+    previous: usize,
+}
 
 /// A communicator that can be sent to another thread, which then calls [`run`](Self::run). Make one
 /// for each thread with [`Comm::for_thread`].
@@ -29,10 +70,8 @@ use crate::transport::barrier;
 /// ```
 #[must_use = "the other ranks' threads wait for this one to call `run`"]
 pub struct ThreadComm {
-    raw: Detached,
-    site: Site,
-    /// The world rank of the rank before this one.
-    previous: usize,
+    raw: Arc<Unrun>,
+    origin: Origin,
     settings: CommSettings,
     link_rate: Option<f64>,
     is_beside_other_code: bool,
@@ -59,9 +98,13 @@ impl Comm {
             }
             call.barrier()?;
             Ok(ThreadComm {
-                raw: Detached::new(state.raw.duplicate()?),
-                site: signature.site,
-                previous: state.world_rank((self.rank() + self.size() - 1) % self.size()),
+                raw: remember(Detached::new(state.raw.duplicate()?)),
+                origin: Origin {
+                    site: signature.site,
+                    runtime: self.runtime.id(),
+                    comm: state.context.id,
+                    previous: state.world_rank((self.rank() + self.size() - 1) % self.size()),
+                },
                 settings: state.settings,
                 link_rate: state.job.link_rate.get(),
                 is_beside_other_code: self.runtime.is_beside_other_code(),
@@ -77,14 +120,20 @@ impl ThreadComm {
     /// It opens shared memory of its own, so call it once for a thread's whole work. It must return
     /// before MPI ends.
     pub fn run<T>(self, program: impl FnOnce(&Comm) -> Result<T, Box<dyn Error>> + Send) -> T {
-        let Self { raw, site, previous, settings, link_rate, is_beside_other_code } = self;
+        let Self {
+            raw,
+            origin: origin @ Origin { site, .. },
+            settings,
+            link_rate,
+            is_beside_other_code,
+        } = self;
         // SAFETY: all handles belong to the inner runtime, which refuses calls once it has ended.
-        let Some((raw, _held)) = (unsafe { raw.attach() }) else {
+        let Some((raw, _held)) = take(&raw).and_then(|raw| unsafe { raw.attach() }) else {
             life::fail(format_args!("the ThreadComm of {site} is run after MPI has ended"))
         };
         let open = |runtime: &'static Runtime| {
             let _busy = runtime.enter()?;
-            meet(runtime, &raw, site, previous, settings.timeout);
+            meet(runtime, &raw, origin, settings.timeout);
             let job = Job::new(runtime, &raw, settings.node)?;
             job.link_rate.set(link_rate);
             life::at_end(|| finish::finish(job).unwrap_or_else(|error| life::fail(error)));
@@ -112,20 +161,43 @@ impl ThreadComm {
 }
 
 /// Waits for the other ranks' threads, before the calls that can only block.
-fn meet(runtime: &Runtime, raw: &sys::Comm, site: Site, previous: usize, limit: Option<Duration>) {
-    let start = Instant::now();
+fn meet(runtime: &Runtime, raw: &sys::Comm, origin: Origin, limit: Option<Duration>) {
+    let Origin { site, previous, .. } = origin;
+    // On the thread that has made it, this is a wait of the parent's job, and may be part of a deadlock.
+    let parent =
+        runtime.outer.filter(|it| it.id() == origin.runtime).and_then(|it| it.comm(origin.comm));
+    let mut wait = parent.as_ref().map(|comm| {
+        let awaited = || Awaited { comm: comm.clone(), peer: None, need: Need::Threads };
+        Wait::new(
+            comm.job.runtime,
+            Site { name: name!("the ThreadComm of for_thread"), ..site },
+            awaited,
+        )
+    });
+    let (start, mut has_warned) = (Instant::now(), false);
     barrier(raw, || {
-        runtime.serve();
         if raw.is_unused_by_previous() {
             life::fail(format_args!("rank {previous} has dropped the ThreadComm of {site} unused"));
         }
-        match (start.elapsed(), limit) {
-            (waited, Some(limit)) if waited > limit => life::fail(format_args!(
+        let waited = start.elapsed();
+        if let Some(limit) = limit.filter(|&limit| waited > limit) {
+            life::fail(format_args!(
                 "the ThreadComm of {site} timed out after {} s (RANKWISE_TIMEOUT): some ranks \
                  have not run theirs",
                 limit.as_secs_f64()
-            )),
-            (waited, _) if waited.as_millis() < 20 => std::thread::yield_now(),
+            ));
+        }
+        if waited > PATIENCE && !std::mem::replace(&mut has_warned, true) {
+            life::warn(format_args!(
+                "the ThreadComm of {site} waits for ranks that have not run theirs"
+            ));
+        }
+        match &mut wait {
+            Some(wait) => wait.pause(),
+            None => runtime.serve(),
+        }
+        match waited.as_millis() {
+            0..20 => std::thread::yield_now(),
             _ => std::thread::sleep(Duration::from_micros(200)),
         }
     });

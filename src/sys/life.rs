@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::ffi::{c_int, c_void};
+use std::ffi::{OsString, c_int, c_void};
 use std::fmt;
 use std::io::Write;
 use std::mem::{self, ManuallyDrop};
@@ -14,7 +14,7 @@ use std::sync::{Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
 use super::ffi::mpi;
-use super::{ffi, os};
+use super::{ffi, os, process};
 use crate::base::{Error, Result, error};
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
@@ -23,6 +23,8 @@ static WORLD_RANK: AtomicUsize = AtomicUsize::new(0);
 static ABORTING: AtomicU8 = AtomicU8::new(0);
 static ALONE: AtomicBool = AtomicBool::new(false);
 static LAST_PAUSE: OnceLock<Duration> = OnceLock::new();
+/// The thread that started MPI and those that MPI made, if the program had no other then.
+static FIRST_THREADS: OnceLock<Vec<OsString>> = OnceLock::new();
 /// Further threads hold this for reading while they may call MPI.
 static IN_USE: RwLock<()> = RwLock::new(());
 /// What frees the handles that all threads share.
@@ -85,6 +87,11 @@ pub(crate) fn allows_threads() -> bool {
         && unsafe { ffi::MPI_Query_thread(&mut level) == 0 && level == ffi::RSMPI_THREAD_MULTIPLE }
 }
 
+/// Whether the program is known to have no thread but the one that started MPI.
+pub(crate) fn has_one_thread() -> bool {
+    FIRST_THREADS.get().is_some_and(|first| *first == process::threads())
+}
+
 /// Starts MPI, for all threads to call if `threads` is set and else for this one. `prepare` runs just
 /// before.
 pub(crate) fn initialize(threads: bool, prepare: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -101,10 +108,14 @@ pub(crate) fn initialize(threads: bool, prepare: impl FnOnce() -> Result<()>) ->
         ));
     }
     prepare().inspect_err(|refusal| _ = REFUSAL.set(refusal.clone()))?;
+    let is_alone = process::threads().len() == 1;
     // SAFETY: MPI has not been started, and `TRIED` lets only one thread get here.
     unsafe {
         let level = if threads { ffi::RSMPI_THREAD_MULTIPLE } else { ffi::RSMPI_THREAD_FUNNELED };
         mpi!(MPI_Init_thread(null_mut(), null_mut(), level, &mut 0))?;
+    }
+    if is_alone {
+        FIRST_THREADS.get_or_init(process::threads);
     }
     attach()
 }

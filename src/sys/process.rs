@@ -1,14 +1,21 @@
 //! This process's variables, sockets, namespace and ancestors. Only Linux is asked; elsewhere it has none.
 
+use std::ffi::OsString;
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::{env, fmt, fs};
 
+/// The names of this process's threads.
+pub(super) fn threads() -> Vec<OsString> {
+    let entries = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name()).collect()
+}
+
 /// Sets or removes a variable, unless another thread might read the environment meanwhile. Returns
 /// whether it did.
 pub(crate) fn set_variable(name: &str, value: Option<&str>) -> bool {
-    let alone = fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1);
+    let alone = threads().len() == 1;
     // SAFETY: this is the only thread, and only it could start another.
     unsafe {
         match value {

@@ -2,7 +2,7 @@
 //! messages inside MPI's collectives. The node path is off, so that each rank is as a host.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, process, thread};
 
@@ -10,9 +10,9 @@ use rankwise::__private::testing::library;
 use rankwise::op::{self, Sum};
 use rankwise::{Comm, Distribution, Settings};
 
-use crate::harness::{Fallible, applies, job, succeeded};
+use crate::harness::{Fallible, Job, applies, job, succeeded};
 
-cases![set_up_waits_and_short_calls, long_and_capped_calls];
+cases![set_up_waits_and_short_calls, long_and_capped_calls, short_messages_stay_out_of_mpi];
 
 /// What one rank has sent and received.
 #[derive(Clone, Default)]
@@ -39,29 +39,57 @@ fn read_traffic(folder: &Path, ranks: usize) -> Vec<Traffic> {
     all
 }
 
+/// A job whose traffic is written to `folder`.
+fn monitored(ranks: usize, folder: &Path) -> Job {
+    let job = job(ranks).within(200).with(|launch| {
+        fs::create_dir_all(folder).unwrap();
+        launch
+    });
+    job.env("OMPI_MCA_pml", "ob1,monitoring")
+        .env("OMPI_MCA_pml_monitoring_enable", "2")
+        .env("OMPI_MCA_pml_monitoring_enable_output", "3")
+        .env("OMPI_MCA_pml_monitoring_filename", folder.join("traffic"))
+}
+
+fn has_a_monitor() -> bool {
+    applies("the monitor of Open MPI 4", || library().starts_with("Open MPI 4"))
+}
+
+fn new_folder() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("growth-{}", process::id()))
+}
+
+/// With the node path on, MPI sees only the set-up. Without it, it sees each message.
+fn short_messages_stay_out_of_mpi() {
+    if !has_a_monitor() {
+        return;
+    }
+    for (node, expected) in [("1", 0..1000), ("0", 4000..usize::MAX)] {
+        let folder = new_folder();
+        let ended = monitored(2, &folder).env("RANKWISE_NODE", node).run(|world| {
+            let peer = 1 - world.rank();
+            for len in [1, 100, 4096, 65_536].repeat(500) {
+                assert_eq!(world.send_receive(peer, peer, 0, &vec![7_u8; len])?.len(), len);
+            }
+            Ok(())
+        });
+        ended.check(&format!("{expected:?} MPI messages"), |job| {
+            let messages = read_traffic(&folder, 2)[0].messages;
+            fs::remove_dir_all(&folder).unwrap();
+            succeeded(job) && expected.contains(&messages)
+        });
+    }
+}
+
 /// Checks the most peers, messages and bytes of any rank against `limits` of p and log₂ p.
 fn count(program: fn(&Comm) -> Fallible, limits: fn(usize, usize) -> [usize; 3]) {
-    if !applies("the monitor of Open MPI 4", || library().starts_with("Open MPI 4")) {
+    if !has_a_monitor() {
         return;
     }
     for ranks in [8, 32, 64] {
-        let folder =
-            Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("growth-{}", process::id()));
-        let job = job(ranks).within(200).with(|launch| {
-            fs::create_dir_all(&folder).unwrap();
-            launch
-        });
-        let ended = job
-            .envs(&[
-                ("RANKWISE_NODE", "0"),
-                ("RANKWISE_TIMEOUT", "150"),
-                ("OMPI_MCA_pml", "ob1,monitoring"),
-            ])
-            .envs(&[
-                ("OMPI_MCA_pml_monitoring_enable", "2"),
-                ("OMPI_MCA_pml_monitoring_enable_output", "3"),
-            ])
-            .env("OMPI_MCA_pml_monitoring_filename", folder.join("traffic"))
+        let folder = new_folder();
+        let ended = monitored(ranks, &folder)
+            .envs(&[("RANKWISE_NODE", "0"), ("RANKWISE_TIMEOUT", "150")])
             .env("RANKWISE_TRACE", folder.join("trace.json"))
             .run(program);
         ended.check("success", succeeded);

@@ -23,13 +23,13 @@ const HERE: &str = "at tests/faults/hangs.rs:";
 const RETURNED: &str = "has returned from run";
 
 /// Passes `test` an unchecked job for each path on one host, and a checked one.
-fn on_one_host(ranks: usize, test: impl Fn(Job)) {
+pub fn on_one_host(ranks: usize, test: impl Fn(Job)) {
     PATHS.into_iter().for_each(|path| test(job(ranks).within(15).envs(path)));
     test(job(ranks).within(15).checked());
 }
 
 /// The same on four ranks, and also with a timeout that never comes, and across hosts.
-fn on_every_route(test: impl Fn(Job)) {
+pub fn on_every_route(test: impl Fn(Job)) {
     on_one_host(4, &test);
     test(job(4).within(15).env("RANKWISE_NODE", "0").env("RANKWISE_TIMEOUT", "100"));
     if has_hosts() {

@@ -207,10 +207,3 @@ pub fn succeeded(job: &Outcome) -> bool {
 pub fn stall() {
     std::thread::sleep(Duration::from_secs(100));
 }
-
-/// Intel MPI takes any message into memory of its own, so that no send waits for a rank that polls.
-pub fn long_sends_wait() -> bool {
-    applies("an MPI that leaves a long message with its sender until it is received", || {
-        !is_intel()
-    })
-}

@@ -11,11 +11,14 @@ macro_rules! cases {
     };
 }
 
+mod bug_classes;
 mod child;
 mod container;
+mod deadlocks;
 mod failure;
 #[cfg(feature = "npy")]
 mod files;
+mod floods;
 mod groups;
 mod growth;
 mod hangs;
@@ -48,11 +51,14 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let cases = [
+        bug_classes::CASES,
         child::CASES,
         container::CASES,
+        deadlocks::CASES,
         failure::CASES,
         #[cfg(feature = "npy")]
         files::CASES,
+        floods::CASES,
         groups::CASES,
         growth::CASES,
         hangs::CASES,

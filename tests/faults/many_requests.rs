@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rankwise::{op, wait_all};
 
-use crate::harness::{Job, applies, is_intel, is_open_mpi, job, succeeded};
+use crate::harness::{Job, PATHS, applies, is_intel, is_open_mpi, job, succeeded};
 
 cases![
     long_pending_receives,
@@ -16,6 +16,9 @@ cases![
     more_receives_than_mpich_has_requests,
     more_sends_than_mpich_has_requests,
     more_communicators_than_mpich_has,
+    long_sends_that_are_received_in_reverse_order,
+    wildcards_behind_many_other_messages,
+    plans_that_are_left_half_way,
 ];
 
 /// MPICH has 262,144 requests.
@@ -119,10 +122,6 @@ fn a_message_in_very_many_pieces() {
 }
 
 fn more_sends_than_mpich_has_requests() {
-    // Open MPI has no such limit, and takes too long over this many.
-    if !applies("MPICH", || !is_open_mpi()) {
-        return;
-    }
     let ended = pair().run(|world| {
         if world.rank() == 1 {
             let start = |at| world.start_send(0, 0, vec![at]);
@@ -136,13 +135,7 @@ fn more_sends_than_mpich_has_requests() {
         }
         Ok(())
     });
-    ended.check("success, or an error about the requests", |job| {
-        let explains = |line: &str| {
-            line.contains("rank 1 failed: ")
-                && ["request", "pending"].iter().any(|w| line.contains(w))
-        };
-        succeeded(job) || !job.timed_out && job.stderr.lines().any(explains)
-    });
+    ended.is_silent();
 }
 
 fn more_communicators_than_mpich_has() {
@@ -158,4 +151,55 @@ fn more_communicators_than_mpich_has() {
         Ok(())
     });
     ended.check("a success", succeeded);
+}
+
+/// Under this cap all are long, and most wait outside MPI until they are asked for.
+fn long_sends_that_are_received_in_reverse_order() {
+    let ended = pair().envs(PATHS[2]).run(|world| {
+        let (count, len) = (40_000, 250);
+        if world.rank() == 1 {
+            let start = |at| world.start_send(0, at, numbered(at, len));
+            wait_all((0..count).map(start).collect::<Result<Vec<_>, _>>()?)?;
+            return Ok(());
+        }
+        for at in (0..count).rev() {
+            assert!(world.receive::<u32>(1, at)? == numbered(at, len));
+        }
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+fn wildcards_behind_many_other_messages() {
+    let ended = pair().run(|world| {
+        let count = 60_000_u32;
+        if world.rank() == 1 {
+            (0..2 * count).try_for_each(|at| world.send(0, at / count, &at))?;
+        }
+        world.barrier()?;
+        for at in (count..2 * count).chain(0..count).filter(|_| world.rank() == 0) {
+            assert_eq!(world.receive_any::<u32>(at / count)?, (vec![at], 1));
+        }
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+/// Neither a refused step nor one that a single rank starts may leave anything behind.
+fn plans_that_are_left_half_way() {
+    let ended = pair().env("RANKWISE_NODE", "0").run(|world| {
+        let round = |turn: usize| {
+            let comm = world.duplicate()?;
+            let mut plan = comm.ghosts::<f64>(1000, &Vec::from_iter(0..2000))?;
+            if world.rank() == 0 {
+                assert_eq!(plan.start_forward(&vec![0.0; 999 + turn % 2]).is_ok(), turn % 2 == 1);
+            }
+            rankwise::Result::Ok(())
+        };
+        (0..100).try_for_each(round)?;
+        let heap = allocation_counter::measure(|| (0..2200).try_for_each(round).unwrap());
+        assert!(heap.bytes_current < 100_000, "{} bytes", heap.bytes_current);
+        Ok(())
+    });
+    ended.is_silent();
 }

@@ -142,15 +142,21 @@ fn communicators_in_opposite_orders() {
     }
 }
 
-/// MPI has the long call before the short one is compared, so no rank may go on.
+/// No data may reach MPI before its call is compared, also where other code could block in MPI.
 fn before_a_long_call_beside_other_code() {
     let ended = job(2).within(20).run(|world| {
         world.as_raw()?;
         std::thread::sleep(std::time::Duration::from_millis(300) * world.rank() as u32);
-        let short = world.start_broadcast(0, vec![0_u8; 8 + world.rank()])?;
+        let short = world.start_all_reduce(vec![0_u8; 8 + world.rank()], Sum)?;
         let long = world.start_all_reduce(vec![1.0; 1 << 20], Sum)?;
-        drop((short.wait(), long.wait()));
+        let unequal =
+            world.start_broadcast(0, vec![7_u8; [12_000_000, 5_000_000][world.rank()]])?;
+        let neighbour = vec![9_u8; 8_000_000];
+        for outcome in [short.wait(), unequal.wait()] {
+            assert_eq!(outcome.unwrap_err().kind(), rankwise::ErrorKind::Mismatch);
+        }
+        assert!(long.wait()? == vec![2.0; 1 << 20] && neighbour == vec![9; 8_000_000]);
         Ok(())
     });
-    ended.fails(&["do not match", "start_broadcast"]);
+    ended.is_silent();
 }

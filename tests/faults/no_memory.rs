@@ -6,15 +6,16 @@ use rankwise::op::Sum;
 use rankwise::{Comm, Ragged, Result, Settings};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::harness::{Fallible, in_every_mode, job, long_sends_wait, paths};
+use crate::harness::{Fallible, in_every_mode, job, paths};
 
 #[cfg(not(all(feature = "serde", feature = "ndarray")))]
-cases![in_collectives, in_a_sparse_exchange, in_a_receive, alone_it_needs_none];
+cases![in_collectives, in_a_sparse_exchange, in_a_receive, in_a_stall, alone_it_needs_none];
 #[cfg(all(feature = "serde", feature = "ndarray"))]
 cases![
     in_collectives,
     in_a_sparse_exchange,
     in_a_receive,
+    in_a_stall,
     alone_it_needs_none,
     in_objects,
     in_a_halo
@@ -146,11 +147,7 @@ fn in_objects() {
 
 /// The message is used up, so its sender goes on and the next receive gets the next message.
 fn in_a_receive() {
-    if !long_sends_wait() {
-        return;
-    }
     let ended = job(2).run(|world| {
-        // Pieces under the eager limit would pile up inside MPI, which has no memory either.
         for (cap, check) in [(0, false), (0, true), (1 << 20, false), (1 << 20, true)] {
             let comm = world.with_settings(Settings::new().max_message(cap).check(check))?;
             if comm.rank() == POOR {
@@ -164,4 +161,17 @@ fn in_a_receive() {
         Ok(())
     });
     ended.is_silent();
+}
+
+/// The poor rank would have to hold a message, for its sender to come to the barrier.
+fn in_a_stall() {
+    let ended = job(2).within(20).run(|world| {
+        if world.rank() == POOR {
+            limited(world, || world.barrier())?;
+        } else {
+            world.send(POOR, 0, &vec![0_u8; TOO_MANY])?;
+        }
+        Ok(())
+    });
+    ended.fails(&["rank 1 failed", "75497472 bytes from rank 0", "no memory", "barrier at"]);
 }

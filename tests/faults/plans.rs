@@ -25,7 +25,7 @@ fn strip(world: &Comm, len: usize) -> rankwise::Result<(HaloPlan<u8, 2>, Array2<
 
 fn a_neighbour_has_gone() {
     for (path, len) in PATHS.into_iter().zip([1, 100_000, 1]) {
-        for (returns, cause) in [(true, "has returned from run"), (false, "has dropped the plan")] {
+        for (returns, cause) in [(true, "has returned from run"), (false, "rank 1: barrier at")] {
             let ended = job(2).within(15).envs(path).run(|world| {
                 let (mut plan, mut cells) = strip(world, len)?;
                 plan.exchange(&mut cells)?;
@@ -104,7 +104,6 @@ fn slots_are_used_again_and_messages_when_none_is_left() {
     });
 }
 
-/// Beside other MPI code, the receives for all pieces of a capped message are posted before it comes.
 fn a_refusal_is_no_more_than_an_error() {
     let ended = job(2).within(15).envs(PATHS[2]).checked().run(|world| {
         world.as_raw()?;

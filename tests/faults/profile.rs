@@ -49,8 +49,8 @@ fn the_table() {
         let ended = job(3).env("RANKWISE_PROFILE", "1").env("RANKWISE_NODE", node).run(program);
         let rows = [
             ("all_reduce", format!("{path} 3 3 2400 rank 1")),
-            ("receive", "mpi 1 1 77 rank 1".into()),
-            ("send", "mpi 1 1 77 -".into()),
+            ("receive", format!("{path} 1 1 77 rank 1")),
+            ("send", format!("{path} 1 1 77 -")),
         ];
         ended.check(&format!("one table with {rows:?}"), |job| {
             succeeded(job)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rankwise::Comm;
 
-use crate::harness::{job, long_sends_wait, succeeded};
+use crate::harness::{job, succeeded};
 
 cases![
     a_send_that_nobody_takes,
@@ -22,11 +22,9 @@ fn send_and_fail(world: &Comm) -> rankwise::Result<()> {
     world.scope(|s| s.send(next, 0, &values).and(s.send(99, 0, &0)))
 }
 
+/// The scope ends whatever its receiver waits for, so its error is what ends the job.
 fn a_send_that_nobody_takes() {
-    if !long_sends_wait() {
-        return;
-    }
-    let said = ["destination 99 is out of range", "scope at", "does not receive its message"];
+    let said = ["failed: send at", "destination 99 is out of range"];
     job(3).run(|world| Ok(send_and_fail(world)?)).fails(&said);
     let peers: [fn(&Comm) -> rankwise::Result<()>; 3] =
         [|_| Ok(()), |world| world.barrier(), |world| world.receive_any::<u8>(1).map(drop)];
@@ -37,31 +35,13 @@ fn a_send_that_nobody_takes() {
     }
 }
 
-/// Rank 1 waits for rank 2, in a receive or in a scope that has failed too.
 fn a_late_peer_is_waited_for() {
-    if !long_sends_wait() {
-        return;
-    }
-    for is_in_a_scope in [false, true] {
-        late_peer(is_in_a_scope);
-    }
-}
-
-fn late_peer(is_in_a_scope: bool) {
-    let ended = job(3).run(|world| {
-        match world.rank() {
-            0 => assert!(send_and_fail(world).is_err()),
-            1 => {
-                match is_in_a_scope {
-                    true => assert!(send_and_fail(world).is_err()),
-                    false => world.send(2, 0, &vec![1.0; 1 << 17])?,
-                }
-                assert_eq!(world.receive::<f64>(0, 0)?, [1.0; 1 << 17]);
-            }
-            _ => {
-                sleep(Duration::from_secs(3));
-                world.receive::<f64>(1, 0)?;
-            }
+    let ended = job(2).run(|world| {
+        if world.rank() == 0 {
+            assert!(send_and_fail(world).is_err());
+        } else {
+            sleep(Duration::from_secs(3));
+            assert_eq!(world.receive::<f64>(0, 0)?, [1.0; 1 << 17]);
         }
         Ok(())
     });

@@ -13,6 +13,7 @@ cases![
     they_must_be_asked_for,
     a_thread_that_fails_ends_the_job,
     a_thread_that_never_comes,
+    a_late_thread_is_waited_for,
     nothing_is_used_after_its_end,
     the_profile_has_all_threads,
     rayon_gets_rank_and_size,
@@ -91,6 +92,48 @@ fn a_thread_that_never_comes() {
         })
     });
     ended.fails(&["rank 1 has dropped the ThreadComm of for_thread at"]);
+    let forgotten = job(2).within(15).main(|| {
+        threaded(|world| {
+            let own = world.for_thread()?;
+            match world.rank() {
+                0 => thread::spawn(|| own.run(|_| Ok(()))).join().unwrap(),
+                _ => std::mem::forget(own),
+            }
+            Ok(())
+        })
+    });
+    forgotten.fails(&["rank 1 has dropped the ThreadComm of for_thread at"]);
+    let kept = job(3).within(15).main(|| {
+        threaded(|world| {
+            let own = world.for_thread()?;
+            if world.rank() != 1 {
+                own.run(|_| Ok(()));
+            }
+            Ok(world.barrier()?)
+        })
+    });
+    kept.fails(&["deadlock", "ranks 0, 2: the ThreadComm of for_thread at", "rank 1: barrier at"]);
+}
+
+/// The main threads of all ranks wait meanwhile, so only a further thread can end that.
+fn a_late_thread_is_waited_for() {
+    let ended = job(2).within(15).main(|| {
+        threaded(|world| {
+            let own = world.for_thread()?;
+            if world.rank() == 0 {
+                own.run(|comm| Ok(comm.barrier()?));
+                return Ok(world.barrier()?);
+            }
+            let late = thread::spawn(|| {
+                thread::sleep(std::time::Duration::from_millis(700));
+                own.run(|comm| Ok(comm.barrier()?))
+            });
+            world.barrier()?;
+            late.join().unwrap();
+            Ok(())
+        })
+    });
+    ended.is_silent();
 }
 
 fn nothing_is_used_after_its_end() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rankwise::Comm;
 
-use crate::harness::{Fallible, PATHS, job, stall, succeeded};
+use crate::harness::{Fallible, PATHS, job, stall};
 
 cases![
     a_timeout_names_both_tags,
@@ -13,7 +13,8 @@ cases![
     its_sender_has_returned,
     a_later_communicator_never_gets_it,
     nor_after_many_are_dropped_at_once,
-    it_does_not_stand_for_a_later_message
+    nor_long_after_the_drop,
+    of_any_length_it_is_no_error,
 ];
 
 /// Rank 0 waits for tag 0, and rank 1 sends it tag 7.
@@ -84,20 +85,36 @@ fn nor_after_many_are_dropped_at_once() {
     ended.is_silent();
 }
 
-/// The hang detector counts both tags in one class. On one core the receiver takes the long message,
-/// returns and answers, all between two polls of the sender.
-fn it_does_not_stand_for_a_later_message() {
-    for _ in 0..3 {
-        let one_core = "taskset -cp $(taskset -cp $$ | sed 's/.*: //; s/[,-].*//') $$ >/dev/null";
-        let ended = job(2).within(30).after(one_core).run(|world| {
-            if world.rank() == 0 {
-                world.send(1, 0, &1_u8)?;
-                return Ok(world.send(1, 256, &vec![7_u8; 1 << 20])?);
+fn nor_long_after_the_drop() {
+    let ended = job(2).within(30).run(|world| {
+        let first = Some(world.duplicate()?).filter(|_| world.rank() == 0);
+        let later = (0..40).map(|_| world.duplicate().map(drop).and_then(|()| world.duplicate()));
+        let later = later.collect::<Result<Vec<_>, _>>()?;
+        if let Some(first) = first {
+            first.send(1, 0, &1_u64)?;
+        }
+        for comm in later {
+            match world.rank() {
+                0 => comm.send(1, 0, &2_u64)?,
+                _ => assert_eq!(comm.receive::<u64>(0, 0)?, [2]),
             }
-            sleep(Duration::from_millis(100));
-            assert!(world.receive::<u8>(0, 256)? == vec![7; 1 << 20]);
+        }
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+fn of_any_length_it_is_no_error() {
+    for path in PATHS {
+        let ended = job(2).within(30).envs(path).run(|world| {
+            for (len, dest) in [(1, 0), (1, 1), (65_537, 0), (65_537, 1), (5 << 20, 1)] {
+                if world.rank() == 0 {
+                    world.send(dest, 0, &vec![0_u8; len])?;
+                    drop(world.start_send(dest, 1, vec![0_u8; len])?);
+                }
+            }
             Ok(())
         });
-        ended.check("a success", succeeded);
+        ended.is_silent();
     }
 }

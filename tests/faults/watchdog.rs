@@ -5,7 +5,7 @@ use std::time::Duration;
 use rankwise::Comm;
 use rankwise::op::Sum;
 
-use crate::harness::{Fallible, Job, PATHS, job, long_sends_wait, stall};
+use crate::harness::{Fallible, Job, PATHS, job, stall};
 
 cases![
     names_who_is_missing_from_a_collective,
@@ -14,7 +14,6 @@ cases![
     spares_a_rank_that_works_on_alone,
     a_rank_returns_early,
     a_message_to_or_from_a_rank_that_has_returned,
-    a_send_to_oneself,
 ];
 
 const HERE: &str = "at tests/faults/watchdog.rs:";
@@ -39,11 +38,13 @@ fn names_who_is_missing_from_a_collective() {
 }
 
 fn names_the_peer_of_a_message() {
-    let ended = watched(2).run(|world| Ok(world.receive::<u8>(1 - world.rank(), 0).map(drop)?));
+    let ended = watched(3).run(|world| {
+        if world.rank() == 2 {
+            stall();
+        }
+        Ok(world.receive::<u8>(1 - world.rank(), 0).map(drop)?)
+    });
     ended.fails(&[HERE, TIMED_OUT, "it waits for rank", "waiting in receive at"]);
-    if !long_sends_wait() {
-        return;
-    }
     let ended = watched(2).checked().run(|world| {
         if world.rank() == 1 {
             stall();
@@ -101,15 +102,11 @@ fn a_message_to_or_from_a_rank_that_has_returned() {
     };
     let gone = "waits for rank 1, which has returned from run";
     on_rank_0(|world| world.receive::<u8>(1, 0).map(drop)).fails(&["receive", HERE, gone]);
-    on_rank_0(|world| world.receive_any::<u8>(0).map(drop))
-        .fails(&[HERE, "all other ranks have returned from run"]);
-    // A job that may be left out must be the last, or the ranks would count the jobs differently.
-    if long_sends_wait() {
-        on_rank_0(|world| world.send(1, 0, &vec![0_u8; 1 << 20])).fails(&["send", HERE, gone]);
-    }
-}
-
-fn a_send_to_oneself() {
-    let ended = job(1).run(|world| Ok(world.send(0, 0, &vec![0_u8; 1 << 20])?));
-    ended.fails(&["send", HERE, "waits for this rank itself"]);
+    on_rank_0(|world| world.receive_any::<u8>(0).map(drop)).fails(&[
+        HERE,
+        "waits for any rank",
+        "ranks 1, 2: has returned from run",
+    ]);
+    on_rank_0(|world| world.send_synchronous(1, 0, &vec![0_u8; 1 << 20]))
+        .fails(&["send", HERE, gone]);
 }

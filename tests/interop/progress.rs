@@ -1,4 +1,4 @@
-//! Started calls beside foreign MPI code: they go on while it blocks, and are still compared.
+//! Started calls beside foreign MPI code: messages go on while it blocks, and all is still compared.
 
 use std::cell::{Cell, RefCell};
 use std::thread::sleep;
@@ -12,77 +12,84 @@ use rankwise::{Comm, ErrorKind, Request, Result, Settings};
 
 use crate::succeeds_silently;
 
+/// What the rank that is about to block has started.
 #[derive(Clone, Copy, Debug)]
 enum Call {
-    AllReduce,
-    Broadcast,
-    Reduce,
-    Barrier,
     Receive,
+    Send,
+    /// Both, in a step of ghosts that travels as messages.
+    Plan,
 }
 
 /// A call that is under way twice on one communicator, on this many elements.
 type Case<'a> = (&'a Comm, Call, usize);
 
-/// Waits for a started call, and checks its result.
+/// Waits for a started call, or makes the peer's, and checks the result.
 type Finish<'a> = Box<dyn FnOnce() -> Result<()> + 'a>;
 
 fn unchecked_and_checked(world: &Comm) -> Result<[Comm; 2]> {
-    let with = |check| world.with_settings(Settings::new().check(check));
+    let with = |check| world.with_settings(Settings::new().check(check).node(check));
     Ok([with(false)?, with(true)?])
 }
 
 fn cases(comms: &[Comm]) -> Vec<Case<'_>> {
     let mut cases = Vec::new();
     for comm in comms {
-        cases.push((comm, Call::Barrier, 0));
-        for call in [Call::AllReduce, Call::Broadcast, Call::Reduce, Call::Receive] {
-            cases.extend([3, 100_000, 1_000_000].map(|len| (comm, call, len)));
+        for call in [Call::Receive, Call::Send, Call::Plan] {
+            cases.extend([3, 5000, 100_000, 1_500_000].map(|len| (comm, call, len)));
         }
     }
     cases
 }
 
-/// Starts a call. `root` is its root, and also makes its values differ from those of its twin.
-fn start(case: Case<'_>, root: usize, blocker: usize) -> Result<Finish<'_>> {
-    let (comm, call, len) = case;
-    let (rank, size) = (comm.rank(), comm.size());
-    let times = move |factor: usize| [(factor * (root + 1)) as u32].repeat(len);
-    let (own, sum, sender) = (1 << rank, (1 << size) - 1, (blocker + 1) % size);
-    let gives = |request: Request<Vec<u32>>, factor| -> Finish<'_> {
-        Box::new(move || {
-            request.wait().map(|got| assert!(got == times(factor), "{call:?} of {len}"))
+/// Does what is collective, and returns what starts the call. `twin` tells the two apart.
+fn prepare<'a>(
+    (comm, call, len): Case<'a>,
+    twin: u32,
+    blocker: usize,
+) -> Result<impl FnOnce() -> Result<Finish<'a>>> {
+    let (rank, peer) = (comm.rank(), (blocker + 1) % comm.size());
+    let of = move |rank: usize| [twin + 2 * rank as u32].repeat(len);
+    let other = if rank == blocker { peer } else { blocker };
+    let needed = Vec::from_iter(other * len..(other + 1) * len);
+    let plan = matches!(call, Call::Plan).then(|| comm.ghosts(len, &needed)).transpose()?;
+    let holds = move |got: Vec<u32>| assert!(got == of(other), "{call:?} of {len}");
+    Ok(move || -> Result<Finish<'a>> {
+        Ok(match (call, plan) {
+            (_, Some(mut plan)) => {
+                let mut ghosts = vec![0; len];
+                plan.start_forward(&of(rank))?;
+                Box::new(move || plan.finish_forward(&mut ghosts).map(|()| holds(ghosts)))
+            }
+            (Call::Receive, _) if rank == blocker => {
+                let request = comm.start_receive(peer, 0, vec![0; len])?;
+                Box::new(move || request.wait().map(holds))
+            }
+            (Call::Send, _) if rank == blocker => {
+                let request = comm.start_send(peer, 1, of(rank))?;
+                Box::new(move || request.wait().map(drop))
+            }
+            (Call::Receive, _) if rank == peer => {
+                Box::new(move || comm.send(blocker, 0, &of(rank)))
+            }
+            (Call::Send, _) if rank == peer => {
+                Box::new(move || comm.receive(blocker, 1).map(holds))
+            }
+            _ => Box::new(|| Ok(())),
         })
-    };
-    Ok(match call {
-        Call::AllReduce => gives(comm.start_all_reduce(times(own), Sum)?, sum),
-        Call::Broadcast => gives(comm.start_broadcast(root, times(own))?, 1 << root),
-        Call::Reduce => {
-            gives(comm.start_reduce(root, times(own), Sum)?, if rank == root { sum } else { own })
-        }
-        Call::Barrier => {
-            let request = comm.start_barrier()?;
-            Box::new(|| request.wait())
-        }
-        Call::Receive if rank == blocker => gives(comm.start_receive(sender, 0, times(0))?, 1),
-        Call::Receive if rank == sender => Box::new(move || comm.send(blocker, 0, &times(1))),
-        Call::Receive => Box::new(|| Ok(())),
     })
 }
 
 /// The blocker starts `cases` and then blocks in rsmpi until all other ranks have finished them.
 fn go_on(cases: &[Case<'_>], blocker: usize, after_the_start: impl FnOnce()) -> Result<()> {
-    let (rank, size) = (cases[0].0.rank(), cases[0].0.size());
+    let rank = cases[0].0.rank();
+    let twins = cases.iter().flat_map(|&case| [0, 1].map(|twin| prepare(case, twin, blocker)));
+    let prepared = twins.collect::<Result<Vec<_>>>()?;
     if rank != blocker {
         // Nothing has arrived yet when the blocker leaves rankwise.
-        sleep(Duration::from_millis(5));
+        sleep(Duration::from_millis(50));
     }
-    let mut started = Vec::new();
-    for &case in cases {
-        for root in [blocker, (blocker + 1) % size] {
-            started.push(start(case, root, blocker)?);
-        }
-    }
+    let started = prepared.into_iter().map(|start| start()).collect::<Result<Vec<_>>>()?;
     after_the_start();
     let foreign = SimpleCommunicator::world();
     if rank == blocker {
@@ -99,7 +106,7 @@ fn each_goes_on(world: &Comm, blocker: usize) -> Result<()> {
     cases(&unchecked_and_checked(world)?).chunks(1).try_for_each(|case| go_on(case, blocker, || ()))
 }
 
-#[rankwise::test(ranks = [2], timeout = 30)]
+#[rankwise::test(ranks = [2], timeout = 90)]
 fn after_to_rsmpi(world: &Comm) -> Result<()> {
     let _theirs = world.to_rsmpi()?;
     each_goes_on(world, 0)
@@ -112,17 +119,17 @@ fn after_from_rsmpi() -> Result<()> {
         return each_goes_on(&Comm::from_rsmpi(&universe.world())?, 1);
     }
     let job = Launch::test("progress::after_from_rsmpi", 3);
-    succeeds_silently(job.timeout(Duration::from_secs(30)));
+    succeeds_silently(job.timeout(Duration::from_secs(90)));
     Ok(())
 }
 
-#[rankwise::test(ranks = [4], timeout = 30)]
+#[rankwise::test(ranks = [4], timeout = 90)]
 fn after_as_raw(world: &Comm) -> Result<()> {
     world.as_raw()?;
     each_goes_on(world, world.size() - 1)
 }
 
-#[rankwise::test(ranks = [2, 3], timeout = 30)]
+#[rankwise::test(ranks = [2, 3], timeout = 90)]
 fn after_as_raw_on_the_blocking_rank_alone(world: &Comm) -> Result<()> {
     let blocker = world.size() - 2;
     if world.rank() == blocker {
@@ -132,12 +139,12 @@ fn after_as_raw_on_the_blocking_rank_alone(world: &Comm) -> Result<()> {
 }
 
 /// Only a process's first `as_raw` can find calls that did not expect it, so all start before it.
-#[rankwise::test(ranks = [2, 3, 4], timeout = 30)]
+#[rankwise::test(ranks = [2, 3, 4], timeout = 90)]
 fn with_as_raw_only_after_the_start(world: &Comm) -> Result<()> {
     go_on(&cases(&unchecked_and_checked(world)?), 1, || _ = world.as_raw().unwrap())
 }
 
-#[rankwise::test(ranks = [2, 3, 4], timeout = 30)]
+#[rankwise::test(ranks = [2, 3, 4], timeout = 90)]
 fn mismatches_after_as_raw(world: &Comm) -> Result<()> {
     world.as_raw()?;
     let size = world.size();
@@ -174,8 +181,20 @@ fn mismatches_after_as_raw(world: &Comm) -> Result<()> {
     Ok(())
 }
 
-/// rsmpi's barrier runs the op, at a time when no rankwise call is under way.
-#[rankwise::test(ranks = [2], timeout = 30)]
+/// A collective waits while its ranks are in other code, and goes on afterwards.
+#[rankwise::test(ranks = [2, 3], timeout = 90)]
+fn a_collective_outlasts_other_code(world: &Comm) -> Result<()> {
+    world.as_raw()?;
+    for len in [3, 600_000] {
+        let request = world.start_all_reduce(vec![1; len], Sum)?;
+        SimpleCommunicator::world().barrier();
+        assert!(request.wait()? == vec![world.size(); len]);
+    }
+    Ok(())
+}
+
+/// rsmpi's barrier can run the op, at a time when no rankwise call is under way.
+#[rankwise::test(ranks = [2], timeout = 90)]
 fn an_op_that_foreign_code_runs_cannot_make_calls(world: &Comm) -> Result<()> {
     thread_local! {
         static REACHED: RefCell<Option<Comm>> = RefCell::default();
@@ -183,7 +202,7 @@ fn an_op_that_foreign_code_runs_cannot_make_calls(world: &Comm) -> Result<()> {
     }
     world.as_raw()?;
     REACHED.set(Some(world.duplicate()?));
-    for (blocker, len) in [(0, 3), (1, 3), (0, 600_000), (1, 600_000)] {
+    for blocker in [0, 1] {
         let add = op::from_fn(|a: u64, b: u64| {
             if a + b == 2 {
                 let outcome = REACHED.with_borrow(|comm| comm.as_ref().unwrap().as_raw());
@@ -192,15 +211,17 @@ fn an_op_that_foreign_code_runs_cannot_make_calls(world: &Comm) -> Result<()> {
             }
             a + b
         });
-        if world.rank() != blocker {
-            sleep(Duration::from_millis(20));
+        // The blocker is late, so one test ends its exchange and gives the data to MPI.
+        if world.rank() == blocker {
+            sleep(Duration::from_millis(50));
         }
-        let mut request = world.start_all_reduce(Vec::from_iter(0..len), add)?;
-        while world.rank() != blocker && !request.test()? {}
-        SimpleCommunicator::world().barrier();
-        assert!(request.wait()?.into_iter().eq((0..len).map(|value| 2 * value)));
+        let mut request = world.start_all_reduce(Vec::from_iter(0..100_000), add)?;
+        request.test()?;
+        let foreign = SimpleCommunicator::world();
+        (0..100).for_each(|_| foreign.barrier());
+        assert!(request.wait()?.into_iter().eq((0..100_000).map(|value| 2 * value)));
     }
     REACHED.take();
-    assert!(world.all_reduce_value(REFUSED.get(), Sum)? >= 4);
+    assert!(world.all_reduce_value(REFUSED.get(), Sum)? >= 2);
     Ok(())
 }

@@ -1,6 +1,6 @@
-//! Collectives that differ between ranks: every call, kind of mismatch, route and size.
+//! Collectives and messages that differ between ranks: every call, kind of mismatch, route and size.
 //!
-//! Each must be an error on all ranks, write to no buffer, and leave the communicator usable.
+//! Each must be an error on all ranks concerned, write to no buffer, and leave the communicator usable.
 
 #![forbid(unsafe_code)]
 
@@ -10,4 +10,5 @@ mod calls;
 #[path = "../suite/common.rs"]
 mod common;
 mod matrix;
+mod messages;
 mod special;

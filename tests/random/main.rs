@@ -10,12 +10,14 @@
 //! | `RANKWISE_TEST_SEED` | The seed. With the number of ranks it fixes the program. |
 //! | `RANKWISE_TEST_STEPS` | The number of steps. A shorter program is the start of a longer one. |
 //! | `RANKWISE_TEST_SKIP` | Kinds of step to leave out, by their names in `program.rs`, or `zero_sized`, `send_to_self`, `all_reduce_into` |
+//! | `RANKWISE_TEST_BREAK` | A step at which one rank drops its call, or swaps it with its next |
 //! | `RANKWISE_TEST_VERBOSE` | If set, ranks print each call, which locates a crash. |
 //! | `RANKWISE_TEST_ABORT` | If set, a job that has passed says so and aborts, to avoid `MPI_Finalize`. |
 //! | `RANKWISE_EXPECT_HOSTS`, `RANKWISE_EXPECT_CROWDED` | Each rank's host, and 1 if ranks outnumber some host's cores, else 0 |
 
 #![forbid(unsafe_code)]
 
+mod broken;
 mod buffer;
 mod communicators;
 mod distributed;
@@ -25,6 +27,7 @@ mod messages;
 mod moves;
 mod objects;
 mod outstanding;
+mod patterns;
 mod position;
 mod program;
 mod reductions;

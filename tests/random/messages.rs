@@ -4,6 +4,7 @@ use std::thread;
 
 use rankwise::{Envelope, Result, op::Sum, wait_any};
 
+use crate::broken::is_broken;
 use crate::element::{Element, same};
 use crate::reductions::FLOAT_SUM;
 use crate::step::{Step, mix};
@@ -23,7 +24,13 @@ struct Message {
 
 fn draw<T>(step: &mut Step, index: usize) -> Message {
     let (from, to) = (step.shared.usize(..step.size), step.shared.usize(..step.size));
-    Message { from, to, tag: step.shared.usize(..COMMON_TAGS), len: step.len::<T>(), index }
+    Message { from, to, tag: draw_tag(step), len: step.len::<T>(), index }
+}
+
+/// In a broken program a message must not pass for that of another step, which nobody could notice.
+fn draw_tag(step: &mut Step) -> usize {
+    let common = step.shared.usize(..COMMON_TAGS);
+    if is_broken() { step.unique_tag } else { common }
 }
 
 fn draw_several<T>(step: &mut Step) -> Vec<Message> {
@@ -58,7 +65,7 @@ fn start_receive<T: Element>(step: &mut Step, message: Message) -> Outcome {
 }
 
 fn probe<T: Element>(step: &mut Step, source: Option<usize>, tag: usize) -> Result<Envelope> {
-    if step.own.bool() {
+    if step.own.bool() || is_broken() {
         return step.comm.probe::<T>(source, tag);
     }
     loop {
@@ -124,6 +131,37 @@ pub fn sends_first<T: Element>(step: &mut Step) -> Outcome {
     messages.iter().filter(|m| m.to == rank).try_for_each(|&m| receive::<T>(step, m))
 }
 
+/// The same with sends in any form, which need no receive to be waiting.
+pub fn sends_before_receives<T: Element>(step: &mut Step) -> Outcome {
+    let (mut messages, rank) = (draw_several::<T>(step), step.rank);
+    shuffle(step, &mut messages);
+    messages.iter().filter(|m| m.from == rank).try_for_each(|&m| send::<T>(step, m))?;
+    messages.iter().filter(|m| m.to == rank).try_for_each(|&m| receive::<T>(step, m))
+}
+
+/// Each rank starts all its messages in one scope.
+pub fn scope<T: Element>(step: &mut Step) -> Outcome {
+    let (mut messages, rank) = (draw_several::<T>(step), step.rank);
+    shuffle(step, &mut messages);
+    step.call::<T>(&format!("a scope with {messages:?}"), 0);
+    let (mut sends, mut receives) = (Vec::new(), Vec::new());
+    for message in messages {
+        if message.from == rank {
+            sends.push((message, step.buffer(&step.input::<T>(message.index, message.len))));
+        }
+        if message.to == rank {
+            receives.push((message, step.output::<T>(message.len)));
+        }
+    }
+    let lent = receives.iter_mut();
+    step.comm.scope(|s| {
+        sends.iter().try_for_each(|(m, buf)| s.send(m.to, m.tag, buf.get()))?;
+        { lent }.try_for_each(|(m, out)| s.receive_into(m.from, m.tag, out.get_mut()))
+    })?;
+    receives.into_iter().for_each(|(m, out)| out.holds(&step.input(m.index, m.len)));
+    Ok(())
+}
+
 /// Each rank starts all its receives, and then sends in an order of its own.
 pub fn receives_first<T: Element>(step: &mut Step) -> Outcome {
     let (mut messages, rank) = (draw_several::<T>(step), step.rank);
@@ -166,7 +204,7 @@ pub fn any_source<T: Element>(step: &mut Step) -> Outcome {
 /// Every rank sends to the one a fixed distance ahead, which may be itself.
 pub fn ring<T: Element>(step: &mut Step) -> Outcome {
     let Step { comm, rank, size, root: shift, .. } = *step;
-    let (lens, tag) = (step.ragged_lens::<T>(size), step.shared.usize(..COMMON_TAGS));
+    let (lens, tag) = (step.ragged_lens::<T>(size), draw_tag(step));
     let message =
         |from| Message { from, to: (from + shift) % size, tag, len: lens[from], index: from };
     let (out, back) = (message(rank), message((rank + size - shift) % size));

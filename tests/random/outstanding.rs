@@ -5,6 +5,7 @@ use std::{any::Any, thread};
 use fastrand::Rng;
 use rankwise::{Request, wait_all, wait_any};
 
+use crate::broken::is_broken;
 use crate::element::{Element, same};
 use crate::{Outcome, position};
 
@@ -119,7 +120,7 @@ impl<T: Element> List for Requests<T> {
                 self.requests[at].test()?;
             }
             form => {
-                let polls = form == 4;
+                let polls = form == 4 && !is_broken();
                 self.name(&format!("{} of request {at}", if polls { "test" } else { "wait" }));
                 while polls && !self.requests[at].test()? {
                     thread::yield_now();

@@ -3,12 +3,13 @@
 use fastrand::Rng;
 use rankwise::Comm;
 
+use crate::broken::{self, Mistake};
 use crate::communicators::Communicators;
 use crate::element::{Record, ZeroSized};
 use crate::outstanding::Outstanding;
 use crate::reductions::{self, Call};
 use crate::step::{Step, mix};
-use crate::{Outcome, distributed, grid, is_skipped, messages, moves, objects, position};
+use crate::{Outcome, distributed, grid, is_skipped, messages, moves, objects, patterns, position};
 
 /// A kind of step: its weight in the draw, its name, and what the ranks do.
 type Kind = (u32, &'static str, fn(&mut Step) -> Outcome);
@@ -51,6 +52,11 @@ const IN_ORDER: &[Kind] = &[
     (10, "object_messages", objects::messages),
     (10, "row_and_column", grid::row_and_column),
     (12, "halo", grid::halo),
+    (15, "ghosts", patterns::ghosts),
+    (10, "tasks", patterns::tasks),
+    (10, "epochs", patterns::epochs),
+    (20, "scope", any_element!(messages::scope)),
+    (15, "sends_before_receives", any_element!(messages::sends_before_receives)),
     (50, "messages", any_element!(messages::in_order)),
     (20, "sends_first", any_element!(messages::sends_first)),
     (20, "receives_first", any_element!(messages::receives_first)),
@@ -77,6 +83,7 @@ pub fn run(world: &Comm, seed: u64, steps: u64) -> Outcome {
     position::enter_step(format!("rank {rank}, before the first step"));
     let mut communicators = Communicators::new(world, &mut shared)?;
     let mut outstanding = Outstanding::default();
+    let (mut mistake, mut postponed) = (broken::mistake(world), None);
     for number in 0..steps {
         let place = format!("rank {rank}, step {number}");
         position::enter_step(place.clone());
@@ -96,12 +103,23 @@ pub fn run(world: &Comm, seed: u64, steps: u64) -> Outcome {
         for (on, &(_, name, act), seed) in calls {
             let Some(comm) = on.comm.as_ref().filter(|_| !is_skipped(name)) else { continue };
             position::enter_step(format!("{place}, {name} on [{}]", on.name));
+            match mistake.take_if(|(step, _)| number >= *step && comm.size() > 1) {
+                Some((_, Mistake::Drop)) => continue,
+                Some((_, Mistake::Swap)) => {
+                    postponed = Some((comm.clone(), number, seed, act));
+                    continue;
+                }
+                None => {}
+            }
             let mut step = Step::new(comm, number, seed, &mut outstanding);
             if step.shared.u32(..NAP_ODDS) == 0 {
                 let late = step.shared.usize(..step.size);
                 step.nap(late);
             }
             act(&mut step)?;
+            if let Some((comm, number, seed, act)) = postponed.take() {
+                act(&mut Step::new(&comm, number, seed, &mut outstanding))?;
+            }
         }
         position::enter_step(format!("rank {rank}, after step {number}"));
         outstanding.complete_some(&mut own)?;

@@ -149,7 +149,7 @@ fn repeat<T: Element>(
             step.comm.barrier()?;
         }
         let polls = step.own.bool();
-        while polls && !plan.test()? {
+        while polls && !crate::broken::is_broken() && !plan.test()? {
             thread::yield_now();
         }
         same(plan.wait()?, &expected);

@@ -137,34 +137,29 @@ fn enums_with_fields_reduce_intact(world: &Comm) -> Outcome {
     })
 }
 
+/// The derive must not declare a name of its own beside those of a user.
 #[rankwise::test(ranks = [1])]
-fn only_the_variant_that_is_there_must_be_valid(world: &Comm) -> Outcome {
-    /// Receives zeros with these `changes` into `out`.
-    fn read<T: Datatype>(comm: &Comm, changes: &[(usize, u8)], out: &mut [T; 1]) -> Outcome {
-        let mut bytes = vec![0; size_of::<T>()];
-        changes.iter().for_each(|&(at, byte)| bytes[at] = byte);
-        comm.send(0, 0, &bytes).and_then(|()| comm.receive_into(0, 0, out))
+fn a_field_keeps_its_type_whatever_its_name(world: &Comm) -> Outcome {
+    macro_rules! with_a_field_named {
+        ($name:ident, $repr:ident) => {{
+            #[derive(Clone, Copy, Debug, PartialEq, Datatype)]
+            #[repr(C)]
+            struct $name(bool, f64);
+            #[derive(Clone, Copy, Debug, PartialEq, Datatype)]
+            #[repr($repr)]
+            enum Holder {
+                Full($name),
+                Empty,
+            }
+            let values = [Holder::Full($name(true, 0.5)), Holder::Empty];
+            assert_eq!(world.send_receive(0, 0, 0, &values)?, values);
+            let layout = format!("{:?}", Holder::LAYOUT);
+            assert!(layout.contains("Bool") && layout.contains("Float"), "{layout}");
+        }};
     }
-    let (comm, bad) = (&world.with_settings(Settings::new().check(false))?, ErrorKind::Data);
-    let out = &mut [wall(2)];
-    read(comm, &[(0, 3), (1, 9), (2, 9)], out)?;
-    assert_eq!(out, &[Wall::Open]);
-    read(comm, &[(0, 4), (1, 9), (2, 1)], out)?;
-    assert_eq!(out, &[Wall::Rough(9, true)]);
-    refused(read(comm, &[(0, 4), (1, 9), (2, 2)], out), bad, &["Wall"]);
-    assert_eq!(out, &[Wall::Rough(9, false)]);
-    refused(read(comm, &[(0, 128)], out), bad, &["Wall"]);
-    assert_eq!(out, &[Wall::Heated { lit: false, kelvin: 0.0, cause: Cause::Flow }]);
-    refused(read(comm, &[(0, 5)], out), bad, &["Wall"]);
-    assert_eq!(out, &[Wall::Open]);
-
-    let out = &mut [Maybe::Some(1.0_f64)];
-    read(comm, &[(4, 9), (8, 1)], out)?;
-    assert_eq!(out, &[Maybe::Flag(true)]);
-    refused(read(comm, &[(8, 2)], out), bad, &["Maybe"]);
-    let out = &mut [both(1)];
-    read(comm, &[(0, 0xfe), (1, 0xff), (16, 7), (17, 1)], out)?;
-    assert_eq!(out, &[Both::Short(7, true)]);
+    with_a_field_named!(__Tag, u8);
+    with_a_field_named!(__Tag, C);
+    with_a_field_named!(Tag, C);
     Ok(())
 }
 

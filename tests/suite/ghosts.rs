@@ -150,18 +150,26 @@ fn a_wrong_length_is_an_error_on_the_neighbours_too(world: &Comm) -> Outcome {
                 same(&ghosts, &vec![step; len]);
             }
         }
-        /// It has the name of the type that marks a refusal.
-        #[derive(Clone, Copy, rankwise::Datatype)]
-        #[repr(C)]
-        struct Mark(u8);
-        let owned = &[Mark(1); 2][..1 + usize::from(comm.rank() == 0)];
-        refused(
-            comm.ghosts(1, &[0])?.forward(owned, &mut Mark(0)),
-            Argument,
-            &["2 owned elements"],
-        );
         let owned = &[[0_u8; 0]; 2][..1 + usize::from(comm.rank() == 0)];
         refused(comm.ghosts(1, &[0])?.forward(owned, &mut [[]]), Argument, &["2 owned elements"]);
+        Ok(())
+    })
+}
+
+/// All ranks have ghosts of rank 0, which must not get those of the others while one refuses.
+#[rankwise::test(ranks = [3, 4])]
+fn a_reverse_that_fails_changes_nothing(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        for (len, odd) in [(1, 1), (1, 2), (20_000, 1), (20_000, 2)] {
+            let mut plan = comm.ghosts::<u32>(len, &Vec::from_iter(0..len))?;
+            let (mut owned, wrong) =
+                (vec![10; len], vec![1; len + usize::from(comm.rank() == odd)]);
+            let outcome = plan.reverse(&wrong, &mut owned, Sum);
+            assert_eq!(outcome.is_err(), [0, odd].contains(&comm.rank()));
+            same(&owned, &vec![10; len]);
+            plan.reverse(&vec![1; len], &mut owned, Sum)?;
+            same(&owned, &vec![10 + if comm.rank() == 0 { comm.size() as u32 } else { 0 }; len]);
+        }
         Ok(())
     })
 }

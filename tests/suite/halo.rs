@@ -145,3 +145,25 @@ fn misuse_leaves_the_plan_usable(world: &Comm) -> Outcome {
     assert_eq!(array.to_vec(), [peer, 7, peer]);
     Ok(())
 }
+
+#[rankwise::test(ranks = [2, 3])]
+fn a_wrong_shape_is_an_error_on_the_neighbours_too(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        let (rank, grid) = (comm.rank(), comm.grid([comm.size()])?);
+        let (mut array, mut wrong) = (Array1::from_elem(3, 0), Array1::zeros(4));
+        let mut plan = grid.halo(&array, Halo::new(1).periodic([true]))?;
+        for in_one_call in [true, false] {
+            let own = if rank == 0 { &mut wrong } else { &mut array };
+            let outcome = match in_one_call {
+                true => plan.exchange(own),
+                false => plan.start(own).and_then(|()| plan.finish(own)),
+            };
+            refused(outcome, ErrorKind::Argument, &["[4]", "[3]"]);
+            assert_eq!(array.to_vec(), [0; 3]);
+        }
+        array[1] = 7;
+        plan.exchange(&mut array)?;
+        assert_eq!(array.to_vec(), [7; 3]);
+        Ok(())
+    })
+}

@@ -94,11 +94,6 @@ fn a_message_that_does_not_fit_is_an_error(world: &Comm) -> Outcome {
             }
         }
     }
-    let checked = world.with_settings(Settings::new().check(true))?;
-    match checked.rank() {
-        0 => checked.send(1, 0, &1.0_f64)?,
-        _ => refused(checked.receive::<i64>(0, 0), ErrorKind::Data, &["1 × f64", "1 × i64"]),
-    }
     Ok(())
 }
 
@@ -221,6 +216,56 @@ fn a_probe_for_any_tag_leaves_any_message_whole(world: &Comm) -> Outcome {
             comm.send(0, len, &vec![7_u64; len])?;
             assert_eq!(comm.probe::<[u8; 0]>(0, AnyTag)?.tag, len);
             assert_eq!(comm.receive::<u64>(0, len)?, vec![7; len]);
+        }
+        Ok(())
+    })
+}
+
+/// In bytes: on both sides of what travels with its header, and in several pieces.
+const SHORT_AND_LONG: [usize; 6] = [3200, 4096, 60_000, 70_000, 1 << 20, 5 << 20];
+
+#[rankwise::test(ranks = [1, 2, 3, 4])]
+fn sends_before_receives_work_at_any_length(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        let (rank, size) = (comm.rank(), comm.size());
+        let (next, before) = ((rank + 1) % size, (rank + size - 1) % size);
+        for len in SHORT_AND_LONG {
+            let of = |rank: usize, turn: u8| [rank as u8, turn].repeat(len / 2);
+            comm.send(next, 0, &of(rank, 0))?;
+            assert!(comm.receive::<u8>(before, 0)? == of(before, 0), "{len} bytes");
+
+            comm.start_send(next, 1, of(rank, 1))?.wait()?;
+            let borrowed = of(rank, 2);
+            comm.scope(|s| s.send(next, 2, &borrowed))?;
+            comm.barrier()?;
+            let mut out = vec![0; len];
+            comm.receive_into(before, 2, &mut out)?;
+            assert!(
+                out == of(before, 2)
+                    && comm.start_receive(before, 1, out)?.wait()? == of(before, 1)
+            );
+        }
+        Ok(())
+    })
+}
+
+/// The receiver sleeps, so its ring fills up, and later messages take the other way and then the ring again.
+#[rankwise::test(ranks = [2, 3, 4])]
+fn a_burst_keeps_its_order(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        let of = |rank: usize, at: usize| vec![at as u32 * 8 + rank as u32; at * at % 701];
+        if comm.rank() > 0 {
+            return (0..600).try_for_each(|at| comm.send(0, at % 3, &of(comm.rank(), at)));
+        }
+        let mut next = vec![0; comm.size()];
+        for count in 0..600 * (comm.size() - 1) {
+            if count % 300 == 0 {
+                std::thread::sleep(std::time::Duration::from_millis(20));
+            }
+            let (values, envelope) = comm.receive_with_envelope::<u32>(None, AnyTag)?;
+            let at = next[envelope.source];
+            assert!(envelope.tag == at % 3 && values == of(envelope.source, at), "message {at}");
+            next[envelope.source] += 1;
         }
         Ok(())
     })

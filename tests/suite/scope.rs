@@ -80,13 +80,8 @@ fn a_message_that_does_not_fit_spoils_no_other(world: &Comm) -> Outcome {
     let peer = 1 - comm.rank();
     let outcome =
         comm.scope(|s| s.receive_into(peer, 0, &mut flags).and(s.send(peer, 0, &[1_u8, 2])));
-    // Where messages are capped, each has a header with its type.
-    let (cause, left) = match std::env::var_os("RANKWISE_EXPECT_DENIED") {
-        Some(_) => ("does not fit 2 × bool", [1, 1]),
-        None => ("not a valid bool", [1, 0]),
-    };
-    refused(outcome, Data, &[cause]);
-    assert_eq!(flags.map(u8::from), left);
+    refused(outcome, Data, &["2 × u8, which does not fit 2 × bool"]);
+    assert_eq!(flags, [true; 2]);
     Ok(())
 }
 

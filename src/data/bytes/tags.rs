@@ -115,3 +115,57 @@ fn low_bytes(size: usize) -> std::ops::Range<usize> {
 pub(super) fn invalid<T>() -> Error {
     error!(Data, "received bytes that are not a valid {}", type_name::<T>())
 }
+
+#[cfg(test)]
+mod tests {
+    use rankwise_derive::Datatype;
+
+    use crate::data::{Datatype, bytes};
+
+    #[derive(Clone, Copy, Debug, PartialEq, Datatype)]
+    #[repr(i8)]
+    enum Wall {
+        Heated { lit: bool, kelvin: f64 } = -128,
+        Open = 3,
+        Rough(u8, bool),
+    }
+
+    #[derive(Clone, Copy, Debug, PartialEq, Datatype)]
+    #[repr(C)]
+    enum Maybe {
+        Flag(bool),
+        Some(f64),
+    }
+
+    #[derive(Clone, Copy, Debug, PartialEq, Datatype)]
+    #[repr(C, i16)]
+    enum Both {
+        Short(u8, bool) = -2,
+        Wide(i128),
+    }
+
+    /// Overwrites `value` by zeros with these `changes`. Returns what is left, and whether that was valid.
+    fn after<T: Datatype>(value: T, changes: &[(usize, u8)]) -> (T, bool) {
+        let (mut values, mut new) = ([value], vec![0; size_of::<T>()]);
+        changes.iter().for_each(|&(at, byte)| new[at] = byte);
+        let outcome = bytes::overwrite(&mut values, |room| {
+            room.copy_from_slice(bytes::of(&new));
+            Ok(())
+        });
+        (values[0], outcome.is_ok())
+    }
+
+    #[test]
+    fn only_the_variant_that_is_there_must_be_valid() {
+        let (old, cold) = (Wall::Rough(1, true), Wall::Heated { lit: false, kelvin: 0.0 });
+        assert_eq!(after(old, &[(0, 3), (1, 9), (2, 9)]), (Wall::Open, true));
+        assert_eq!(after(old, &[(0, 4), (1, 9), (2, 1)]), (Wall::Rough(9, true), true));
+        assert_eq!(after(old, &[(0, 4), (1, 9), (2, 2)]), (Wall::Rough(9, false), false));
+        assert_eq!(after(old, &[(0, 128), (1, 2)]), (cold, false));
+        assert_eq!(after(old, &[(0, 5), (9, 1)]), (cold, false));
+        assert_eq!(after(Maybe::Some(1.0), &[(4, 9), (8, 1)]), (Maybe::Flag(true), true));
+        assert_eq!(after(Maybe::Some(1.0), &[(8, 2)]), (Maybe::Flag(false), false));
+        let changes = [(0, 0xfe), (1, 0xff), (16, 7), (17, 1)];
+        assert_eq!(after(Both::Wide(1), &changes), (Both::Short(7, true), true));
+    }
+}

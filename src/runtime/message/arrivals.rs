@@ -60,8 +60,9 @@ pub(super) struct Arrivals {
     all: Slab<Arrival>,
     /// Each arrival is in one queue of each, by [`Key::with_wildcards`].
     queues: [Queues<Key>; 4],
-    /// Those whose senders wait, and need not.
-    at_senders: Queues<()>,
+    /// Those whose senders wait and need not, by whether they are the user's. The library's own are
+    /// taken in only to end a stall, since a plan or a service is about to ask for them.
+    at_senders: Queues<bool>,
     /// The bytes of those that are here or coming, and what a stall has added to the allowance.
     held: usize,
     extra_allowance: usize,
@@ -107,7 +108,11 @@ impl Arrivals {
     }
 
     pub(super) fn holds_up_a_sender(&self) -> bool {
-        self.at_senders.first(&()).is_some()
+        self.oldest_at_a_sender().is_some()
+    }
+
+    fn oldest_at_a_sender(&self) -> Option<usize> {
+        self.at_senders.first(&true).or(self.at_senders.first(&false))
     }
 
     pub(super) fn set_body(&mut self, index: usize, body: Body) {
@@ -125,13 +130,13 @@ impl Arrivals {
     }
 
     fn insert(&mut self, arrival: Arrival) {
-        let index = self.all.vacant_key();
-        for (queues, key) in self.queues.iter_mut().zip(arrival.found.header.key.with_wildcards()) {
+        let (index, key) = (self.all.vacant_key(), arrival.found.header.key);
+        for (queues, key) in self.queues.iter_mut().zip(key.with_wildcards()) {
             queues.push(key, index);
         }
         match arrival.body {
             Body::AtSender(Offer { is_synchronous: true, .. }) => {}
-            Body::AtSender(_) => self.at_senders.push((), index),
+            Body::AtSender(_) => self.at_senders.push(key.is_users(), index),
             Body::Here(_) | Body::Coming(_) => self.held += arrival.found.bytes,
         }
         self.all.insert(arrival);
@@ -203,7 +208,7 @@ impl State {
         }
         match arrival.body {
             Body::AtSender(Offer { is_synchronous: true, .. }) => {}
-            Body::AtSender(_) => arrivals.at_senders.remove(&(), index),
+            Body::AtSender(_) => arrivals.at_senders.remove(&key.is_users(), index),
             Body::Here(_) | Body::Coming(_) => arrivals.held -= arrival.found.bytes,
         }
         if arrivals.held == 0 {
@@ -282,14 +287,14 @@ impl State {
         // SAFETY: no memory is lent, and the offer has come from that peer.
         let transfer =
             unsafe { self.accept(from, Direction::Receive, memory, Owner::Arrival(index)) };
-        self.arrivals.at_senders.remove(&(), index);
+        self.arrivals.at_senders.remove(&found.header.key.is_users(), index);
         self.arrivals.held += offer.bytes;
         self.arrivals.set_body(index, Body::Coming(transfer));
         Ok(())
     }
 
     pub(super) fn take_in_what_fits(&mut self) {
-        while let Some(index) = self.arrivals.at_senders.first(&())
+        while let Some(index) = self.arrivals.at_senders.first(&true)
             && self.arrivals.held + self.arrivals.all[index].found.bytes
                 <= self.arrivals.allowance()
             && self.take_in(index).is_ok()
@@ -299,7 +304,7 @@ impl State {
     /// Takes in the oldest message that is with its sender, and allows as much again as this rank then
     /// holds. So a flood that is needed passes in few steps.
     pub(super) fn raise_the_allowance(&mut self) -> Result<(), Found> {
-        if let Some(index) = self.arrivals.at_senders.first(&()) {
+        if let Some(index) = self.arrivals.oldest_at_a_sender() {
             self.take_in(index).map_err(|_| self.arrivals.all[index].found)?;
             self.arrivals.extra_allowance = 2 * self.arrivals.held;
             self.resume_senders_if_there_is_room();

@@ -6,15 +6,10 @@
 use super::channels::{Channels, Packer, State, Unpack, Way};
 use super::messages::{RECEIVE, SEND};
 use crate::base::{Error, error};
-use crate::data::{Datatype, Text};
-use crate::runtime::Call;
+use crate::data::{Datatype, Owned, Text};
+use crate::runtime::{Call, Contents};
 
 type Cause = Text<256>;
-
-/// No plan has elements of this type.
-#[derive(Clone, Copy, rankwise_derive::Datatype)]
-#[repr(C)]
-struct MarkOfARefusal(u8);
 
 /// Takes the place of an array.
 struct Discarded;
@@ -35,7 +30,7 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
                 Way::Local { .. } => continue,
                 Way::Slots(channel) => call.node().post_with(channel, (1, []), 0, |_| {}),
                 Way::Messages { .. } => {
-                    call.post_value(to, MarkOfARefusal(0));
+                    call.post(to, &Contents::BYTES, Owned::default());
                     self.start_buffered(call, at, RECEIVE);
                 }
             }

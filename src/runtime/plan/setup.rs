@@ -83,11 +83,16 @@ impl Call<'_> {
         verdict.map(|()| channels).map_err(|error| error.unshared())
     }
 
-    /// Sends a value, and waits for nobody.
+    /// Sends, and waits for nobody.
+    pub(super) fn post(&self, to: Address, contents: &Contents, data: Owned) {
+        drop(
+            self.start_send(to, contents, data, SendMode::Standard)
+                .unwrap_or_else(|why| life::fail(why)),
+        );
+    }
+
     pub(super) fn post_value<T: Datatype>(&self, to: Address, value: T) {
-        let (contents, data) = (Contents::of::<T>(1).unnamed(), Owned::new(vec![value]));
-        let started = self.start_send(to, &contents, data, SendMode::Standard);
-        drop(started.unwrap_or_else(|why| life::fail(why)));
+        self.post(to, &Contents::of::<T>(1).unnamed(), Owned::new(vec![value]));
     }
 
     /// Receives a value that the peer is known to send.

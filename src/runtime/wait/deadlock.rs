@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use rankwise_derive::Datatype;
 
-use super::{Need, Stance};
+use super::{Awaited, Need, Stance};
 use crate::data::{Datatype, bytes};
 use crate::runtime::Job;
 use crate::runtime::message::{ANY, Counts, Destination, EAGER, Key, Source, WAVES};
@@ -41,7 +41,13 @@ struct Tally {
     unfinished: usize,
     polling: usize,
     holding_up: usize,
+    /// A rank that waits for the others to run a `ThreadComm` adds its share of [`WHOLE`].
+    meeting: u64,
+    /// How many have further threads, which could run one.
+    threaded: usize,
 }
+
+const WHOLE: u64 = 1 << 32;
 
 #[derive(Clone, Copy, PartialEq, Datatype)]
 #[repr(u8)]
@@ -86,14 +92,17 @@ impl Tally {
         self.unfinished += other.unfinished;
         self.polling += other.polling;
         self.holding_up += other.holding_up;
+        self.meeting += other.meeting;
+        self.threaded += other.threaded;
     }
 
     fn verdict(&self, last: Option<&Self>) -> Verdict {
+        let threads_may_meet = self.meeting >= WHOLE || (self.meeting > 0 && self.threaded > 0);
         if Some(self) != last || self.counts.begun != self.counts.ended {
             Verdict::GoOn
         } else if self.holding_up > 0 {
             Verdict::Stall
-        } else if self.polling > 0 {
+        } else if self.polling > 0 || threads_may_meet {
             Verdict::GoOn
         } else if self.unfinished > 0 {
             Verdict::Deadlock
@@ -204,6 +213,13 @@ impl Job {
             unfinished: usize::from(!matches!(stance, Stance::Returned)),
             polling: usize::from(matches!(stance, Stance::Polling)),
             holding_up: 0,
+            meeting: match stance {
+                Stance::Waiting(_, Awaited { comm, need: Need::Threads, .. }) => {
+                    WHOLE.div_ceil(comm.raw.size as u64)
+                }
+                _ => 0,
+            },
+            threaded: usize::from(life::allows_threads() && !life::has_one_thread()),
         };
         for job in self.with_parts() {
             let endpoint = job.endpoint.borrow();

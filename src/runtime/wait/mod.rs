@@ -42,6 +42,8 @@ pub(crate) enum Need {
     Plan(Site),
     /// That it serves, which it does also after its program has ended.
     Answer,
+    /// That all ranks run their `ThreadComm`, on whichever threads.
+    Threads,
     /// Only time, as far as this rank can tell: all ranks have arrived, and data is moving.
     Time,
 }

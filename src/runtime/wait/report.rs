@@ -143,6 +143,7 @@ impl Awaited {
             Need::Sender(tag) => format!("to send a message with tag {tag}"),
             Need::Receiver(tag) => format!("to receive a message with tag {tag}"),
             Need::Plan(_) => "to take its turn".into(),
+            Need::Threads => "to run its ThreadComm".into(),
             Need::Answer | Need::Time => "to answer".into(),
         }
     }
