@@ -9,4 +9,6 @@ pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{error, require};
 pub(crate) use hash::{Name, mix, name};
 pub(crate) use runs::Runs;
-pub(crate) use simd::{claim_start, copy, copy_rows, drain, fetching_ahead, vectorised};
+pub(crate) use simd::{
+    claim_lines, claim_start, copy, copy_rows, drain, fetching_ahead, vectorised,
+};

@@ -123,9 +123,20 @@ pub(crate) fn claim_start<T>(span: &[T]) {
     span.as_chunks::<64>().0.iter().take(AHEAD).for_each(prefetch_for_write);
 }
 
+/// The same for `len` bytes that this rank may not touch yet.
+#[inline]
+pub(crate) fn claim_lines<T>(start: *const T, len: usize) {
+    (0..AHEAD.min(len / 64)).for_each(|line| prefetch_at(start.wrapping_byte_add(64 * line)));
+}
+
 /// Starts to fetch a cache line for writing.
 #[inline(always)]
 fn prefetch_for_write<T>(line: &T) {
+    prefetch_at(line);
+}
+
+#[inline(always)]
+fn prefetch_at<T>(line: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes nothing that a program can see, and every x86-64 accepts this one.
     unsafe {

@@ -3,6 +3,7 @@
 use std::slice;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::base::claim_lines;
 use crate::data::Byte;
 use crate::sys::SharedSegment;
 
@@ -18,6 +19,9 @@ pub(crate) trait Memory {
     ///
     /// As for `load`.
     unsafe fn store(&self, at: usize, words: &[u64], order: Ordering);
+
+    /// Says that this rank is about to write the span, without touching it.
+    fn prefetch(&self, _at: usize, _len: usize) {}
 
     /// Sets the word to `value` and returns true, if it is zero.
     ///
@@ -68,6 +72,11 @@ impl Memory for SharedSegment {
         // SAFETY: as for `load`.
         let shared = unsafe { atomics(self, at, words.len()) };
         (0..words.len()).for_each(|index| shared[index].store(words[index], order));
+    }
+
+    #[inline]
+    fn prefetch(&self, at: usize, len: usize) {
+        claim_lines(locate(self, at, len), len);
     }
 
     unsafe fn claim(&self, at: usize, value: u64) -> bool {

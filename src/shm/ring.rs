@@ -1,6 +1,7 @@
 //! A queue of records from one rank to another. README.md argues why it is safe.
 
 use std::ops::Range;
+use std::slice;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::geometry::LINE;
@@ -78,38 +79,28 @@ impl<M: Memory> Node<M> {
         Some((RingReader(Cursor::new(ring)), name as usize))
     }
 
-    /// Whether a record of `len` bytes can be written now.
-    #[inline]
-    pub(crate) fn has_room(&self, writer: &mut RingWriter, len: usize) -> bool {
-        let RingWriter { cursor, freed } = writer;
-        let before_the_end = cursor.ring.end - cursor.at;
+    /// Appends the record of `len` bytes that `fill` writes and returns true, if there is room for it.
+    #[inline(always)]
+    pub(crate) fn write_record(
+        &self,
+        RingWriter { cursor, freed }: &mut RingWriter,
+        len: usize,
+        fill: impl FnOnce(&mut [Byte]),
+    ) -> bool {
+        assert!(len > 0);
+        let (awaited, before_the_end) = (cursor.at, cursor.ring.end - cursor.at);
         let skipped = if footprint(len) > before_the_end { before_the_end } else { 0 };
         // The line after the record must be free too, since its flag is cleared.
         let end = cursor.passed + (skipped + footprint(len) + LINE) as u64;
-        let capacity = (cursor.ring.len() - RECORDS) as u64;
+        let capacity = (cursor.ring.end - cursor.ring.start - RECORDS) as u64;
         if end - *freed > capacity {
-            let mut word = [0];
             // SAFETY: that word is only used atomically.
-            unsafe { self.memory.load(cursor.ring.start + FREED, &mut word, Acquire) };
-            *freed = word[0];
+            unsafe { self.memory.load(cursor.ring.start + FREED, slice::from_mut(freed), Acquire) };
+            if end - *freed > capacity {
+                return false;
+            }
         }
-        end - *freed <= capacity
-    }
-
-    /// Appends the record of `len` bytes that `fill` writes. There must be room, and `len` not zero.
-    #[inline]
-    pub(crate) fn write_record(
-        &self,
-        writer: &mut RingWriter,
-        len: usize,
-        fill: impl FnOnce(&mut [Byte]),
-    ) {
-        assert!(len > 0 && self.has_room(writer, len));
-        let cursor = &mut writer.cursor;
-        let awaited = cursor.at;
-        if footprint(len) > cursor.ring.end - awaited {
-            cursor.pass(cursor.ring.end - awaited);
-        }
+        cursor.pass(skipped);
         let start = cursor.at;
         cursor.pass(footprint(len));
         // SAFETY: the reader has freed these lines. It looks at no flag but the `awaited` one until
@@ -122,10 +113,14 @@ impl<M: Memory> Node<M> {
                 self.memory.store(awaited, &[WRAP], Release);
             }
         }
+        // The next record is likely to be as long. Its first line is left to the reader, who watches it.
+        let ahead = (cursor.at + LINE).min(cursor.ring.end);
+        self.memory.prefetch(ahead, footprint(len).min(cursor.ring.end - ahead));
+        true
     }
 
     /// Lends the next record to `take`, if it has come. It stays the next unless `take` returns true.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read_record(
         &self,
         RingReader(cursor): &mut RingReader,

@@ -106,7 +106,7 @@ impl<T: Datatype> Plan<T> {
         let site = Signature::new(name!("Plan::wait")).site;
         if self.under_way.is_some() {
             let _busy = self.comm.runtime.enter()?;
-            let handle = self.under_way.take().expect("it is under way");
+            let handle = &mut self.under_way.take().expect("it is under way");
             let (mut data, outcome) = finish(handle, site);
             self.values = data.take_vec().0;
             outcome?;

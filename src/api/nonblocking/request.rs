@@ -24,11 +24,10 @@ pub(super) fn test(handle: &Handle) -> Result<bool> {
 
 /// Waits for an operation, and hands back its buffer and its outcome. The runtime must have been entered.
 #[inline(always)]
-pub(super) fn finish(handle: Handle, site: Site) -> (Owned, Result<()>) {
-    profiled(&handle, site, || handle.wait(site));
-    let started_at = handle.site;
+pub(super) fn finish(handle: &mut Handle, site: Site) -> (Owned, Result<()>) {
+    profiled(handle, site, || handle.wait(site));
     let (data, outcome) = handle.complete();
-    (data, outcome.map_err(|error| error.at(started_at)))
+    (data, outcome.map_err(|error| error.at(handle.site)))
 }
 
 /// Runs `wait`, and records it as a wait for the operation of `handle`.
@@ -88,8 +87,8 @@ impl Request<()> {
 
 impl<R> Request<R> {
     #[inline]
-    fn wait_at(self, site: Site) -> Result<R> {
-        let Self { handle, unpack } = self;
+    fn wait_at(mut self, site: Site) -> Result<R> {
+        let Self { handle, unpack } = &mut self;
         let _busy = handle.runtime().enter()?;
         let (mut data, outcome) = finish(handle, site);
         outcome.and_then(|()| unpack(&mut data, site))
@@ -166,9 +165,8 @@ pub fn wait_any<R>(requests: &mut Vec<Request<R>>) -> Result<(usize, R)> {
             }
         }
     });
-    let Request { handle, unpack } = requests.remove(at);
-    let started_at = handle.site;
+    let Request { mut handle, unpack } = requests.remove(at);
     let (mut data, outcome) = handle.complete();
-    outcome.map_err(|error| error.at(started_at))?;
+    outcome.map_err(|error| error.at(handle.site))?;
     Ok((at, unpack(&mut data, site)?))
 }

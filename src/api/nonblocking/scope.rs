@@ -94,7 +94,7 @@ impl Comm {
             scopes.open.update(|open| open + 1);
             scopes.spare.take()
         });
-        let started = RefCell::new(recycle(spare.unwrap_or_default()));
+        let started = RefCell::new(spare.unwrap_or_default());
         let mut scope = Scope { comm: self.clone(), started, buffers: PhantomData };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(&scope)));
         let cause: Option<&dyn fmt::Display> = match &outcome {
@@ -187,7 +187,7 @@ impl<'env> Scope<'env> {
                 life::fail(format_args!("{site} cannot end: {why}"));
             }
         });
-        for Started { handle, _packed, mut delivery } in started.drain(..) {
+        for Started { handle, delivery, .. } in &mut started {
             if let Some(cause) = cause {
                 handle.wait_after_a_failure(site, cause);
             }

@@ -62,7 +62,7 @@ impl Call<'_> {
 
     /// Waits for an operation, and hands back its buffer and its outcome.
     #[inline]
-    pub(in crate::runtime) fn finish(&self, handle: Handle) -> (Owned, Result<()>) {
+    pub(in crate::runtime) fn finish(&self, mut handle: Handle) -> (Owned, Result<()>) {
         handle.wait(self.signature.site);
         handle.complete()
     }
@@ -224,7 +224,7 @@ impl Call<'_> {
     }
 
     /// Notes for the profile which way a message of `bytes` takes, as long as its ring has room.
-    #[inline]
+    #[inline(always)]
     fn took_message_path(&self, address: Address, bytes: usize) {
         let comm = self.comm;
         if let (true, Some(peer)) = (comm.settings.profile, address.rank) {

@@ -194,7 +194,7 @@ impl State {
         arrivals.insert(arrival);
         let is_a_flood = arrivals.held > arrivals.allowance() && payload.len() > EAGER;
         if is_a_flood && arrivals.throttled.insert(found.peer) {
-            self.notices.push((found.peer, Notice::Throttle));
+            self.notices.push_back((found.peer, Notice::Throttle));
         }
         Ok(())
     }
@@ -272,7 +272,7 @@ impl State {
     ) -> usize {
         self.counts.begun += 2;
         if offer.is_deferred {
-            self.notices.push((peer, Notice::ClearToSend { tag: offer.tag }));
+            self.notices.push_back((peer, Notice::ClearToSend { tag: offer.tag }));
         }
         // SAFETY: the caller vouches for the memory and the offer.
         unsafe { self.transfers.start((peer, offer), direction, memory, owner) }

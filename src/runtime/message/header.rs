@@ -112,7 +112,7 @@ pub(crate) struct Header {
     pub(crate) key: Key,
     pub(crate) fingerprint: u64,
     pub(crate) len: usize,
-    shape: u32,
+    pub(super) shape: u32,
     /// Counts the packets from one rank to another, which may take two ways.
     pub(super) sequence: u32,
 }

@@ -13,6 +13,7 @@ mod requests;
 mod transfer;
 mod wire;
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -92,6 +93,8 @@ pub(crate) struct Endpoint {
     state: State,
     /// The peers that have been told the name of a type, each with its fingerprint.
     named: FxHashSet<(usize, u64)>,
+    /// The one of those that was looked up last.
+    last_named: Option<(usize, u64)>,
     /// The bytes that this rank has sent with their headers since it last looked for packets.
     sent_unheard: usize,
     /// Whether other code may block this rank in MPI, where it reads no packets.
@@ -112,7 +115,7 @@ struct State {
     /// The names of the types that other ranks have sent, by fingerprint.
     names: FxHashMap<u64, Text<64>>,
     /// What reading has left to be sent.
-    notices: Vec<(usize, Notice)>,
+    notices: VecDeque<(usize, Notice)>,
     /// The peers that have asked for long messages only, since they hold many of ours.
     throttled_by: FxHashSet<usize>,
     /// The peers that may block in other code while they have a receive from this rank.
@@ -137,7 +140,7 @@ impl Endpoint {
             transfers: Transfers::new(comm.duplicate()?),
             pool: Pool::default(),
             names: FxHashMap::default(),
-            notices: Vec::new(),
+            notices: VecDeque::new(),
             throttled_by: FxHashSet::default(),
             blocking_peers: FxHashSet::default(),
             warned_peers: FxHashMap::default(),
@@ -147,6 +150,7 @@ impl Endpoint {
             wire: Wire::new(comm.duplicate()?, node, near),
             state,
             named: FxHashSet::default(),
+            last_named: None,
             sent_unheard: 0,
             is_beside_other_code: false,
             leaves_copies: false,
@@ -193,18 +197,22 @@ impl Endpoint {
 
     /// Reads what has come, and moves sends and transfers on.
     pub(crate) fn progress(&mut self) {
+        self.read_all();
+        self.state.advance_transfers();
+    }
+
+    fn read_all(&mut self) {
         for _ in 0..AT_A_TIME {
-            if !self.poll(&mut Claim::none()) {
+            if !self.read(&mut Claim::none()) {
                 break;
             }
         }
     }
 
-    /// One round of [`Self::progress`]. Returns whether it has read a packet.
-    fn poll(&mut self, claim: &mut Claim<'_>) -> bool {
+    /// Looks once for packets on all ways. Returns whether there were any.
+    fn read(&mut self, claim: &mut Claim<'_>) -> bool {
         let Self { wire, state, .. } = self;
         let has_read = wire.poll(&mut |peer, header, data| state.read(peer, header, data, claim));
-        state.advance_transfers();
         self.sent_unheard = 0;
         self.send_notices();
         has_read
@@ -228,13 +236,14 @@ impl Endpoint {
             let ring = peer.filter(|_| is_quiet).and_then(|peer| wire.ring_from(peer));
             let looks = tries_left.min(if ring.is_some() { LOOKS_FOR_A_POLL } else { 2 });
             let read = |peer, header: &_, data: &_| state.read(peer, header, data, claim);
-            if ring.is_some_and(|ring| wire.watch_ring(ring, looks, read)) || self.poll(claim) {
+            if ring.is_some_and(|ring| wire.watch_ring(ring, looks, read)) || self.read(claim) {
                 packets_left -= 1;
                 self.sent_unheard = 0;
                 self.send_notices();
             } else {
                 tries_left -= looks;
             }
+            self.state.advance_transfers();
             if is_done(self, claim) {
                 return true;
             }
@@ -242,14 +251,10 @@ impl Endpoint {
         false
     }
 
-    #[inline]
+    #[inline(always)]
     fn send_notices(&mut self) {
-        if !self.state.notices.is_empty() {
-            let mut notices = std::mem::take(&mut self.state.notices);
-            for (peer, notice) in notices.drain(..) {
-                self.notify(peer, &notice, self.wire.has_ring_to(peer));
-            }
-            self.state.notices = notices;
+        while let Some((peer, notice)) = self.state.notices.pop_front() {
+            self.notify(peer, &notice, false);
         }
     }
 
@@ -310,7 +315,7 @@ impl State {
             Notice::Resume => _ = self.throttled_by.remove(&peer),
             Notice::MayBlock => {
                 self.blocking_peers.insert(peer);
-                self.notices.push((peer, Notice::Understood));
+                self.notices.push_back((peer, Notice::Understood));
             }
             Notice::Understood => _ = self.warned_peers.insert(peer, true),
         }

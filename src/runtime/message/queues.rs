@@ -1,17 +1,19 @@
 //! Queues that find their first item, and remove any, in constant time.
 
-use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
 /// One queue for each key. Items are small numbers, such as places in a slab, and are in one queue at most.
 pub(super) struct Queues<K> {
+    /// One queue has a place of its own, since it is often the only one, and hashing takes time.
+    nearest: Option<(K, Ends)>,
     ends: FxHashMap<K, Ends>,
     /// By item.
     links: Vec<Links>,
 }
 
+#[derive(Clone, Copy)]
 struct Ends {
     first: usize,
     last: usize,
@@ -25,14 +27,25 @@ struct Links {
 
 impl<K> Default for Queues<K> {
     fn default() -> Self {
-        Self { ends: FxHashMap::default(), links: Vec::new() }
+        Self { nearest: None, ends: FxHashMap::default(), links: Vec::new() }
     }
 }
 
 impl<K: Hash + Eq> Queues<K> {
     #[inline]
     pub(super) fn first(&self, key: &K) -> Option<usize> {
-        self.ends.get(key).map(|ends| ends.first)
+        match &self.nearest {
+            Some((nearest, ends)) if nearest == key => Some(ends.first),
+            _ => self.ends.get(key).map(|ends| ends.first),
+        }
+    }
+
+    #[inline]
+    fn ends_mut(&mut self, key: &K) -> Option<&mut Ends> {
+        match &mut self.nearest {
+            Some((nearest, ends)) if nearest == key => Some(ends),
+            _ => self.ends.get_mut(key),
+        }
     }
 
     pub(super) fn iter(&self, key: &K) -> impl Iterator<Item = usize> {
@@ -44,36 +57,34 @@ impl<K: Hash + Eq> Queues<K> {
         if item >= self.links.len() {
             self.links.resize(item + 1, Links::default());
         }
-        let before = match self.ends.entry(key) {
-            Entry::Occupied(ends) => Some(std::mem::replace(&mut ends.into_mut().last, item)),
-            Entry::Vacant(vacant) => {
-                vacant.insert(Ends { first: item, last: item });
-                None
-            }
-        };
+        let before = self.ends_mut(&key).map(|ends| std::mem::replace(&mut ends.last, item));
         self.links[item] = Links { before, after: None };
-        if let Some(before) = before {
-            self.links[before].after = Some(item);
+        let ends = Ends { first: item, last: item };
+        match before {
+            Some(before) => self.links[before].after = Some(item),
+            None if self.nearest.is_none() => self.nearest = Some((key, ends)),
+            None => _ = self.ends.insert(key, ends),
         }
     }
 
     /// `item` must be in the queue of `key`.
     #[inline]
     pub(super) fn remove(&mut self, key: &K, item: usize) {
-        const MISSING: &str = "the item is in this queue";
         let Links { before, after } = self.links[item];
+        if (before, after) == (None, None) {
+            if self.nearest.take_if(|(nearest, _)| nearest == key).is_none() {
+                self.ends.remove(key);
+            }
+            return;
+        }
+        let ends = self.ends_mut(key).expect("the item is in this queue");
         match (before, after) {
-            (None, None) => _ = self.ends.remove(key),
-            (None, Some(after)) => self.ends.get_mut(key).expect(MISSING).first = after,
-            (Some(before), None) => self.ends.get_mut(key).expect(MISSING).last = before,
-            (Some(_), Some(_)) => {}
+            (None, Some(after)) => ends.first = after,
+            (Some(before), None) => ends.last = before,
+            _ => {}
         }
-        if let Some(before) = before {
-            self.links[before].after = after;
-        }
-        if let Some(after) = after {
-            self.links[after].before = before;
-        }
+        before.inspect(|&before| self.links[before].after = after);
+        after.inspect(|&after| self.links[after].before = before);
     }
 }
 

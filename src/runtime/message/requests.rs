@@ -145,22 +145,19 @@ impl Endpoint {
             self.state.arrive(to.peer, &header, data, &mut Claim::none())?;
             return Ok(true);
         }
-        if (data.len() > EAGER && self.is_throttled(to.peer, data.len()))
-            || !self.wire.is_short(to, data.len())
-        {
-            return Ok(false);
-        }
-        self.post(to, header, [data, &[]]);
-        Ok(true)
+        let is_throttled = data.len() > EAGER && self.is_throttled(to.peer, data.len());
+        let is_sent = !is_throttled && self.wire.try_send(to, header, data);
+        self.state.counts.begun += u64::from(is_sent);
+        Ok(is_sent)
     }
 
     #[inline]
     fn introduce(&mut self, to: &Destination, contents: &Contents) {
         let fingerprint = contents.fingerprint;
         if let Some(name) = contents.name
-            && !self.named.contains(&(to.peer, fingerprint))
+            && self.last_named.replace((to.peer, fingerprint)) != self.last_named
+            && self.named.insert((to.peer, fingerprint))
         {
-            self.named.insert((to.peer, fingerprint));
             let notice = Notice::TypeName { fingerprint, name: Text::new(name()) };
             self.notify(to.peer, &notice, to.may_use_a_ring);
         }
@@ -204,7 +201,7 @@ impl Endpoint {
     ) -> Result<usize> {
         self.introduce(to, contents);
         // The receiver may just have said that it could block.
-        self.progress();
+        self.read_all();
         let state = &mut self.state;
         let (start, len) = data.span();
         let is_synchronous = mode == SendMode::Synchronous;

@@ -167,7 +167,11 @@ impl Transfers {
         if let Some(transfer) = self.all.get_mut(index).filter(|it| it.place.is_none()) {
             transfer.place = Some(self.active.len());
             self.active.push(index);
-            self.post(index);
+            // Posting a receive may copy all of its message, so that waits for the next poll. Were it
+            // done before this rank's own send, the peer could begin its copy only afterwards.
+            if transfer.direction == Direction::Send || self.holds_nothing_back {
+                self.post(index);
+            }
         }
     }
 

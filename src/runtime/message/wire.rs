@@ -21,6 +21,8 @@ const TAG: usize = 0;
 pub(crate) const PACKET_OVERHEAD: usize = size_of::<Header>();
 pub(crate) const LARGEST_PAYLOAD: usize = SLOT - PACKET_OVERHEAD;
 
+/// The bytes of payload that share a cache line with the flag and the header in a ring.
+const IN_THE_FIRST_LINE: usize = 16;
 /// The most packets to one peer that are in MPI's hands at once. Long lists make MPI slow.
 const WINDOW: usize = 64;
 /// How often a sender looks for room in a ring that has just become full, which takes some tens of µs.
@@ -55,7 +57,8 @@ struct Peer {
     /// The sequence numbers of the next packet to it, and from it.
     next_out: u32,
     next_in: u32,
-    ring_to: Ring,
+    /// Set once a ring has been asked for, to whether one was left.
+    ring_to: Option<Option<Ring>>,
     /// A place in `Wire::rings`.
     ring_from: Option<usize>,
     /// The packets for MPI that it is not done with. `requests` are those of the first ones.
@@ -65,15 +68,9 @@ struct Peer {
     departed: u64,
 }
 
-#[derive(Default)]
-enum Ring {
-    #[default]
-    NotClaimed,
-    Unavailable,
-    Claimed {
-        writer: RingWriter,
-        was_full: bool,
-    },
+struct Ring {
+    writer: RingWriter,
+    was_full: bool,
 }
 
 #[inline]
@@ -133,74 +130,74 @@ impl Wire {
         self.slots.push_back((request, slot));
     }
 
-    pub(super) fn has_ring_to(&self, peer: usize) -> bool {
-        self.peers[peer].as_ref().is_some_and(|it| matches!(it.ring_to, Ring::Claimed { .. }))
-    }
-
-    /// Whether a packet with `len` bytes of payload can go into a ring now.
-    #[inline]
-    fn fits_the_ring(&mut self, to: &Destination, len: usize, looks: u32) -> bool {
-        let Some(node) = self.node.filter(|_| to.may_use_a_ring) else { return false };
-        if matches!(peer_of(&mut self.peers, to.peer).ring_to, Ring::NotClaimed) {
-            self.claim_ring(node, to.peer);
-        }
-        match &mut peer_of(&mut self.peers, to.peer).ring_to {
-            Ring::Claimed { writer, was_full } if node.geometry.fits_a_ring(len) => {
-                let looks = if *was_full { 1 } else { looks };
-                *was_full = !(0..looks).any(|_| node.has_room(writer, PACKET_OVERHEAD + len));
-                !*was_full
-            }
-            _ => false,
-        }
-    }
-
-    #[cold]
-    fn claim_ring(&mut self, node: &Node<SharedSegment>, peer: usize) {
-        let rank = self.comm().rank;
-        let writer = self.near.get(&peer).and_then(|&reader| node.claim_ring(reader, rank));
-        peer_of(&mut self.peers, peer).ring_to =
-            writer.map_or(Ring::Unavailable, |writer| Ring::Claimed { writer, was_full: false });
-    }
-
-    /// Whether `len` bytes should travel with their header. If so, [`Self::send`] takes them next.
-    #[inline]
-    pub(super) fn is_short(&mut self, to: &Destination, len: usize) -> bool {
-        self.fits_the_ring(to, len, LOOKS_FOR_ROOM) || {
-            // Within a host MPI copies a longer message once, and a packet would add two copies.
-            let most = if self.near.contains_key(&to.peer) { EAGER } else { SLOT };
-            PACKET_OVERHEAD + len <= most.min(to.cap)
-        }
-    }
-
     /// Sends a packet whose payload has two parts. It never waits.
-    #[inline]
-    pub(super) fn send(&mut self, to: &Destination, mut header: Header, payload: [&[Byte]; 2]) {
-        let [first, second] = payload;
-        let len = first.len() + second.len();
-        let fits_the_ring = self.fits_the_ring(to, len, 1);
-        let peer = peer_of(&mut self.peers, to.peer);
-        header.sequence = peer.next_out;
-        peer.next_out = peer.next_out.wrapping_add(1);
-        match (self.node, &mut peer.ring_to) {
-            (Some(node), Ring::Claimed { writer, .. }) if fits_the_ring => {
-                node.write_record(writer, PACKET_OVERHEAD + len, |record| {
-                    let (start, rest) = record.split_at_mut(PACKET_OVERHEAD);
-                    // The reader watches the first line, so that is written last.
-                    copy(&mut rest[first.len()..], second);
-                    copy(&mut rest[..first.len()], first);
-                    start.copy_from_slice(bytes::of_one(&header));
-                });
-            }
-            _ => self.send_through_mpi(to.peer, [bytes::of_one(&header), first, second]),
+    pub(super) fn send(&mut self, to: &Destination, header: Header, payload: [&[Byte]; 2]) {
+        if !self.write_to_the_ring(to, header, payload, 1) {
+            self.send_through_mpi(to.peer, header, payload);
         }
     }
 
-    fn send_through_mpi(&mut self, dest: usize, parts: [&[Byte]; 3]) {
-        let len = parts.iter().map(|part| part.len()).sum();
+    /// Sends `data` and returns true, if it is short enough to travel with its header.
+    #[inline(always)]
+    pub(super) fn try_send(&mut self, to: &Destination, header: Header, data: &[Byte]) -> bool {
+        if self.write_to_the_ring(to, header, [&[], data], LOOKS_FOR_ROOM) {
+            return true;
+        }
+        // Within a host MPI copies a longer message once, and a packet would add two copies.
+        let most = if self.near.contains_key(&to.peer) { EAGER } else { SLOT };
+        let is_short = PACKET_OVERHEAD + data.len() <= most.min(to.cap);
+        if is_short {
+            self.send_through_mpi(to.peer, header, [&[], data]);
+        }
+        is_short
+    }
+
+    #[inline(always)]
+    fn write_to_the_ring(
+        &mut self,
+        to: &Destination,
+        header: Header,
+        [first, second]: [&[Byte]; 2],
+        looks: u32,
+    ) -> bool {
+        let len = first.len() + second.len();
+        let fits = |node: &&Node<_>| to.may_use_a_ring && node.geometry.fits_a_ring(len);
+        let Some(node) = self.node.filter(fits) else { return false };
+        let Peer { ring_to, next_out, .. } = peer_of(&mut self.peers, to.peer);
+        let claim = || node.claim_ring(*self.near.get(&to.peer)?, self.comm.as_ref()?.rank);
+        let Some(Ring { writer, was_full }) =
+            ring_to.get_or_insert_with(|| claim().map(|writer| Ring { writer, was_full: false }))
+        else {
+            return false;
+        };
+        let fill = |record: &mut [Byte]| {
+            let (start, rest) = record.split_at_mut(PACKET_OVERHEAD);
+            let (for_first, for_second) = rest.split_at_mut(first.len());
+            // The reader watches the first line, so all stores to it come last and close together.
+            let in_the_first_line =
+                if second.len() > IN_THE_FIRST_LINE { IN_THE_FIRST_LINE } else { 0 };
+            copy(&mut for_second[in_the_first_line..], &second[in_the_first_line..]);
+            if in_the_first_line > 0 {
+                for_second[..IN_THE_FIRST_LINE].copy_from_slice(&second[..IN_THE_FIRST_LINE]);
+            }
+            for_first.copy_from_slice(first);
+            start.copy_from_slice(bytes::of_one(&Header { sequence: *next_out, ..header }));
+        };
+        let looks = if *was_full { 1 } else { looks };
+        *was_full = !(0..looks).any(|_| node.write_record(writer, PACKET_OVERHEAD + len, fill));
+        *next_out = next_out.wrapping_add(u32::from(!*was_full));
+        !*was_full
+    }
+
+    fn send_through_mpi(&mut self, dest: usize, mut header: Header, [first, second]: [&[Byte]; 2]) {
+        let len = PACKET_OVERHEAD + first.len() + second.len();
         assert!(len <= SLOT);
+        let Peer { outgoing, next_out, .. } = peer_of(&mut self.peers, dest);
+        header.sequence = std::mem::replace(next_out, next_out.wrapping_add(1));
         let mut packet = self.pool.take(len).unwrap_or_else(|why| life::fail(why));
-        parts.iter().for_each(|part| packet.extend_from_slice(part));
-        let outgoing = &mut peer_of(&mut self.peers, dest).outgoing;
+        for part in [bytes::of_one(&header), first, second] {
+            packet.extend_from_slice(part);
+        }
         outgoing.push_back(packet);
         if outgoing.len() == 1 {
             self.busy.push(dest);

@@ -50,7 +50,7 @@ impl Handle {
 
     #[inline]
     fn operation(&self) -> Operation {
-        self.operation.expect("only `complete` takes it")
+        self.operation.expect("it is not complete")
     }
 
     /// Replaces what a message is said to need of its peer.
@@ -116,10 +116,10 @@ impl Handle {
         self.comm.end_after_a_failure(site, cause, index, peer);
     }
 
-    /// Hands back the buffer and the outcome of an operation that is over.
+    /// Hands back the buffer and the outcome of an operation that is over. The handle then stands for nothing.
     #[inline]
-    pub(crate) fn complete(mut self) -> (Owned, Result<()>) {
-        match self.operation.take().expect("it is taken only here") {
+    pub(crate) fn complete(&mut self) -> (Owned, Result<()>) {
+        match self.operation.take().expect("it is completed once") {
             Operation::Message { index, .. } => self.comm.job.endpoint.borrow_mut().complete(index),
             Operation::Collective { index, .. } => {
                 self.runtime().collectives.borrow_mut().complete(index)

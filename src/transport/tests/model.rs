@@ -287,10 +287,9 @@ fn pass_records(node: &Node<Model>, me: usize) {
         let mut writer = node.claim_ring(0, 7).unwrap();
         for record in records {
             let data = bytes::of(&record);
-            while !node.has_room(&mut writer, data.len()) {
+            while !node.write_record(&mut writer, data.len(), |room| room.copy_from_slice(data)) {
                 loom::thread::yield_now();
             }
-            node.write_record(&mut writer, data.len(), |room| room.copy_from_slice(data));
         }
         return;
     }
@@ -340,7 +339,7 @@ fn of_two_ranks_one_gets_the_last_ring() {
             }
             assert!(node.open_ring().is_none());
         } else if let Some(mut writer) = node.claim_ring(0, me) {
-            node.write_record(&mut writer, 8, |room| room.copy_from_slice(bytes::of_one(&me)));
+            assert!(node.write_record(&mut writer, 8, |it| it.copy_from_slice(bytes::of_one(&me))));
         }
     });
 }
