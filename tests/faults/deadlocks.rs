@@ -112,7 +112,7 @@ fn plans_out_of_step() {
     let plans = |world: &Comm| {
         let first = world.ghosts::<u8>(1, &[next(world)])?;
         let second = world.ghosts::<u8>(1, &[next(world)])?;
-        Result::Ok([first, second])
+        Result::<_>::Ok([first, second])
     };
     let [first, second] =
         [2, 3].map(|lines| format!("in the plan of ghosts {HERE}{}", LINE + lines));

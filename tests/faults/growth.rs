@@ -73,10 +73,11 @@ fn short_messages_stay_out_of_mpi() {
             }
             Ok(())
         });
-        ended.check(&format!("{expected:?} MPI messages"), |job| {
+        ended.check("success", succeeded);
+        ended.check(&format!("{expected:?} MPI messages"), |_| {
             let messages = read_traffic(&folder, 2)[0].messages;
             fs::remove_dir_all(&folder).unwrap();
-            succeeded(job) && expected.contains(&messages)
+            expected.contains(&messages)
         });
     }
 }

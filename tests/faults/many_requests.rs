@@ -194,7 +194,7 @@ fn plans_that_are_left_half_way() {
             if world.rank() == 0 {
                 assert_eq!(plan.start_forward(&vec![0.0; 999 + turn % 2]).is_ok(), turn % 2 == 1);
             }
-            rankwise::Result::Ok(())
+            rankwise::Result::<()>::Ok(())
         };
         (0..100).try_for_each(round)?;
         let heap = allocation_counter::measure(|| (0..2200).try_for_each(round).unwrap());

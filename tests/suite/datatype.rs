@@ -1,6 +1,6 @@
 #![forbid(unsafe_code)]
 
-use rankwise::{Comm, Complex, Datatype, ErrorKind, Settings, op};
+use rankwise::{Comm, Complex, Datatype, op};
 
 use crate::common::*;
 use crate::reduce::check;

@@ -424,7 +424,7 @@ impl Endpoint {
     /// its sender. It takes long ones in, but reads no packets.
     pub(crate) fn take_whole(&mut self, from: &Source) -> Option<(Found, Vec<Byte>)> {
         /// A message is passed over while its data comes, as long as no more than these go before it.
-        const AT_ONCE: usize = 16;
+        const AT_ONCE: usize = 8;
         let state = &mut self.state;
         for place in 0..AT_ONCE {
             let index = state.arrivals.queues[from.key.wildcards()].iter(&from.key).nth(place)?;

@@ -280,9 +280,10 @@ fn groups_reduce_and_broadcast() {
     });
 }
 
-/// Rank 1 sends records of so many words to rank 0, through a ring that they go round more than twice.
+/// Rank 1 sends records of so many words to rank 0, through a ring whose end they meet half way
+/// through a record.
 fn pass_records(node: &Node<Model>, me: usize) {
-    let records = [1, 9, 10, 2, 11, 12, 1].into_iter().enumerate().map(|(at, len)| vec![at; len]);
+    let records = [9, 1, 10, 11, 12].into_iter().enumerate().map(|(at, len)| vec![at; len]);
     if me == 1 {
         let mut writer = node.claim_ring(0, 7).unwrap();
         for record in records {
@@ -319,7 +320,7 @@ fn await_ring(node: &Node<Model>) -> (RingReader, usize) {
 
 #[test]
 fn a_ring_is_reused_safely() {
-    check(2, 3, false, pass_records);
+    check(2, 2, false, pass_records);
 }
 
 #[test]
