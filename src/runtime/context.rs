@@ -1,6 +1,6 @@
 //! Keeps the messages of communicators, plans and services apart.
 
-use super::message::{ANY, Destination, Key, Source, library_context, user_context};
+use super::message::{ANY, Destination, Found, Key, Source, library_context, user_context};
 use super::{Call, CommState, Job};
 use crate::base::Result;
 use crate::op::Max;
@@ -26,6 +26,13 @@ pub(crate) struct Address {
     /// In the communicator. A receive may take any.
     pub(crate) rank: Option<usize>,
     pub(crate) tag: u32,
+}
+
+impl Address {
+    /// The one source and tag of a message that has been found with this.
+    pub(super) fn of(self, found: &Found) -> Self {
+        Self { rank: Some(found.source()), tag: found.header.key.tag, ..self }
+    }
 }
 
 impl Context {

@@ -3,7 +3,7 @@
 use std::thread;
 
 use super::Job;
-use super::message::{Contents, Destination, SendMode, Source};
+use super::message::{ANY, CONTROL, Contents, Destination, EAGER, Key, SendMode, Source, WAVES};
 use crate::data::{Datatype, Owned, bytes};
 use crate::op::Op;
 use crate::sys::life;
@@ -16,31 +16,45 @@ pub(crate) enum ControlTag {
     Answer,
     Report,
     Profile,
+    Greeting,
+    Tally,
+    Verdict,
+}
+
+impl ControlTag {
+    fn key(self, source: u32) -> Key {
+        let is_of_a_wave = matches!(self, Self::Greeting | Self::Tally | Self::Verdict);
+        Key { context: if is_of_a_wave { WAVES } else { CONTROL }, source, tag: self as u32 }
+    }
 }
 
 impl Job {
+    fn destination(&self, peer: usize, tag: ControlTag) -> Destination {
+        Destination { peer, key: tag.key(self.rank as u32), cap: EAGER, may_use_a_ring: false }
+    }
+
     /// Sends a value that fits a packet, and waits for nobody.
     pub(super) fn post_control<T: Datatype>(&self, peer: usize, tag: ControlTag, value: T) {
-        let to = Destination::control(peer, self.rank, tag as u32);
+        let to = self.destination(peer, tag);
         self.endpoint.borrow_mut().send_packet(&to, [bytes::of_one(&value), &[]]);
     }
 
     /// The next value with `tag` that has been read, and its sender.
     pub(super) fn take_control<T: Datatype>(&self, tag: ControlTag) -> Option<(usize, T)> {
-        self.take_value(&Source::control(None, tag as u32))
-    }
-
-    pub(super) fn take_value<T: Datatype>(&self, from: &Source) -> Option<(usize, T)> {
         let mut taken = None;
-        self.endpoint.borrow_mut().take(from, 0, &mut |found, data| {
-            taken = Some((found.peer, bytes::read(data).expect("a tag has one type")));
-        });
+        self.endpoint.borrow_mut().take(
+            &Source { peer: None, key: tag.key(ANY) },
+            0,
+            &mut |found, data| {
+                taken = Some((found.peer, bytes::read(data).expect("a tag has one type")));
+            },
+        );
         taken
     }
 
     /// Sends any number of values to a rank that is known to receive them.
     pub(crate) fn send_control<T: Datatype>(&self, peer: usize, tag: ControlTag, values: &[T]) {
-        let to = Destination::control(peer, self.rank, tag as u32);
+        let to = self.destination(peer, tag);
         let (contents, data) =
             (Contents::of::<T>(values.len()).unnamed(), Owned::new(values.to_vec()));
         let started =
@@ -50,7 +64,7 @@ impl Job {
 
     /// Receives what a rank is known to send.
     pub(crate) fn receive_control<T: Datatype>(&self, peer: usize, tag: ControlTag) -> Vec<T> {
-        let from = Source::control(Some(peer), tag as u32);
+        let from = Source { peer: Some(peer), key: tag.key(peer as u32) };
         let len = loop {
             let found = self.endpoint.borrow_mut().probe(&from, 1);
             match found {

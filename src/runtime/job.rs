@@ -11,12 +11,12 @@ use rustc_hash::FxHashSet;
 use super::Runtime;
 use super::message::Endpoint;
 use super::wait::Detector;
-use crate::base::{Result, Runs};
+use crate::base::{Result, Runs, mix};
 use crate::data::{Datatype, bytes};
 use crate::op;
 use crate::profile::Recorder;
-use crate::shm::{Channel, Geometry, Node, Place};
-use crate::sys::{self, MpiCall, SharedSegment, life, os};
+use crate::shm::{Channel, Geometry, Node, Place, SharedSegment};
+use crate::sys::{self, MpiCall, SharedFile, life, os};
 use crate::transport::all_reduce_one;
 
 /// Where one rank lives.
@@ -82,10 +82,11 @@ impl Job {
         let crowded = host.size > cores.iter().map(|word| word.count_ones() as usize).sum();
         let [crowded, widest] = all_reduce_one(comm, [crowded.into(), host.size], op::Max);
         let mailbox = Geometry::new(widest).map(|geometry| geometry.payload);
+        let id = all_reduce_one(comm, RandomState::new().hash_one(comm.rank), op::BitXor);
         let opened = match mailbox {
             _ if !node => Err("switched off"),
             None => Err("a host has too many ranks"),
-            Some(_) => open(comm, &host),
+            Some(_) => open(comm, &host, mix(id, own.host.into())),
         };
         let node_off = opened.as_ref().err().copied();
         let node = opened.ok().flatten().map(|node| &*Box::leak(Box::new(node)));
@@ -93,7 +94,7 @@ impl Job {
         let near = near.map(|(rank, it)| (rank, it.rank_on_host as usize)).collect();
         let job = &*Box::leak(Box::new(Self {
             runtime,
-            id: all_reduce_one(comm, RandomState::new().hash_one(comm.rank), op::BitXor),
+            id,
             rank: comm.rank,
             size: comm.size,
             endpoint: RefCell::new(Endpoint::new(comm, node, near)?),
@@ -143,15 +144,18 @@ impl Job {
 
     /// Closes a channel of this job's segment, unless that is gone.
     pub(super) fn close<const WORDS: usize>(&self, channel: Channel<WORDS>) {
-        if let Some(node) = self.node.filter(|_| !self.runtime.has_ended()) {
+        if let Some(node) = self.node.filter(|_| !self.is_over()) {
             node.close(channel);
         }
     }
 
+    fn is_over(&self) -> bool {
+        self.runtime.has_ended() || self.detector.ending.get().is_some()
+    }
+
     /// For a `Drop`: runs `work`, unless the job is over or the drop happens inside an op.
     pub(super) fn with_endpoint_if_free(&self, work: impl FnOnce(&mut Endpoint)) {
-        let is_over = self.runtime.has_ended() || self.detector.ending.get().is_some();
-        if !is_over
+        if !self.is_over()
             && !life::IN_OP.get()
             && let Ok(mut endpoint) = self.endpoint.try_borrow_mut()
         {
@@ -159,10 +163,14 @@ impl Job {
         }
     }
 
-    /// Gives back what the job has from MPI, after its regular end.
-    pub(crate) fn close_endpoint(&self) {
+    /// Gives back the job's requests and shared memory, after its regular end.
+    pub(crate) fn release(&self) {
+        assert!(self.is_over());
         self.flush();
         self.endpoint.borrow_mut().close();
+        // SAFETY: the program has returned, and its runtime ends before it could make another call. A
+        // `Drop` leaves the segment of a job that is over alone, and so does the closed endpoint.
+        self.node.inspect(|node| unsafe { node.memory.unmap() });
         self.runtime.jobs.borrow_mut().retain(|&job| !std::ptr::eq(job, self));
     }
 
@@ -200,9 +208,13 @@ unsafe fn all_gather<T: Datatype>(comm: &sys::Comm, own: T) -> Result<Vec<T>> {
 }
 
 /// Opens a segment on every host that has several ranks, or tells all ranks why one cannot.
-fn open(comm: &sys::Comm, host: &sys::Comm) -> Result<Option<Node<SharedSegment>>, &'static str> {
+fn open(
+    comm: &sys::Comm,
+    host: &sys::Comm,
+    token: u64,
+) -> Result<Option<Node<SharedSegment>>, &'static str> {
     const NO_ROOM: &str = "/dev/shm has too little free space";
-    const NO_WINDOW: &str = "MPI_Win_allocate_shared fails; with Open MPI, `osc` must allow `sm`";
+    const APART: &str = "the ranks of a host do not see the same /dev/shm";
     let everywhere =
         |fine: bool, why| all_reduce_one(comm, fine, op::BitAnd).then_some(()).ok_or(why);
     let geometry = Geometry::new(host.size).expect("the widest host has one");
@@ -212,12 +224,17 @@ fn open(comm: &sys::Comm, host: &sys::Comm) -> Result<Option<Node<SharedSegment>
     everywhere(host.size == 1 || spare.is_some(), NO_ROOM)?;
     // Plans and messages can do without, so they get only half of what is left.
     let geometry = geometry.with_spare((spare.unwrap_or(0) / 2).try_into().unwrap_or(usize::MAX));
-    let segment = (host.size > 1).then(|| SharedSegment::allocate(host, geometry.share()));
-    everywhere(segment.as_ref().is_none_or(Result::is_ok), NO_WINDOW)?;
-    let segment = segment.and_then(Result::ok);
-    // SAFETY: each rank zeroes its own share, and makes its one `Node` after all have done so.
-    unsafe {
-        everywhere(segment.as_ref().is_none_or(|it| it.claim(host.rank)), NO_ROOM)?;
-        Ok(segment.map(|segment| Node::new(segment, geometry, host.rank)))
-    }
+    let (share, len) = (geometry.share(), host.size * geometry.share());
+    let created =
+        (host.rank == 0 && host.size > 1).then(|| SharedFile::create(token, len)).transpose();
+    everywhere(created.is_ok(), NO_ROOM)?;
+    let opened = (host.rank > 0).then(|| SharedFile::open(token, len)).transpose();
+    everywhere(opened.is_ok(), APART)?;
+    let file = created.into_iter().chain(opened).flatten().next();
+    let mapping = file.map(|file| file.map(host.rank * share..(host.rank + 1) * share)).transpose();
+    everywhere(mapping.is_ok(), NO_ROOM)?;
+    // SAFETY: the file is new and so zero, all its shares are backed, and each rank makes one `Node`.
+    let node =
+        |mapping| unsafe { Node::new(SharedSegment::new(mapping, len), geometry, host.rank) };
+    Ok(mapping.ok().flatten().map(node))
 }

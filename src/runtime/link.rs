@@ -1,11 +1,9 @@
 //! The two ways in which a step of an exchange reaches its peer: mailboxes and packets.
 
-use super::message::Taken;
 use super::{Address, CommState, LibraryTag};
 use crate::check::Header;
 use crate::data::{Byte, bytes};
-use crate::shm::{Mailbox, Node};
-use crate::sys::SharedSegment;
+use crate::shm::{Mailbox, Node, SharedSegment};
 use crate::transport::{Link, Role, Step};
 
 /// The mailboxes that an exchange may use.
@@ -79,7 +77,7 @@ impl<'a> Links<'a> {
                     is_over = true;
                 }
             });
-            if !matches!(taken, Taken::Short) {
+            if taken.is_none() {
                 break;
             }
         }

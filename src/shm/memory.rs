@@ -1,11 +1,12 @@
 //! Access to the shared segment. Tests put a model in its place.
 
+use std::cell::Cell;
 use std::slice;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::base::claim_lines;
 use crate::data::Byte;
-use crate::sys::SharedSegment;
+use crate::sys::Mapping;
 
 /// Bytes that start as zero, addressed from the start of the segment.
 pub(crate) trait Memory {
@@ -41,10 +42,29 @@ pub(crate) trait Memory {
     unsafe fn write(&self, at: usize, len: usize, work: impl FnOnce(&mut [Byte]));
 }
 
-/// The segment is mapped until MPI ends, and no call gets this far after that.
+/// The real segment. Its owner lives for ever, so it is unmapped by a call and not by a drop.
+pub(crate) struct SharedSegment {
+    start: *mut u8,
+    len: usize,
+    mapping: Cell<Option<Mapping>>,
+}
+
+impl SharedSegment {
+    pub(crate) fn new(mapping: Mapping, len: usize) -> Self {
+        Self { start: mapping.at(0, len), len, mapping: Cell::new(Some(mapping)) }
+    }
+
+    /// # Safety
+    ///
+    /// The segment must not be used afterwards.
+    pub(crate) unsafe fn unmap(&self) {
+        self.mapping.take();
+    }
+}
+
 #[inline]
 fn locate(segment: &SharedSegment, at: usize, len: usize) -> *mut Byte {
-    let (start, size) = segment.span();
+    let SharedSegment { start, len: size, .. } = *segment;
     assert!(at <= size && len <= size - at);
     start.wrapping_add(at).cast()
 }

@@ -17,7 +17,7 @@ mod tree;
 pub(crate) use channel::{Channel, Mailbox};
 pub(crate) use geometry::{Geometry, LINE};
 pub(crate) use groups::{Groups, Place};
-pub(crate) use memory::Memory;
+pub(crate) use memory::{Memory, SharedSegment};
 pub(crate) use node::Node;
 pub(crate) use ring::{RingReader, RingWriter};
 pub(crate) use slots::Slot;

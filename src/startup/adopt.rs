@@ -24,8 +24,7 @@ pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
     let own = [cfg!(debug_assertions).into(), container::needs_cap().into(), runtime.next_id()];
     let [debug, capped, id]: [u64; 3] = all_reduce_one(&raw, own, Max);
     let max_message = (capped != 0).then_some(container::EAGER);
-    let node = capped == 0 || !container::window_passes_the_cap();
-    let defaults = CommSettings { check: debug != 0, node, max_message, ..CommSettings::DEFAULT };
+    let defaults = CommSettings { check: debug != 0, max_message, ..CommSettings::DEFAULT };
     let (settings, trace) = agree_on(&raw, settings.or_environment(), defaults)?;
 
     // A library may be handed a communicator on every call.

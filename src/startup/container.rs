@@ -116,9 +116,3 @@ pub(crate) fn needs_cap() -> bool {
                 && process::has_loaded("libucp")
                 && ucx_cure().is_some_and(is_missing)))
 }
-
-/// Whether MPI sends a message over [`EAGER`] to open a shared window. Open MPI broadcasts 4,136
-/// bytes, and prints `Read -1` for each rank.
-pub(super) fn window_passes_the_cap() -> bool {
-    library::loaded().vendor == Vendor::OpenMpi
-}

@@ -20,7 +20,7 @@ pub(super) fn finish(job: &Job) -> Result<()> {
         }
     }
     profile::report(job);
-    job.close_endpoint();
+    job.release();
     Ok(())
 }
 

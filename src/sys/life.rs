@@ -42,8 +42,8 @@ thread_local! {
     /// Whether MPI is running a user's op on this thread, and so must not be called.
     pub(crate) static IN_OP: Cell<bool> = const { Cell::new(false) };
     /// Never dropped, as MPI may end from `atexit`, after the thread's destructors.
-    static HOOKS: ManuallyDrop<RefCell<[Hooks; 2]>> =
-        const { ManuallyDrop::new(RefCell::new([Vec::new(), Vec::new()])) };
+    static HOOKS: ManuallyDrop<RefCell<Hooks>> =
+        const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
 /// Whether rankwise has attached to MPI, and MPI has not been finalized since.
@@ -172,12 +172,7 @@ pub(super) fn attach() -> Result<()> {
 /// Runs `hook` just before this thread is done with MPI. Hooks run in the order of their making, and
 /// may communicate.
 pub(crate) fn at_end(hook: impl FnOnce() + 'static) {
-    HOOKS.with(|hooks| hooks.borrow_mut()[0].push(Box::new(hook)));
-}
-
-/// Runs `free` after all of this thread's hooks.
-pub(super) fn free_at_end(free: impl FnOnce() + 'static) {
-    HOOKS.with(|hooks| hooks.borrow_mut()[1].push(Box::new(free)));
+    HOOKS.with(|hooks| hooks.borrow_mut().push(Box::new(hook)));
 }
 
 /// Runs `free` once all threads are done with MPI.
@@ -191,11 +186,7 @@ pub(crate) fn pause_at_finalize(pause: Duration) {
 }
 
 fn run_hooks() {
-    for stage in 0..2 {
-        for hook in HOOKS.with(|hooks| mem::take(&mut hooks.borrow_mut()[stage])) {
-            hook();
-        }
-    }
+    HOOKS.with(|hooks| hooks.take()).into_iter().for_each(|hook| hook());
 }
 
 /// Runs `work`, and then the hooks that it has made, if it returns true beside its value.

@@ -45,17 +45,22 @@ pub(crate) struct SharedFile {
 }
 
 impl SharedFile {
-    /// It takes no memory yet.
-    pub(crate) fn create(name: &str, len: usize) -> io::Result<Self> {
+    fn name(token: u64) -> String {
+        format!("/rankwise-{token:x}")
+    }
+
+    /// It takes no memory yet. The `token` must be random.
+    pub(crate) fn create(token: u64, len: usize) -> io::Result<Self> {
+        let name = Self::name(token);
         let flags = OFlags::CREATE | OFlags::EXCL | OFlags::RDWR;
-        let file = shm::open(name, flags, Mode::RUSR | Mode::WUSR)?;
-        let this = Self { file, len: len.max(1), name: Some(name.into()) };
+        let file = shm::open(&name, flags, Mode::RUSR | Mode::WUSR)?;
+        let this = Self { file, len: len.max(1), name: Some(name) };
         rustix::fs::ftruncate(&this.file, this.len as u64)?;
         Ok(this)
     }
 
-    pub(crate) fn open(name: &str, len: usize) -> io::Result<Self> {
-        let file = shm::open(name, OFlags::RDWR, Mode::empty())?;
+    pub(crate) fn open(token: u64, len: usize) -> io::Result<Self> {
+        let file = shm::open(Self::name(token), OFlags::RDWR, Mode::empty())?;
         assert!(rustix::fs::fstat(&file)?.st_size as usize >= len.max(1));
         Ok(Self { file, len: len.max(1), name: None })
     }

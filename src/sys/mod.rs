@@ -17,7 +17,6 @@ pub(crate) mod os;
 pub(crate) mod process;
 mod reducer;
 mod request;
-mod segment;
 pub(crate) mod types;
 
 pub(crate) use comm::{Comm, Foreign};
@@ -28,4 +27,3 @@ pub(crate) use mpi_call::{MpiCall, ReduceKind};
 pub(crate) use os::Room;
 pub(crate) use reducer::Reducer;
 pub(crate) use request::{Request, active_requests, run_all};
-pub(crate) use segment::SharedSegment;

@@ -72,15 +72,8 @@ impl Derived {
         })
     }
 
-    /// `len` bytes in a row, which may be more than a C int counts.
     pub(super) fn bytes(len: usize) -> Result<Self> {
-        const BLOCK: usize = 1 << 30;
-        let rest = Self::repeated(len % BLOCK, byte())?;
-        if len < BLOCK {
-            return Ok(rest);
-        }
-        let blocks = Self::repeated(len / BLOCK, Self::repeated(BLOCK, byte())?.0)?;
-        Self::joined(&[(0, blocks), (len - len % BLOCK, rest)])
+        Self::repeated(len, byte())
     }
 
     /// `count` blocks of `block` items, `stride` items apart, with an extent of `extent` bytes.

@@ -129,6 +129,6 @@ fn full_on_one_host() {
 fn mpi_has_no_shared_windows() {
     if applies("Open MPI", is_open_mpi) {
         let ended = job(2).env("OMPI_MCA_osc", "^sm,ucx").env("RANKWISE_PROFILE", "1").run(work);
-        ended.reports(&["node path: off (MPI_Win_allocate_shared fails", "`osc`"]);
+        ended.reports(&["all_reduce", "  node  "]);
     }
 }

@@ -25,11 +25,10 @@ impl Envelope {
     }
 
     /// What a probe for `sought` says of the message that it has `found`.
-    fn probed<T: Datatype>(call: &Call<'_>, sought: Address, found: &Found) -> Result<Self> {
+    fn probed<T: Datatype>(sought: Address, found: &Found) -> Result<Self> {
         let len = match found.len_as::<T>() {
-            Some(len) => len,
-            None if sought.tag == ANY_TAG => found.bytes.checked_div(size_of::<T>()).unwrap_or(0),
-            None => return Err(call.misfit(found, &Contents::of::<T>(found.header.len))),
+            Err(_) if sought.tag == ANY_TAG => found.bytes.checked_div(size_of::<T>()).unwrap_or(0),
+            len => len?,
         };
         Ok(Self::of(found, len))
     }
@@ -240,7 +239,7 @@ impl Comm {
     ) -> Result<Envelope> {
         let (from, valid) = self.sought(source.into(), tag);
         self.call(Kind::Message, Signature::new(name!("probe")), valid, |call| {
-            Envelope::probed::<T>(call, from, &call.probe(from))
+            Envelope::probed::<T>(from, &call.probe(from))
         })
     }
 
@@ -260,7 +259,7 @@ impl Comm {
                 self.runtime.serve();
                 return Ok(None);
             };
-            Envelope::probed::<T>(call, from, &found).map(Some)
+            Envelope::probed::<T>(from, &found).map(Some)
         })
     }
 }

@@ -11,8 +11,7 @@ use crate::op::Kernel;
 use crate::profile::Path;
 use crate::runtime::link::Mailboxes;
 use crate::runtime::{Awaited, Need, Route, Wait};
-use crate::shm::ShmCall;
-use crate::sys::SharedSegment;
+use crate::shm::{SharedSegment, ShmCall};
 use crate::transport::{Exchange, Payload, Step};
 
 impl<'a> Call<'a> {

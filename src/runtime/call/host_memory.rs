@@ -25,7 +25,7 @@ impl Call<'_> {
     /// have agreed on the `token`, and those of a host on `len`. Any error is the same on all ranks.
     pub(crate) fn map_on_host(&self, token: u64, len: usize, own: Range<usize>) -> Result<Mapping> {
         let ranks = self.ranks_on_host();
-        let name = format!("/rankwise-{:x}", mix(token, ranks[0] as u64));
+        let token = mix(token, ranks[0] as u64);
         let is_first = ranks[0] == self.comm.raw.rank;
         let refusal = |why: io::Error| {
             let free = os::shared_memory().map(|room| format!(", which has {} free", room.free));
@@ -41,11 +41,11 @@ impl Call<'_> {
             Some(room) if room.free.saturating_sub(spare) < len as u64 => {
                 Err(io::Error::other(format!("too little, with {spare} left to MPI")))
             }
-            _ => SharedFile::create(&name, len),
+            _ => SharedFile::create(token, len),
         };
         let file = (is_first && ranks.len() > 1).then(create).transpose();
         let mut file = self.share_outcome(file.map_err(refusal))?;
-        let opened = (!is_first).then(|| SharedFile::open(&name, len)).transpose();
+        let opened = (!is_first).then(|| SharedFile::open(token, len)).transpose();
         let opened = self.share_outcome(opened.map_err(refusal));
         file.iter_mut().for_each(SharedFile::unlink);
         let mapping = match file.or(opened?) {

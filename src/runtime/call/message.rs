@@ -4,10 +4,10 @@
 use std::time::Instant;
 
 use super::Call;
-use crate::base::{Error, Result, copy};
+use crate::base::{Result, copy};
 use crate::data::{Byte, Datatype, Owned, bytes};
 use crate::profile::Path;
-use crate::runtime::message::{Contents, Found, SendMode, Taken};
+use crate::runtime::message::{Contents, Found, SendMode};
 use crate::runtime::{Address, Handle, Need};
 
 impl Call<'_> {
@@ -119,7 +119,7 @@ impl Call<'_> {
         });
         if start.is_some() {
             self.has_waited(start, found.header.key.source as usize);
-            self.took_message_path(self.address_of(&found), found.bytes);
+            self.took_message_path(from.of(&found), found.bytes);
         }
         found
     }
@@ -129,20 +129,11 @@ impl Call<'_> {
     fn take_if_short(
         &self,
         from: Address,
-        mut take: impl FnMut(&Found, &[Byte]) -> Result<(), Option<Error>>,
-    ) -> (Found, Option<Result<(), Option<Error>>>) {
+        mut take: impl FnMut(&Found, &[Byte]) -> Result<()>,
+    ) -> (Found, Option<Result<()>>) {
         let (source, mut outcome) = (&self.comm.source(from), None);
-        let found = self.await_message(from, |tries| {
-            let mut short = None;
-            let mut take = |found: &Found, data: &[Byte]| {
-                (short, outcome) = (Some(*found), Some(take(found, data)));
-            };
-            match self.endpoint().take(source, tries, &mut take) {
-                Taken::Long(found) => Some(found),
-                Taken::Short | Taken::Nothing => short,
-            }
-        });
-        (found, outcome)
+        let take = &mut |found: &Found, data: &[Byte]| outcome = Some(take(found, data));
+        (self.await_message(from, |tries| self.endpoint().take(source, tries, take)), outcome)
     }
 
     /// Receives a message that is exactly what `data` has `room` for.
@@ -154,73 +145,47 @@ impl Call<'_> {
         data: &mut [Byte],
     ) -> Result<()> {
         let (found, outcome) = self.take_if_short(from, |found, sent| {
-            let fits = found.header.fits(room) && sent.len() == data.len();
-            fits.then(|| copy(data, sent)).ok_or(None)
+            found.fits(room, data.len()).map(|()| copy(data, sent))
         });
-        match outcome {
-            Some(outcome) => outcome.map_err(|_| self.misfit(&found, room)),
-            None => self.receive_long(&found, room, data),
-        }
+        outcome.unwrap_or_else(|| self.receive_long(from.of(&found), room, data))
     }
 
     /// Receives a message of any length into `values`.
     pub(crate) fn receive<T: Datatype>(&self, from: Address, values: &mut Vec<T>) -> Result<Found> {
-        // An error of `None` stands for another type, which only the endpoint can name.
         let make_room = |values: &mut Vec<T>, found: &Found| {
-            let len = found.len_as::<T>().ok_or(None)?;
+            let len = found.len_as::<T>()?;
             values.clear();
-            values
-                .try_reserve_exact(len)
-                .map(|()| len)
-                .map_err(|_| Some(bytes::no_memory::<T>(len)))
+            values.try_reserve_exact(len).map(|()| len).map_err(|_| bytes::no_memory::<T>(len))
         };
         let (found, outcome) = self.take_if_short(from, |found, sent| {
             let len = make_room(values, found)?;
-            let fill = |room: &mut [Byte]| {
-                copy(room, sent);
-                Ok(())
-            };
             // SAFETY: `copy` sets all bytes.
-            unsafe { bytes::refill(values, len, fill) }.map_err(Some)
+            unsafe {
+                bytes::refill(values, len, |room| {
+                    copy(room, sent);
+                    Ok(())
+                })
+            }
         });
         if self.comm.settings.profile {
             self.comm.job.recorder.received.set(found.bytes);
         }
-        let room = &Contents::of::<T>(found.header.len);
-        let explain = |why: Option<Error>| why.unwrap_or_else(|| self.misfit(&found, room));
-        match outcome.ok_or_else(|| make_room(values, &found)) {
-            Ok(outcome) => outcome.map_err(explain),
+        let from = from.of(&found);
+        let receive_long = || {
+            // A receive that it does not fit uses the message up.
+            let len = make_room(values, &found)
+                .inspect_err(|_| _ = self.receive_long(from, &Contents::BYTES, &mut []))?;
+            let room = &Contents::of::<T>(len);
             // SAFETY: a receive fails unless it gets all of its bytes.
-            Err(Ok(len)) => unsafe {
-                bytes::refill(values, len, |data| self.receive_long(&found, room, data))
-            },
-            Err(Err(why)) => self.refuse_long(&found, explain(why)),
-        }
-        .map(|()| found)
+            unsafe { bytes::refill(values, len, |data| self.receive_long(from, room, data)) }
+        };
+        outcome.unwrap_or_else(receive_long).map(|()| found)
     }
 
-    /// Receives the message that has just been found.
-    fn receive_long(&self, found: &Found, room: &Contents, data: &mut [Byte]) -> Result<()> {
+    fn receive_long(&self, from: Address, room: &Contents, data: &mut [Byte]) -> Result<()> {
         // SAFETY: the receive is complete before this returns, and a panic in a call ends the process.
         let data = unsafe { Owned::borrowed(std::ptr::from_mut(data)) };
-        self.finish(self.start_receive(self.address_of(found), room, data)).1
-    }
-
-    /// Uses up the message that has just been found, and returns `why`.
-    #[cold]
-    fn refuse_long(&self, found: &Found, why: Error) -> Result<()> {
-        let from = self.address_of(found);
-        let index = self.endpoint().start_refusal(&self.comm.source(from), why);
-        self.finish(self.handle(index, found.source(), Need::Sender(from.tag))).1
-    }
-
-    #[cold]
-    pub(crate) fn misfit(&self, found: &Found, room: &Contents) -> Error {
-        self.endpoint().misfit(found, room)
-    }
-
-    fn address_of(&self, found: &Found) -> Address {
-        self.comm.context.user(Some(found.source()), found.header.key.tag)
+        self.finish(self.start_receive(from, room, data)).1
     }
 
     /// Notes for the profile which way a message of `bytes` takes, as long as its ring has room.

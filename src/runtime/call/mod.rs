@@ -17,8 +17,8 @@ use super::{Awaited, CommState, Need, Runtime, Wait};
 use crate::base::Result;
 use crate::check::Signature;
 use crate::profile::{Path, Sample};
-use crate::shm::Node;
-use crate::sys::{SharedSegment, life};
+use crate::shm::{Node, SharedSegment};
+use crate::sys::life;
 
 /// How a call involves other ranks.
 #[derive(Clone, Copy, PartialEq, Eq)]

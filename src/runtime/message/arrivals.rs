@@ -1,17 +1,15 @@
 //! Matches messages as they come, and keeps those that no receive has asked for yet.
 #![allow(unsafe_code)]
 
-use std::fmt::Write;
-
 use rustc_hash::FxHashSet;
 use slab::Slab;
 
 use super::header::{Notice, Offer};
 use super::transfer::{Direction, Memory, Owner};
-use super::{ANY, Contents, EAGER, Endpoint, Header, Key, Queues, Source, State, WAVES};
+use super::{ANY, EAGER, Endpoint, Found, Header, Key, Queues, Source, State, WAVES};
 use super::{library_context, user_context};
-use crate::base::{Error, Result, error};
-use crate::data::{Byte, Datatype, bytes};
+use crate::base::Result;
+use crate::data::{Byte, bytes};
 use crate::sys::life;
 
 /// The bytes of unreceived messages that a rank holds before their senders have to wait. Only a job in
@@ -19,29 +17,6 @@ use crate::sys::life;
 pub(super) const ALLOWANCE: usize = 32 << 20;
 /// How many messages that were never received are remembered for reports.
 const REMEMBERED: usize = 4;
-
-/// A message whose header has been read.
-#[derive(Clone, Copy)]
-pub(crate) struct Found {
-    pub(crate) header: Header,
-    /// Its sender's rank in the job.
-    pub(crate) peer: usize,
-    pub(crate) bytes: usize,
-}
-
-impl Found {
-    /// Its sender's rank in the communicator.
-    pub(crate) fn source(&self) -> usize {
-        self.header.key.source as usize
-    }
-
-    /// The number of its elements, if they are of the type `T`.
-    pub(crate) fn len_as<T: Datatype>(&self) -> Option<usize> {
-        let Header { fingerprint, len, .. } = self.header;
-        let has_the_size = len.checked_mul(size_of::<T>()) == Some(self.bytes);
-        (fingerprint == T::__fingerprint() && has_the_size).then_some(len)
-    }
-}
 
 pub(super) enum Body {
     Here(Vec<Byte>),
@@ -78,28 +53,15 @@ pub(super) struct Arrivals {
 }
 
 /// A blocking receive, which gets a short message straight from its packet.
+#[derive(Default)]
 pub(super) struct Claim<'a> {
     /// `None` once a message has matched it, so that no later one overtakes that.
     key: Option<Key>,
     take: Option<&'a mut Take<'a>>,
+    taken: Option<Found>,
 }
 
 type Take<'a> = dyn FnMut(&Found, &[Byte]) + 'a;
-
-impl Claim<'_> {
-    #[inline]
-    pub(super) fn none() -> Self {
-        Self { key: None, take: None }
-    }
-}
-
-/// How [`Endpoint::take`] has ended.
-pub(crate) enum Taken {
-    Nothing,
-    Short,
-    /// It stays the next message, for a started receive.
-    Long(Found),
-}
 
 impl Arrivals {
     #[inline]
@@ -174,7 +136,7 @@ impl State {
         if claim.key.take_if(|wanted| wanted.matches(key)).is_some()
             && let Some(take) = claim.take.take_if(|_| offer.is_none())
         {
-            take(&found, payload);
+            take(claim.taken.insert(found), payload);
             return Ok(());
         }
         self.keep(found, offer, payload)
@@ -311,26 +273,6 @@ impl State {
         }
         Ok(())
     }
-
-    /// The error of a receive that has `room` for something else.
-    #[cold]
-    pub(super) fn misfit(&self, found: &Found, room: &Contents) -> Error {
-        let Header { key, fingerprint, len, .. } = found.header;
-        let (sent, wanted) = (self.describe(found), room.name.map_or("bytes", |name| name()));
-        let mut text = format!("rank {} sent {sent}", key.source);
-        let _ = match (fingerprint, len) == (room.fingerprint, room.len) {
-            true => write!(text, " in an array of another shape"),
-            false => write!(text, ", which does not fit {} × {wanted}", room.len),
-        };
-        error!(Data, "{text}")
-    }
-
-    fn describe(&self, found: &Found) -> String {
-        match self.names.get(&found.header.fingerprint) {
-            Some(name) => format!("{} × {name}", found.header.len),
-            None => format!("{} bytes", found.bytes),
-        }
-    }
 }
 
 impl Arrival {
@@ -372,16 +314,11 @@ impl Endpoint {
         self.send_notices();
     }
 
-    /// The first few of the user's messages that have not been received, each with its contents.
-    pub(crate) fn unreceived(&self) -> Vec<(Found, String)> {
+    /// The first few of the user's messages that have not been received.
+    pub(crate) fn unreceived(&self) -> Vec<Found> {
         let Arrivals { all, lost, .. } = &self.state.arrivals;
         let kept = all.iter().map(|(_, it)| &it.found).filter(|it| it.header.key.is_users());
-        kept.chain(lost).take(REMEMBERED).map(|it| (*it, self.state.describe(it))).collect()
-    }
-
-    #[cold]
-    pub(crate) fn misfit(&self, found: &Found, room: &Contents) -> Error {
-        self.state.misfit(found, room)
+        kept.chain(lost).take(REMEMBERED).copied().collect()
     }
 
     /// The next message `from` a source, which stays to be received. It looks about `tries` times.
@@ -390,34 +327,30 @@ impl Endpoint {
         let has_come =
             |this: &mut Self, _: &Claim<'_>| this.state.arrivals.first(&from.key).is_some();
         if self.state.arrivals.first(&from.key).is_none() {
-            self.listen(from.peer, tries, &mut Claim::none(), has_come);
+            self.listen(from.peer, tries, &mut Claim::default(), has_come);
         }
         self.state.arrivals.first(&from.key).map(|index| self.state.arrivals.all[index].found)
     }
 
-    /// Lends the next message `from` a source to `take` and uses it up, if its data is here. It looks
-    /// about `tries` times.
+    /// As [`Self::probe`]. If the message's data is here, this also lends that to `take`, and uses it up.
     #[inline]
-    pub(crate) fn take(&mut self, from: &Source, tries: u32, take: &mut Take<'_>) -> Taken {
+    pub(crate) fn take(&mut self, from: &Source, tries: u32, take: &mut Take<'_>) -> Option<Found> {
         if self.state.arrivals.first(&from.key).is_none() {
-            let claim = &mut Claim { key: Some(from.key), take: Some(&mut *take) };
+            let claim = &mut Claim { key: Some(from.key), take: Some(&mut *take), taken: None };
             self.listen(from.peer, tries, claim, |_, claim| claim.key.is_none());
-            if claim.take.is_none() {
-                return Taken::Short;
+            if claim.taken.is_some() {
+                return claim.taken;
             }
         }
-        let Some(index) = self.state.arrivals.first(&from.key) else { return Taken::Nothing };
-        let Arrival { found, body } = &self.state.arrivals.all[index];
-        let Body::Here(data) = body else { return Taken::Long(*found) };
-        take(found, data);
-        self.use_up(index);
-        Taken::Short
-    }
-
-    fn use_up(&mut self, index: usize) {
-        let arrival = self.state.remove_arrival(index);
-        self.state.discard(arrival, Owner::Nobody);
-        self.send_notices();
+        let index = self.state.arrivals.first(&from.key)?;
+        let Arrival { found, ref body } = self.state.arrivals.all[index];
+        if let Body::Here(data) = body {
+            take(&found, data);
+            let arrival = self.state.remove_arrival(index);
+            self.state.discard(arrival, Owner::Nobody);
+            self.send_notices();
+        }
+        Some(found)
     }
 
     /// For rankwise's own messages of any length: the first that is here whole and follows no other of

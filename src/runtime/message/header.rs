@@ -1,9 +1,13 @@
 //! What a packet says.
 
 use std::any::type_name;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rankwise_derive::Datatype;
 
+use crate::base::{Error, Result, error};
 use crate::check::Shape;
 use crate::data::{Buffer, Datatype, Text, buffer};
 
@@ -15,7 +19,7 @@ pub(crate) const ANY: u32 = u32::MAX;
 /// The context of the search for deadlocks, whose packets that search does not count.
 pub(crate) const WAVES: u64 = 0;
 /// The context of the job's other messages of its own.
-const CONTROL: u64 = 1;
+pub(crate) const CONTROL: u64 = 1;
 
 /// The context of the user's messages on a communicator. Ids start at 1, and are never used twice.
 pub(crate) fn user_context(id: u64) -> u64 {
@@ -35,10 +39,6 @@ pub(crate) struct Key {
     /// The sender's rank in the communicator.
     pub(crate) source: u32,
     pub(crate) tag: u32,
-}
-
-pub(super) fn control(source: u32, tag: u32) -> Key {
-    Key { context: CONTROL, source, tag }
 }
 
 impl Key {
@@ -126,12 +126,63 @@ impl Header {
         let Contents { fingerprint, len, shape, .. } = *contents;
         Self { key, fingerprint, len, shape, sequence: 0 }
     }
+}
 
-    /// Whether the message is what a receive of `room` takes.
+/// A message whose header has been read.
+#[derive(Clone, Copy)]
+pub(crate) struct Found {
+    pub(crate) header: Header,
+    /// Its sender's rank in the job.
+    pub(crate) peer: usize,
+    pub(crate) bytes: usize,
+}
+
+/// The names of the types that have been sent to this process, by fingerprint.
+pub(super) fn type_names() -> MutexGuard<'static, BTreeMap<u64, Text<64>>> {
+    static NAMES: Mutex<BTreeMap<u64, Text<64>>> = Mutex::new(BTreeMap::new());
+    NAMES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Found {
+    /// Its sender's rank in the communicator.
+    pub(crate) fn source(&self) -> usize {
+        self.header.key.source as usize
+    }
+
+    /// Whether it is what a receive takes that has `room` in so many `bytes`.
     #[inline]
-    pub(crate) fn fits(&self, room: &Contents) -> bool {
-        let shapes_agree = self.shape == room.shape || self.shape == 0 || room.shape == 0;
-        self.fingerprint == room.fingerprint && self.len == room.len && shapes_agree
+    pub(crate) fn fits(&self, room: &Contents, bytes: usize) -> Result<()> {
+        let Header { fingerprint, len, shape, .. } = self.header;
+        let has_the_size = (fingerprint, len, self.bytes) == (room.fingerprint, room.len, bytes);
+        let has_the_shape = shape == room.shape || shape == 0 || room.shape == 0;
+        if has_the_size && has_the_shape { Ok(()) } else { Err(self.misfit(room, has_the_size)) }
+    }
+
+    /// The number of its elements, if they are of the type `T`.
+    pub(crate) fn len_as<T: Datatype>(&self) -> Result<usize> {
+        let len = self.header.len;
+        self.fits(&Contents::of::<T>(len), len.saturating_mul(size_of::<T>())).map(|()| len)
+    }
+
+    #[cold]
+    fn misfit(&self, room: &Contents, has_the_size: bool) -> Error {
+        let (source, wanted) = (self.source(), room.name.map_or("bytes", |name| name()));
+        match has_the_size {
+            true => error!(Data, "rank {source} sent {self} in an array of another shape"),
+            false => error!(
+                Data,
+                "rank {source} sent {self}, which does not fit {} × {wanted}", room.len
+            ),
+        }
+    }
+}
+
+impl fmt::Display for Found {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match type_names().get(&self.header.fingerprint) {
+            Some(name) => write!(f, "{} × {name}", self.header.len),
+            None => write!(f, "{} bytes", self.bytes),
+        }
     }
 }
 

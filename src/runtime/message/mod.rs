@@ -20,9 +20,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 
 use self::arrivals::{Arrivals, Claim};
-pub(crate) use self::arrivals::{Found, Taken};
-pub(crate) use self::header::{ANY, Contents, Header, Key, LARGEST_TAG};
-use self::header::{Notice, control};
+pub(crate) use self::header::{ANY, CONTROL, Contents, Found, Header, Key, LARGEST_TAG};
+use self::header::{Notice, type_names};
 pub(crate) use self::header::{WAVES, library_context, user_context};
 use self::pool::Pool;
 use self::queues::Queues;
@@ -32,9 +31,9 @@ use self::transfer::Transfers;
 use self::wire::Wire;
 pub(crate) use self::wire::{LARGEST_PAYLOAD, PACKET_OVERHEAD};
 use crate::base::Result;
-use crate::data::{Byte, Text, bytes};
-use crate::shm::Node;
-use crate::sys::{self, SharedSegment};
+use crate::data::{Byte, bytes};
+use crate::shm::{Node, SharedSegment};
+use crate::sys::{self};
 
 /// MPI libraries send up to so many bytes without waiting for the receiver, also within a host.
 pub(crate) const EAGER: usize = 4000;
@@ -62,19 +61,6 @@ pub(crate) struct Source {
     pub(crate) key: Key,
 }
 
-impl Destination {
-    /// For the job's own messages with `tag`, from its rank `rank`.
-    pub(crate) fn control(peer: usize, rank: usize, tag: u32) -> Self {
-        Self { peer, key: control(rank as u32, tag), cap: EAGER, may_use_a_ring: false }
-    }
-}
-
-impl Source {
-    pub(crate) fn control(peer: Option<usize>, tag: u32) -> Self {
-        Self { peer, key: control(peer.map_or(ANY, |peer| peer as u32), tag) }
-    }
-}
-
 /// What the search for deadlocks adds up over all ranks. Each count only grows.
 #[derive(Clone, Copy, Default, PartialEq, rankwise_derive::Datatype)]
 #[repr(C)]
@@ -88,6 +74,7 @@ pub(crate) struct Counts {
 }
 
 /// This rank's end of all messages of a job.
+#[derive(Default)]
 pub(crate) struct Endpoint {
     wire: Wire,
     state: State,
@@ -104,6 +91,7 @@ pub(crate) struct Endpoint {
 }
 
 /// All that reading a packet can change.
+#[derive(Default)]
 struct State {
     rank: usize,
     requests: Slab<Request>,
@@ -112,8 +100,6 @@ struct State {
     arrivals: Arrivals,
     transfers: Transfers,
     pool: Pool,
-    /// The names of the types that other ranks have sent, by fingerprint.
-    names: FxHashMap<u64, Text<64>>,
     /// What reading has left to be sent.
     notices: VecDeque<(usize, Notice)>,
     /// The peers that have asked for long messages only, since they hold many of ours.
@@ -132,36 +118,15 @@ impl Endpoint {
         node: Option<&'static Node<SharedSegment>>,
         near: FxHashMap<usize, usize>,
     ) -> Result<Self> {
-        let state = State {
-            rank: comm.rank,
-            requests: Slab::new(),
-            posted: Queues::default(),
-            arrivals: Arrivals::default(),
-            transfers: Transfers::new(comm.duplicate()?),
-            pool: Pool::default(),
-            names: FxHashMap::default(),
-            notices: VecDeque::new(),
-            throttled_by: FxHashSet::default(),
-            blocking_peers: FxHashSet::default(),
-            warned_peers: FxHashMap::default(),
-            counts: Counts::default(),
-        };
-        Ok(Self {
-            wire: Wire::new(comm.duplicate()?, node, near),
-            state,
-            named: FxHashSet::default(),
-            last_named: None,
-            sent_unheard: 0,
-            is_beside_other_code: false,
-            leaves_copies: false,
-        })
+        let transfers = Transfers::new(comm.duplicate()?);
+        let state = State { rank: comm.rank, transfers, ..State::default() };
+        Ok(Self { wire: Wire::new(comm.duplicate()?, node, near), state, ..Self::default() })
     }
 
     /// Gives up MPI's requests and the memory. No message may be under way anywhere in the job.
     pub(crate) fn close(&mut self) {
         self.wire.close();
-        self.state.transfers.close();
-        self.state.pool = Pool::default();
+        self.state = State { counts: self.state.counts, ..State::default() };
     }
 
     /// The communicator of the job, for collectives that all its ranks are known to make.
@@ -203,7 +168,7 @@ impl Endpoint {
 
     fn read_all(&mut self) {
         for _ in 0..AT_A_TIME {
-            if !self.read(&mut Claim::none()) {
+            if !self.read(&mut Claim::default()) {
                 break;
             }
         }
@@ -263,8 +228,9 @@ impl Endpoint {
         if peer == self.state.rank {
             return self.state.heed(peer, *notice);
         }
-        let to = Destination::control(peer, self.state.rank, Notice::TAG);
-        self.send_packet(&Destination { may_use_a_ring, ..to }, [bytes::of_one(notice), &[]]);
+        let key = Key { context: CONTROL, source: self.state.rank as u32, tag: Notice::TAG };
+        let to = Destination { peer, key, cap: EAGER, may_use_a_ring };
+        self.send_packet(&to, [bytes::of_one(notice), &[]]);
     }
 
     /// Does what helps other ranks on, for a rank that has `waited` so long without success.
@@ -298,7 +264,7 @@ impl State {
     #[inline]
     fn read(&mut self, peer: usize, header: &Header, payload: &[Byte], claim: &mut Claim<'_>) {
         self.counts.ended += u64::from(header.key.context != WAVES);
-        if header.key == control(header.key.source, Notice::TAG) {
+        if (header.key.context, header.key.tag) == (CONTROL, Notice::TAG) {
             return self.heed(peer, bytes::read(payload).expect("only notices have this tag"));
         }
         self.arrive(peer, header, payload, claim).unwrap_or_else(|why| {
@@ -309,7 +275,7 @@ impl State {
     #[cold]
     fn heed(&mut self, peer: usize, notice: Notice) {
         match notice {
-            Notice::TypeName { fingerprint, name } => _ = self.names.insert(fingerprint, name),
+            Notice::TypeName { fingerprint, name } => _ = type_names().insert(fingerprint, name),
             Notice::ClearToSend { tag } => self.transfers.clear_to_send(tag),
             Notice::Throttle => _ = self.throttled_by.insert(peer),
             Notice::Resume => _ = self.throttled_by.remove(&peer),

@@ -6,11 +6,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::arrivals::{Arrival, Body, Claim, Found};
+use super::arrivals::{Arrival, Body, Claim};
 use super::header::Notice;
 use super::transfer::{Direction, Memory, Owner, Transfer};
-use super::{Contents, Destination, EAGER, Endpoint, Header, Key, Source, State};
-use crate::base::{Error, Result, copy};
+use super::{Contents, Destination, EAGER, Endpoint, Found, Header, Key, Source, State};
+use crate::base::{Result, copy};
 use crate::data::{Byte, Owned, Text, bytes};
 
 /// A sender that reads no packets looks for a [`Notice::Throttle`] after so many bytes.
@@ -45,8 +45,8 @@ enum Stage {
     },
     /// This transfer ends it.
     Moving(usize),
-    /// A short send, whose packet is the last of this backlog.
-    Leaving(u64),
+    /// A short send, which needs MPI to be done with the packets to its peer.
+    Leaving,
     Over,
 }
 
@@ -58,13 +58,10 @@ impl State {
     /// Whether the message that has matched a posted receive fits it. If not, that is its outcome.
     #[inline]
     fn check(&mut self, index: usize, found: &Found) -> bool {
-        let request = &self.requests[index];
-        let Stage::Posted { room, .. } = &request.stage else { unreachable!("it was posted") };
-        let fits = found.header.fits(room) && found.bytes == request.data.span().1;
-        if !fits && request.outcome.is_ok() {
-            self.requests[index].outcome = Err(self.misfit(found, room));
-        }
-        self.requests[index].outcome.is_ok()
+        let Request { stage, data, outcome, .. } = &mut self.requests[index];
+        let Stage::Posted { room, .. } = stage else { unreachable!("it was posted") };
+        *outcome = found.fits(room, data.span().1);
+        outcome.is_ok()
     }
 
     #[inline]
@@ -142,7 +139,7 @@ impl Endpoint {
         self.introduce(to, contents);
         let header = Header::new(to.key, contents);
         if to.peer == self.state.rank {
-            self.state.arrive(to.peer, &header, data, &mut Claim::none())?;
+            self.state.arrive(to.peer, &header, data, &mut Claim::default())?;
             return Ok(true);
         }
         let is_throttled = data.len() > EAGER && self.is_throttled(to.peer, data.len());
@@ -189,7 +186,7 @@ impl Endpoint {
     /// A request that hands `data` back once the packets to `peer` have left.
     #[inline]
     pub(crate) fn await_departure(&mut self, peer: usize, data: Owned) -> usize {
-        self.state.add(peer, data, self.wire.backlog(peer).map_or(Stage::Over, Stage::Leaving))
+        self.state.add(peer, data, Stage::Leaving)
     }
 
     pub(crate) fn start_long_send(
@@ -227,31 +224,17 @@ impl Endpoint {
     pub(crate) fn start_receive(&mut self, from: &Source, room: &Contents, data: Owned) -> usize {
         let (peer, key) = (from.peer.expect("a started receive has one source"), from.key);
         let index = self.state.add(peer, data, Stage::Posted { key, room: *room });
-        self.match_or_post(index, key);
-        index
-    }
-
-    /// Starts to use up the next message `from` one source, with `why` as the outcome.
-    pub(crate) fn start_refusal(&mut self, from: &Source, why: Error) -> usize {
-        let (peer, key) = (from.peer.expect("it has one source"), from.key);
-        let stage = Stage::Posted { key, room: Contents::BYTES };
-        let index = self.state.add(peer, Owned::default(), stage);
-        self.state.requests[index].outcome = Err(why);
-        self.match_or_post(index, key);
-        index
-    }
-
-    #[inline]
-    fn match_or_post(&mut self, index: usize, key: Key) {
         if let Some(arrival) = self.state.arrivals.first(&key) {
             let arrival = self.state.remove_arrival(arrival);
             self.state.deliver(index, arrival);
-            return self.send_notices();
+            self.send_notices();
+        } else {
+            self.state.posted.push(key, index);
+            if self.is_beside_other_code {
+                self.warn_of_blocking(peer);
+            }
         }
-        self.state.posted.push(key, index);
-        if self.is_beside_other_code {
-            self.warn_of_blocking(self.state.requests[index].peer);
-        }
+        index
     }
 
     /// Tells `peer`, once, that its sends must not wait for this rank to read their headers.
@@ -287,10 +270,9 @@ impl Endpoint {
     /// Whether a request is over. It looks about `tries` times.
     #[inline]
     pub(crate) fn test(&mut self, index: usize, tries: u32) -> bool {
-        let Request { peer, stage, .. } = self.state.requests[index];
-        matches!(stage, Stage::Over)
-            || self.is_over(index)
-            || self.listen(Some(peer), tries, &mut Claim::none(), |this, _| this.is_over(index))
+        let peer = self.state.requests[index].peer;
+        self.is_over(index)
+            || self.listen(Some(peer), tries, &mut Claim::default(), |this, _| this.is_over(index))
     }
 
     #[inline]
@@ -299,8 +281,8 @@ impl Endpoint {
         match stage {
             Stage::Over => return true,
             Stage::Posted { .. } => return false,
-            Stage::Leaving(backlog) => {
-                if self.wire.has_cleared(peer, backlog) || self.leaves_a_copy_to(peer) {
+            Stage::Leaving => {
+                if self.wire.flush(peer) || self.leaves_a_copy_to(peer) {
                     self.state.requests[index].stage = Stage::Over;
                 }
             }

@@ -76,6 +76,7 @@ pub(super) struct Transfer {
     place: Option<usize>,
 }
 
+#[derive(Default)]
 pub(super) struct Transfers {
     /// `None` once they are closed.
     comm: Option<sys::Comm>,
@@ -92,19 +93,7 @@ pub(super) struct Transfers {
 
 impl Transfers {
     pub(super) fn new(comm: sys::Comm) -> Self {
-        Self {
-            comm: Some(comm),
-            all: Slab::new(),
-            active: Vec::new(),
-            cursor: 0,
-            spare_lists: Vec::new(),
-            copied_bytes: 0,
-            holds_nothing_back: false,
-        }
-    }
-
-    pub(super) fn close(&mut self) {
-        self.comm = None;
+        Self { comm: Some(comm), ..Self::default() }
     }
 
     #[inline]

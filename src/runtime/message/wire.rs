@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 use super::{Destination, EAGER, Header, Pool};
 use crate::base::copy;
 use crate::data::{Byte, bytes};
-use crate::shm::{Node, RingReader, RingWriter};
-use crate::sys::{self, MpiCall, SharedSegment, life};
+use crate::shm::{Node, RingReader, RingWriter, SharedSegment};
+use crate::sys::{self, MpiCall, life};
 
 /// The bytes in a slot. They are under the eager limit of Open MPI's TCP transport.
 const SLOT: usize = (64 << 10) - 128;
@@ -31,6 +31,7 @@ const LOOKS_FOR_ROOM: u32 = 1024;
 /// Gets a packet's sender, header and payload.
 type Reader<'a> = dyn FnMut(usize, &Header, &[Byte]) + 'a;
 
+#[derive(Default)]
 pub(super) struct Wire {
     /// `None` once the wire is closed.
     comm: Option<sys::Comm>,
@@ -64,8 +65,6 @@ struct Peer {
     /// The packets for MPI that it is not done with. `requests` are those of the first ones.
     outgoing: VecDeque<Vec<Byte>>,
     requests: VecDeque<sys::Request>,
-    /// How many packets MPI is done with.
-    departed: u64,
 }
 
 struct Ring {
@@ -95,12 +94,7 @@ impl Wire {
             comm: Some(comm),
             node,
             near,
-            rings: Vec::new(),
-            slots: VecDeque::new(),
-            used_slot: None,
-            busy: Vec::new(),
-            pool: Pool::default(),
-            holds_nothing_back: false,
+            ..Self::default()
         };
         for _ in 0..SLOTS {
             this.post_slot(vec![Byte::ZERO; SLOT]);
@@ -114,8 +108,7 @@ impl Wire {
         for (request, _slot) in self.slots.drain(..) {
             request.cancel();
         }
-        (self.comm, self.node, self.used_slot) = (None, None, None);
-        (self.peers, self.rings, self.pool) = (Vec::new(), Vec::new(), Pool::default());
+        *self = Self::default();
     }
 
     pub(super) fn comm(&self) -> &sys::Comm {
@@ -205,18 +198,6 @@ impl Wire {
         self.flush(dest);
     }
 
-    /// How many packets to `peer` MPI must be done with, for all that have been sent so far to arrive
-    /// without this rank's help. `None` if it is.
-    #[inline]
-    pub(super) fn backlog(&self, peer: usize) -> Option<u64> {
-        let peer = self.peers[peer].as_ref().filter(|it| !it.outgoing.is_empty())?;
-        Some(peer.departed + peer.outgoing.len() as u64)
-    }
-
-    pub(super) fn has_cleared(&mut self, peer: usize, backlog: u64) -> bool {
-        self.flush(peer) || peer_of(&mut self.peers, peer).departed >= backlog
-    }
-
     #[inline]
     pub(super) fn is_flushed(&self) -> bool {
         self.busy.is_empty()
@@ -225,12 +206,13 @@ impl Wire {
     /// Moves the packets to `dest` on. Returns whether MPI is done with all of them.
     #[inline]
     pub(super) fn flush(&mut self, dest: usize) -> bool {
-        self.backlog(dest).is_none() || self.flush_backlog(dest)
+        self.peers[dest].as_ref().is_none_or(|peer| peer.outgoing.is_empty())
+            || self.flush_backlog(dest)
     }
 
     fn flush_backlog(&mut self, dest: usize) -> bool {
         let comm = self.comm.as_ref().expect("the job has not ended");
-        let Peer { outgoing, requests, departed, .. } = peer_of(&mut self.peers, dest);
+        let Peer { outgoing, requests, .. } = peer_of(&mut self.peers, dest);
         while !outgoing.is_empty() {
             while let Some(data) = outgoing.get(requests.len())
                 && super::transfer::may_post(requests.len(), WINDOW, self.holds_nothing_back)
@@ -244,7 +226,6 @@ impl Wire {
             }
             requests.pop_front();
             self.pool.keep(outgoing.pop_front().expect("the request's packet"));
-            *departed += 1;
         }
         let at = self.busy.iter().rposition(|&peer| peer == dest).expect("it had packets");
         self.busy.swap_remove(at);

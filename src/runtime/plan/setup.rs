@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::messages::{RECEIVE, SEND};
 use crate::base::{Result, error};
-use crate::data::{Datatype, Owned};
-use crate::runtime::{Address, Call, Contents, Context, LibraryTag, Need, SendMode};
+use crate::data::{Datatype, Owned, bytes};
+use crate::runtime::{Address, Call, Contents, Context, LibraryTag, SendMode};
 use crate::shm::{Channel, Slot};
 use crate::sys::life;
 
@@ -97,11 +97,9 @@ impl Call<'_> {
 
     /// Receives a value that the peer is known to send.
     pub(super) fn receive_value<T: Datatype>(&self, from: Address) -> T {
-        let room = Owned::new(vec![crate::data::bytes::blank::<T>()]);
-        let handle = self.start_receive(from, &Contents::of::<T>(1), room).needing(Need::Answer);
-        let (mut data, outcome) = self.finish(handle);
-        outcome.expect("the two ends keep in step");
-        data.take_vec().0[0]
+        let (mut values, room) = ([bytes::blank()], &Contents::of::<T>(1));
+        let outcome = bytes::overwrite(&mut values, |data| self.receive_exact(from, room, data));
+        outcome.map(|()| values[0]).expect("the two ends keep in step")
     }
 
     /// Gives the communicator a channel for each step of its exchange that stays on a host, unless it

@@ -106,14 +106,10 @@ impl Handle {
         }
     }
 
-    /// As [`Self::wait`], for a message of a scope that has failed with `cause`. Its peer may never do
-    /// its part, so a receive is withdrawn once its sender is found to wait for something else.
-    #[cold]
-    pub(crate) fn wait_after_a_failure(&self, site: Site, cause: &dyn std::fmt::Display) {
-        let Operation::Message { index, peer, .. } = self.operation() else {
-            unreachable!("a scope has only messages")
-        };
-        self.comm.end_after_a_failure(site, cause, index, peer);
+    /// The index of a message in its endpoint.
+    pub(in crate::runtime) fn message(&self) -> usize {
+        let Operation::Message { index, .. } = self.operation() else { unreachable!("no message") };
+        index
     }
 
     /// Hands back the buffer and the outcome of an operation that is over. The handle then stands for nothing.

@@ -14,9 +14,8 @@ use std::time::{Duration, Instant};
 use rankwise_derive::Datatype;
 
 use super::{Awaited, Need, Stance};
-use crate::data::{Datatype, bytes};
-use crate::runtime::Job;
-use crate::runtime::message::{ANY, Counts, Destination, EAGER, Key, Source, WAVES};
+use crate::runtime::message::Counts;
+use crate::runtime::{ControlTag, Job};
 use crate::sys::life;
 
 /// How long a rank waits before it takes part, and how long one polls without success.
@@ -24,13 +23,6 @@ const LONG_WAIT: Duration = Duration::from_millis(10);
 const LONG_POLLING: Duration = Duration::from_secs(1);
 /// The least time between two verdicts, unless all ranks have returned.
 const PAUSE: Duration = Duration::from_millis(20);
-
-#[derive(Clone, Copy)]
-enum Tag {
-    Greeting,
-    Tally,
-    Verdict,
-}
 
 /// What some ranks are doing.
 #[derive(Clone, Copy, Default, PartialEq, Datatype)]
@@ -127,24 +119,13 @@ impl Job {
     /// until that rank calls MPI, and a wave must not hold up a wait. Collective.
     pub(in crate::runtime) fn greet_the_tree(&self) {
         let neighbours = || self.parent().into_iter().chain(self.children());
-        neighbours().for_each(|peer| self.send_in_a_wave(peer, Tag::Greeting, 0_u8));
+        neighbours().for_each(|peer| self.post_control(peer, ControlTag::Greeting, 0_u8));
         for _ in neighbours() {
-            while self.take_from_a_wave::<u8>(Tag::Greeting).is_none() {
+            while self.take_control::<u8>(ControlTag::Greeting).is_none() {
                 self.progress_and_yield();
             }
         }
         self.flush();
-    }
-
-    fn send_in_a_wave<T: Datatype>(&self, peer: usize, tag: Tag, value: T) {
-        let key = Key { context: WAVES, source: self.rank as u32, tag: tag as u32 };
-        let to = Destination { peer, key, cap: EAGER, may_use_a_ring: false };
-        self.endpoint.borrow_mut().send_packet(&to, [bytes::of_one(&value), &[]]);
-    }
-
-    fn take_from_a_wave<T: Datatype>(&self, tag: Tag) -> Option<T> {
-        let key = Key { context: WAVES, source: ANY, tag: tag as u32 };
-        self.take_value(&Source { peer: None, key }).map(|(_, value)| value)
     }
 
     /// Does this rank's part of the current wave, if it is due. Between two calls the rank must poll
@@ -165,7 +146,7 @@ impl Job {
             return;
         }
         let Some(verdict) = self.advance_the_wave(stance) else { return };
-        self.children().for_each(|child| self.send_in_a_wave(child, Tag::Verdict, verdict));
+        self.children().for_each(|child| self.post_control(child, ControlTag::Verdict, verdict));
         match verdict {
             Verdict::GoOn => {}
             Verdict::Stall => self.break_a_stall(stance),
@@ -178,11 +159,11 @@ impl Job {
     fn advance_the_wave(&self, stance: Stance<'_>) -> Option<Verdict> {
         let wave = &mut *self.detector.wave.borrow_mut();
         if wave.awaits_the_verdict {
-            let verdict = self.take_from_a_wave(Tag::Verdict);
+            let verdict = self.take_control(ControlTag::Verdict).map(|(_, verdict)| verdict);
             wave.awaits_the_verdict = verdict.is_none();
             return verdict;
         }
-        while let Some(tally) = self.take_from_a_wave(Tag::Tally) {
+        while let Some((_, tally)) = self.take_control(ControlTag::Tally) {
             wave.sum.add(&tally);
             wave.heard += 1;
         }
@@ -195,7 +176,7 @@ impl Job {
         let sum = std::mem::take(&mut wave.sum);
         wave.heard = 0;
         if let Some(parent) = self.parent() {
-            self.send_in_a_wave(parent, Tag::Tally, sum);
+            self.post_control(parent, ControlTag::Tally, sum);
             wave.awaits_the_verdict = true;
             return None;
         }

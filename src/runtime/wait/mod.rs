@@ -198,15 +198,6 @@ impl Runtime {
         let jobs = self.jobs.borrow();
         self.steps.get() + jobs.iter().map(|job| job.endpoint.borrow().counts().steps).sum::<u64>()
     }
-
-    /// What a rank has done whose program is over.
-    fn end_of_the_program(&self) -> &'static str {
-        if self.in_run.get() {
-            "has returned from run"
-        } else {
-            "has come to the end of the program"
-        }
-    }
 }
 
 impl CommState {

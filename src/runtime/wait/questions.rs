@@ -2,7 +2,7 @@
 //! returned.
 
 use std::fmt::Display;
-use std::rc::Rc;
+use std::mem::replace;
 use std::time::{Duration, Instant};
 
 use rankwise_derive::Datatype;
@@ -10,7 +10,7 @@ use rankwise_derive::Datatype;
 use super::{Awaited, Need, Stance, Wait};
 use crate::check::Site;
 use crate::data::Text;
-use crate::runtime::{CommState, ControlTag, Job};
+use crate::runtime::{ControlTag, Handle, Job};
 use crate::sys::life;
 
 /// How long a failed scope keeps a receive for a sender that waits for something else.
@@ -57,41 +57,40 @@ impl Job {
     }
 }
 
-impl CommState {
-    /// Returns once the endpoint's request `index` with `peer` is over, or has been withdrawn.
-    pub(in crate::runtime) fn end_after_a_failure(
-        self: &Rc<Self>,
-        site: Site,
-        cause: &dyn Display,
-        index: usize,
-        peer: usize,
-    ) {
-        let (job, member) = (self.job, self.members.at(peer));
+impl Handle {
+    /// As [`Self::wait`], for a message of a scope that has failed with `cause`. Its peer may never do
+    /// its part, so a receive is withdrawn once its sender is found to wait for something else.
+    #[cold]
+    pub(crate) fn wait_after_a_failure(&self, site: Site, cause: &dyn Display) {
+        let (job, index) = (self.comm.job, self.message());
+        let peer = self.comm.members.at(self.awaited().peer.expect("a message has a peer"));
         let is_posted = || job.endpoint.borrow().is_posted(index);
-        // A receive ends with the answer at the latest, so it is part of no deadlock. A send must take
-        // part in the search, which may have to make its receiver take it in.
-        let need = || if is_posted() { Need::Time } else { Need::Answer };
-        let awaited = || Awaited { comm: self.clone(), peer: Some(peer), need: need() };
+        // A receive ends with the answer at the latest, so it is part of no deadlock.
+        let awaited = || match is_posted() {
+            true => Awaited { need: Need::Time, ..self.awaited() },
+            false => self.awaited(),
+        };
         let mut wait = Wait::new(job.runtime, site, awaited);
         let (mut has_asked, mut has_warned) = (false, false);
-        while !job.endpoint.borrow_mut().test(index, 1) {
+        while !self.test(1) {
             wait.pause();
-            if !has_asked && is_posted() && wait.waited() > GRACE {
+            if is_posted() && wait.waited() > GRACE && !replace(&mut has_asked, true) {
                 job.forget_answers();
-                let question = Question { communicator: self.context.id, is_last: false };
-                job.post_control(member, ControlTag::Question, question);
-                has_asked = true;
+                job.post_control(
+                    peer,
+                    ControlTag::Question,
+                    Question { communicator: 0, is_last: false },
+                );
             }
             // The answer follows all that the peer has sent before.
             if has_asked
-                && job.take_control::<Answer>(ControlTag::Answer).is_some_and(|it| it.0 == member)
+                && job.take_control::<Answer>(ControlTag::Answer).is_some_and(|it| it.0 == peer)
             {
                 job.endpoint.borrow_mut().withdraw(index);
             }
-            if !has_warned && wait.waited() > PATIENCE {
-                let rank = self.world_rank(peer);
+            if wait.waited() > PATIENCE && !replace(&mut has_warned, true) {
+                let rank = job.world_rank(peer);
                 life::warn(format_args!("{site} waits for rank {rank} after a failure: {cause}"));
-                has_warned = true;
             }
         }
     }
