@@ -80,11 +80,6 @@ pub fn limits(bench: &Bench<'_>) -> Outcome {
         },
     )?;
 
-    let modes = [world.clone(), world.with_settings(Settings::new().check(true))?];
-    bench.alternate("sum of 1, checked against unchecked", |checked, turns| {
-        (0..turns).try_for_each(|_| modes[usize::from(checked)].all_reduce(&mut 1.0, Sum))
-    })?;
-
     let mut rng = fastrand::Rng::with_seed(1);
     let terms: Vec<f64> =
         (0..1_000_000).map(|_| (rng.f64() - 0.5) * 2_f64.powi(rng.i32(-40..40))).collect();

@@ -87,8 +87,8 @@ impl Settings {
         Self::default()
     }
 
-    /// Whether the types of messages and the shapes of arrays are compared too, and messages that
-    /// nobody receives are reported (`RANKWISE_CHECK`). Collectives are compared in any case.
+    /// Whether to warn of messages that nobody receives (`RANKWISE_CHECK`). It also overrides
+    /// [`skip_comparison`](Self::skip_comparison). Calls and messages are compared in any case.
     /// The default is on in debug builds, and off in release builds.
     pub fn check(self, on: bool) -> Self {
         self.set(Key::Check, on.into())
