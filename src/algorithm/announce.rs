@@ -1,7 +1,7 @@
 //! Tells ranks that do not expect it what is about to be sent to them.
 
 use crate::base::Result;
-use crate::data::{Scratch, bytes};
+use crate::data::{Byte, Scratch, bytes};
 use crate::op::Operands;
 use crate::runtime::{Agreed, Call, DataTag, Route};
 use crate::sys::MpiCall;
@@ -53,7 +53,13 @@ impl Call<'_> {
         let (agreed, comm) = (self.agree(0)?, &self.comm.raw);
         let tag = DataTag::Announcement.on(comm);
         heard.extend(own.iter().copied().find(|own| own.0 == comm.rank));
-        let mut listen = || heard.extend(agreed.try_receive(comm, tag));
+        let mut data = [Byte::ZERO; size_of::<Announcement>()];
+        let mut listen = || {
+            let Some(source) = comm.probe(tag).map(|found| found.source) else { return };
+            let receive = MpiCall::Receive { source: Some(source), tag, data: &mut data };
+            agreed.messages(comm, [receive], || {}, || {});
+            heard.push((source, bytes::read(&data).expect("only announcements have this tag")));
+        };
         let sends = own.iter().filter(|(dest, _)| *dest != comm.rank).map(|(dest, it)| {
             MpiCall::Send { dest: *dest, tag, data: bytes::of_one(it), synchronous: true }
         });

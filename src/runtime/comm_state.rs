@@ -111,10 +111,10 @@ impl CommState {
                     short_message.min(4096)
                 }
                 Route::Alone | Route::Flat => short_message,
-                Route::TwoLevel(_) => short_message.min(hosts.mailbox),
+                Route::TwoLevel(_) => short_message.min(job.mailbox),
                 // With more than two ranks the stages are faster early on.
-                Route::Node(_) if raw.size > 2 => hosts.mailbox.min(4096),
-                Route::Node(_) => hosts.mailbox,
+                Route::Node(_) if raw.size > 2 => job.mailbox.min(4096),
+                Route::Node(_) => job.mailbox,
             },
             skips_comparison: settings.skip_comparison && through_mpi && !watched,
             polled: Cell::new(job.crowded_anywhere && library::loaded().spins_when_crowded()),

@@ -55,35 +55,26 @@ impl Job {
     /// Sends any number of values to a rank that is known to receive them.
     pub(crate) fn send_control<T: Datatype>(&self, peer: usize, tag: ControlTag, values: &[T]) {
         let to = self.destination(peer, tag);
-        let (contents, data) =
-            (Contents::of::<T>(values.len()).unnamed(), Owned::new(values.to_vec()));
-        let started =
-            self.endpoint.borrow_mut().start_send(&to, &contents, data, SendMode::Standard);
-        self.finish_control(started.unwrap_or_else(|why| life::fail(why)));
+        let data = Owned::new(values.to_vec());
+        let mut endpoint = self.endpoint.borrow_mut();
+        let started = endpoint.start_send(&to, &Contents::BYTES, data, SendMode::Standard);
+        let index = started.unwrap_or_else(|why| life::fail(why));
+        while !endpoint.test(index, 1) {
+            thread::yield_now();
+        }
+        endpoint.release(index);
     }
 
     /// Receives what a rank is known to send.
     pub(crate) fn receive_control<T: Datatype>(&self, peer: usize, tag: ControlTag) -> Vec<T> {
         let from = Source { peer: Some(peer), key: tag.key(peer as u32) };
-        let len = loop {
-            let found = self.endpoint.borrow_mut().probe(&from, 1);
-            match found {
-                Some(found) => break found.header.len,
-                None => thread::yield_now(),
+        loop {
+            if let Some((_, data)) = self.endpoint.borrow_mut().take_whole(&from) {
+                let read = |value| bytes::read(value).expect("a tag has one type");
+                return data.chunks(size_of::<T>()).map(read).collect();
             }
-        };
-        let data = Owned::new(bytes::zeroed::<T>(len).unwrap_or_else(|why| life::fail(why)));
-        let index = self.endpoint.borrow_mut().start_receive(&from, &Contents::of::<T>(len), data);
-        self.finish_control(index).take_vec().0
-    }
-
-    fn finish_control(&self, index: usize) -> Owned {
-        while !self.endpoint.borrow_mut().test(index, 1) {
-            thread::yield_now();
+            self.progress_and_yield();
         }
-        let (data, outcome) = self.endpoint.borrow_mut().complete(index);
-        outcome.expect("a tag has one type");
-        data
     }
 
     /// An all-reduce that all ranks are known to make.

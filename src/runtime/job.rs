@@ -4,6 +4,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::hash::{BuildHasher, RandomState};
+use std::io;
 use std::time::Instant;
 
 use rustc_hash::FxHashSet;
@@ -16,7 +17,7 @@ use crate::data::{Datatype, bytes};
 use crate::op;
 use crate::profile::Recorder;
 use crate::shm::{Channel, Geometry, Node, Place, SharedSegment};
-use crate::sys::{self, MpiCall, SharedFile, life, os};
+use crate::sys::{self, Mapping, MpiCall, life, os};
 use crate::transport::all_reduce_one;
 
 /// Where one rank lives.
@@ -35,7 +36,7 @@ pub(super) struct Residence {
 pub(crate) struct Job {
     pub(crate) runtime: &'static Runtime,
     /// Random, and the same on all its ranks.
-    id: u64,
+    pub(crate) id: u64,
     pub(crate) rank: usize,
     pub(crate) size: usize,
     pub(crate) endpoint: RefCell<Endpoint>,
@@ -90,7 +91,10 @@ impl Job {
         };
         let node_off = opened.as_ref().err().copied();
         let node = opened.ok().flatten().map(|node| &*Box::leak(Box::new(node)));
-        let near = residences.iter().enumerate().filter(|(_, it)| it.host == own.host);
+        let near = residences
+            .iter()
+            .enumerate()
+            .filter(|&(rank, it)| it.host == own.host && rank != comm.rank);
         let near = near.map(|(rank, it)| (rank, it.rank_on_host as usize)).collect();
         let job = &*Box::leak(Box::new(Self {
             runtime,
@@ -213,28 +217,29 @@ fn open(
     host: &sys::Comm,
     token: u64,
 ) -> Result<Option<Node<SharedSegment>>, &'static str> {
-    const NO_ROOM: &str = "/dev/shm has too little free space";
-    const APART: &str = "the ranks of a host do not see the same /dev/shm";
-    let everywhere =
-        |fine: bool, why| all_reduce_one(comm, fine, op::BitAnd).then_some(()).ok_or(why);
+    let agree = |own: io::Result<()>| {
+        let is_missing = own.as_ref().is_err_and(|why| why.kind() == io::ErrorKind::NotFound);
+        match all_reduce_one(comm, [is_missing, own.is_err()], op::BitOr) {
+            [true, _] => Err("the ranks of a host do not see the same /dev/shm"),
+            [_, true] => Err("/dev/shm has too little free space"),
+            _ => Ok(()),
+        }
+    };
     let geometry = Geometry::new(host.size).expect("the widest host has one");
     let free = os::shared_memory().map_or(u64::MAX, |room| room.free) / host.size as u64;
     let spare =
         all_reduce_one(host, free, op::Min).checked_sub(geometry.share() as u64 + os::ROOM_FOR_MPI);
-    everywhere(host.size == 1 || spare.is_some(), NO_ROOM)?;
+    agree(if host.size == 1 || spare.is_some() {
+        Ok(())
+    } else {
+        Err(io::ErrorKind::StorageFull.into())
+    })?;
     // Plans and messages can do without, so they get only half of what is left.
     let geometry = geometry.with_spare((spare.unwrap_or(0) / 2).try_into().unwrap_or(usize::MAX));
     let (share, len) = (geometry.share(), host.size * geometry.share());
-    let created =
-        (host.rank == 0 && host.size > 1).then(|| SharedFile::create(token, len)).transpose();
-    everywhere(created.is_ok(), NO_ROOM)?;
-    let opened = (host.rank > 0).then(|| SharedFile::open(token, len)).transpose();
-    everywhere(opened.is_ok(), APART)?;
-    let file = created.into_iter().chain(opened).flatten().next();
-    let mapping = file.map(|file| file.map(host.rank * share..(host.rank + 1) * share)).transpose();
-    everywhere(mapping.is_ok(), NO_ROOM)?;
-    // SAFETY: the file is new and so zero, all its shares are backed, and each rank makes one `Node`.
-    let node =
-        |mapping| unsafe { Node::new(SharedSegment::new(mapping, len), geometry, host.rank) };
-    Ok(mapping.ok().flatten().map(node))
+    let own = host.rank * share..(host.rank + 1) * share;
+    let segment =
+        SharedSegment::new(Mapping::shared(token, [host.rank, host.size], len, own, agree)?, len);
+    // SAFETY: the memory is new and so zero, all its shares are backed, and each rank makes one `Node`.
+    Ok((host.size > 1).then(|| unsafe { Node::new(segment, geometry, host.rank) }))
 }

@@ -67,6 +67,8 @@ impl<'a> Links<'a> {
         let mut endpoint = self.comm.job.endpoint.borrow_mut();
         // Otherwise this rank could leave the call while MPI still needs it to send.
         if !(0..self.tries.max(1)).any(|_| endpoint.has_sent_all_to(from.peer.expect("one peer"))) {
+            // The search for deadlocks must not take this for a poll that has found nothing.
+            self.comm.job.runtime.count_a_step();
             return false;
         }
         let mut is_over = step.role == Role::ToChild;

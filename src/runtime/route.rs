@@ -35,8 +35,6 @@ pub(crate) struct Hosts {
     pub(crate) first_ranks: Runs,
     /// The size of the largest element that the stages can reduce on every host.
     pub(crate) largest_element: usize,
-    /// The bytes of payload that fit a mailbox on every host.
-    pub(super) mailbox: usize,
 }
 
 impl Hosts {
@@ -53,12 +51,7 @@ impl Hosts {
         let of_rank = members.iter().enumerate().map(number).collect();
         let widest = seen.values().map(|&(_, count)| count).max().unwrap_or(1);
         let largest_element = Geometry::largest_element(widest);
-        Self {
-            of_rank,
-            first_ranks: first_ranks.into_iter().collect(),
-            largest_element,
-            mailbox: job.mailbox,
-        }
+        Self { of_rank, first_ranks: first_ranks.into_iter().collect(), largest_element }
     }
 
     pub(crate) fn count(&self) -> usize {

@@ -72,11 +72,7 @@ impl Messages {
 
     /// Sends a copy of `parts` as one message.
     pub(crate) fn send(&self, dest: usize, parts: &[&[Byte]]) {
-        let mut whole = Owned::new(vec![0_u8; parts.iter().map(|part| part.len()).sum()]);
-        let mut room = whole.bytes();
-        for part in parts {
-            room.split_off_mut(..part.len()).expect("room for all").copy_from_slice(part);
-        }
+        let whole = Owned::new(parts.concat());
         let to = self.comm.destination(self.context.library(Some(dest), 0));
         let mut endpoint = self.comm.job.endpoint.borrow_mut();
         let started = endpoint.start_send(&to, &Contents::BYTES, whole, SendMode::Standard);

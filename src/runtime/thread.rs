@@ -1,11 +1,10 @@
 //! What rankwise keeps for a thread that calls MPI.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::rc::{Rc, Weak};
 use std::time::Instant;
-
-use rustc_hash::FxHashMap;
 
 use super::request::Collectives;
 use super::wait::Crowding;
@@ -42,7 +41,7 @@ pub(crate) struct Runtime {
     /// They live until MPI ends. Communicators among their ranks reuse them.
     pub(crate) jobs: RefCell<Vec<&'static Job>>,
     /// The live communicators by id.
-    comms: RefCell<FxHashMap<u64, Weak<CommState>>>,
+    comms: RefCell<BTreeMap<u64, Weak<CommState>>>,
     /// The highest id of this rank's contexts.
     pub(super) last_id: Cell<u64>,
     /// Counts what the search for deadlocks must notice, and no endpoint counts: each long wait, and
@@ -172,6 +171,10 @@ impl Runtime {
 
     pub(super) fn unregister(&self, comm: &CommState) {
         self.comms.borrow_mut().remove(&comm.context.id);
+    }
+
+    pub(crate) fn oldest_comm_of(&self, job: u64) -> Option<Rc<CommState>> {
+        self.comms.borrow().values().filter_map(Weak::upgrade).find(|comm| comm.job.id == job)
     }
 
     pub(crate) fn comm(&self, id: u64) -> Option<Rc<CommState>> {

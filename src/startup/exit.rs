@@ -43,7 +43,7 @@ pub(super) fn fail_at_exit() {
 pub(super) fn end(may_have_failed: bool) {
     let (_ending, world) = (ending(), init::world().filter(|_| life::running()));
     let end = || match &world {
-        Some(world) if !finish::wait_for_all(world.state.job, may_have_failed)? => {
+        Some(world) if !finish::wait_for_all(world.runtime, may_have_failed)? => {
             JOB_HAS_FAILED.store(true, Release);
             Ok(())
         }

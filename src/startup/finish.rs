@@ -12,7 +12,7 @@ use crate::sys::{Vendor, library, life};
 
 /// Ends a job on this rank, and prints its profile.
 pub(super) fn finish(job: &Job) -> Result<()> {
-    wait_for_all(job, false)?;
+    wait_for_all(job.runtime, false)?;
     let _busy = job.runtime.enter()?;
     if job.is_checked.get() {
         for message in job.unreceived() {
@@ -24,12 +24,11 @@ pub(super) fn finish(job: &Job) -> Result<()> {
     Ok(())
 }
 
-/// Waits until the job's other ranks are done too, and no message is under way.
+/// Waits until the other ranks of all jobs are done too, and no message is under way.
 ///
 /// If the program `may_have_failed` without saying so yet, this gives up and returns false once other
 /// ranks have waited for this one in vain. The runtime has then ended, and the job is about to.
-pub(super) fn wait_for_all(job: &Job, may_have_failed: bool) -> Result<bool> {
-    let runtime = job.runtime;
+pub(super) fn wait_for_all(runtime: &Runtime, may_have_failed: bool) -> Result<bool> {
     let busy = runtime.enter()?;
     runtime.may_have_failed.set(may_have_failed);
     runtime.services.finish();
@@ -42,7 +41,8 @@ pub(super) fn wait_for_all(job: &Job, may_have_failed: bool) -> Result<bool> {
     complete_collectives(runtime);
     runtime.count_a_step();
     let start = Instant::now();
-    while job.detector.ending.get().is_none() {
+    let has = |ending| runtime.jobs.borrow().iter().any(|job| job.detector.ending.get() == ending);
+    while has(None) && !has(Some(Ending::Deadlock)) {
         runtime.serve_after_the_end(start.elapsed());
         match start.elapsed().as_millis() {
             0..20 => thread::yield_now(),
@@ -52,12 +52,12 @@ pub(super) fn wait_for_all(job: &Job, may_have_failed: bool) -> Result<bool> {
             _ => thread::sleep(Duration::from_micros(200)),
         }
     }
-    if job.detector.ending.get() == Some(Ending::Deadlock) {
+    if has(Some(Ending::Deadlock)) {
         drop(busy);
         runtime.end();
         return Ok(false);
     }
-    job.flush();
+    runtime.jobs.borrow().iter().for_each(|job| job.flush());
     Ok(true)
 }
 

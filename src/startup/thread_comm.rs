@@ -49,9 +49,9 @@ fn remember(raw: Detached) -> Arc<Unrun> {
 #[derive(Clone, Copy)]
 struct Origin {
     site: Site,
-    /// The ids of the runtime and of the communicator that have made it.
+    /// The ids of the runtime and of the job that have made it.
     runtime: u64,
-    comm: u64,
+    job: u64,
     /// The world rank of the rank before this one.
     previous: usize,
 }
@@ -102,7 +102,7 @@ impl Comm {
                 origin: Origin {
                     site: signature.site,
                     runtime: self.runtime.id(),
-                    comm: state.context.id,
+                    job: state.job.id,
                     previous: state.world_rank((self.rank() + self.size() - 1) % self.size()),
                 },
                 settings: state.settings,
@@ -150,7 +150,7 @@ impl ThreadComm {
                 let comm =
                     open(runtime).unwrap_or_else(|error: crate::base::Error| life::fail(error));
                 let (value, may_have_failed) = run::run_program(&comm, program);
-                let ends = finish::wait_for_all(comm.state.job, may_have_failed);
+                let ends = finish::wait_for_all(runtime, may_have_failed);
                 let ends = ends.unwrap_or_else(|error| life::fail(error));
                 exit::JOB_HAS_FAILED.fetch_or(!ends, Release);
                 (value, ends)
@@ -164,10 +164,11 @@ impl ThreadComm {
 fn meet(runtime: &Runtime, raw: &sys::Comm, origin: Origin, limit: Option<Duration>) {
     let Origin { site, previous, .. } = origin;
     // On the thread that has made it, this is a wait of the parent's job, and may be part of a deadlock.
-    let parent =
-        runtime.outer.filter(|it| it.id() == origin.runtime).and_then(|it| it.comm(origin.comm));
+    let outer = runtime.outer.filter(|outer| outer.id() == origin.runtime);
+    let parent = outer.and_then(|outer| outer.oldest_comm_of(origin.job));
+    let need = Need::Threads { ranks: raw.size };
     let mut wait = parent.as_ref().map(|comm| {
-        let awaited = || Awaited { comm: comm.clone(), peer: None, need: Need::Threads };
+        let awaited = move || Awaited { comm: comm.clone(), peer: None, need };
         Wait::new(
             comm.job.runtime,
             Site { name: name!("the ThreadComm of for_thread"), ..site },

@@ -36,10 +36,6 @@ impl Detached {
 }
 
 impl Comm {
-    fn previous(&self) -> usize {
-        (self.rank + self.size - 1) % self.size
-    }
-
     /// Whether the rank before this one has dropped its [`Detached`], where this one attached it.
     pub(crate) fn is_unused_by_previous(&self) -> bool {
         self.probe(UNUSED).is_some()
@@ -53,7 +49,7 @@ impl Drop for Detached {
         if life::IN_OP.get() {
             return;
         }
-        let (previous, next) = (int(comm.previous()), int((comm.rank + 1) % comm.size));
+        let [previous, next] = [comm.size - 1, 1].map(|step| int((comm.rank + step) % comm.size));
         let (tag, handle) = (int(UNUSED), comm.handle);
         // SAFETY: MPI is running for all threads, and the messages have no bytes. Nothing else is
         // sent with this tag before all ranks have attached the communicator.

@@ -20,6 +20,41 @@ impl Mapping {
         MmapMut::map_anon(len.max(1)).map(|map| Self(map.into()))
     }
 
+    /// Maps POSIX shared memory, which on Linux lies in `/dev/shm`, on the `ranks` of a host. This is the
+    /// one at `index`, and their `own` ranges must cover `len`. The `token` must be random.
+    ///
+    /// `agree` must wait for all of them, and fail on all if any passes an error.
+    pub(crate) fn shared<E>(
+        token: u64,
+        [index, ranks]: [usize; 2],
+        len: usize,
+        own: Range<usize>,
+        agree: impl Fn(io::Result<()>) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let (name, len, mut file) = (format!("/rankwise-{token:x}"), len.max(1), None);
+        let mut open_if = |is_due: bool, flags: OFlags| {
+            if is_due {
+                let opened = shm::open(&name, flags | OFlags::RDWR, Mode::RUSR | Mode::WUSR)?;
+                let opened = file.insert(opened);
+                if index == 0 {
+                    rustix::fs::ftruncate(opened, len as u64)?;
+                }
+            }
+            Ok(())
+        };
+        let opened = agree(open_if(index == 0 && ranks > 1, OFlags::CREATE | OFlags::EXCL))
+            .and_then(|()| agree(open_if(index > 0, OFlags::empty())));
+        // From now on the memory is freed with its last mapping, however the processes end.
+        if index == 0 && file.is_some() {
+            let _ = shm::unlink(&name);
+        }
+        opened?;
+        match file.map_or_else(|| Self::private(len), |file| map(file, len, own)) {
+            Ok(mapping) => agree(Ok(())).map(|()| mapping),
+            Err(why) => agree(Err(why)).map(|()| unreachable!("this rank has failed")),
+        }
+    }
+
     /// The start of these bytes, which must lie in the mapping.
     #[inline(always)]
     pub(crate) fn at(&self, start: usize, len: usize) -> *mut u8 {
@@ -36,59 +71,18 @@ impl Mapping {
     }
 }
 
-/// POSIX shared memory, which on Linux lies in `/dev/shm`.
-pub(crate) struct SharedFile {
-    file: OwnedFd,
-    len: usize,
-    /// On the rank that has made it, until the others have opened it.
-    name: Option<String>,
-}
-
-impl SharedFile {
-    fn name(token: u64) -> String {
-        format!("/rankwise-{token:x}")
+/// Backs `own` with memory near this rank, and maps the whole. To touch a byte that no rank has backed
+/// may raise `SIGBUS`.
+fn map(file: OwnedFd, len: usize, own: Range<usize>) -> io::Result<Mapping> {
+    assert!(rustix::fs::fstat(&file)?.st_size as usize >= len);
+    // A signal undoes the call that it interrupts, so each must be short.
+    #[cfg(target_os = "linux")]
+    for piece in crate::data::pieces_of::<u8>(own.len()).filter(|piece| !piece.is_empty()) {
+        let (start, flags) = (own.start + piece.start, rustix::fs::FallocateFlags::empty());
+        let back = || rustix::fs::fallocate(&file, flags, start as u64, piece.len() as u64);
+        rustix::io::retry_on_intr(back)?;
     }
-
-    /// It takes no memory yet. The `token` must be random.
-    pub(crate) fn create(token: u64, len: usize) -> io::Result<Self> {
-        let name = Self::name(token);
-        let flags = OFlags::CREATE | OFlags::EXCL | OFlags::RDWR;
-        let file = shm::open(&name, flags, Mode::RUSR | Mode::WUSR)?;
-        let this = Self { file, len: len.max(1), name: Some(name) };
-        rustix::fs::ftruncate(&this.file, this.len as u64)?;
-        Ok(this)
-    }
-
-    pub(crate) fn open(token: u64, len: usize) -> io::Result<Self> {
-        let file = shm::open(Self::name(token), OFlags::RDWR, Mode::empty())?;
-        assert!(rustix::fs::fstat(&file)?.st_size as usize >= len.max(1));
-        Ok(Self { file, len: len.max(1), name: None })
-    }
-
-    /// From now on the memory is freed with its last mapping, however the processes end.
-    pub(crate) fn unlink(&mut self) {
-        self.name.take().inspect(|name| _ = shm::unlink(name.as_str()));
-    }
-
-    /// Backs `own` with memory near this rank, and maps the whole. To touch a byte that no rank has
-    /// backed may raise `SIGBUS`.
-    pub(crate) fn map(&self, own: Range<usize>) -> io::Result<Mapping> {
-        // A signal undoes the call that it interrupts, so each must be short.
-        #[cfg(target_os = "linux")]
-        for piece in crate::data::pieces_of::<u8>(own.len()).filter(|piece| !piece.is_empty()) {
-            let (start, flags) = (own.start + piece.start, rustix::fs::FallocateFlags::empty());
-            let back =
-                || rustix::fs::fallocate(&self.file, flags, start as u64, piece.len() as u64);
-            rustix::io::retry_on_intr(back)?;
-        }
-        #[cfg(not(target_os = "linux"))]
-        let _ = own;
-        MmapOptions::new().len(self.len).map_raw(&self.file).map(Mapping)
-    }
-}
-
-impl Drop for SharedFile {
-    fn drop(&mut self) {
-        self.unlink();
-    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = own;
+    MmapOptions::new().len(len).map_raw(&file).map(Mapping)
 }

@@ -222,22 +222,19 @@ impl Comm {
                 let (to, ty) = (target(all), column.0);
                 either!(MPI_Allgather | MPI_Iallgather(in_place, 0, byte, to, 1, ty))
             }
-            MpiCall::Send { dest, tag, data, synchronous } => {
-                let (from, count, dest, tag) = (source(data), int(data.len()), int(dest), int(tag));
-                match synchronous {
-                    false => either!(MPI_Send | MPI_Isend(from, count, byte, dest, tag)),
-                    true => either!(MPI_Ssend | MPI_Issend(from, count, byte, dest, tag)),
-                }
-            }
             // SAFETY: the count is the length of the buffer, which the caller keeps alive.
+            MpiCall::Send { dest, tag, data, synchronous } => unsafe {
+                let start = if synchronous { ffi::MPI_Issend } else { ffi::MPI_Isend };
+                let (count, request) = (int(data.len()), request.expect("messages are polled"));
+                let code =
+                    start(source(data), count, byte, int(dest), int(tag), self.handle, request);
+                ffi::check("MPI_Isend", code)
+            },
+            // SAFETY: as above.
             MpiCall::Receive { source, tag, data } => unsafe {
-                let (count, to, tag) = (int(data.len()), target(data), int(tag));
+                let (count, request) = (int(data.len()), request.expect("messages are polled"));
                 let from = source.map_or(ffi::RSMPI_ANY_SOURCE, int);
-                let status = ffi::RSMPI_STATUS_IGNORE;
-                match request {
-                    None => mpi!(MPI_Recv(to, count, byte, from, tag, self.handle, status)),
-                    Some(it) => mpi!(MPI_Irecv(to, count, byte, from, tag, self.handle, it)),
-                }
+                mpi!(MPI_Irecv(target(data), count, byte, from, int(tag), self.handle, request))
             },
         }
     }

@@ -1,32 +1,38 @@
 //! Agrees on values and settings over a bare MPI communicator, before and after it has a `Comm`.
 #![allow(unsafe_code)]
 
-use std::{slice, thread};
+use std::thread;
 
 use crate::base::{Error, ErrorKind, Result};
 use crate::data::{Byte, Datatype, Text, bytes};
-use crate::op::{self, Op, Operands, Typed};
+use crate::op::{self, Op};
 use crate::profile::TraceFile;
 use crate::settings::{Choices, CommSettings, Settings};
-use crate::sys::{self, MpiCall, ReduceKind, Reducer, life};
+use crate::sys::{self, MpiCall, life};
 
-/// An all-reduce of one short value. All ranks must be known to make it.
+/// An all-reduce of one short value, up a binomial tree and down again. All ranks must be known to make it.
 pub(crate) fn all_reduce_one<T: Datatype>(comm: &sys::Comm, mut value: T, op: impl Op<T>) -> T {
-    let kernel = Typed::new(op);
-    let reduce = |data: &mut [Byte]| {
-        let (operands, reducer) = (Operands::InPlace(data), &Reducer::new(&kernel)?);
-        let call = MpiCall::Reduce { kind: ReduceKind::All, operands, reducer };
-        // SAFETY: the callers are steps of a set-up, which all ranks make in the same order.
-        unsafe { sys::run_all(comm, [call], || {}, thread::yield_now) };
-        Ok(())
-    };
-    bytes::overwrite(slice::from_mut(&mut value), reduce).unwrap_or_else(|why| life::fail(why));
-    value
+    // SAFETY: the callers are steps of a set-up, which all ranks make in the same order and with the same
+    // type. No other message with this tag is under way then.
+    let run = |call: MpiCall<'_>| unsafe { sys::run_all(comm, [call], || {}, thread::yield_now) };
+    let (rank, tag, mut data) = (comm.rank, comm.largest_tag, vec![Byte::ZERO; size_of::<T>()]);
+    let read = |data: &[Byte]| bytes::read(data).expect("all ranks have this type");
+    let children = (0..rank.trailing_zeros()).map(|level| rank + (1 << level));
+    for child in children.take_while(|&child| child < comm.size) {
+        run(MpiCall::Receive { source: Some(child), tag, data: &mut data });
+        value = op.combine(value, read(&data));
+    }
+    data.copy_from_slice(bytes::of_one(&value));
+    if rank > 0 {
+        run(MpiCall::Send { dest: rank & (rank - 1), tag, data: &data, synchronous: false });
+    }
+    run(MpiCall::Broadcast { root: 0, data: &mut data });
+    read(&data)
 }
 
 /// Waits for all ranks, with `idle` between the polls. All ranks must be known to make it.
 pub(crate) fn barrier(comm: &sys::Comm, idle: impl FnMut()) {
-    // SAFETY: as in `all_reduce_one`.
+    // SAFETY: the caller knows that all ranks make it.
     unsafe { sys::run_all(comm, [MpiCall::Barrier], || {}, idle) };
 }
 

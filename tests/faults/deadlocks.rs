@@ -166,22 +166,66 @@ fn an_error_that_is_held() {
     ended.fails(&[DEADLOCK, "rank 0 holds an error: no mesh"]);
 }
 
-/// A pair is adopted before the world is, so the two have no messages in common.
+/// Starts MPI as other code does, and adopts the parts of the world that each list of `colors` makes.
 #[allow(unsafe_code)]
+fn adopt<const N: usize>(colors: [[i32; 3]; N]) -> [Comm; N] {
+    // SAFETY: MPI starts once, and all communicators are live.
+    unsafe {
+        let (world, mut part, mut rank) = (mpi_sys::RSMPI_COMM_WORLD, mpi_sys::RSMPI_COMM_NULL, 0);
+        mpi_sys::MPI_Init(std::ptr::null_mut(), std::ptr::null_mut());
+        mpi_sys::MPI_Comm_rank(world, &mut rank);
+        colors.map(|colors| {
+            mpi_sys::MPI_Comm_split(world, colors[rank as usize], 0, &mut part);
+            Comm::from_raw(part).unwrap()
+        })
+    }
+}
+
+#[allow(unsafe_code)]
+fn finalize() {
+    // SAFETY: `adopt` has started MPI.
+    unsafe { mpi_sys::MPI_Finalize() };
+}
+
+/// Pairs are adopted before the world is, so they have no messages in common with it.
 fn across_adopted_communicators() {
     let ended = job(3).within(15).main(|| {
-        // SAFETY: MPI starts once, and both communicators are live.
-        let (pair, world) = unsafe {
-            let (world, mut pair, mut rank) =
-                (mpi_sys::RSMPI_COMM_WORLD, mpi_sys::RSMPI_COMM_NULL, 0);
-            mpi_sys::MPI_Init(std::ptr::null_mut(), std::ptr::null_mut());
-            mpi_sys::MPI_Comm_rank(world, &mut rank);
-            mpi_sys::MPI_Comm_split(world, rank / 2, 0, &mut pair);
-            (Comm::from_raw(pair).unwrap(), Comm::from_raw(world).unwrap())
-        };
+        let [pair, world] = adopt([[0, 0, 1], [0; 3]]);
         if world.rank() == 0 { pair.barrier() } else { world.barrier() }.unwrap();
     });
     ended.fails(&[DEADLOCK, HERE, "rank 0 waits for rank 1"]);
+
+    // Rank 2 is done with its pair, and must still answer for the world.
+    let ended = job(3).within(15).main(|| {
+        let [_, _, world] = adopt([[0, 0, 1], [0, 1, 1], [0; 3]]);
+        if world.rank() == 0 {
+            world.receive::<u8>(2, 0).unwrap();
+        }
+        finalize();
+    });
+    ended.fails(&[DEADLOCK, "rank 0 waits for rank 2, which has come to the end"]);
+
+    let ended = job(3).within(15).main(|| {
+        let [pair, world] = adopt([[0, 0, 1], [0; 3]]);
+        if world.rank() == 0 {
+            let requests = [&pair, &world].map(|it| it.start_receive(1, 0, vec![0]).unwrap());
+            rankwise::wait_any(&mut Vec::from(requests)).unwrap();
+        }
+        finalize();
+    });
+    ended.fails(&[DEADLOCK, "rank 0: wait_any"]);
+
+    // The pair and the world race to prove this one.
+    for _ in 0..5 {
+        let ended = job(3).within(15).main(|| {
+            let [pair, world] = adopt([[0, 1, 1], [0; 3]]);
+            if world.rank() > 0 {
+                pair.receive::<u8>(1 - pair.rank(), 0).unwrap();
+            }
+            finalize();
+        });
+        ended.fails(&[DEADLOCK, "rank 1 waits for rank 2"]);
+    }
 }
 
 fn now() -> f64 {

@@ -1,14 +1,22 @@
 //! What a rank holds of messages that it has not asked for.
 
+use std::fs;
+use std::path::Path;
 use std::thread::sleep;
 use std::time::Duration;
 
+use rankwise::op::Max;
+
 use crate::harness::{PATHS, job};
+use crate::hosts::{finishes, has_hosts, on_hosts};
 
 cases![
     a_busy_receiver_slows_its_sender_down,
     a_flood_that_is_needed_passes,
-    one_huge_message_each_way
+    one_huge_message_each_way,
+    huge_messages_need_no_third_rank,
+    a_huge_message_stays_with_its_sender_until_it_is_due,
+    a_busy_sender_holds_up_no_other,
 ];
 
 /// Rank 1 sends 200 MB, while rank 0 first waits for a late rank and then receives.
@@ -78,4 +86,78 @@ fn one_huge_message_each_way() {
         Ok(())
     });
     ended.is_silent();
+}
+
+/// Ranks 2 and 3 never wait for long, so no wave gets through.
+fn huge_messages_need_no_third_rank() {
+    let ended = job(4).within(20).run(|world| {
+        let (rank, peer) = (world.rank(), world.rank() ^ 1);
+        if rank < 2 {
+            world.send(peer, 0, &vec![rank as u8; 40 << 20])?;
+            assert!(world.receive::<u8>(peer, 0)? == vec![peer as u8; 40 << 20]);
+            return Ok(world.send(rank + 2, 1, &0)?);
+        }
+        let pair = |own: bool| world.send_receive(peer, peer, 0, &own).map(|it| own && it[0]);
+        while !pair(world.try_probe::<i32>(rank - 2, 1)?.is_some())? {}
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+fn a_huge_message_stays_with_its_sender_until_it_is_due() {
+    let ended = job(3).within(20).run(|world| {
+        let mut values = vec![world.rank() as u8; 40 << 20];
+        match world.rank() {
+            0 => {
+                let heap = allocation_counter::measure(|| {
+                    world.receive_into(2, 0, &mut 0).unwrap();
+                    world.receive_into(1, 0, &mut values).unwrap();
+                });
+                assert!(heap.bytes_max < 1 << 20 && values[0] == 1, "{heap:?}");
+            }
+            1 => world.send(0, 0, &values)?,
+            _ => {
+                sleep(Duration::from_millis(600));
+                world.send(0, 0, &0)?;
+            }
+        }
+        Ok(())
+    });
+    ended.is_silent();
+}
+
+/// MPI has begun more of rank 1's packets than rank 0 has slots, and can finish none while rank 1 waits
+/// outside MPI for the file that rank 0 writes once it has heard from rank 2.
+fn a_busy_sender_holds_up_no_other() {
+    if !has_hosts() {
+        return;
+    }
+    let eager = ["OMPI_MCA_btl_tcp_eager_limit", "OMPI_MCA_btl_tcp_rndv_eager_limit"];
+    let job = on_hosts("1,2,3", &[]).envs(&eager.map(|name| (name, "4096"))).within(30);
+    finishes(job, |world| {
+        let id = world.all_reduce_value(std::process::id(), Max)?;
+        let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("heard-{id}"));
+        match world.rank() {
+            0 => {
+                world.receive_into(2, 0, &mut 0)?;
+                fs::write(&file, "")?;
+                for at in 0..9 {
+                    assert!(world.receive::<u8>(1, 0)? == vec![at; 60_000]);
+                }
+            }
+            1 => {
+                let start = |at| world.start_send(0, 0, vec![at; 60_000]);
+                let requests = (0..9_u8).map(start).collect::<Result<Vec<_>, _>>()?;
+                while fs::remove_file(&file).is_err() {
+                    sleep(Duration::from_millis(10));
+                }
+                rankwise::wait_all(requests)?;
+            }
+            _ => {
+                sleep(Duration::from_millis(200));
+                world.send(0, 0, &0)?;
+            }
+        }
+        Ok(())
+    });
 }

@@ -68,6 +68,9 @@ fn short_messages_stay_out_of_mpi() {
         let folder = new_folder();
         let ended = monitored(2, &folder).env("RANKWISE_NODE", node).run(|world| {
             let peer = 1 - world.rank();
+            // This must not take the one ring, which is for the peer.
+            let own = world.start_receive(world.rank(), 0, vec![0])?;
+            world.send_synchronous(world.rank(), 0, &0).and(own.wait()).and(world.barrier())?;
             for len in [1, 100, 4096, 65_536].repeat(500) {
                 assert_eq!(world.send_receive(peer, peer, 0, &vec![7_u8; len])?.len(), len);
             }

@@ -8,7 +8,13 @@ use rankwise::{Comm, op::Sum};
 use crate::harness::{CLUSTER, Fallible, Job, has, is_intel, job, output_of, stall};
 use crate::mismatch::checked_on_every_path;
 
-cases![mismatches_in_checked_mode, mismatches_unchecked, a_missing_rank, a_cut_link];
+cases![
+    mismatches_in_checked_mode,
+    mismatches_unchecked,
+    a_missing_rank,
+    a_cut_link,
+    a_first_send_to_a_rank_in_other_code
+];
 
 pub fn has_hosts() -> bool {
     has("ci/with, and root for ci/cluster", || {
@@ -81,5 +87,27 @@ fn a_cut_link() {
             true => ended.check(report, |job| !job.timed_out && job.stderr.contains(report)),
             false => ended.fails(&["timed out after 1 s", report]),
         }
+    }
+}
+
+/// The sender knows nothing of other code, and has no connection on which the receiver's notice could lie.
+#[allow(unsafe_code)]
+fn a_first_send_to_a_rank_in_other_code() {
+    if has_hosts() {
+        finishes(on_hosts("1,2,3,4,5,6", &[]).within(40), |world| {
+            let mut request = None;
+            if world.rank() == 2 {
+                world.as_raw()?;
+                request = Some(world.start_receive(5, 0, vec![0; 100_000])?);
+            } else if world.rank() == 5 {
+                thread::sleep(Duration::from_millis(300));
+                world.send(2, 0, &vec![7; 100_000])?;
+            }
+            // SAFETY: the handle is live, and all ranks make this call.
+            unsafe { mpi_sys::MPI_Barrier(world.as_raw()?) };
+            let received = request.map(|request| request.wait()).transpose()?;
+            assert!(received.is_none_or(|values| values == vec![7; 100_000]));
+            Ok(())
+        });
     }
 }

@@ -9,13 +9,21 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use crate::harness::{Fallible, in_every_mode, job, paths};
 
 #[cfg(not(all(feature = "serde", feature = "ndarray")))]
-cases![in_collectives, in_a_sparse_exchange, in_a_receive, in_a_stall, alone_it_needs_none];
+cases![
+    in_collectives,
+    in_a_sparse_exchange,
+    in_a_receive,
+    in_a_stall,
+    in_a_stall_that_others_end,
+    alone_it_needs_none
+];
 #[cfg(all(feature = "serde", feature = "ndarray"))]
 cases![
     in_collectives,
     in_a_sparse_exchange,
     in_a_receive,
     in_a_stall,
+    in_a_stall_that_others_end,
     alone_it_needs_none,
     in_objects,
     in_a_halo
@@ -173,5 +181,28 @@ fn in_a_stall() {
         }
         Ok(())
     });
-    ended.fails(&["rank 1 failed", "75497472 bytes from rank 0", "no memory", "barrier at"]);
+    ended.fails(&["rank 1 holds an error: no memory", "(75497472 × u8)", "rank 1: barrier at"]);
+}
+
+/// Ranks 0 and 2 can end their stall, so it does not matter that the poor rank can take nothing in.
+fn in_a_stall_that_others_end() {
+    let ended = job(4).within(20).run(|world| {
+        let mut values = vec![0_u8; TOO_MANY];
+        match world.rank() {
+            POOR => limited(world, || {
+                world.receive_into(0, 0, &mut 0)?;
+                world.receive_into(3, 0, &mut values)
+            })?,
+            3 => world.send(POOR, 0, &values)?,
+            rank => {
+                (0..2).try_for_each(|_| world.send(2 - rank, 0, &values))?;
+                (0..2).try_for_each(|_| world.receive_into(2 - rank, 0, &mut values))?;
+                if rank == 0 {
+                    world.send(POOR, 0, &0)?;
+                }
+            }
+        }
+        Ok(())
+    });
+    ended.is_silent();
 }

@@ -13,6 +13,7 @@ cases![
     a_peer_that_computes_between_two_messages,
     an_exit,
     a_message_that_never_comes,
+    many_receives_share_one_grace,
     a_panic
 ];
 
@@ -95,4 +96,19 @@ fn a_panic() {
         Ok(world.barrier()?)
     });
     ended.fails(&["rank 0 panicked: no density"]);
+}
+
+fn many_receives_share_one_grace() {
+    let ended = job(2).within(15).run(|world| {
+        if world.rank() == 0 {
+            let mut values = [0; 300];
+            let outcome = world.scope(|s| {
+                values.iter_mut().try_for_each(|value| s.receive_into(1, 0, value))?;
+                s.send(99, 0, &0)
+            });
+            assert!(outcome.is_err());
+        }
+        Ok(world.barrier()?)
+    });
+    ended.is_silent();
 }

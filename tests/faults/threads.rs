@@ -105,7 +105,8 @@ fn a_thread_that_never_comes() {
     forgotten.fails(&["rank 1 has dropped the ThreadComm of for_thread at"]);
     let kept = job(3).within(15).main(|| {
         threaded(|world| {
-            let own = world.for_thread()?;
+            // Its parent is gone by the time that it runs.
+            let own = world.duplicate()?.for_thread()?;
             if world.rank() != 1 {
                 own.run(|_| Ok(()));
             }

@@ -128,16 +128,17 @@ program!(
     }
 );
 
-/// Rank 0 blocks in rsmpi on a message that rank 1 sends only once the reduction is over.
+/// Rank 0 blocks in rsmpi on a message that rank 1 sends only once its own send is over.
 fn blocks_with_a_request_pending(ours: &Comm, theirs: &SimpleCommunicator) -> Result<()> {
     for settings in [Settings::new(), Settings::new().max_message(1024)] {
         let ours = ours.with_settings(settings.check(true).timeout(Duration::from_secs(60)))?;
-        let request = ours.start_all_reduce(vec![1_u64; 100_000], Sum)?;
         if ours.rank() == 0 {
-            assert_eq!(theirs.process_at_rank(1).receive::<u64>().0, 2);
-            assert!(request.wait()?.iter().all(|&sum| sum == 2));
+            let request = ours.start_receive(1, 0, vec![0_u64; 100_000])?;
+            assert_eq!(theirs.process_at_rank(1).receive::<u64>().0, 1);
+            assert!(request.wait()? == vec![2; 100_000]);
         } else {
-            theirs.process_at_rank(0).send(&request.wait()?[99_999]);
+            ours.send(0, 0, &vec![2_u64; 100_000])?;
+            theirs.process_at_rank(0).send(&1_u64);
         }
     }
     Ok(())

@@ -189,3 +189,18 @@ fn another_shape(world: &Comm) -> Outcome {
         Ok(())
     })
 }
+
+/// The same shapes in the same order, but in other places of the batch.
+#[cfg(feature = "ndarray")]
+#[rankwise::test(ranks = [2])]
+fn shapes_in_a_batch(world: &Comm) -> Outcome {
+    use rankwise::op::Sum;
+    let [mut wide, mut tall] = [(2, 3), (3, 2)].map(ndarray::Array2::<f64>::zeros);
+    let (batch, mut flat) = (world.batch(), [0.0; 6]);
+    let batch = match world.rank() {
+        0 => batch.with(&mut wide, Sum).with(&mut tall, Sum).with(&mut flat, Sum),
+        _ => batch.with(&mut flat, Sum).with(&mut wide, Sum).with(&mut tall, Sum),
+    };
+    refused(batch.all_reduce(), ErrorKind::Mismatch, &["do not match"]);
+    Ok(())
+}

@@ -149,10 +149,16 @@ pub fn wait_any<R>(requests: &mut Vec<Request<R>>) -> Result<(usize, R)> {
     }
     let _busy = runtime.enter()?;
     // No search for deadlocks sees a wait whole that reaches beyond the ranks of one job.
-    let is_in_one_job = requests.iter().all(|it| first.comm.job.contains(it.handle.comm.job));
+    let handles = || requests.iter().map(|request| &request.handle);
+    let widest =
+        handles().fold(first, |widest, next| match widest.comm.job.contains(next.comm.job) {
+            true => widest,
+            false => next,
+        });
+    let is_in_one_job = handles().all(|handle| widest.comm.job.contains(handle.comm.job));
     let awaited = || match is_in_one_job {
-        true => first.awaited(),
-        false => Awaited { need: Need::Time, ..first.awaited() },
+        true => widest.awaited(),
+        false => Awaited { need: Need::Time, ..widest.awaited() },
     };
     let at = profiled(first, site, || {
         let mut wait = Wait::new(runtime, site, awaited);

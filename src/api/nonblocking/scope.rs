@@ -7,6 +7,7 @@
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
+use std::time::Instant;
 use std::{fmt, ptr};
 
 use smallbox::{SmallBox, smallbox, space::S4};
@@ -187,9 +188,10 @@ impl<'env> Scope<'env> {
                 life::fail(format_args!("{site} cannot end: {why}"));
             }
         });
+        let failure = cause.map(|cause| (cause, Instant::now()));
         for Started { handle, delivery, .. } in &mut started {
-            if let Some(cause) = cause {
-                handle.wait_after_a_failure(site, cause);
+            if let Some((cause, since)) = failure {
+                handle.wait_after_a_failure(site, cause, since);
             }
             let (mut data, outcome) = finish(handle, site);
             let is_whole = outcome.is_ok() && cause.is_none();

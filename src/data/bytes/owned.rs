@@ -20,7 +20,7 @@ pub(crate) struct Owned {
 }
 
 impl Owned {
-    pub(crate) fn new<T: Datatype>(values: Vec<T>) -> Self {
+    pub(crate) fn new<T: Copy + 'static>(values: Vec<T>) -> Self {
         let mut values = ManuallyDrop::new(values);
         Self {
             start: values.as_mut_ptr().cast(),

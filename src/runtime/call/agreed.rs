@@ -6,11 +6,10 @@ use std::ops::Deref;
 use super::Call;
 
 use crate::base::Result;
-use crate::data::{Datatype, bytes};
 use crate::profile::Path;
 use crate::runtime::Need;
 use crate::shm::Stream;
-use crate::sys::{self, MpiCall, ReduceKind, library, life};
+use crate::sys::{self, MpiCall, ReduceKind, library};
 
 /// A call that all ranks are known to be in, with the same arguments.
 ///
@@ -81,20 +80,5 @@ impl Agreed<'_> {
         };
         // SAFETY: the ranks have agreed.
         unsafe { sys::run_all(comm, calls, first, idle) };
-    }
-
-    /// Receives a value that has come with `tag` from any rank. All that send with it must send a `T`.
-    pub(crate) fn try_receive<T: Datatype>(
-        &self,
-        comm: &sys::Comm,
-        tag: usize,
-    ) -> Option<(usize, T)> {
-        let (found, mut values) = (comm.probe(tag)?, [bytes::blank()]);
-        assert_eq!(found.bytes, size_of::<T>());
-        let source = Some(found.source);
-        // SAFETY: only this thread uses the tag, so the message is the one that was probed, and fits.
-        let receive = |data: &mut _| unsafe { comm.run(MpiCall::Receive { source, tag, data }) };
-        bytes::overwrite(&mut values, receive).unwrap_or_else(|why| life::fail(why));
-        Some((found.source, values[0]))
     }
 }

@@ -184,8 +184,8 @@ impl<'a> Call<'a> {
     #[cold]
     fn answer_a_nonblocking_peer(&self, step: Step, exchange: &mut Exchange, steps: &mut [Step]) {
         let node = self.node();
-        // SAFETY: the peer makes this call as a nonblocking one. It needs the packet that follows, and
-        // answers that, before its next call here.
+        // SAFETY: the peer makes this call as a nonblocking one, and so takes no post for this communicator
+        // before the packet that follows. This rank posts again only after the report, which needs the peer.
         unsafe { node.withdraw(&node.mailboxes[step.on_host.expect("it has a mailbox")]) };
         steps.iter_mut().filter(|it| it.peer == step.peer).for_each(|it| it.on_host = None);
         exchange.sent = false;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::Call;
 use crate::base::{Error, Result, error, mix};
 use crate::op::BitXor;
-use crate::sys::{Mapping, SharedFile, os};
+use crate::sys::{Mapping, os};
 
 impl Call<'_> {
     /// A random number that is the same on all ranks.
@@ -25,9 +25,11 @@ impl Call<'_> {
     /// have agreed on the `token`, and those of a host on `len`. Any error is the same on all ranks.
     pub(crate) fn map_on_host(&self, token: u64, len: usize, own: Range<usize>) -> Result<Mapping> {
         let ranks = self.ranks_on_host();
-        let token = mix(token, ranks[0] as u64);
-        let is_first = ranks[0] == self.comm.raw.rank;
+        let index = ranks.partition_point(|&rank| rank < self.comm.raw.rank);
         let refusal = |why: io::Error| {
+            if ranks.len() == 1 {
+                return no_memory(len, &why);
+            }
             let free = os::shared_memory().map(|room| format!(", which has {} free", room.free));
             let cure = match why.kind() {
                 io::ErrorKind::NotFound => "all ranks of a host must see the same one",
@@ -36,23 +38,15 @@ impl Call<'_> {
             let free = free.unwrap_or_default();
             error!(Io, "{len} bytes cannot be shared in /dev/shm{free}: {why}; {cure}")
         };
+        let agree = |own: io::Result<()>| self.share_outcome(own.map_err(refusal));
         let spare = if len > Mapping::ALIGN { ranks.len() as u64 * os::ROOM_FOR_MPI } else { 0 };
-        let create = || match os::shared_memory() {
+        agree(match os::shared_memory().filter(|_| index == 0 && ranks.len() > 1) {
             Some(room) if room.free.saturating_sub(spare) < len as u64 => {
                 Err(io::Error::other(format!("too little, with {spare} left to MPI")))
             }
-            _ => SharedFile::create(token, len),
-        };
-        let file = (is_first && ranks.len() > 1).then(create).transpose();
-        let mut file = self.share_outcome(file.map_err(refusal))?;
-        let opened = (!is_first).then(|| SharedFile::open(token, len)).transpose();
-        let opened = self.share_outcome(opened.map_err(refusal));
-        file.iter_mut().for_each(SharedFile::unlink);
-        let mapping = match file.or(opened?) {
-            Some(file) => file.map(own).map_err(refusal),
-            None => Mapping::private(len).map_err(|why| no_memory(len, &why)),
-        };
-        self.share_outcome(mapping)
+            _ => Ok(()),
+        })?;
+        Mapping::shared(mix(token, ranks[0] as u64), [index, ranks.len()], len, own, agree)
     }
 
     /// As [`Self::map_on_host`], but if the node path is off or a host has no room, each rank gets

@@ -12,8 +12,8 @@ use crate::base::Result;
 use crate::data::{Byte, bytes};
 use crate::sys::life;
 
-/// The bytes of unreceived messages that a rank holds before their senders have to wait. Only a job in
-/// which no rank could go on otherwise gets more.
+/// The bytes of unreceived messages that a rank holds before the senders of long ones have to wait. Only
+/// a job in which no rank could go on otherwise gets more. Short ones never wait, as in MPI.
 pub(super) const ALLOWANCE: usize = 32 << 20;
 /// How many messages that were never received are remembered for reports.
 const REMEMBERED: usize = 4;
@@ -69,11 +69,7 @@ impl Arrivals {
         if self.all.is_empty() { None } else { self.queues[key.wildcards()].first(key) }
     }
 
-    pub(super) fn holds_up_a_sender(&self) -> bool {
-        self.oldest_at_a_sender().is_some()
-    }
-
-    fn oldest_at_a_sender(&self) -> Option<usize> {
+    pub(super) fn oldest_at_a_sender(&self) -> Option<usize> {
         self.at_senders.first(&true).or(self.at_senders.first(&false))
     }
 
@@ -214,7 +210,7 @@ impl State {
             Body::AtSender(offer) => {
                 let own = self.pool.take(offer.first_piece()).unwrap_or_else(|why| life::fail(why));
                 let (from, memory) = ((arrival.found.peer, offer), Memory::Own(own));
-                // SAFETY: no memory is lent, and the offer has come from that peer.
+                // SAFETY: no memory is lent. The offer has come from that peer, and is used up here.
                 Some(unsafe { self.accept(from, Direction::Discard, memory, owner) })
             }
         }
@@ -246,7 +242,7 @@ impl State {
             return Ok(());
         };
         let (from, memory) = ((found.peer, offer), Memory::Own(self.pool.take(offer.bytes)?));
-        // SAFETY: no memory is lent, and the offer has come from that peer.
+        // SAFETY: no memory is lent. The offer has come from that peer, and is replaced below.
         let transfer =
             unsafe { self.accept(from, Direction::Receive, memory, Owner::Arrival(index)) };
         self.arrivals.at_senders.remove(&found.header.key.is_users(), index);
@@ -255,19 +251,22 @@ impl State {
         Ok(())
     }
 
-    pub(super) fn take_in_what_fits(&mut self) {
+    /// The last message may exceed the allowance, if its sender's `may_exceed` it. So one of any length
+    /// needs no wave, which ranks that have no part in it could hold up.
+    pub(super) fn take_in_what_fits(&mut self, may_exceed: impl Fn(usize) -> bool) {
         while let Some(index) = self.arrivals.at_senders.first(&true)
-            && self.arrivals.held + self.arrivals.all[index].found.bytes
-                <= self.arrivals.allowance()
+            && let Some(room) = self.arrivals.allowance().checked_sub(self.arrivals.held)
+            && let Found { bytes, peer, .. } = self.arrivals.all[index].found
+            && (bytes <= room || may_exceed(peer))
             && self.take_in(index).is_ok()
         {}
     }
 
     /// Takes in the oldest message that is with its sender, and allows as much again as this rank then
     /// holds. So a flood that is needed passes in few steps.
-    pub(super) fn raise_the_allowance(&mut self) -> Result<(), Found> {
+    pub(super) fn raise_the_allowance(&mut self) -> Result<()> {
         if let Some(index) = self.arrivals.oldest_at_a_sender() {
-            self.take_in(index).map_err(|_| self.arrivals.all[index].found)?;
+            self.take_in(index)?;
             self.arrivals.extra_allowance = 2 * self.arrivals.held;
             self.resume_senders_if_there_is_room();
         }

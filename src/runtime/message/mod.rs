@@ -20,9 +20,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 
 use self::arrivals::{Arrivals, Claim};
-pub(crate) use self::header::{ANY, CONTROL, Contents, Found, Header, Key, LARGEST_TAG};
+pub(crate) use self::header::{
+    ANY, CONTROL, Contents, Found, Header, Key, LARGEST_TAG, WAVES, library_context, user_context,
+};
 use self::header::{Notice, type_names};
-pub(crate) use self::header::{WAVES, library_context, user_context};
 use self::pool::Pool;
 use self::queues::Queues;
 use self::requests::Request;
@@ -39,6 +40,8 @@ use crate::sys::{self};
 pub(crate) const EAGER: usize = 4000;
 /// After so long, a rank that waits takes in the long messages that no receive has asked for.
 const TAKE_IN_AFTER: Duration = Duration::from_micros(500);
+/// After so long one more message may exceed the allowance, taken in or left as a copy.
+const EXCEED_AFTER: Duration = Duration::from_millis(250);
 /// The most packets that are read at a time, so that a stream of them leaves time for other work.
 const AT_A_TIME: usize = 256;
 
@@ -88,6 +91,8 @@ pub(crate) struct Endpoint {
     is_beside_other_code: bool,
     /// Whether a send may end although its copy is still under way.
     leaves_copies: bool,
+    /// Whether, in this wait, there has been no memory for a message that a stall needs taken in.
+    pub(crate) lacks_memory: bool,
 }
 
 /// All that reading a packet can change.
@@ -108,6 +113,8 @@ struct State {
     blocking_peers: FxHashSet<usize>,
     /// The peers that have been told so of this rank, and whether they have confirmed it.
     warned_peers: FxHashMap<usize, bool>,
+    /// The bytes of the copies that are still under way after their sends have ended.
+    left_bytes: usize,
     counts: Counts,
 }
 
@@ -233,29 +240,28 @@ impl Endpoint {
         self.send_packet(&to, [bytes::of_one(notice), &[]]);
     }
 
-    /// Does what helps other ranks on, for a rank that has `waited` so long without success.
-    pub(crate) fn relieve(&mut self, waited: Duration) {
-        /// A sender whose copies exceed the allowance is slowed down to one message in this time.
-        const COPY_BEYOND_THE_ALLOWANCE_AFTER: Duration = Duration::from_millis(100);
-        if waited >= TAKE_IN_AFTER {
-            self.state.take_in_what_fits();
-            let is_within = self.state.transfers.copied_bytes() <= arrivals::ALLOWANCE;
-            self.leaves_copies = is_within || waited >= COPY_BEYOND_THE_ALLOWANCE_AFTER;
-            self.send_notices();
+    /// Does what helps other ranks on, for a rank that has `waited` so long without success. It may
+    /// know that it waits for one `sender` alone.
+    pub(crate) fn relieve(&mut self, waited: Duration, sender: Option<usize>) {
+        if waited < TAKE_IN_AFTER {
+            self.lacks_memory = false;
+            return;
         }
+        let is_late = waited >= EXCEED_AFTER;
+        self.state.take_in_what_fits(|peer| is_late && sender.is_none_or(|sender| sender == peer));
+        self.leaves_copies = is_late || self.state.left_bytes <= arrivals::ALLOWANCE;
+        self.wire.is_thorough = true;
     }
 
     /// Whether a sender waits that could go on if this rank took in more.
     pub(crate) fn holds_up_a_sender(&self) -> bool {
-        self.state.arrivals.holds_up_a_sender()
+        self.state.arrivals.oldest_at_a_sender().is_some() && !self.lacks_memory
     }
 
-    /// Takes in more than the allowance, since no rank can go on otherwise. The error is a message for
-    /// which there is no memory.
-    pub(crate) fn break_a_stall(&mut self) -> Result<(), Found> {
-        self.state.raise_the_allowance()?;
+    /// Takes in more than the allowance, since no rank can go on otherwise.
+    pub(crate) fn break_a_stall(&mut self) {
+        self.lacks_memory = self.state.raise_the_allowance().is_err();
         self.send_notices();
-        Ok(())
     }
 }
 

@@ -12,11 +12,12 @@ use super::transfer::{Direction, Memory, Owner, Transfer};
 use super::{Contents, Destination, EAGER, Endpoint, Found, Header, Key, Source, State};
 use crate::base::{Result, copy};
 use crate::data::{Byte, Owned, Text, bytes};
+use crate::sys::life;
 
 /// A sender that reads no packets looks for a [`Notice::Throttle`] after so many bytes.
 const LOOK_FOR_NOTICES_AFTER: usize = 4 << 20;
 /// How long a rank waits for [`Notice::Understood`]. A sender that is silent for longer is outside
-/// rankwise, and will find the notice before its next long message.
+/// rankwise, and looks for the notice before it gives MPI its next long message.
 const CONFIRMATION_TIME: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,22 +76,21 @@ impl State {
     /// Gives a message to a receive that has been taken out of `posted`.
     pub(super) fn deliver(&mut self, index: usize, arrival: Arrival) {
         let (found, owner) = (arrival.found, Owner::Request(index));
+        let fits = self.check(index, &found);
+        let data = &mut self.requests[index].data;
         let transfer = match &arrival.body {
-            Body::Here(data) => {
-                self.deliver_short(index, &found, data);
-                self.discard(arrival, owner)
-            }
-            &Body::AtSender(offer) if self.check(index, &found) => {
-                let memory = Memory::Lent(self.requests[index].data.span().0);
+            &Body::AtSender(offer) if fits => {
+                let memory = Memory::Lent(data.span().0);
                 // SAFETY: the buffer is a receive's, and has the offer's bytes. The request keeps it
-                // for as long as it is `Moving`.
+                // for as long as it is `Moving`. The arrival is used up here.
                 Some(unsafe { self.accept((found.peer, offer), Direction::Receive, memory, owner) })
             }
-            // What is being taken in is copied to the buffer in the end, if it fits.
-            Body::AtSender(_) | Body::Coming(_) => {
-                self.check(index, &found);
+            Body::Here(sent) if fits => {
+                copy(data.bytes(), sent);
                 self.discard(arrival, owner)
             }
+            // What is being taken in is copied to the buffer in the end, if it fits.
+            _ => self.discard(arrival, owner),
         };
         self.requests[index].stage = transfer.map_or(Stage::Over, Stage::Moving);
     }
@@ -120,6 +120,7 @@ impl State {
                 }
                 request.stage = Stage::Over;
             }
+            Owner::Nobody if direction == Direction::Send => self.left_bytes -= own.len(),
             Owner::Nobody => {}
         }
         self.pool.keep(own);
@@ -150,10 +151,10 @@ impl Endpoint {
 
     #[inline]
     fn introduce(&mut self, to: &Destination, contents: &Contents) {
-        let fingerprint = contents.fingerprint;
+        let named @ (_, fingerprint) = (to.peer, contents.fingerprint);
         if let Some(name) = contents.name
-            && self.last_named.replace((to.peer, fingerprint)) != self.last_named
-            && self.named.insert((to.peer, fingerprint))
+            && self.last_named.replace(named) != Some(named)
+            && self.named.insert(named)
         {
             let notice = Notice::TypeName { fingerprint, name: Text::new(name()) };
             self.notify(to.peer, &notice, to.may_use_a_ring);
@@ -207,7 +208,8 @@ impl Endpoint {
             true => Memory::Own(state.pool.copy_of(data.read())?),
             false => Memory::Lent(start),
         };
-        let offer = state.transfers.offer(len, to.cap, is_synchronous)?;
+        let offer =
+            state.transfers.offer(len, to.cap, is_synchronous, self.wire.is_connected(to.peer))?;
         let key = Key { tag: to.key.tag | Header::LONG, ..to.key };
         self.post(to, Header::new(key, contents), [bytes::of_one(&offer), &[]]);
         let index = self.state.add(to.peer, data, Stage::Moving(offer.tag));
@@ -282,7 +284,10 @@ impl Endpoint {
             Stage::Over => return true,
             Stage::Posted { .. } => return false,
             Stage::Leaving => {
-                if self.wire.flush(peer) || self.leaves_a_copy_to(peer) {
+                if self.wire.flush(peer)
+                    || (self.state.blocking_peers.contains(&peer)
+                        && std::mem::take(&mut self.leaves_copies))
+                {
                     self.state.requests[index].stage = Stage::Over;
                 }
             }
@@ -295,16 +300,22 @@ impl Endpoint {
         if let Some(transfer) = self.state.transfers.poll(transfer) {
             return self.state.conclude(transfer);
         }
-        let Transfer { direction, memory, .. } = self.state.transfers.get_mut(transfer);
-        let is_a_copy = matches!((direction, memory), (Direction::Send, Memory::Own(_)));
-        if is_a_copy && self.leaves_a_copy_to(self.state.requests[index].peer) {
-            self.state.transfers.get_mut(transfer).owner = Owner::Nobody;
-            self.state.requests[index].stage = Stage::Over;
+        let State { requests, transfers, pool, blocking_peers, left_bytes, .. } = &mut self.state;
+        let (request, transfer) = (&mut requests[index], transfers.get_mut(transfer));
+        if transfer.direction != Direction::Send || !blocking_peers.contains(&request.peer) {
+            return;
         }
-    }
-
-    fn leaves_a_copy_to(&mut self, peer: usize) -> bool {
-        self.state.blocking_peers.contains(&peer) && std::mem::take(&mut self.leaves_copies)
+        match &transfer.memory {
+            Memory::Own(copy) if std::mem::take(&mut self.leaves_copies) => {
+                *left_bytes += copy.len();
+                (transfer.owner, request.stage) = (Owner::Nobody, Stage::Over);
+            }
+            Memory::Lent(_) if transfer.place.is_none() => {
+                let copy = pool.copy_of(request.data.read());
+                transfer.memory = Memory::Own(copy.unwrap_or_else(|why| life::fail(why)));
+            }
+            _ => {}
+        }
     }
 
     /// Hands back the buffer and the outcome of a request that is over, and frees it.

@@ -73,7 +73,7 @@ pub(super) struct Transfer {
     posted: usize,
     requests: VecDeque<sys::Request>,
     /// Its place in `Transfers::active`. A deferred send has none.
-    place: Option<usize>,
+    pub(super) place: Option<usize>,
 }
 
 #[derive(Default)]
@@ -86,8 +86,6 @@ pub(super) struct Transfers {
     /// The place in `active` that was last polled in turn.
     cursor: usize,
     spare_lists: Vec<VecDeque<sys::Request>>,
-    /// The bytes of the sends that have memory of their own.
-    copied_bytes: usize,
     holds_nothing_back: bool,
 }
 
@@ -101,24 +99,30 @@ impl Transfers {
         self.active.is_empty()
     }
 
-    pub(super) fn copied_bytes(&self) -> usize {
-        self.copied_bytes
-    }
-
     pub(super) fn get_mut(&mut self, index: usize) -> &mut Transfer {
         &mut self.all[index]
     }
 
     /// The offer for the next send, which has `bytes` and must follow with no transfer in between.
-    pub(super) fn offer(&self, bytes: usize, cap: usize, is_synchronous: bool) -> Result<Offer> {
+    ///
+    /// Unless the peer `is_connected`, the send waits outside MPI. The peer's notice that it may block
+    /// could still be on its way, and a buffer that MPI has cannot be exchanged for a copy.
+    pub(super) fn offer(
+        &self,
+        bytes: usize,
+        cap: usize,
+        is_synchronous: bool,
+        is_connected: bool,
+    ) -> Result<Offer> {
         let tag = self.all.vacant_key();
         let largest = self.comm.as_ref().expect("the job has not ended").largest_tag;
         require!(
             tag <= largest,
             "{tag} long messages are under way, and this MPI has no more tags"
         )?;
+        let window = if is_connected { DEFER_FROM } else { 0 };
         let is_deferred =
-            !is_synchronous && !may_post(self.active.len(), DEFER_FROM, self.holds_nothing_back);
+            !is_synchronous && !may_post(self.active.len(), window, self.holds_nothing_back);
         Ok(Offer { bytes, piece: PIECE.min(cap), tag, is_synchronous, is_deferred })
     }
 
@@ -127,7 +131,8 @@ impl Transfers {
     /// # Safety
     ///
     /// Memory that is lent must hold the offer's bytes, and stay valid and otherwise unused until the
-    /// transfer is over. For a receive it must be writable, and `peer` must have made the offer.
+    /// transfer is over. For a receive it must be writable, and `peer` must have made the offer,
+    /// which is accepted only once.
     pub(super) unsafe fn start(
         &mut self,
         (peer, offer): (usize, Offer),
@@ -138,7 +143,6 @@ impl Transfers {
         if let Memory::Own(own) = &memory {
             let is_discarded = direction == Direction::Discard;
             assert!(own.capacity() >= if is_discarded { offer.first_piece() } else { offer.bytes });
-            self.copied_bytes += if direction == Direction::Send { offer.bytes } else { 0 };
         }
         let requests = self.spare_lists.pop().unwrap_or_default();
         let transfer =
@@ -224,11 +228,9 @@ impl Transfers {
         if self.spare_lists.len() < DEFER_FROM {
             self.spare_lists.push(std::mem::take(&mut transfer.requests));
         }
-        match (&mut transfer.memory, transfer.direction) {
-            (Memory::Own(_), Direction::Send) => self.copied_bytes -= transfer.offer.bytes,
+        if let (Memory::Own(own), Direction::Receive) = (&mut transfer.memory, transfer.direction) {
             // SAFETY: the capacity was checked at the start, and a `Byte` may have any content.
-            (Memory::Own(own), Direction::Receive) => unsafe { own.set_len(transfer.offer.bytes) },
-            _ => {}
+            unsafe { own.set_len(transfer.offer.bytes) };
         }
         Some(transfer)
     }

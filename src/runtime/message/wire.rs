@@ -36,14 +36,16 @@ pub(super) struct Wire {
     /// `None` once the wire is closed.
     comm: Option<sys::Comm>,
     node: Option<&'static Node<SharedSegment>>,
-    /// The number on this host of each rank that shares the node.
+    /// The number on this host of each other rank that shares the node.
     near: FxHashMap<usize, usize>,
     /// By rank, from the first packet to or from it.
     peers: Vec<Option<Box<Peer>>>,
     /// The rings that this rank reads, each with its writer.
     rings: Vec<(RingReader, usize)>,
     /// In the order in which MPI fills them.
-    slots: VecDeque<(sys::Request, Vec<Byte>)>,
+    slots: VecDeque<Slot>,
+    /// Whether to look past the first slot, whose packet may need a sender that is busy.
+    pub(super) is_thorough: bool,
     /// Posting a slot again takes time, so that waits until this rank next looks for packets.
     used_slot: Option<Vec<Byte>>,
     /// The peers that have outgoing packets.
@@ -65,6 +67,13 @@ struct Peer {
     /// The packets for MPI that it is not done with. `requests` are those of the first ones.
     outgoing: VecDeque<Vec<Byte>>,
     requests: VecDeque<sys::Request>,
+}
+
+struct Slot {
+    request: sys::Request,
+    memory: Vec<Byte>,
+    /// Set once its packet is whole.
+    status: Option<sys::Status>,
 }
 
 struct Ring {
@@ -105,9 +114,7 @@ impl Wire {
     /// No packet may be under way, and none can be sent or read afterwards.
     pub(super) fn close(&mut self) {
         assert!(self.is_flushed());
-        for (request, _slot) in self.slots.drain(..) {
-            request.cancel();
-        }
+        self.slots.drain(..).for_each(|slot| slot.request.cancel());
         *self = Self::default();
     }
 
@@ -115,12 +122,17 @@ impl Wire {
         self.comm.as_ref().expect("the job has not ended")
     }
 
-    fn post_slot(&mut self, mut slot: Vec<Byte>) {
-        let call = MpiCall::Receive { source: None, tag: TAG, data: &mut slot };
-        // SAFETY: only `send` makes messages with this tag, and none longer than a slot. The memory
-        // stays in `slots` until the request is over, and a wire is never dropped.
+    fn post_slot(&mut self, mut memory: Vec<Byte>) {
+        let call = MpiCall::Receive { source: None, tag: TAG, data: &mut memory };
+        // SAFETY: only `send_through_mpi` makes messages with this tag, and none longer than a slot. The
+        // memory stays in `slots` until the request is over. Only `close` drops a wire, and cancels it first.
         let request = unsafe { sys::Request::start(self.comm(), call) };
-        self.slots.push_back((request, slot));
+        self.slots.push_back(Slot { request, memory, status: None });
+    }
+
+    /// Whether a packet from `peer` would need no new connection, which can take many polls.
+    pub(super) fn is_connected(&mut self, peer: usize) -> bool {
+        peer_of(&mut self.peers, peer).next_in != 0 || self.near.contains_key(&peer)
     }
 
     /// Sends a packet whose payload has two parts. It never waits.
@@ -287,29 +299,35 @@ impl Wire {
         for ring in 0..self.rings.len() {
             has_read |= self.watch_ring(ring, 1, &mut *read);
         }
-        self.poll_slots(read) || has_read
+        if let Some(memory) = self.used_slot.take().filter(|_| self.slots.len() < SLOTS) {
+            self.post_slot(memory);
+        }
+        let slots = if self.is_thorough { self.slots.len() } else { 1 };
+        if (0..slots).any(|at| self.poll_slot(at, read)) {
+            return true;
+        }
+        // A packet that has found no slot shows that all of them wait for busy senders.
+        if std::mem::take(&mut self.is_thorough) && self.comm().probe(TAG).is_some() {
+            self.post_slot(vec![Byte::ZERO; SLOT]);
+        }
+        has_read
     }
 
-    fn poll_slots(&mut self, read: &mut Reader<'_>) -> bool {
-        if let Some(slot) = self.used_slot.take() {
-            self.post_slot(slot);
-        }
-        let Some(status) = self.slots.front_mut().and_then(|(request, _)| request.test_receive())
-        else {
-            return false;
-        };
-        let (_, slot) = self.slots.pop_front().expect("it was tested");
-        let (header, payload) = split(&slot[..status.bytes]);
-        // MPI keeps its packets in order, so those that are missing were written to the ring before.
-        while peer_of(&mut self.peers, status.source).next_in != header.sequence {
+    fn poll_slot(&mut self, at: usize, read: &mut Reader<'_>) -> bool {
+        let Slot { request, memory, status } = &mut self.slots[at];
+        *status = status.or_else(|| request.test_receive());
+        let Some(sys::Status { source, bytes }) = *status else { return false };
+        let header = split(memory).0;
+        // The packets before it lie in the ring, or in earlier slots.
+        while peer_of(&mut self.peers, source).next_in != header.sequence {
             self.open_rings();
-            if let Some(ring) = self.ring_from(status.source) {
-                self.watch_ring(ring, 1, &mut *read);
+            if !self.ring_from(source).is_some_and(|ring| self.watch_ring(ring, 1, &mut *read)) {
+                return false;
             }
         }
-        peer_of(&mut self.peers, status.source).next_in = header.sequence.wrapping_add(1);
-        read(status.source, &header, payload);
-        self.used_slot = Some(slot);
+        peer_of(&mut self.peers, source).next_in = header.sequence.wrapping_add(1);
+        let memory = self.slots.remove(at).expect("it was tested").memory;
+        read(source, &header, &self.used_slot.insert(memory)[PACKET_OVERHEAD..bytes]);
         true
     }
 }

@@ -149,7 +149,10 @@ impl Job {
         self.children().for_each(|child| self.post_control(child, ControlTag::Verdict, verdict));
         match verdict {
             Verdict::GoOn => {}
-            Verdict::Stall => self.break_a_stall(stance),
+            Verdict::Stall => {
+                self.runtime.count_a_step();
+                self.with_parts().for_each(|job| job.endpoint.borrow_mut().break_a_stall());
+            }
             Verdict::Deadlock => self.report_a_deadlock(stance),
             Verdict::End => self.detector.ending.set(Some(Ending::Regular)),
         }
@@ -195,8 +198,8 @@ impl Job {
             polling: usize::from(matches!(stance, Stance::Polling)),
             holding_up: 0,
             meeting: match stance {
-                Stance::Waiting(_, Awaited { comm, need: Need::Threads, .. }) => {
-                    WHOLE.div_ceil(comm.raw.size as u64)
+                Stance::Waiting(_, Awaited { need: Need::Threads { ranks }, .. }) => {
+                    WHOLE.div_ceil(*ranks as u64)
                 }
                 _ => 0,
             },
@@ -211,20 +214,5 @@ impl Job {
             tally.add(&Tally { counts: endpoint.counts(), holding_up, ..Tally::default() });
         }
         Some(tally)
-    }
-
-    fn break_a_stall(&self, stance: Stance<'_>) {
-        self.runtime.count_a_step();
-        for job in self.with_parts() {
-            let outcome = job.endpoint.borrow_mut().break_a_stall();
-            if let Err(found) = outcome {
-                let (sender, own) = (job.world_rank(found.peer), self.runtime.describe(stance));
-                life::fail(format_args!(
-                    "no rank can go on until this one takes in a message of {} bytes from rank \
-                     {sender}, for which it has no memory\n  this rank: {own}",
-                    found.bytes
-                ));
-            }
-        }
     }
 }

@@ -42,8 +42,10 @@ pub(crate) enum Need {
     Plan(Site),
     /// That it serves, which it does also after its program has ended.
     Answer,
-    /// That all ranks run their `ThreadComm`, on whichever threads.
-    Threads,
+    /// That so many ranks run their `ThreadComm`, on whichever threads.
+    Threads {
+        ranks: usize,
+    },
     /// Only time, as far as this rank can tell: all ranks have arrived, and data is moving.
     Time,
 }
@@ -179,9 +181,15 @@ impl Runtime {
     }
 
     fn progress(&self, stance: Stance<'_>, waited: Duration) {
+        let sender = match stance {
+            Stance::Waiting(_, Awaited { comm, peer, need: Need::Sender(_) | Need::Plan(_) }) => {
+                peer.map(|peer| comm.members.at(peer))
+            }
+            _ => None,
+        };
         // This comes first, so that it takes in no message that the caller has had no chance to receive.
         for job in self.jobs.borrow().iter() {
-            job.endpoint.borrow_mut().relieve(waited);
+            job.endpoint.borrow_mut().relieve(waited, sender);
         }
         self.serve_other_ranks();
         self.collectives.borrow_mut().advance();

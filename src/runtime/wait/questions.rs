@@ -58,10 +58,10 @@ impl Job {
 }
 
 impl Handle {
-    /// As [`Self::wait`], for a message of a scope that has failed with `cause`. Its peer may never do
-    /// its part, so a receive is withdrawn once its sender is found to wait for something else.
+    /// As [`Self::wait`], for a message of a scope that has failed with `cause` at the time `since`. Its
+    /// peer may never do its part, so a receive is withdrawn once its sender is found to wait for something else.
     #[cold]
-    pub(crate) fn wait_after_a_failure(&self, site: Site, cause: &dyn Display) {
+    pub(crate) fn wait_after_a_failure(&self, site: Site, cause: &dyn Display, since: Instant) {
         let (job, index) = (self.comm.job, self.message());
         let peer = self.comm.members.at(self.awaited().peer.expect("a message has a peer"));
         let is_posted = || job.endpoint.borrow().is_posted(index);
@@ -71,10 +71,10 @@ impl Handle {
             false => self.awaited(),
         };
         let mut wait = Wait::new(job.runtime, site, awaited);
-        let (mut has_asked, mut has_warned) = (false, false);
+        let (mut has_asked, mut has_warned) = (false, since.elapsed() > PATIENCE);
         while !self.test(1) {
             wait.pause();
-            if is_posted() && wait.waited() > GRACE && !replace(&mut has_asked, true) {
+            if is_posted() && since.elapsed() > GRACE && !replace(&mut has_asked, true) {
                 job.forget_answers();
                 job.post_control(
                     peer,
@@ -88,7 +88,7 @@ impl Handle {
             {
                 job.endpoint.borrow_mut().withdraw(index);
             }
-            if wait.waited() > PATIENCE && !replace(&mut has_warned, true) {
+            if since.elapsed() > PATIENCE && !replace(&mut has_warned, true) {
                 let rank = job.world_rank(peer);
                 life::warn(format_args!("{site} waits for rank {rank} after a failure: {cause}"));
             }

@@ -20,7 +20,7 @@ impl Awaited {
             Need::Sender(tag) => format!("to send a message with tag {tag}"),
             Need::Receiver(tag) => format!("to receive a message with tag {tag}"),
             Need::Plan(_) => "to take its turn".into(),
-            Need::Threads => "to run its ThreadComm".into(),
+            Need::Threads { .. } => "to run its ThreadComm".into(),
             Need::Answer | Need::Time => "to answer".into(),
         }
     }
@@ -69,6 +69,9 @@ impl Job {
         if let Some(error) = &*self.runtime.held_error.borrow() {
             report.add_an_error(rank, error);
         }
+        if self.with_parts().any(|job| job.endpoint.borrow().lacks_memory) {
+            report.add_an_error(rank, "no memory to take in a message whose sender waits");
+        }
         for message in self.with_parts().flat_map(Job::unreceived) {
             report.add_an_unreceived_message(rank, message);
         }
@@ -95,12 +98,14 @@ impl Job {
                 if report.may_have_failed { LAST_WORDS } else { Duration::ZERO }
             }
         };
+        self.detector.ending.set(Some(Ending::Deadlock));
         if has_last_words {
-            return self.detector.ending.set(Some(Ending::Deadlock));
+            return;
         }
+        // Another job may have proved the same deadlock, and the report of that may be the one to be printed.
         let start = Instant::now();
         while start.elapsed() < patience {
-            self.endpoint.borrow_mut().progress();
+            self.runtime.progress(stance, start.elapsed());
             thread::sleep(LAST_WORDS / 1000);
         }
         life::abort(1)

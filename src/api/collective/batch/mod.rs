@@ -62,7 +62,8 @@ impl<'a> Batch<'a> {
             Signature::new(name!("")).buffer(buf).op(&op);
         self.fingerprint = mix(mix(self.fingerprint, fingerprint), buffer::len(buf) as u64);
         if shape.fingerprint != 0 {
-            self.shapes = mix(self.shapes.into(), shape.fingerprint.into()) as u32 | 1;
+            self.shapes =
+                mix(mix(self.shapes.into(), self.fingerprint), shape.fingerprint.into()) as u32 | 1;
         }
         let kind = Signature::new(name!("")).ragged::<B::Element>(0).op(&op).fingerprint;
         let kind = (op.hints().builtin.is_some() || op.hints().keys.is_some()).then_some(kind);
