@@ -43,6 +43,7 @@ pub(crate) struct Job {
     pub(crate) detector: Detector,
     /// The earlier jobs whose ranks are all in this one. A deadlock may reach into them.
     parts: Vec<&'static Job>,
+    pub(super) is_a_part: Cell<bool>,
     /// When another rank first said that it is about to report a timeout.
     pub(super) other_report: Cell<Option<Instant>>,
     /// Whether any of its communicators has been in checked mode.
@@ -104,6 +105,7 @@ impl Job {
             endpoint: RefCell::new(Endpoint::new(comm, node, near)?),
             detector: Detector::default(),
             parts: jobs_within(runtime, &residences),
+            is_a_part: Cell::new(false),
             other_report: Cell::new(None),
             is_checked: Cell::new(false),
             residences,
@@ -114,6 +116,7 @@ impl Job {
             link_rate: Cell::new(None),
             recorder: Recorder::new(comm.size),
         }));
+        job.parts.iter().for_each(|part| part.is_a_part.set(true));
         job.greet_the_tree();
         if runtime.is_beside_other_code() {
             job.endpoint.borrow_mut().expect_other_code();

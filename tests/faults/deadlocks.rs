@@ -215,7 +215,7 @@ fn across_adopted_communicators() {
     });
     ended.fails(&[DEADLOCK, "rank 0: wait_any"]);
 
-    // The pair and the world race to prove this one.
+    // Both the pair and the world could prove this one.
     for _ in 0..5 {
         let ended = job(3).within(15).main(|| {
             let [pair, world] = adopt([[0, 1, 1], [0; 3]]);

@@ -133,8 +133,12 @@ impl Job {
     pub(super) fn search_for_a_deadlock(&self, stance: Stance<'_>, waited: Duration) {
         let stance = match stance {
             Stance::Waiting(_, awaited) if matches!(awaited.need, Need::Time) => return,
-            // Ranks outside this job may end that wait.
-            Stance::Waiting(_, awaited) if !self.contains(awaited.comm.job) => Stance::Polling,
+            // Ranks outside this job may end that wait, or a larger job reports it, as only one may.
+            Stance::Waiting(_, awaited)
+                if !self.contains(awaited.comm.job) || self.is_a_part.get() =>
+            {
+                Stance::Polling
+            }
             stance => stance,
         };
         let is_due = match stance {

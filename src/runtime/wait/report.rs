@@ -98,14 +98,12 @@ impl Job {
                 if report.may_have_failed { LAST_WORDS } else { Duration::ZERO }
             }
         };
-        self.detector.ending.set(Some(Ending::Deadlock));
         if has_last_words {
-            return;
+            return self.detector.ending.set(Some(Ending::Deadlock));
         }
-        // Another job may have proved the same deadlock, and the report of that may be the one to be printed.
         let start = Instant::now();
         while start.elapsed() < patience {
-            self.runtime.progress(stance, start.elapsed());
+            self.endpoint.borrow_mut().progress();
             thread::sleep(LAST_WORDS / 1000);
         }
         life::abort(1)
