@@ -64,9 +64,15 @@ fn record(Awaited { comm, peer, need }: Awaited, site: Site, start: Instant) {
 /// });
 /// ```
 #[must_use = "a request hands back its buffer and its errors only through `wait`"]
-pub struct Request<R> {
-    handle: Handle,
-    unpack: fn(&mut Owned, Site) -> Result<R>,
+pub struct Request<R>(Progress<R>);
+
+enum Progress<R> {
+    UnderWay {
+        handle: Handle,
+        unpack: fn(&mut Owned, Site) -> Result<R>,
+    },
+    /// It was over when it had been started.
+    Finished(R),
 }
 
 impl<T: Datatype> Request<Vec<T>> {
@@ -75,23 +81,39 @@ impl<T: Datatype> Request<Vec<T>> {
             let (values, valid) = data.take_vec();
             valid.map(|()| values).map_err(|error| error.at(site))
         };
-        Self { handle, unpack }
+        Self(Progress::UnderWay { handle, unpack })
     }
 }
 
 impl Request<()> {
     pub(crate) fn of_nothing(handle: Handle) -> Self {
-        Self { handle, unpack: |_, _| Ok(()) }
+        Self(Progress::UnderWay { handle, unpack: |_, _| Ok(()) })
     }
 }
 
 impl<R> Request<R> {
     #[inline]
-    fn wait_at(mut self, site: Site) -> Result<R> {
-        let Self { handle, unpack } = &mut self;
-        let _busy = handle.runtime().enter()?;
-        let (mut data, outcome) = finish(handle, site);
-        outcome.and_then(|()| unpack(&mut data, site))
+    pub(super) fn of_a_finished_call(buffer: R) -> Self {
+        Self(Progress::Finished(buffer))
+    }
+
+    fn handle(&self) -> Option<&Handle> {
+        match &self.0 {
+            Progress::UnderWay { handle, .. } => Some(handle),
+            Progress::Finished(_) => None,
+        }
+    }
+
+    #[inline(always)]
+    fn wait_at(self, site: Site) -> Result<R> {
+        match self.0 {
+            Progress::UnderWay { mut handle, unpack } => {
+                let _busy = handle.runtime().enter()?;
+                let (mut data, outcome) = finish(&mut handle, site);
+                outcome.and_then(|()| unpack(&mut data, site))
+            }
+            Progress::Finished(buffer) => Ok(buffer),
+        }
     }
 
     /// Waits until the call is over, and returns its buffer. Not collective.
@@ -109,7 +131,7 @@ impl<R> Request<R> {
     /// In C: `MPI_Test`.
     #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Result<bool> {
-        test(&self.handle)
+        self.handle().map_or(Ok(true), test)
     }
 }
 
@@ -141,38 +163,52 @@ pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec
 pub fn wait_any<R>(requests: &mut Vec<Request<R>>) -> Result<(usize, R)> {
     let site = Signature::new(name!("wait_any")).site;
     require!(!requests.is_empty(), "{site}: there is no request to wait for")?;
-    let first = &requests[0].handle;
+    let at = match requests.iter().position(|request| request.handle().is_none()) {
+        Some(finished) => finished,
+        None => first_to_end(requests.iter().filter_map(Request::handle), site)?,
+    };
+    let buffer = match requests.remove(at).0 {
+        Progress::UnderWay { mut handle, unpack } => {
+            let (mut data, outcome) = handle.complete();
+            outcome.map_err(|error| error.at(handle.site))?;
+            unpack(&mut data, site)?
+        }
+        Progress::Finished(buffer) => buffer,
+    };
+    Ok((at, buffer))
+}
+
+/// Waits until one of the `handles` is over, and returns its place.
+fn first_to_end<'a>(
+    handles: impl Iterator<Item = &'a Handle> + Clone,
+    site: Site,
+) -> Result<usize> {
+    let first = handles.clone().next().expect("there is a request");
     let runtime = first.runtime();
     // Of two runtimes on one thread, at most one takes calls.
-    if let Some(other) = requests.iter().find(|it| !std::ptr::eq(it.handle.runtime(), runtime)) {
-        other.handle.runtime().enter()?;
+    if let Some(other) = handles.clone().find(|it| !std::ptr::eq(it.runtime(), runtime)) {
+        other.runtime().enter()?;
     }
     let _busy = runtime.enter()?;
     // No search for deadlocks sees a wait whole that reaches beyond the ranks of one job.
-    let handles = || requests.iter().map(|request| &request.handle);
+    let covers = |wide: &Handle, other: &Handle| wide.comm.job.contains(other.comm.job);
     let widest =
-        handles().fold(first, |widest, next| match widest.comm.job.contains(next.comm.job) {
-            true => widest,
-            false => next,
-        });
-    let is_in_one_job = handles().all(|handle| widest.comm.job.contains(handle.comm.job));
+        handles.clone().fold(first, |wide, next| if covers(wide, next) { wide } else { next });
+    let is_in_one_job = handles.clone().all(|handle| covers(widest, handle));
     let awaited = || match is_in_one_job {
         true => widest.awaited(),
         false => Awaited { need: Need::Time, ..widest.awaited() },
     };
-    let at = profiled(first, site, || {
+    let are_many = handles.clone().nth(8).is_some();
+    Ok(profiled(first, site, || {
         let mut wait = Wait::new(runtime, site, awaited);
         loop {
-            match requests.iter().position(|request| request.handle.test(1)) {
+            match handles.clone().position(|handle| handle.test(1)) {
                 Some(at) => break at,
                 // Testing many takes as long as the spinning before a pause.
-                None if requests.len() > 8 => wait.pause(),
+                None if are_many => wait.pause(),
                 None => wait.idle(),
             }
         }
-    });
-    let Request { mut handle, unpack } = requests.remove(at);
-    let (mut data, outcome) = handle.complete();
-    outcome.map_err(|error| error.at(handle.site))?;
-    Ok((at, unpack(&mut data, site)?))
+    }))
 }

@@ -6,9 +6,9 @@ use super::request::Request;
 use crate::api::{Comm, Tag};
 use crate::base::{Result, name};
 use crate::check::Signature;
-use crate::data::{Datatype, Owned};
+use crate::data::{Datatype, Owned, bytes};
 use crate::op::{Op, Typed};
-use crate::runtime::{Action, Address, BoxedKernel, Collective, Contents, Handle, Kind, SendMode};
+use crate::runtime::{Action, BoxedKernel, Collective, Contents, Handle, Kind, SendMode};
 
 impl Comm {
     /// Starts to send `values` to `dest`. Not collective.
@@ -24,8 +24,16 @@ impl Comm {
         values: Vec<T>,
     ) -> Result<Request<Vec<T>>> {
         let (to, valid) = self.address("destination", dest, tag);
-        self.start_to_send(Signature::new(name!("start_send")), valid, to, values)
-            .map(Request::of_values)
+        let (signature, contents) =
+            (Signature::new(name!("start_send")), Contents::of_buffer(&values));
+        self.call(Kind::Message, signature.buffer(&values), valid, |call| {
+            // A profile has a line for each wait, which needs the handle.
+            if !call.comm.settings.profile && call.send_at_once(to, &contents, bytes::of(&values)) {
+                return Ok(Request::of_a_finished_call(values));
+            }
+            call.start_send(to, &contents, Owned::new(values), SendMode::Standard)
+                .map(Request::of_values)
+        })
     }
 
     /// Starts to receive a message with the type and the length of `values`, which it overwrites. Any
@@ -46,20 +54,6 @@ impl Comm {
             (Signature::new(name!("start_receive")), Contents::of_buffer(&values));
         self.call(Kind::Message, signature.buffer(&values), valid, |call| {
             Ok(Request::of_values(call.start_receive(from, &room, Owned::new(values))))
-        })
-    }
-
-    #[inline(always)]
-    pub(crate) fn start_to_send<T: Datatype>(
-        &self,
-        signature: Signature<'_>,
-        valid: Result<()>,
-        to: Address,
-        values: Vec<T>,
-    ) -> Result<Handle> {
-        let contents = Contents::of_buffer(&values);
-        self.call(Kind::Message, signature.buffer(&values), valid, |call| {
-            call.start_send(to, &contents, Owned::new(values), SendMode::Standard)
         })
     }
 

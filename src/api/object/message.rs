@@ -7,8 +7,8 @@ use super::{decode::decode, encode::encode, spare};
 use crate::api::{Comm, Request, Tag};
 use crate::base::{Result, error, name};
 use crate::check::Signature;
-use crate::data::bytes;
-use crate::runtime::{Contents, Kind};
+use crate::data::{Owned, bytes};
+use crate::runtime::{Contents, Kind, SendMode};
 
 /// Starts a message that holds the sender's error. No value starts with this byte.
 const FAILED: &[u8] = b"\xc1failed:";
@@ -67,7 +67,10 @@ impl Comm {
         let (to, valid) = self.address("destination", dest, tag);
         let ((bytes, outcome), signature) =
             (message(value), Signature::new(name!("start_send_object")));
-        let handle = self.start_to_send(signature, valid, to, bytes)?;
+        let contents = Contents::of_buffer(&bytes);
+        let handle = self.call(Kind::Message, signature.buffer(&bytes), valid, |call| {
+            call.start_send(to, &contents, Owned::new(bytes), SendMode::Standard)
+        })?;
         outcome.map(|()| Request::of_nothing(handle)).map_err(|error| error.at(signature.site))
     }
 

@@ -26,30 +26,31 @@ impl Call<'_> {
         Ok(self.handle(index, to.rank.expect("one destination"), Need::Receiver(to.tag)))
     }
 
+    /// Sends `data` and returns true, if that is over at once. Otherwise it sends nothing.
+    #[inline(always)]
+    pub(crate) fn send_at_once(&self, to: Address, contents: &Contents, data: &[Byte]) -> bool {
+        self.took_message_path(to, data.len());
+        self.endpoint().send_at_once(&self.comm.destination(to), contents, data)
+    }
+
     /// Starts to send `data`, and needs no handle if that is over at once.
     ///
     /// # Safety
     ///
     /// `data` must stay valid and unchanged until the handle is complete.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn start_send_borrowed(
         &self,
         to: Address,
         contents: &Contents,
         data: &[Byte],
     ) -> Result<Option<Handle>> {
-        self.took_message_path(to, data.len());
-        let (destination, mut endpoint) = (&self.comm.destination(to), self.endpoint());
-        let index = if !endpoint.try_send(destination, contents, data)? {
-            // SAFETY: the caller vouches for the bytes, which are only sent.
-            let data = unsafe { Owned::borrowed(data) };
-            endpoint.start_long_send(destination, contents, data, SendMode::Standard)?
-        } else if endpoint.has_sent_all_to(destination.peer) {
+        if self.send_at_once(to, contents, data) {
             return Ok(None);
-        } else {
-            endpoint.await_departure(destination.peer, Owned::default())
-        };
-        Ok(Some(self.handle(index, to.rank.expect("one destination"), Need::Receiver(to.tag))))
+        }
+        // SAFETY: the caller vouches for the bytes, which are only sent.
+        let data = unsafe { Owned::borrowed(data) };
+        self.start_send(to, contents, data, SendMode::Standard).map(Some)
     }
 
     /// Starts to receive into `data`, from one rank and with one tag.

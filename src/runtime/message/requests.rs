@@ -52,6 +52,7 @@ enum Stage {
 }
 
 impl State {
+    #[inline(always)]
     fn add(&mut self, peer: usize, data: Owned, stage: Stage) -> usize {
         self.requests.insert(Request { peer, data, stage, outcome: Ok(()), is_released: false })
     }
@@ -128,25 +129,19 @@ impl State {
 }
 
 impl Endpoint {
-    /// Sends `data` with its header and returns true, if it is short or for this rank itself. It may
-    /// still need this rank's calls, until [`Self::has_sent_all_to`] says otherwise.
+    /// Sends `data` and returns true, if it can go into a ring. The send is then over.
     #[inline]
-    pub(crate) fn try_send(
+    pub(crate) fn send_at_once(
         &mut self,
         to: &Destination,
         contents: &Contents,
         data: &[Byte],
-    ) -> Result<bool> {
+    ) -> bool {
         self.introduce(to, contents);
-        let header = Header::new(to.key, contents);
-        if to.peer == self.state.rank {
-            self.state.arrive(to.peer, &header, data, &mut Claim::default())?;
-            return Ok(true);
-        }
-        let is_throttled = data.len() > EAGER && self.is_throttled(to.peer, data.len());
-        let is_sent = !is_throttled && self.wire.try_send(to, header, data);
+        let is_sent = !self.is_throttled(to.peer, data.len())
+            && self.wire.write_to_the_ring(to, Header::new(to.key, contents), [&[], data]);
         self.state.counts.begun += u64::from(is_sent);
-        Ok(is_sent)
+        is_sent
     }
 
     #[inline]
@@ -161,7 +156,11 @@ impl Endpoint {
         }
     }
 
+    #[inline]
     fn is_throttled(&mut self, peer: usize, bytes: usize) -> bool {
+        if bytes <= EAGER {
+            return false;
+        }
         if self.sent_unheard > LOOK_FOR_NOTICES_AFTER {
             self.progress();
         }
@@ -178,26 +177,31 @@ impl Endpoint {
         data: Owned,
         mode: SendMode,
     ) -> Result<usize> {
-        if mode == SendMode::Standard && self.try_send(to, contents, data.read())? {
-            return Ok(self.await_departure(to.peer, data));
+        self.introduce(to, contents);
+        let (header, sent) = (Header::new(to.key, contents), data.read());
+        match mode {
+            SendMode::Standard if to.peer == self.state.rank => {
+                self.state.arrive(to.peer, &header, sent, &mut Claim::default())?;
+            }
+            SendMode::Standard if self.send_at_once(to, contents, sent) => {}
+            SendMode::Standard
+                if self.wire.is_short(to, sent.len())
+                    && !self.is_throttled(to.peer, sent.len()) =>
+            {
+                self.post(to, header, [&[], sent]);
+            }
+            _ => return self.start_long_send(to, contents, data, mode),
         }
-        self.start_long_send(to, contents, data, mode)
+        Ok(self.state.add(to.peer, data, Stage::Leaving))
     }
 
-    /// A request that hands `data` back once the packets to `peer` have left.
-    #[inline]
-    pub(crate) fn await_departure(&mut self, peer: usize, data: Owned) -> usize {
-        self.state.add(peer, data, Stage::Leaving)
-    }
-
-    pub(crate) fn start_long_send(
+    fn start_long_send(
         &mut self,
         to: &Destination,
         contents: &Contents,
         data: Owned,
         mode: SendMode,
     ) -> Result<usize> {
-        self.introduce(to, contents);
         // The receiver may just have said that it could block.
         self.read_all();
         let state = &mut self.state;

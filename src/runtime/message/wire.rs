@@ -135,35 +135,26 @@ impl Wire {
         peer_of(&mut self.peers, peer).next_in != 0 || self.near.contains_key(&peer)
     }
 
-    /// Sends a packet whose payload has two parts. It never waits.
+    /// Sends a packet whose payload has two parts. It waits for nobody.
     pub(super) fn send(&mut self, to: &Destination, header: Header, payload: [&[Byte]; 2]) {
-        if !self.write_to_the_ring(to, header, payload, 1) {
+        if !self.write_to_the_ring(to, header, payload) {
             self.send_through_mpi(to.peer, header, payload);
         }
     }
 
-    /// Sends `data` and returns true, if it is short enough to travel with its header.
-    #[inline(always)]
-    pub(super) fn try_send(&mut self, to: &Destination, header: Header, data: &[Byte]) -> bool {
-        if self.write_to_the_ring(to, header, [&[], data], LOOKS_FOR_ROOM) {
-            return true;
-        }
+    /// Whether so many `bytes` of data are to travel with their header through MPI.
+    pub(super) fn is_short(&self, to: &Destination, bytes: usize) -> bool {
         // Within a host MPI copies a longer message once, and a packet would add two copies.
         let most = if self.near.contains_key(&to.peer) { EAGER } else { SLOT };
-        let is_short = PACKET_OVERHEAD + data.len() <= most.min(to.cap);
-        if is_short {
-            self.send_through_mpi(to.peer, header, [&[], data]);
-        }
-        is_short
+        PACKET_OVERHEAD + bytes <= most.min(to.cap)
     }
 
     #[inline(always)]
-    fn write_to_the_ring(
+    pub(super) fn write_to_the_ring(
         &mut self,
         to: &Destination,
         header: Header,
         [first, second]: [&[Byte]; 2],
-        looks: u32,
     ) -> bool {
         let len = first.len() + second.len();
         let fits = |node: &&Node<_>| to.may_use_a_ring && node.geometry.fits_a_ring(len);
@@ -188,7 +179,7 @@ impl Wire {
             for_first.copy_from_slice(first);
             start.copy_from_slice(bytes::of_one(&Header { sequence: *next_out, ..header }));
         };
-        let looks = if *was_full { 1 } else { looks };
+        let looks = if *was_full { 1 } else { LOOKS_FOR_ROOM };
         *was_full = !(0..looks).any(|_| node.write_record(writer, PACKET_OVERHEAD + len, fill));
         *next_out = next_out.wrapping_add(u32::from(!*was_full));
         !*was_full
