@@ -21,8 +21,8 @@ pub(crate) use padding::{clear_padding, has_padding};
 pub(crate) use tags::first_invalid;
 pub(crate) use tags::make_valid;
 pub(crate) use view::{
-    as_values, blank, copy_value_rows, copy_values, no_memory, overwrite, read, refill, resize,
-    room, zeroed,
+    append, as_values, blank, copy_value_rows, copy_values, no_memory, overwrite, read, refill,
+    resize, room, zeroed,
 };
 pub use zip::Inputs;
 pub(crate) use zip::{zip, zip_both};

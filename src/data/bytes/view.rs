@@ -96,6 +96,16 @@ pub(crate) fn room(len: usize) -> Result<Vec<Byte>> {
     bytes.try_reserve_exact(len).map(|()| bytes).map_err(|_| no_memory::<u8>(len))
 }
 
+/// Appends `more` with the speed of [`copy`]. `bytes` must have the capacity.
+#[inline]
+pub(crate) fn append(bytes: &mut Vec<Byte>, more: &[Byte]) {
+    let (start, end) = (bytes.len(), bytes.len() + more.len());
+    assert!(end <= bytes.capacity());
+    // SAFETY: the capacity holds them, and a `Byte` may have any content.
+    unsafe { bytes.set_len(end) };
+    copy(&mut bytes[start..], more);
+}
+
 /// Gives `values` the length `len`, for a call that is about to overwrite them all.
 pub(crate) fn resize<T: Datatype>(values: &mut Vec<T>, len: usize) -> Result<()> {
     if len > values.capacity() {

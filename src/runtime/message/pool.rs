@@ -33,7 +33,7 @@ impl Pool {
     #[inline]
     pub(super) fn copy_of(&mut self, data: &[Byte]) -> Result<Vec<Byte>> {
         let mut copy = self.take(data.len())?;
-        copy.extend_from_slice(data);
+        bytes::append(&mut copy, data);
         Ok(copy)
     }
 

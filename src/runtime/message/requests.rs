@@ -117,7 +117,7 @@ impl State {
             Owner::Request(index) => {
                 let request = &mut self.requests[index];
                 if direction == Direction::Receive && !own.is_empty() && request.outcome.is_ok() {
-                    request.data.bytes().copy_from_slice(&own);
+                    copy(request.data.bytes(), &own);
                 }
                 request.stage = Stage::Over;
             }

@@ -192,7 +192,7 @@ impl Wire {
         header.sequence = std::mem::replace(next_out, next_out.wrapping_add(1));
         let mut packet = self.pool.take(len).unwrap_or_else(|why| life::fail(why));
         for part in [bytes::of_one(&header), first, second] {
-            packet.extend_from_slice(part);
+            bytes::append(&mut packet, part);
         }
         outgoing.push_back(packet);
         if outgoing.len() == 1 {
