@@ -14,12 +14,13 @@ use crate::data::{Byte, bytes};
 use crate::shm::{Node, RingReader, RingWriter, SharedSegment};
 use crate::sys::{self, MpiCall, life};
 
-/// The bytes in a slot. They are under the eager limit of Open MPI's TCP transport.
-const SLOT: usize = (64 << 10) - 128;
+/// The bytes in a slot. Over TCP, two copies of so many cost about what a header of its own does.
+const SLOT: usize = 72 << 10;
 const SLOTS: usize = 4;
 const TAG: usize = 0;
 pub(crate) const PACKET_OVERHEAD: usize = size_of::<Header>();
-pub(crate) const LARGEST_PAYLOAD: usize = SLOT - PACKET_OVERHEAD;
+/// For collectives, whose packets stay under the eager limit of Open MPI's TCP transport.
+pub(crate) const LARGEST_PAYLOAD: usize = (64 << 10) - 128 - PACKET_OVERHEAD;
 
 /// The bytes of payload that share a cache line with the flag and the header in a ring.
 const IN_THE_FIRST_LINE: usize = 16;
