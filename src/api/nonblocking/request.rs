@@ -64,7 +64,9 @@ fn record(Awaited { comm, peer, need }: Awaited, site: Site, start: Instant) {
 /// });
 /// ```
 #[must_use = "a request hands back its buffer and its errors only through `wait`"]
-pub struct Request<R>(Progress<R>);
+pub struct Request<R> {
+    progress: Progress<R>,
+}
 
 enum Progress<R> {
     UnderWay {
@@ -81,24 +83,24 @@ impl<T: Datatype> Request<Vec<T>> {
             let (values, valid) = data.take_vec();
             valid.map(|()| values).map_err(|error| error.at(site))
         };
-        Self(Progress::UnderWay { handle, unpack })
+        Self { progress: Progress::UnderWay { handle, unpack } }
     }
 }
 
 impl Request<()> {
     pub(crate) fn of_nothing(handle: Handle) -> Self {
-        Self(Progress::UnderWay { handle, unpack: |_, _| Ok(()) })
+        Self { progress: Progress::UnderWay { handle, unpack: |_, _| Ok(()) } }
     }
 }
 
 impl<R> Request<R> {
     #[inline]
     pub(super) fn of_a_finished_call(buffer: R) -> Self {
-        Self(Progress::Finished(buffer))
+        Self { progress: Progress::Finished(buffer) }
     }
 
     fn handle(&self) -> Option<&Handle> {
-        match &self.0 {
+        match &self.progress {
             Progress::UnderWay { handle, .. } => Some(handle),
             Progress::Finished(_) => None,
         }
@@ -106,7 +108,7 @@ impl<R> Request<R> {
 
     #[inline(always)]
     fn wait_at(self, site: Site) -> Result<R> {
-        match self.0 {
+        match self.progress {
             Progress::UnderWay { mut handle, unpack } => {
                 let _busy = handle.runtime().enter()?;
                 let (mut data, outcome) = finish(&mut handle, site);
@@ -167,7 +169,7 @@ pub fn wait_any<R>(requests: &mut Vec<Request<R>>) -> Result<(usize, R)> {
         Some(finished) => finished,
         None => first_to_end(requests.iter().filter_map(Request::handle), site)?,
     };
-    let buffer = match requests.remove(at).0 {
+    let buffer = match requests.remove(at).progress {
         Progress::UnderWay { mut handle, unpack } => {
             let (mut data, outcome) = handle.complete();
             outcome.map_err(|error| error.at(handle.site))?;
