@@ -57,6 +57,8 @@ impl Job {
         let to = self.destination(peer, tag);
         let data = Owned::new(values.to_vec());
         let mut endpoint = self.endpoint.borrow_mut();
+        // The endpoint may be closed next, so MPI must be done with the data.
+        endpoint.leaves_copies = false;
         let started = endpoint.start_send(&to, &Contents::BYTES, data, SendMode::Standard);
         let index = started.unwrap_or_else(|why| life::fail(why));
         while !endpoint.test(index, 1) {

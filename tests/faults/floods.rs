@@ -1,10 +1,11 @@
 //! What a rank holds of messages that it has not asked for.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::Duration;
 
+use rankwise::Comm;
 use rankwise::op::Max;
 
 use crate::harness::{PATHS, job};
@@ -17,6 +18,7 @@ cases![
     huge_messages_need_no_third_rank,
     a_huge_message_stays_with_its_sender_until_it_is_due,
     a_busy_sender_holds_up_no_other,
+    a_send_that_has_ended_needs_its_sender_no_more,
 ];
 
 /// Rank 1 sends 200 MB, while rank 0 first waits for a late rank and then receives.
@@ -126,6 +128,39 @@ fn a_huge_message_stays_with_its_sender_until_it_is_due() {
     ended.is_silent();
 }
 
+/// A file by which one rank tells another something while that is outside MPI.
+pub fn signal_file(world: &Comm) -> rankwise::Result<PathBuf> {
+    let id = world.all_reduce_value(std::process::id(), Max)?;
+    Ok(Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("signal-{id}")))
+}
+
+pub fn await_file(file: &Path) {
+    while fs::remove_file(file).is_err() {
+        sleep(Duration::from_millis(10));
+    }
+}
+
+/// The last send finds room in the ring, while earlier packets still wait for MPI's window.
+fn a_send_that_has_ended_needs_its_sender_no_more() {
+    let ended = job(2).within(20).run(|world| {
+        let file = signal_file(world)?;
+        if world.rank() == 0 {
+            let start = |_| world.start_send(1, 0, vec![0_u8; 3000]);
+            let requests = (0..3000).map(start).collect::<Result<Vec<_>, _>>()?;
+            sleep(Duration::from_millis(600));
+            world.send(1, 1, &0)?;
+            await_file(&file);
+            rankwise::wait_all(requests)?;
+        } else {
+            sleep(Duration::from_millis(300));
+            world.receive_into(0, 1, &mut 0)?;
+            fs::write(&file, "")?;
+        }
+        Ok(())
+    });
+    ended.is_silent();
+}
+
 /// MPI has begun more of rank 1's packets than rank 0 has slots, and can finish none while rank 1 waits
 /// outside MPI for the file that rank 0 writes once it has heard from rank 2.
 fn a_busy_sender_holds_up_no_other() {
@@ -135,8 +170,7 @@ fn a_busy_sender_holds_up_no_other() {
     let eager = ["OMPI_MCA_btl_tcp_eager_limit", "OMPI_MCA_btl_tcp_rndv_eager_limit"];
     let job = on_hosts("1,2,3", &[]).envs(&eager.map(|name| (name, "4096"))).within(30);
     finishes(job, |world| {
-        let id = world.all_reduce_value(std::process::id(), Max)?;
-        let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("heard-{id}"));
+        let file = signal_file(world)?;
         match world.rank() {
             0 => {
                 world.receive_into(2, 0, &mut 0)?;
@@ -148,9 +182,7 @@ fn a_busy_sender_holds_up_no_other() {
             1 => {
                 let start = |at| world.start_send(0, 0, vec![at; 60_000]);
                 let requests = (0..9_u8).map(start).collect::<Result<Vec<_>, _>>()?;
-                while fs::remove_file(&file).is_err() {
-                    sleep(Duration::from_millis(10));
-                }
+                await_file(&file);
                 rankwise::wait_all(requests)?;
             }
             _ => {

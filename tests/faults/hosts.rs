@@ -5,6 +5,7 @@ use std::{env, thread, time::Duration};
 use rankwise::__private::testing::library;
 use rankwise::{Comm, op::Sum};
 
+use crate::floods::{await_file, signal_file};
 use crate::harness::{CLUSTER, Fallible, Job, has, is_intel, job, output_of, stall};
 use crate::mismatch::checked_on_every_path;
 
@@ -13,7 +14,8 @@ cases![
     mismatches_unchecked,
     a_missing_rank,
     a_cut_link,
-    a_first_send_to_a_rank_in_other_code
+    a_first_send_to_a_rank_in_other_code,
+    a_notice_behind_a_busy_sender
 ];
 
 pub fn has_hosts() -> bool {
@@ -102,6 +104,36 @@ fn a_first_send_to_a_rank_in_other_code() {
             } else if world.rank() == 5 {
                 thread::sleep(Duration::from_millis(300));
                 world.send(2, 0, &vec![7; 100_000])?;
+            }
+            // SAFETY: the handle is live, and all ranks make this call.
+            unsafe { mpi_sys::MPI_Barrier(world.as_raw()?) };
+            let received = request.map(|request| request.wait()).transpose()?;
+            assert!(received.is_none_or(|values| values == vec![7; 100_000]));
+            Ok(())
+        });
+    }
+}
+
+/// Rank 2's packet lies unfinished in the sender's first slot, and the receiver's notice in the next.
+#[allow(unsafe_code)]
+fn a_notice_behind_a_busy_sender() {
+    if has_hosts() {
+        finishes(on_hosts("1,2,3", &[]).within(30), |world| {
+            let (file, mut request) = (signal_file(world)?, None);
+            if world.rank() == 0 {
+                thread::sleep(Duration::from_millis(400));
+                world.send(1, 0, &vec![7; 100_000])?;
+                std::fs::write(&file, "")?;
+                assert!(world.receive::<i32>(2, 0)? == vec![7; 17_000]);
+            } else if world.rank() == 1 {
+                thread::sleep(Duration::from_millis(200));
+                world.as_raw()?;
+                request = Some(world.start_receive(0, 0, vec![0; 100_000])?);
+            } else {
+                thread::sleep(Duration::from_millis(100));
+                let send = world.start_send(0, 0, vec![7; 17_000])?;
+                await_file(&file);
+                send.wait()?;
             }
             // SAFETY: the handle is live, and all ranks make this call.
             unsafe { mpi_sys::MPI_Barrier(world.as_raw()?) };

@@ -16,7 +16,8 @@ cases![
     the_trace,
     an_unwritable_trace,
     a_trace_that_fills_the_disk,
-    the_trace_of_all_ranks_is_bounded
+    the_trace_of_all_ranks_is_bounded,
+    a_long_lane_beside_other_code,
 ];
 
 /// Rank 1 is late for a sum and for a message.
@@ -141,5 +142,28 @@ fn the_trace_of_all_ranks_is_bounded() {
         let trace = fs::read_to_string(&file).unwrap();
         fs::remove_file(&file).unwrap();
         trace.contains("rank 7 (first 90909 calls)") && trace.matches("\"X\"").count() == 90_919
+    });
+}
+
+/// Rank 1's sends to rank 0 may end early, and the one of its lane must not.
+fn a_long_lane_beside_other_code() {
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.long", process::id()));
+    let ended = job(2).within(30).env("RANKWISE_TRACE", &file).run(|world| {
+        world.as_raw()?;
+        if world.rank() == 0 {
+            let request = world.start_receive(1, 0, vec![0])?;
+            world.barrier().and(request.wait())?;
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        } else {
+            world.barrier().and(world.send(0, 0, &0))?;
+            (0..50_000).for_each(|_| drop(world.region("step")));
+        }
+        Ok(())
+    });
+    ended.reports(&["the trace is in"]);
+    ended.check("a whole trace", |_| {
+        let trace = fs::read_to_string(&file).unwrap();
+        fs::remove_file(&file).unwrap();
+        trace.matches("\"step\"").count() == 50_000
     });
 }

@@ -90,7 +90,7 @@ pub(crate) struct Endpoint {
     /// Whether other code may block this rank in MPI, where it reads no packets.
     is_beside_other_code: bool,
     /// Whether a send may end although its copy is still under way.
-    leaves_copies: bool,
+    pub(super) leaves_copies: bool,
     /// Whether, in this wait, there has been no memory for a message that a stall needs taken in.
     pub(crate) lacks_memory: bool,
 }

@@ -129,7 +129,8 @@ impl State {
 }
 
 impl Endpoint {
-    /// Sends `data` and returns true, if it can go into a ring. The send is then over.
+    /// Sends `data` and returns true, if it can go into a ring and no earlier packet needs this rank's
+    /// calls. The send is then over.
     #[inline]
     pub(crate) fn send_at_once(
         &mut self,
@@ -138,7 +139,8 @@ impl Endpoint {
         data: &[Byte],
     ) -> bool {
         self.introduce(to, contents);
-        let is_sent = !self.is_throttled(to.peer, data.len())
+        let is_sent = self.wire.flush(to.peer)
+            && !self.is_throttled(to.peer, data.len())
             && self.wire.write_to_the_ring(to, Header::new(to.key, contents), [&[], data]);
         self.state.counts.begun += u64::from(is_sent);
         is_sent
@@ -202,7 +204,8 @@ impl Endpoint {
         data: Owned,
         mode: SendMode,
     ) -> Result<usize> {
-        // The receiver may just have said that it could block.
+        // The receiver may just have said that it could block, in its ring or in any slot.
+        self.wire.is_thorough = self.wire.ring_from(to.peer).is_none();
         self.read_all();
         let state = &mut self.state;
         let (start, len) = data.span();
