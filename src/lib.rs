@@ -40,16 +40,17 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `link`, the default | links the MPI of `MPICC`, and has the raw handles. Without it the crate builds with Rust alone, and loads the launcher's MPI when it starts. |
 //! | `ndarray` | arrays and views as buffers, scatter and gather along an axis, halos of one array |
 //! | `serde` | the `_object` calls, for any serialisable value |
 //! | `bytemuck` | `Pod` types of other crates, such as glam's, as fields and elements |
 //! | `npy` | files in NumPy's format, which all ranks write and read together |
-//! | `rsmpi` | conversions from and to the communicators of the `mpi` crate |
+//! | `rsmpi` | conversions from and to the communicators of the `mpi` crate; it implies `link` |
 
 // The derive names this crate by its path.
 extern crate self as rankwise;
 
-// The levels, lowest first. Each uses only those before it, which `ci/levels` checks.
+// The levels, lowest first. Each uses only those before it, which `ci/lint` checks.
 mod base;
 
 mod data;

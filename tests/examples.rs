@@ -10,6 +10,7 @@ use serde_json::Value;
 /// The executables by name. `cargo test --test examples` does not build them, so this does.
 static EXAMPLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
     let features = [
+        ("--no-default-features", !cfg!(feature = "link")),
         ("--features=ndarray", cfg!(feature = "ndarray")),
         ("--features=rsmpi", cfg!(feature = "rsmpi")),
         ("--features=bytemuck", cfg!(feature = "bytemuck")),

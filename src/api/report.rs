@@ -6,7 +6,7 @@ use super::Comm;
 use crate::algorithm::link;
 use crate::runtime::Route;
 use crate::settings::Link;
-use crate::sys::{Vendor, library, life, os};
+use crate::sys::{Vendor, library, life, os, symbols};
 
 /// The MPI, hosts, paths, container limits and settings of a communicator. Print it: the text is
 /// for people, and may change between releases. Make one with [`Comm::report`].
@@ -124,6 +124,7 @@ impl fmt::Display for Report {
         let crowded = self.0.state.job.crowded_anywhere;
         let crowded = if crowded { "; on some host the ranks outnumber the cores" } else { "" };
         writeln!(f, "library:   {}", library::loaded())?;
+        writeln!(f, "file:      {:?}: {}", symbols::file(), symbols::reason())?;
         writeln!(f, "ranks:     {}", self.0.size())?;
         writeln!(f, "hosts:     {}{crowded}", self.hosts())?;
         let groups = self.0.state.route.host().and_then(|host| host.groups.as_ref());

@@ -7,6 +7,8 @@ mod spelling;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::base::{Result, error};
+
 pub(crate) use merge::{Choices, CommSettings};
 pub(crate) use spelling::misspelt;
 
@@ -30,6 +32,7 @@ pub struct Settings {
     pub(crate) skip_comparison: bool,
     pub(crate) threads: bool,
     singleton: Option<bool>,
+    color: Option<usize>,
 }
 
 /// How [`Comm::all_gather_interleaved`](crate::Comm::all_gather_interleaved) moves its elements.
@@ -80,6 +83,20 @@ const KEYS: [(&str, parse::Form); 7] = [
 
 const TRACE: &str = "RANKWISE_TRACE";
 const SINGLETON: &str = "RANKWISE_SINGLETON";
+const MPI: &str = "RANKWISE_MPI";
+
+/// What `RANKWISE_MPI` names, unless it is blank.
+#[cfg(not(feature = "link"))]
+pub(crate) fn chosen_mpi() -> Option<PathBuf> {
+    let value = std::env::var_os(MPI)?;
+    let path =
+        PathBuf::from(value.to_str().map_or(value.as_os_str(), |it| parse::bare(it).as_ref()));
+    // No shell expands the tilde in quotes, or in a file of variables.
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => Some(home.join(rest)),
+        _ => (!path.as_os_str().is_empty()).then_some(path),
+    }
+}
 
 impl Settings {
     /// No settings: the environment and the defaults decide.
@@ -146,6 +163,24 @@ impl Settings {
         Self { singleton: Some(on), ..self }
     }
 
+    /// For a job of several programs, such as `mpirun -n 4 ocean : -n 2 atmosphere`. The first collective
+    /// is then one `MPI_Comm_split` of `MPI_COMM_WORLD` by `color`, keyed by rank, and its result is
+    /// rankwise's world. Every program must begin with that call, each with a colour of its own below 2³¹.
+    ///
+    /// It counts only where the world is made, and has no twin in the environment. Messages still name
+    /// ranks by their place in the whole job, and a failure ends all programs.
+    ///
+    /// In C: `MPI_Comm_split`.
+    ///
+    /// ```no_run
+    /// const OCEAN: usize = 1;
+    /// rankwise::Settings::new().split_world(OCEAN).run(|ocean| Ok(ocean.barrier()?));
+    /// ```
+    #[doc(alias("MPI_Comm_split", "MPI_APPNUM"))]
+    pub fn split_world(self, color: usize) -> Self {
+        Self { color: Some(color), ..self }
+    }
+
     /// Lets collectives of equal lengths go straight to MPI wherever they leave shared memory, for
     /// fabrics that have them in hardware. It has no twin in the environment, and no effect in
     /// checked mode or with a timeout. A rank that never comes is then not noticed.
@@ -166,7 +201,7 @@ impl Settings {
     }
 
     /// Fills what is unset from the environment. A blank variable counts as unset.
-    pub(crate) fn or_environment(mut self) -> crate::base::Result<Self> {
+    pub(crate) fn or_environment(mut self) -> Result<Self> {
         for (value, (variable, form)) in self.values.iter_mut().zip(KEYS) {
             let text = std::env::var_os(variable).unwrap_or_default();
             if value.is_none() {
@@ -177,16 +212,32 @@ impl Settings {
         Ok(self)
     }
 
-    pub(crate) fn is_singleton(&self) -> crate::base::Result<bool> {
+    pub(crate) fn is_singleton(&self) -> Result<bool> {
         let text = std::env::var_os(SINGLETON).unwrap_or_default();
         let read = || Ok(parse::Form::Switch.read(SINGLETON, &text.to_string_lossy())? == Some(1));
         self.singleton.map_or_else(read, Ok)
+    }
+
+    pub(crate) fn color(&self) -> Result<Option<usize>> {
+        match self.color {
+            Some(color) if i32::try_from(color).is_err() => {
+                Err(error!(Setting, "split_world({color}): the colour must be below 2³¹"))
+            }
+            color => Ok(color),
+        }
+    }
+
+    /// This rank's timeout, before the ranks have agreed. A setting that is wrong is reported then.
+    pub(crate) fn own_timeout(&self) -> Option<Duration> {
+        let micros = self.clone().or_environment().ok()?.values[Key::Timeout as usize]?;
+        (micros > 0).then(|| Duration::from_micros(micros))
     }
 
     /// Whether `other` has every setting that is made here.
     pub(crate) fn is_part_of(&self, other: &Self) -> bool {
         self.values.iter().zip(other.values).all(|(&own, theirs)| own.is_none() || own == theirs)
             && (self.trace.is_none() || self.trace == other.trace)
+            && (self.color.is_none() || self.color == other.color)
             && (other.skip_comparison || !self.skip_comparison)
     }
 

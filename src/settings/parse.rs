@@ -40,7 +40,7 @@ const SIZES: &[(&[&str], f64)] = &[
 impl Form {
     /// The value that `text` stands for, or `None` if it is blank.
     pub(super) fn read(self, variable: &str, text: &str) -> Result<Option<u64>> {
-        let word = text.trim().trim_matches(['"', '\'']).trim().to_lowercase();
+        let word = bare(text).to_lowercase();
         let word = word.as_str();
         let value = match self {
             _ if word.is_empty() => return Ok(None),
@@ -68,6 +68,11 @@ impl Form {
             Self::Word(words) => words[value as usize].to_owned(),
         }
     }
+}
+
+/// A value without the spaces and quotes round it.
+pub(super) fn bare(text: &str) -> &str {
+    text.trim().trim_matches(['"', '\'']).trim()
 }
 
 /// The words of a switch name no file.

@@ -1,15 +1,19 @@
 //! Catches a variable whose name is misspelt.
 
-use super::{KEYS, SINGLETON, TRACE};
+use super::{KEYS, MPI, SINGLETON, TRACE};
 
 const PREFIX: &str = "RANKWISE_";
 
+/// Variables of the build, which look like `RANKWISE_MPI`.
+const OTHERS: [&str; 2] = ["RANKWISE_MPICC", "RANKWISE_PIN_MPI"];
+
 /// Each of `names` that is close to a setting's but is not one, with that setting.
 pub(crate) fn misspelt(names: impl Iterator<Item = String>) -> Vec<(String, &'static str)> {
-    let known = || KEYS.iter().map(|key| key.0).chain([SINGLETON, TRACE]);
+    let known = || KEYS.iter().map(|key| key.0).chain([MPI, SINGLETON, TRACE]);
     let closest = |name: String| {
         let upper = name.to_uppercase();
-        let own = upper.strip_prefix(PREFIX).filter(|_| known().all(|it| it != name))?;
+        let own =
+            upper.strip_prefix(PREFIX).filter(|_| known().chain(OTHERS).all(|it| it != name))?;
         let likeness = |it: &str| strsim::normalized_damerau_levenshtein(own, &it[PREFIX.len()..]);
         let best = known().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
         (likeness(best) > 0.55).then_some((name, best))

@@ -7,14 +7,13 @@ use crate::check::Signature;
 use crate::op::{Max, Min};
 use crate::runtime::{CommState, Job, Runtime};
 use crate::settings::{CommSettings, Link, Settings, misspelt};
-use crate::sys::{self, Foreign, life};
+use crate::sys::{self, life};
 use crate::transport::{agree_on, all_reduce_one};
 
-/// Collective over `foreign`.
-pub(crate) fn adopt(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
+/// Collective over `raw`, which must be new.
+pub(crate) fn adopt(raw: sys::Comm, settings: Settings) -> Result<Comm> {
     let runtime = Runtime::get();
     let busy = runtime.enter()?;
-    let raw = foreign.duplicate()?;
     let is_first = runtime.jobs.borrow().is_empty();
     if is_first {
         child::mark_this_rank();

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::alarm::with_alarm;
 use super::{finish, init};
 use crate::runtime::Runtime;
 use crate::sys::{life, os};
@@ -16,6 +17,9 @@ static FAILS_AT_EXIT: AtomicBool = AtomicBool::new(false);
 
 /// How long an exit waits for MPI's thread to begin its destructors, which a scope does not wait for.
 const THREAD_ENDS: Duration = Duration::from_secs(1);
+
+/// How long an exit whose status is not known waits for the other ranks before it says so.
+const UNKNOWN_EXIT_WAITS: Duration = Duration::from_secs(5);
 
 /// Held while MPI is being ended.
 fn ending() -> MutexGuard<'static, ()> {
@@ -54,7 +58,7 @@ pub(super) fn end(may_have_failed: bool) {
 
 pub(super) fn end_with_the_process() {
     os::at_exit(|status| {
-        if status != 0 {
+        if let Some(status @ 1..) = status {
             if life::running() && !life::is_alone() && !life::is_aborting() {
                 life::say(format_args!("exited with status {status}"));
                 life::abort(status);
@@ -65,7 +69,8 @@ pub(super) fn end_with_the_process() {
         let is_left = || life::running() && !JOB_HAS_FAILED.load(Acquire);
         if life::is_mpi_thread() && is_left() {
             Runtime::get().in_run.set(false);
-            end(false);
+            let alarm = status.is_none().then_some(UNKNOWN_EXIT_WAITS);
+            with_alarm(alarm, warn_of_an_unknown_exit, || end(false));
         }
         let start = Instant::now();
         while (ending(), is_left()).1 && start.elapsed() < THREAD_ENDS {
@@ -79,6 +84,13 @@ pub(super) fn end_with_the_process() {
             life::fail("the process exits while the thread that started MPI is still running");
         }
     });
+}
+
+fn warn_of_an_unknown_exit() {
+    life::warn(format_args!(
+        "it is exiting, and waits for the other ranks, because this system does not tell whether it \
+         has failed. To end the job at once on a failure, use `rankwise::run` or `rankwise::abort`"
+    ));
 }
 
 /// Only the thread that started MPI can end it. The main one's destructors run before the process

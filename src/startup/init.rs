@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::mem::ManuallyDrop;
 
-use super::{adopt, child, container, exit, launch, shared_memory};
+use super::{adopt, child, container, coupled, environment, exit, launch, shared_memory};
 use crate::api::Comm;
 use crate::base::{Result, error};
 use crate::runtime::Runtime;
@@ -19,12 +19,17 @@ thread_local! {
 /// Starts MPI, or joins it if it is running, and returns the world. For programs whose `main` belongs
 /// to a framework, and for structs that own their communicator.
 ///
-/// The first call is collective over the whole job. Later ones, also inside [`run`](crate::run), give
+/// The first call is collective over the whole job; for one of several programs, see
+/// [`Settings::split_world`]. Later ones, also inside [`run`](crate::run), give
 /// the same world. On any other thread it is an error.
 ///
 /// MPI ends when the process exits. A rank that exits with another status than 0, as after an `Err` from
 /// `main` or a panic, ends the whole job at once with that status. If other code has started MPI, that
-/// code must end it.
+/// code must end it. On musl and macOS the status cannot be read in time, so there a failed rank ends
+/// the job only once the others wait for it or are done; [`run`](crate::run) has no such limit.
+///
+/// Call it before other threads start if you can: Open MPI changes the environment as it starts, and a
+/// thread that reads a variable just then can crash.
 ///
 /// If the caller is not the main thread, MPI ends with that thread, which cannot tell whether it has
 /// failed. So it waits until the other ranks are done too, or until one of them waits for it in vain.
@@ -64,9 +69,10 @@ impl Settings {
                  use `Comm::with_settings`"
             )),
             None if life::has_started() => {
-                let (foreign, runtime) = (Foreign::world()?, Runtime::get());
+                Foreign::world()?;
+                let runtime = Runtime::get();
                 runtime.enter().map(|_busy| runtime.expect_other_code())?;
-                make_world(foreign, self)
+                make_world(self)
             }
             None => start(self).inspect(|_| exit::end_with_this_thread()),
         }
@@ -78,17 +84,20 @@ pub(super) fn world() -> Option<Comm> {
     WORLD.with(|world| Some(world.get()?.0.clone()))
 }
 
-fn make_world(foreign: Foreign<'_>, settings: Settings) -> Result<Comm> {
+fn make_world(settings: Settings) -> Result<Comm> {
     if life::is_alone() && !settings.is_singleton()? {
         launch::check_rank_is_meant_to_be_alone()?;
     }
-    let made = (adopt::adopt(foreign, settings.clone())?, settings);
+    let made = (adopt::adopt(coupled::world(&settings)?, settings.clone())?, settings);
     Ok(WORLD.with(|world| world.get_or_init(|| made).0.clone()))
 }
 
 fn prepare(settings: &Settings) -> Result<()> {
-    launch::check_library()?;
+    launch::load_library()?;
     launch::check_launcher_early(settings.is_singleton()?)?;
+    if environment::rank().is_none() {
+        life::expect_no_launcher();
+    }
     container::prepare();
     shared_memory::prepare()
 }
@@ -100,7 +109,7 @@ pub(super) fn start(settings: Settings) -> Result<Comm> {
     })?;
     exit::end_with_the_process();
     catch_aborts();
-    make_world(Foreign::world()?, settings)
+    make_world(settings)
 }
 
 /// Ends the job on a panic that does not unwind, and so reaches neither `shield` nor an exit handler.

@@ -1,20 +1,25 @@
 //! Working beside other MPI code: rsmpi, C, Fortran, Python.
 #![allow(unsafe_code)]
 
+#[cfg(feature = "link")]
 use mpi_sys::{MPI_Comm, MPI_Datatype};
 
 use super::adopt;
 use crate::api::Comm;
-use crate::base::{Result, require};
-use crate::data::Datatype;
+use crate::base::Result;
 use crate::runtime::Runtime;
 use crate::settings::Settings;
-use crate::sys::{Foreign, types};
+use crate::sys::Foreign;
+#[cfg(feature = "link")]
+use crate::{base::require, data::Datatype, sys::raw};
 
 fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
     let runtime = Runtime::get();
-    runtime.enter().map(|_busy| runtime.expect_other_code())?;
-    adopt::adopt(foreign, Settings::new())
+    let busy = runtime.enter()?;
+    runtime.expect_other_code();
+    let comm = foreign.duplicate()?;
+    drop(busy);
+    adopt::adopt(comm, Settings::new())
 }
 
 /// # Beside other MPI code
@@ -32,38 +37,40 @@ fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
 /// `barrier` between the last claim and such code, and keep it out of epochs. The same holds for a
 /// collective that skips the comparison, unless it is on their own communicator.
 ///
-/// Handles have the types of the crate `mpi-sys`, which are those of the C header.
+/// Handles have the types of the crate `mpi-sys`, which are those of the C header. They need the default
+/// feature `link`; a Fortran handle does not.
 impl Comm {
-    /// A `Comm` of the same ranks as a C communicator, in a program that other code started and will
-    /// finalize. It works on a duplicate, so the handle stays the caller's.
+    /// A `Comm` of the same ranks as a Fortran handle, in a program that other code started and will
+    /// finalize. C gives one with `MPI_Comm_c2f`, and mpi4py with `comm.py2f()`. It works on a
+    /// duplicate, so the handle stays the caller's.
     ///
     /// Collective. It is an error if MPI is not running, if this is not the thread that started it,
     /// or if the handle is null or an intercommunicator.
-    ///
-    /// In C: `MPI_Comm_dup`.
-    ///
-    /// # Safety
-    ///
-    /// `handle` must be `MPI_COMM_NULL` or a live communicator of the MPI that this was built for.
-    /// Other threads may call MPI during rankwise's calls only under `MPI_THREAD_MULTIPLE`.
-    #[doc(alias = "MPI_Comm_dup")]
-    pub unsafe fn from_raw(handle: MPI_Comm) -> Result<Self> {
-        // SAFETY: the caller vouches for the handle.
-        adopt(unsafe { Foreign::new(handle)? })
-    }
-
-    /// As [`from_raw`](Self::from_raw), from a Fortran handle, which mpi4py gives as `comm.py2f()`.
-    /// Collective.
     ///
     /// In C: `MPI_Comm_f2c`.
     ///
     /// # Safety
     ///
-    /// As for [`from_raw`](Self::from_raw).
+    /// `handle` must be `MPI_COMM_NULL` or a live communicator of the MPI that rankwise uses.
+    /// Other threads may call MPI during rankwise's calls only under `MPI_THREAD_MULTIPLE`.
     #[doc(alias = "MPI_Comm_f2c")]
     pub unsafe fn from_fortran(handle: i32) -> Result<Self> {
         // SAFETY: the caller vouches for the handle.
         adopt(unsafe { Foreign::from_fortran(handle)? })
+    }
+
+    /// As [`from_fortran`](Self::from_fortran), from a C communicator. Collective.
+    ///
+    /// In C: `MPI_Comm_dup`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`from_fortran`](Self::from_fortran).
+    #[doc(alias = "MPI_Comm_dup")]
+    #[cfg(feature = "link")]
+    pub unsafe fn from_raw(handle: MPI_Comm) -> Result<Self> {
+        // SAFETY: the caller vouches for the handle.
+        adopt(unsafe { Foreign::from_raw(handle)? })
     }
 
     /// As [`from_raw`](Self::from_raw), from a communicator of rsmpi. Collective.
@@ -104,10 +111,11 @@ impl Comm {
     ///
     /// Its error handler is `MPI_ERRORS_RETURN`, and its two highest tags are taken. A message
     /// that rankwise sends must be received by rankwise, and the other way round.
+    #[cfg(feature = "link")]
     pub fn as_raw(&self) -> Result<MPI_Comm> {
         let _busy = self.runtime.enter()?;
         self.runtime.expect_other_code();
-        Ok(self.state.raw.handle())
+        Ok(self.state.raw.as_raw())
     }
 
     /// The committed MPI datatype of `T`: a struct type of its fields, with the extent
@@ -115,9 +123,10 @@ impl Comm {
     ///
     /// In C: `MPI_Type_create_struct`.
     #[doc(alias = "MPI_Type_create_struct")]
+    #[cfg(feature = "link")]
     pub fn raw_datatype<T: Datatype>(&self) -> Result<MPI_Datatype> {
         let _busy = self.runtime.enter()?;
-        types::lend::<T>(None)
+        raw::lend::<T>(None)
     }
 
     /// The committed MPI datatype of `count` blocks of `block` elements of `T`, whose starts are
@@ -126,6 +135,7 @@ impl Comm {
     ///
     /// In C: `MPI_Type_vector`.
     #[doc(alias = "MPI_Type_vector")]
+    #[cfg(feature = "link")]
     pub fn raw_strided_datatype<T: Datatype>(
         &self,
         count: usize,
@@ -139,6 +149,6 @@ impl Comm {
             "{count} blocks of {block} that are {stride} apart make no datatype: blocks must not \
              overlap, and each number must be below 2³¹"
         )?;
-        types::lend::<T>(Some(vector))
+        raw::lend::<T>(Some(vector))
     }
 }

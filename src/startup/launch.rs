@@ -3,24 +3,30 @@
 use super::environment::{self, number};
 use crate::base::{Result, error};
 use crate::sys::process::{Ancestor, ancestors};
-use crate::sys::{Vendor, hydra, library, process};
+use crate::sys::{Vendor, hydra, library, process, symbols};
 
 /// For a rank that will not start MPI: the job must end with it. Another program that a rank has started
 /// has that rank's socket, and may fail alone.
 pub(super) fn abort_at_exit() -> Option<()> {
     number("MPI_LOCALNRANKS").and(number("PMI_SIZE")).filter(|&ranks| ranks > 1)?;
     let is_a_rank = |it: &Ancestor, file| {
-        it.has_loaded("/libmpi") && !it.lacks_socket(file) && !it.runs_this_program()
+        it.has_loaded("libmpi") && !it.lacks_socket(file) && !it.runs_this_program()
     };
     let file = number("PMI_FD").filter(|&file| !ancestors().any(|it| is_a_rank(&it, file)))?;
     process::inherited_socket(file.try_into().ok()?).map(hydra::abort_at_exit)
 }
 
-pub(super) fn check_library() -> Result<()> {
-    let (built, loaded) = (library::built(), library::loaded());
+#[cfg(not(feature = "link"))]
+pub(crate) use super::search::load as load_library;
+
+/// Checks that the loader has found a library that fits the one that was linked.
+#[cfg(feature = "link")]
+pub(crate) fn load_library() -> Result<()> {
+    crate::sys::bind()?;
+    let (built, loaded) = (symbols::built(), library::loaded());
     let fits = match (built.vendor, loaded.vendor) {
         // Libraries derived from MPICH share its ABI, and some go by names that we do not know.
-        (Vendor::Other, _) | (_, Vendor::Other) => true,
+        (_, Vendor::Other) => true,
         (Vendor::OpenMpi, Vendor::OpenMpi) => loaded.version[0] >= built.version[0],
         (ours, theirs) => ours != Vendor::OpenMpi && theirs != Vendor::OpenMpi,
     };
@@ -72,9 +78,10 @@ pub(super) fn check_rank_is_meant_to_be_alone() -> Result<()> {
     let open_mpi = (number("OMPI_COMM_WORLD_SIZE"), "Open MPI's mpirun");
     let pmi = (number("PMI_SIZE"), "a PMI launcher such as MPICH's mpiexec");
     let slurm = (environment::slurm_tasks(), "srun");
-    let (own, other, example, plugin) = match library::built().vendor {
-        Vendor::OpenMpi => (open_mpi, pmi, "mpirun.openmpi", "pmix"),
-        _ => (pmi, open_mpi, "mpirun.mpich", "pmi2"),
+    let (own, other, example, plugin) = if library.is_open_mpi() {
+        (open_mpi, pmi, "mpirun.openmpi", "pmix")
+    } else {
+        (pmi, open_mpi, "mpirun.mpich", "pmi2")
     };
     // The right launcher may be running one rank inside a job of another.
     let started =
@@ -82,9 +89,14 @@ pub(super) fn check_rank_is_meant_to_be_alone() -> Result<()> {
     let Some((ranks, mut launcher)) = started.filter(|&(ranks, _)| ranks > 1) else {
         return Ok(());
     };
+    let (program, change) = if cfg!(feature = "link") {
+        (format!("was built for {library}"), "rebuild with MPICC set to the mpicc")
+    } else {
+        let (file, reason) = (symbols::file(), symbols::reason());
+        (format!("has loaded {library} ({file:?}: {reason})"), "set RANKWISE_MPI to the library")
+    };
     let mut cure = format!(
-        "use the launcher of {library} (on Debian, {example}), or rebuild with MPICC set to the mpicc \
-         that belongs to this launcher"
+        "use the launcher of {library} (on Debian, {example}), or {change} that belongs to this launcher"
     );
     if slurm.0 == Some(ranks) && open_mpi.0.is_none() && number("MPI_LOCALNRANKS").is_none() {
         launcher = "srun";
@@ -94,7 +106,7 @@ pub(super) fn check_rank_is_meant_to_be_alone() -> Result<()> {
     }
     Err(error!(
         State,
-        "this program was built for {library}, but {launcher} started it as one of {ranks} ranks, and \
+        "this program {program}, but {launcher} started it as one of {ranks} ranks, and \
          each would run alone: {cure}. If each is meant to, set RANKWISE_SINGLETON=1"
     ))
 }

@@ -19,7 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 ///
 /// An `Err` or a panic on any rank prints that rank and the cause, and ends the job with status 1.
 /// Without a launcher the program runs as one rank. Call it once, and before other threads start if
-/// you can: in a restricted container it can then pick MPI's faster way round the restriction.
+/// you can: Open MPI changes the environment as it starts, and a thread that reads a variable just then
+/// can crash. In a restricted container it can then also pick MPI's faster way round the restriction.
 /// [`init`](crate::init) does without the closure.
 ///
 /// In C: `MPI_Init`, `MPI_Init_thread`, `MPI_Finalize`.

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::ffi::{MPI_Comm, int, mpi};
-use super::{ffi, life};
+use super::ffi::{MPI_Comm, constants, int, mpi};
+use super::{ffi, life, symbols};
 use crate::base::{Result, error, require};
 
 /// A communicator that returns errors, and that nothing but rankwise uses.
@@ -25,19 +25,20 @@ pub(crate) struct Foreign<'a>(MPI_Comm, PhantomData<&'a *const ()>);
 
 impl Foreign<'_> {
     pub(crate) fn world() -> Result<Self> {
+        life::attach()?;
         // SAFETY: the world lives as long as MPI runs.
-        unsafe { Self::new(ffi::RSMPI_COMM_WORLD) }
+        unsafe { Self::new(constants().MPI_COMM_WORLD) }
     }
 
     /// # Safety
     ///
     /// If MPI is running, `handle` must be `MPI_COMM_NULL` or stay live while the result is used.
-    pub(crate) unsafe fn new(handle: MPI_Comm) -> Result<Self> {
+    pub(super) unsafe fn new(handle: MPI_Comm) -> Result<Self> {
         life::attach()?;
         let mut inter = 0;
         // SAFETY: MPI is running, and the handle is live unless it is null.
         unsafe {
-            require!(handle != ffi::RSMPI_COMM_NULL, "the communicator is MPI_COMM_NULL")?;
+            require!(handle != constants().MPI_COMM_NULL, "the communicator is MPI_COMM_NULL")?;
             mpi!(MPI_Comm_test_inter(handle, &mut inter))?;
         }
         require!(inter == 0, "the communicator is an intercommunicator: merge it first")?;
@@ -50,13 +51,19 @@ impl Foreign<'_> {
     pub(crate) unsafe fn from_fortran(handle: i32) -> Result<Self> {
         life::attach()?;
         // SAFETY: MPI is running, and the caller vouches for the handle.
-        unsafe { Self::new(ffi::RSMPI_Comm_f2c(handle)) }
+        unsafe { Self::new(symbols::comm_from_fortran(handle)) }
     }
 
     /// A private communicator of the same ranks. Collective.
     pub(crate) fn duplicate(self) -> Result<Comm> {
         // SAFETY: the handle is live.
         Comm::create(|new| unsafe { mpi!(MPI_Comm_dup(self.0, new)) })
+    }
+
+    /// The ranks of the same colour, by key and then in their order. Collective.
+    pub(crate) fn split(self, color: usize, key: usize) -> Result<Comm> {
+        // SAFETY: the handle is live, and a colour that is not negative gives a communicator.
+        Comm::create(|new| unsafe { mpi!(MPI_Comm_split(self.0, int(color), int(key), new)) })
     }
 }
 
@@ -67,12 +74,12 @@ impl Comm {
         // SAFETY: `make` succeeded before the handle is used, so it is live. MPI stores a pointer
         // to an int that it keeps, if it finds the attribute.
         let (handle, bound) = unsafe {
-            let mut handle = ffi::RSMPI_COMM_NULL;
+            let mut handle = constants().MPI_COMM_NULL;
             make(&mut handle)?;
-            mpi!(MPI_Comm_set_errhandler(handle, ffi::RSMPI_ERRORS_RETURN))?;
+            mpi!(MPI_Comm_set_errhandler(handle, constants().MPI_ERRORS_RETURN))?;
             mpi!(MPI_Comm_rank(handle, &mut rank))?;
             mpi!(MPI_Comm_size(handle, &mut size))?;
-            let (world, key) = (ffi::RSMPI_COMM_WORLD, ffi::RANKWISE_TAG_UB);
+            let (world, key) = (constants().MPI_COMM_WORLD, constants().MPI_TAG_UB);
             mpi!(MPI_Comm_get_attr(world, key, (&raw mut bound).cast(), &mut 0))?;
             (handle, *bound.as_ref().ok_or_else(|| error!(Mpi, "no MPI_TAG_UB"))?)
         };
@@ -80,37 +87,21 @@ impl Comm {
         Ok(Self { handle, rank, size, largest_tag, same_thread: PhantomData })
     }
 
-    pub(crate) fn handle(&self) -> MPI_Comm {
-        self.handle
-    }
-
     /// Collective.
     pub(crate) fn duplicate(&self) -> Result<Self> {
         Foreign(self.handle, PhantomData).duplicate()
     }
 
-    /// A duplicate for other code to own, on which errors end the job as they usually do. Collective.
-    #[cfg(feature = "rsmpi")]
-    pub(crate) fn export(&self) -> Result<mpi::topology::SimpleCommunicator> {
-        let copy = std::mem::ManuallyDrop::new(self.duplicate()?);
-        // SAFETY: the handle is a live intracommunicator, and nothing else will use or free it.
-        unsafe {
-            mpi!(MPI_Comm_set_errhandler(copy.handle, ffi::RSMPI_ERRORS_ARE_FATAL))?;
-            Ok(mpi::raw::FromRaw::from_raw(copy.handle))
-        }
-    }
-
-    /// The ranks of the same colour, by key and then in their order. Collective.
+    /// As [`Foreign::split`].
     pub(crate) fn split(&self, color: usize, key: usize) -> Result<Self> {
-        // SAFETY: the handle is live, and a colour that is not negative gives a communicator.
-        Self::create(|new| unsafe { mpi!(MPI_Comm_split(self.handle, int(color), int(key), new)) })
+        Foreign(self.handle, PhantomData).split(color, key)
     }
 
     /// The ranks that share memory with this one, in their order. Collective.
     pub(crate) fn split_by_host(&self) -> Result<Self> {
         // SAFETY: the handle is live.
         Self::create(|new| unsafe {
-            let (kind, info) = (ffi::RSMPI_COMM_TYPE_SHARED, ffi::RSMPI_INFO_NULL);
+            let (kind, info) = (constants().MPI_COMM_TYPE_SHARED, constants().MPI_INFO_NULL);
             mpi!(MPI_Comm_split_type(self.handle, kind, 0, info, new))
         })
     }

@@ -3,7 +3,7 @@
 use std::ptr::null_mut;
 use std::sync::RwLockReadGuard;
 
-use super::ffi::int;
+use super::ffi::{constants, int};
 use super::types::byte;
 use super::{Comm, ffi, life};
 
@@ -54,7 +54,7 @@ impl Drop for Detached {
         // SAFETY: MPI is running for all threads, and the messages have no bytes. Nothing else is
         // sent with this tag before all ranks have attached the communicator.
         unsafe {
-            let mut requests = [ffi::RSMPI_REQUEST_NULL; 2];
+            let mut requests = [constants().MPI_REQUEST_NULL; 2];
             ffi::MPI_Irecv(null_mut(), 0, byte(), previous, tag, handle, &mut requests[0]);
             ffi::MPI_Isend(null_mut(), 0, byte(), next, tag, handle, &mut requests[1]);
             requests.iter_mut().for_each(|request| _ = ffi::MPI_Request_free(request));

@@ -13,7 +13,9 @@ static LAUNCHER: OnceLock<UnixStream> = OnceLock::new();
 pub(crate) fn abort_at_exit(socket: UnixStream) {
     LAUNCHER.get_or_init(|| socket);
     os::at_exit(|status| {
-        if status != 0 && !life::has_started() {
+        if let Some(status @ 1..) = status
+            && !life::has_started()
+        {
             life::abort(status);
         }
     });

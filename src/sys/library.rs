@@ -1,9 +1,10 @@
-//! Which MPI this program was built for and has loaded, and the faults of each.
+//! Which MPI this program has loaded, and the faults of each.
 
 use std::ffi::CStr;
 use std::fmt;
 use std::sync::LazyLock;
 
+use super::abi::Abi;
 use super::ffi;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,49 +17,12 @@ pub(crate) enum Vendor {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Library {
+    pub(crate) abi: Abi,
     pub(crate) vendor: Vendor,
     pub(crate) version: [u32; 3],
 }
 
-/// Cargo does not rebuild `mpi-sys` when `MPICC` changes, so compare its header with the shim's.
-const _: () = {
-    // Each is hidden by the constant of the same name in `mpi-sys`, where the header has one.
-    #[allow(dead_code)]
-    const OMPI_MAJOR_VERSION: u32 = 0;
-    #[allow(dead_code)]
-    const MPICH_NUMVERSION: u32 = 0;
-    #[allow(dead_code)]
-    const I_MPI_NUMVERSION: u64 = 0;
-    {
-        use mpi_sys::*;
-        assert!(
-            OMPI_MAJOR_VERSION == ffi::RANKWISE_OPEN_MPI / 10_000
-                && MPICH_NUMVERSION == ffi::RANKWISE_MPICH
-                && I_MPI_NUMVERSION / 100_000 == ffi::RANKWISE_INTEL as u64,
-            "mpi-sys was built for another MPI than the one that MPICC names now: run \
-             `cargo clean -p mpi-sys` (add --release for a release build), or give each MPI its own \
-             CARGO_TARGET_DIR"
-        );
-    }
-};
-
-/// The library whose header was compiled in.
-pub(crate) const fn built() -> Library {
-    match (ffi::RANKWISE_OPEN_MPI, ffi::RANKWISE_INTEL, ffi::RANKWISE_MPICH) {
-        (0, 0, 0) => Library { vendor: Vendor::Other, version: [0; 3] },
-        (0, 0, n) => Library {
-            vendor: Vendor::Mpich,
-            version: [n / 10_000_000, n / 100_000 % 100, n / 1000 % 100],
-        },
-        (0, n, _) => Library { vendor: Vendor::Intel, version: [n / 100, n % 100, 0] },
-        (n, ..) => {
-            Library { vendor: Vendor::OpenMpi, version: [n / 10_000, n / 100 % 100, n % 100] }
-        }
-    }
-}
-
-/// The library that the loader has found. It has the ABI of the one that was built for, or a job
-/// does not start.
+/// The library in this process, which must have been bound.
 #[inline]
 pub(crate) fn loaded() -> Library {
     static LOADED: LazyLock<Library> = LazyLock::new(read_banner);
@@ -78,6 +42,7 @@ fn read_banner() -> Library {
     let digits = digits.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or("");
     let mut numbers = digits.split('.').map(|number| number.parse().unwrap_or(0));
     Library {
+        abi: ffi::abi(),
         vendor: vendor.map_or(Vendor::Other, |(_, vendor)| *vendor),
         version: std::array::from_fn(|_| numbers.next().unwrap_or(0)),
     }
@@ -94,11 +59,8 @@ pub(crate) fn banner() -> String {
 
 /// A library that we do not know is taken for an Open MPI or an MPICH 4, whichever ABI it has.
 impl Library {
-    const fn is_open_mpi(self) -> bool {
-        matches!(
-            (built().vendor, self.vendor),
-            (Vendor::OpenMpi, _) | (Vendor::Other, Vendor::OpenMpi)
-        )
+    pub(crate) const fn is_open_mpi(self) -> bool {
+        matches!(self.abi, Abi::OpenMpi) || matches!(self.vendor, Vendor::OpenMpi)
     }
 
     const fn may_be_mpich_4(self) -> bool {

@@ -13,15 +13,18 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::sync::{Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
-use super::ffi::mpi;
+use super::abi::{Abi, Handle};
+use super::ffi::{constants, mpi};
 use super::{ffi, os, process};
 use crate::base::{Error, Result, error};
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
 static WORLD_RANK: AtomicUsize = AtomicUsize::new(0);
+static WORLD_SIZE: AtomicUsize = AtomicUsize::new(0);
 /// The status with which the job is being aborted, or 0.
 static ABORTING: AtomicU8 = AtomicU8::new(0);
-static ALONE: AtomicBool = AtomicBool::new(false);
+/// Whether MPI has been started here with no launcher, and so has no other process to end.
+static UNLAUNCHED: AtomicBool = AtomicBool::new(false);
 static LAST_PAUSE: OnceLock<Duration> = OnceLock::new();
 /// The thread that started MPI and those that MPI made, if the program had no other then.
 static FIRST_THREADS: OnceLock<Vec<OsString>> = OnceLock::new();
@@ -57,12 +60,21 @@ pub(crate) fn world_rank() -> usize {
     WORLD_RANK.load(Relaxed)
 }
 
-/// Whether the world has no other rank.
-pub(crate) fn is_alone() -> bool {
-    ALONE.load(Relaxed)
+pub(crate) fn world_size() -> usize {
+    WORLD_SIZE.load(Relaxed)
 }
 
-fn ask(question: unsafe extern "C" fn(*mut c_int) -> c_int) -> bool {
+/// Whether the world has no other rank.
+pub(crate) fn is_alone() -> bool {
+    world_size() == 1
+}
+
+/// Lets an abort do without `MPI_Abort`, whose report would repeat ours, if the world has one rank.
+pub(crate) fn expect_no_launcher() {
+    UNLAUNCHED.store(true, Relaxed);
+}
+
+fn ask(question: unsafe fn(*mut c_int) -> c_int) -> bool {
     let mut answer = 0;
     // SAFETY: this gets only MPI's queries of one flag, each at a time when MPI allows it.
     unsafe { question(&mut answer) };
@@ -71,7 +83,7 @@ fn ask(question: unsafe extern "C" fn(*mut c_int) -> c_int) -> bool {
 
 /// Whether MPI has been started, by whichever code. It may have ended since.
 pub(crate) fn has_started() -> bool {
-    ask(ffi::MPI_Initialized)
+    ffi::bind().is_ok_and(|present| present) && ask(ffi::MPI_Initialized)
 }
 
 /// Whether MPI is running, and this is the thread that started it.
@@ -84,7 +96,9 @@ pub(crate) fn allows_threads() -> bool {
     let mut level = 0;
     // SAFETY: MPI is running when it is asked, and any thread may ask this.
     running()
-        && unsafe { ffi::MPI_Query_thread(&mut level) == 0 && level == ffi::RSMPI_THREAD_MULTIPLE }
+        && unsafe {
+            ffi::MPI_Query_thread(&mut level) == 0 && level == constants().MPI_THREAD_MULTIPLE
+        }
 }
 
 /// Whether the program is known to have no thread but the one that started MPI.
@@ -111,7 +125,8 @@ pub(crate) fn initialize(threads: bool, prepare: impl FnOnce() -> Result<()>) ->
     let is_alone = process::threads().len() == 1;
     // SAFETY: MPI has not been started, and `TRIED` lets only one thread get here.
     unsafe {
-        let level = if threads { ffi::RSMPI_THREAD_MULTIPLE } else { ffi::RSMPI_THREAD_FUNNELED };
+        let level =
+            if threads { constants().MPI_THREAD_MULTIPLE } else { constants().MPI_THREAD_FUNNELED };
         mpi!(MPI_Init_thread(null_mut(), null_mut(), level, &mut 0))?;
     }
     if is_alone {
@@ -122,7 +137,7 @@ pub(crate) fn initialize(threads: bool, prepare: impl FnOnce() -> Result<()>) ->
 
 /// Checks that this thread may call MPI, and arranges to learn of finalize, whoever calls it.
 pub(super) fn attach() -> Result<()> {
-    if !has_started() || ask(ffi::MPI_Finalized) {
+    if !ffi::bind()? || !has_started() || ask(ffi::MPI_Finalized) {
         return Err(error!(State, "MPI is not running: it has not been started, or is finalized"));
     }
     if !ask(ffi::MPI_Is_thread_main) {
@@ -135,38 +150,46 @@ pub(super) fn attach() -> Result<()> {
     if running() {
         return Ok(());
     }
-    extern "C" fn copy(
-        _: ffi::MPI_Comm,
-        _: c_int,
-        _: *mut c_void,
-        _: *mut c_void,
-        _: *mut c_void,
-        keep: *mut c_int,
-    ) -> c_int {
-        // SAFETY: MPI passes a flag to set.
-        unsafe { *keep = 0 };
-        0
-    }
-    extern "C" fn delete(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
-        if running() && !ask(ffi::MPI_Is_thread_main) {
-            fail("MPI is being finalized on another thread than the one that started it");
-        }
-        shield(wind_down);
-        0
-    }
+    let (copy, delete) = match ffi::abi() {
+        Abi::Mpich => (no_copy::<c_int> as _, on_finalize::<c_int> as _),
+        Abi::OpenMpi | Abi::Standard => (no_copy::<Handle> as _, on_finalize::<Handle> as _),
+    };
     let (mut key, mut rank, mut size) = (0, 0, 0);
     // SAFETY: MPI is running, this is its thread, and the callbacks have MPI's signatures.
     unsafe {
-        mpi!(MPI_Comm_rank(ffi::RSMPI_COMM_WORLD, &mut rank))?;
-        mpi!(MPI_Comm_size(ffi::RSMPI_COMM_WORLD, &mut size))?;
-        mpi!(MPI_Comm_create_keyval(Some(copy), Some(delete), &mut key, null_mut()))?;
-        mpi!(MPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, null_mut()))?;
+        mpi!(MPI_Comm_rank(constants().MPI_COMM_WORLD, &mut rank))?;
+        mpi!(MPI_Comm_size(constants().MPI_COMM_WORLD, &mut size))?;
+        mpi!(MPI_Comm_create_keyval(copy, delete, &mut key, null_mut()))?;
+        mpi!(MPI_Comm_set_attr(constants().MPI_COMM_SELF, key, null_mut()))?;
         mpi!(MPI_Comm_free_keyval(&mut key))?;
     }
     WORLD_RANK.store(rank as usize, Relaxed);
-    ALONE.store(size == 1, Relaxed);
+    WORLD_SIZE.store(size as usize, Relaxed);
     RUNNING.store(true, Relaxed);
     Ok(())
+}
+
+/// Keeps our attribute off the duplicates of `MPI_COMM_SELF`. `H` is the ABI's handle.
+extern "C" fn no_copy<H>(
+    _: H,
+    _: c_int,
+    _: *mut c_void,
+    _: *mut c_void,
+    _: *mut c_void,
+    keep: *mut c_int,
+) -> c_int {
+    // SAFETY: MPI passes a flag to set.
+    unsafe { *keep = 0 };
+    0
+}
+
+/// `MPI_Finalize` begins by deleting the attributes of `MPI_COMM_SELF`, and so calls this.
+extern "C" fn on_finalize<H>(_: H, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    if running() && !ask(ffi::MPI_Is_thread_main) {
+        fail("MPI is being finalized on another thread than the one that started it");
+    }
+    shield(wind_down);
+    0
 }
 
 /// Runs `hook` just before this thread is done with MPI. Hooks run in the order of their making, and
@@ -249,7 +272,10 @@ pub(crate) fn panicked(payload: &(dyn Any + Send)) -> ! {
 /// Prints this rank and the cause, and ends the whole job.
 #[cold]
 pub(crate) fn fail(cause: impl fmt::Display) -> ! {
-    say(format_args!("failed: {cause}"));
+    let cause = cause.to_string();
+    // An error that all ranks share starts with the rank that had it first.
+    let own = cause.strip_prefix(&format!("rank {}: ", world_rank()));
+    say(format_args!("failed: {}", own.unwrap_or(&cause)));
     abort(1)
 }
 
@@ -292,9 +318,10 @@ pub(crate) fn abort(status: u8) -> ! {
     });
     os::let_output_drain();
     let held = hold().filter(|_| allows_threads());
-    if held.is_some() || is_mpi_thread() {
+    let has_a_job = !(is_alone() && UNLAUNCHED.load(Relaxed));
+    if has_a_job && (held.is_some() || is_mpi_thread()) {
         // SAFETY: MPI is running, and this thread may call it.
-        unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, status.into()) };
+        unsafe { ffi::MPI_Abort(constants().MPI_COMM_WORLD, status.into()) };
     }
     super::hydra::abort(status);
     os::exit_now(status)

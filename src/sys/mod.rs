@@ -3,9 +3,10 @@
 //! Handles are not `Send`, and are made only on a thread that may call MPI.
 #![allow(unsafe_code)]
 
+mod abi;
 mod comm;
 mod detached;
-pub(crate) mod ffi;
+mod ffi;
 #[cfg(feature = "npy")]
 pub(crate) mod file;
 pub(crate) mod hydra;
@@ -15,13 +16,21 @@ mod mapping;
 mod mpi_call;
 pub(crate) mod os;
 pub(crate) mod process;
+#[cfg(feature = "link")]
+pub(crate) mod raw;
 mod reducer;
 mod request;
-pub(crate) mod types;
+#[cfg_attr(feature = "link", path = "symbols/linked.rs")]
+#[cfg_attr(not(feature = "link"), path = "symbols/loaded.rs")]
+pub(crate) mod symbols;
+#[cfg(test)]
+mod tests;
+mod types;
 
 pub(crate) use comm::{Comm, Foreign};
 pub(crate) use detached::Detached;
-pub(crate) use library::{Library, Vendor, loaded};
+pub(crate) use ffi::bind;
+pub(crate) use library::{Vendor, loaded};
 pub(crate) use mapping::Mapping;
 pub(crate) use mpi_call::{MpiCall, ReduceKind};
 pub(crate) use os::Room;

@@ -2,9 +2,9 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::ffi::{MPI_Request, int, mpi};
+use super::ffi::{MPI_Request, constants, int, mpi};
 use super::types::{Derived, byte};
-use super::{Comm, Reducer, ffi};
+use super::{Comm, Reducer};
 use crate::base::Result;
 use crate::data::Byte;
 use crate::op::Operands;
@@ -145,8 +145,7 @@ impl Comm {
                 }
             };
         }
-        // SAFETY: this is a constant.
-        let (in_place, byte) = (unsafe { ffi::RANKWISE_IN_PLACE }.cast_const(), byte());
+        let (in_place, byte) = (constants().MPI_IN_PLACE as isize as *const c_void, byte());
         let holds_all = |all: &[Byte], part: &[Byte]| all.len() == part.len() * self.size;
         match call {
             MpiCall::Barrier => either!(MPI_Barrier | MPI_Ibarrier()),
@@ -224,16 +223,18 @@ impl Comm {
             }
             // SAFETY: the count is the length of the buffer, which the caller keeps alive.
             MpiCall::Send { dest, tag, data, synchronous } => unsafe {
-                let start = if synchronous { ffi::MPI_Issend } else { ffi::MPI_Isend };
                 let (count, request) = (int(data.len()), request.expect("messages are polled"));
-                let code =
-                    start(source(data), count, byte, int(dest), int(tag), self.handle, request);
-                ffi::check("MPI_Isend", code)
+                let (from, dest, tag) = (source(data), int(dest), int(tag));
+                if synchronous {
+                    mpi!(MPI_Issend(from, count, byte, dest, tag, self.handle, request))
+                } else {
+                    mpi!(MPI_Isend(from, count, byte, dest, tag, self.handle, request))
+                }
             },
             // SAFETY: as above.
             MpiCall::Receive { source, tag, data } => unsafe {
                 let (count, request) = (int(data.len()), request.expect("messages are polled"));
-                let from = source.map_or(ffi::RSMPI_ANY_SOURCE, int);
+                let from = source.map_or(constants().MPI_ANY_SOURCE, int);
                 mpi!(MPI_Irecv(target(data), count, byte, from, int(tag), self.handle, request))
             },
         }

@@ -1,8 +1,10 @@
 //! What the operating system allows this process. Only Linux is asked; others allow everything.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, OsStr, c_void};
 use std::fs::DirEntry;
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -14,31 +16,48 @@ pub(super) fn exit_now(status: u8) -> ! {
 }
 
 /// Runs `handler` with the status when this process exits, but not when a fork of it does. Only glibc
-/// tells the status: elsewhere it is given as 0.
-pub(crate) fn at_exit(handler: fn(u8)) {
-    static HANDLER: OnceLock<(fn(u8), u32)> = OnceLock::new();
-    extern "C" fn with_status(status: c_int, _: *mut c_void) {
-        if let Some((handler, _)) = HANDLER.get().filter(|it| it.1 == std::process::id()) {
-            handler(status as u8);
+/// tells the status.
+pub(crate) fn at_exit(handler: fn(Option<u8>)) {
+    struct Handler {
+        run: fn(Option<u8>),
+        process: u32,
+    }
+    static HANDLER: OnceLock<Handler> = OnceLock::new();
+    fn run(status: Option<u8>) {
+        if let Some(handler) = HANDLER.get().filter(|it| it.process == std::process::id()) {
+            (handler.run)(status);
         }
     }
-    HANDLER.get_or_init(|| (handler, std::process::id()));
+    HANDLER.get_or_init(|| Handler { run: handler, process: std::process::id() });
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
         unsafe extern "C" {
-            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+            fn on_exit(handler: extern "C" fn(i32, *mut c_void), data: *mut c_void) -> i32;
+        }
+        extern "C" fn with_status(status: i32, _: *mut c_void) {
+            run(Some(status as u8));
         }
         // SAFETY: the handler has glibc's signature, and does not read its pointer.
-        unsafe { on_exit(with_status, null_mut()) };
-    }
-    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-    {
-        extern "C" fn without_status() {
-            with_status(0, null_mut());
+        if unsafe { on_exit(with_status, null_mut()) } == 0 {
+            return;
         }
-        // SAFETY: the handler has C's signature.
-        unsafe { libc::atexit(without_status) };
     }
+    extern "C" fn without_status() {
+        run(None);
+    }
+    // SAFETY: the handler has C's signature.
+    unsafe { libc::atexit(without_status) };
+}
+
+/// The program or shared library that holds `address`.
+pub(super) fn file_with(address: *const c_void) -> PathBuf {
+    // SAFETY: `dladdr` takes any address, and leaves the name null or points it to a C string.
+    let name = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(address, &mut info);
+        (!info.dli_fname.is_null()).then(|| CStr::from_ptr(info.dli_fname))
+    };
+    OsStr::from_bytes(name.unwrap_or_default().to_bytes()).into()
 }
 
 /// Whether this is the thread that the process began with.

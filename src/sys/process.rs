@@ -1,9 +1,10 @@
 //! This process's variables, sockets, namespace and ancestors. Only Linux is asked; elsewhere it has none.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
 /// The names of this process's threads.
@@ -40,13 +41,29 @@ pub(crate) fn inherited_socket(number: RawFd) -> Option<UnixStream> {
     socket.local_addr().is_ok().then_some(socket)
 }
 
-/// Whether a library is loaded that has `name` in its path.
-pub(crate) fn has_loaded(name: &str) -> bool {
-    is_mapped("/proc/self/maps".into(), name)
+/// The files that are mapped into this process, in the order of their addresses.
+pub(super) fn loaded_files() -> Vec<PathBuf> {
+    mapped_files("/proc/self/maps".into())
 }
 
-fn is_mapped(maps: PathBuf, name: &str) -> bool {
-    fs::read(maps).is_ok_and(|maps| String::from_utf8_lossy(&maps).contains(name))
+/// Whether a library is loaded whose name starts so.
+pub(crate) fn has_loaded(name: &str) -> bool {
+    loaded_files().iter().any(|file| is_named(file, name))
+}
+
+pub(super) fn is_named(file: &Path, start: &str) -> bool {
+    file.file_name().is_some_and(|name| name.as_bytes().starts_with(start.as_bytes()))
+}
+
+fn mapped_files(maps: PathBuf) -> Vec<PathBuf> {
+    let maps = fs::read(maps).unwrap_or_default();
+    let path = |line: &[u8]| {
+        let start = line.iter().position(|&byte| byte == b'/')?;
+        Some(OsStr::from_bytes(&line[start..]).into())
+    };
+    let mut files: Vec<_> = maps.split(|&byte| byte == b'\n').filter_map(path).collect();
+    files.dedup();
+    files
 }
 
 /// Whether this process is in another user namespace than the system's own.
@@ -89,11 +106,15 @@ impl Ancestor {
     }
 
     pub(crate) fn has_loaded(&self, name: &str) -> bool {
-        is_mapped(self.file("maps"), name)
+        mapped_files(self.file("maps")).iter().any(|file| is_named(file, name))
+    }
+
+    pub(crate) fn program(&self) -> Option<PathBuf> {
+        fs::read_link(self.file("exe")).ok()
     }
 
     pub(crate) fn runs_this_program(&self) -> bool {
-        fs::read_link(self.file("exe")).ok() == env::current_exe().ok()
+        self.program() == env::current_exe().ok()
     }
 
     pub(crate) fn is_named(&self, name: &str) -> bool {

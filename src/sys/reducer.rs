@@ -11,7 +11,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::ffi::{MPI_Datatype, MPI_Op, mpi};
+use super::abi::Handle;
+use super::ffi::{MPI_Datatype, MPI_Op, constants, mpi};
 use super::types::Derived;
 use super::{ffi, life, types};
 use crate::base::Result;
@@ -24,7 +25,7 @@ const KEPT: usize = 32;
 /// MPI may hold a lock of its own while it applies an op, so it is not called with this one held.
 struct Registry {
     /// The reductions under way, by the handle of their datatype.
-    busy: FxHashMap<usize, (Derived, *const (dyn Kernel + 'static))>,
+    busy: FxHashMap<MPI_Datatype, (Derived, *const (dyn Kernel + 'static))>,
     /// Datatypes with their sizes, the last used last.
     idle: Vec<(Derived, usize)>,
 }
@@ -67,16 +68,13 @@ impl<'a> Reducer<'a> {
     }
 
     pub(crate) fn builtin(Builtin { op, scalar, size }: Builtin) -> Self {
-        // SAFETY: these are constants.
-        let op = unsafe {
-            match op {
-                BuiltinOp::Sum => ffi::RSMPI_SUM,
-                BuiltinOp::Min => ffi::RSMPI_MIN,
-                BuiltinOp::Max => ffi::RSMPI_MAX,
-                BuiltinOp::And => ffi::RSMPI_BAND,
-                BuiltinOp::Or => ffi::RSMPI_BOR,
-                BuiltinOp::Xor => ffi::RSMPI_BXOR,
-            }
+        let op = match op {
+            BuiltinOp::Sum => constants().MPI_SUM,
+            BuiltinOp::Min => constants().MPI_MIN,
+            BuiltinOp::Max => constants().MPI_MAX,
+            BuiltinOp::And => constants().MPI_BAND,
+            BuiltinOp::Or => constants().MPI_BOR,
+            BuiltinOp::Xor => constants().MPI_BXOR,
         };
         let datatype = types::predefined(scalar, size).expect("a scalar that MPI knows");
         Self { datatype, op, unit: size, is_user: false, kernel: PhantomData }
@@ -94,7 +92,7 @@ impl<'a> Reducer<'a> {
         // reducer, which borrows the kernel.
         let kernel = unsafe { std::mem::transmute::<&dyn Kernel, &'static dyn Kernel>(kernel) };
         let datatype = made.0;
-        registry().busy.insert(datatype.0 as usize, (made, kernel));
+        registry().busy.insert(datatype, (made, kernel));
         Ok(Self { datatype, op, unit: size, is_user: true, kernel: PhantomData })
     }
 
@@ -108,7 +106,7 @@ impl Drop for Reducer<'_> {
         if self.is_user {
             let _surplus = {
                 let Registry { busy, idle } = &mut *registry();
-                let made = busy.remove(&(self.datatype.0 as usize));
+                let made = busy.remove(&self.datatype);
                 idle.extend(made.map(|(made, _)| (made, self.unit)));
                 (idle.len() > KEPT).then(|| idle.remove(0))
             };
@@ -123,9 +121,9 @@ fn ops() -> Result<[MPI_Op; 2]> {
     }
     // SAFETY: the callback has MPI's signature, and the ops are freed once, when nothing uses them.
     unsafe {
-        let mut ops = [ffi::RSMPI_SUM; 2];
+        let mut ops = [constants().MPI_SUM; 2];
         for (commutes, op) in (0..).zip(&mut ops) {
-            mpi!(MPI_Op_create(Some(apply), commutes, op))?;
+            mpi!(MPI_Op_create(apply as *const c_void, commutes, op))?;
         }
         life::free_at_finalize(|| {
             let _idle = std::mem::take(&mut registry().idle);
@@ -143,12 +141,13 @@ unsafe extern "C" fn apply(
     left: *mut c_void,
     right: *mut c_void,
     count: *mut c_int,
-    datatype: *mut MPI_Datatype,
+    datatype: *mut c_void,
 ) {
     // SAFETY: MPI passes `count` elements of `datatype` in two separate buffers. The kernel is
     // alive, as the reduction that uses its reducer is under way.
     life::shield(|| unsafe {
-        let kernel = registry().busy.get(&((*datatype).0 as usize)).map(|(_, kernel)| *kernel);
+        let datatype = Handle::read(datatype, ffi::abi());
+        let kernel = registry().busy.get(&datatype).map(|(_, kernel)| *kernel);
         let kernel = &*kernel.expect("MPI passes the datatype that it was given");
         let len = *count as usize * kernel.size();
         if len > 0 {

@@ -1,9 +1,9 @@
 //! MPI requests, and polling those that borrow their buffers.
 
 use std::cell::{Cell, RefCell};
-use std::mem::MaybeUninit;
 
-use super::ffi::{MPI_Request, MPI_Status, int, mpi};
+use super::abi::RawStatus;
+use super::ffi::{MPI_Request, constants, int, mpi};
 use super::types::byte;
 use super::{Comm, MpiCall, ffi, life};
 
@@ -26,11 +26,11 @@ pub(crate) struct Status {
 }
 
 impl Status {
-    fn of(status: &MPI_Status) -> Self {
+    fn of(status: &RawStatus) -> Self {
         let mut bytes = 0;
         // SAFETY: it only reads the status.
         unsafe { ffi::MPI_Get_count(status, byte(), &mut bytes) };
-        Self { source: status.MPI_SOURCE as usize, bytes: bytes as usize }
+        Self { source: status.source(ffi::abi()) as usize, bytes: bytes as usize }
     }
 }
 
@@ -46,7 +46,7 @@ impl Request {
     pub(crate) unsafe fn start(comm: &Comm, call: MpiCall<'_>) -> Self {
         // SAFETY: the caller keeps the buffers, and vouches for the other ranks.
         unsafe {
-            let mut handle = ffi::RSMPI_REQUEST_NULL;
+            let mut handle = constants().MPI_REQUEST_NULL;
             comm.post(call, Some(&mut handle)).unwrap_or_else(|error| life::fail(error));
             ACTIVE.set(ACTIVE.get() + 1);
             Self(handle)
@@ -56,22 +56,21 @@ impl Request {
     /// Whether MPI has let go of the buffers. Once that is so, drop the request.
     #[inline]
     pub(crate) fn test(&mut self) -> bool {
-        self.test_into(&mut MaybeUninit::zeroed())
+        self.test_into(&mut RawStatus::default())
     }
 
     /// As [`Self::test`] for a receive, and describes its message.
     #[inline]
     pub(crate) fn test_receive(&mut self) -> Option<Status> {
-        let mut status = MaybeUninit::zeroed();
-        // SAFETY: a status is plain integers, which start as zero.
-        self.test_into(&mut status).then(|| Status::of(unsafe { status.assume_init_ref() }))
+        let mut status = RawStatus::default();
+        self.test_into(&mut status).then(|| Status::of(&status))
     }
 
     #[inline]
-    fn test_into(&mut self, status: &mut MaybeUninit<MPI_Status>) -> bool {
+    fn test_into(&mut self, status: &mut RawStatus) -> bool {
         let mut done = 0;
         // SAFETY: the handle is live, or null after an earlier test, which MPI allows.
-        unsafe { mpi!(MPI_Test(&mut self.0, &mut done, status.as_mut_ptr())) }
+        unsafe { mpi!(MPI_Test(&mut self.0, &mut done, status)) }
             .unwrap_or_else(|error| life::fail(error));
         if done != 0 {
             ACTIVE.set(ACTIVE.get() - 1);
@@ -117,13 +116,11 @@ pub(crate) unsafe fn run_all<'a>(
 impl Comm {
     /// The first MPI message with `tag` that waits to be received.
     pub(crate) fn probe(&self, tag: usize) -> Option<Status> {
-        let (mut status, mut found) = (MaybeUninit::zeroed(), 0);
-        // SAFETY: the handle is live, and a status is plain integers.
-        unsafe {
-            let source = ffi::RSMPI_ANY_SOURCE;
-            mpi!(MPI_Iprobe(source, int(tag), self.handle, &mut found, status.as_mut_ptr()))
-                .unwrap_or_else(|error| life::fail(error));
-            (found != 0).then(|| Status::of(status.assume_init_ref()))
-        }
+        let (mut status, mut found) = (RawStatus::default(), 0);
+        let source = constants().MPI_ANY_SOURCE;
+        // SAFETY: the handle is live.
+        unsafe { mpi!(MPI_Iprobe(source, int(tag), self.handle, &mut found, &mut status)) }
+            .unwrap_or_else(|error| life::fail(error));
+        (found != 0).then(|| Status::of(&status))
     }
 }

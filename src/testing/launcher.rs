@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::{env, ffi::OsString, process::Command, sync::LazyLock};
 
-use crate::sys::{Library, Vendor, loaded};
+use crate::startup::load_library;
+use crate::sys::{Vendor, loaded, symbols};
 
 /// The launcher's command, up to `-n`.
 pub(super) fn words() -> Result<Vec<OsString>, String> {
-    static FOUND: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| find(&loaded()));
+    static FOUND: LazyLock<Result<PathBuf, String>> = LazyLock::new(find);
 
     let chosen = env::var_os("RANKWISE_LAUNCHER").unwrap_or_default();
     let words: Vec<_> = chosen.to_string_lossy().split_whitespace().map(OsString::from).collect();
@@ -34,10 +35,12 @@ pub(super) fn defaults() -> impl Iterator<Item = (&'static str, &'static str)> {
 }
 
 /// The first launcher of the library's vendor and version, or failing that of its vendor.
-fn find(library: &Library) -> Result<PathBuf, String> {
+fn find() -> Result<PathBuf, String> {
+    load_library().map_err(|error| error.to_string())?;
+    let library = loaded();
     let release = format!(" {}.{}", library.version[0], library.version[1]);
     let (mut same_vendor, mut others) = (None, Vec::new());
-    for path in candidates(Path::new(env!("RANKWISE_MPICC"))) {
+    for path in candidates(&wrapper()) {
         let Ok(output) = Command::new(&path).arg("--version").output() else { continue };
         let banner = String::from_utf8_lossy(&output.stdout);
         if !suits(&library.vendor, &banner) {
@@ -54,6 +57,16 @@ fn find(library: &Library) -> Result<PathBuf, String> {
              Install it (on Debian, openmpi-bin or mpich), or set RANKWISE_LAUNCHER to its command"
         )
     })
+}
+
+/// The `mpicc` that the program was built with, or where the loaded library would have one.
+fn wrapper() -> PathBuf {
+    if let Some(built) = option_env!("RANKWISE_MPICC").filter(|_| cfg!(feature = "link")) {
+        return built.into();
+    }
+    let library = symbols::file();
+    let mut folders = library.ancestors().map(|prefix| prefix.join("bin"));
+    folders.find(|bin| bin.is_dir()).unwrap_or_default().join("mpicc")
 }
 
 /// Places to look, best first. Debian tells its MPIs apart by a suffix.

@@ -18,7 +18,8 @@ pub fn is_rank() -> bool {
     launch::requested_ranks().is_some()
 }
 
-/// The name and version of the MPI that this process has loaded.
+/// The name and version of the MPI of this process, which is loaded first if need be.
 pub fn library() -> String {
+    crate::startup::load_library().unwrap_or_else(|error| panic!("{error}"));
     crate::sys::library::loaded().to_string()
 }

@@ -76,13 +76,9 @@ fn it_may_refuse_to_start_under_a_rank_of_other_code() {
         std::fs::hard_link(env::current_exe().unwrap(), &other).unwrap();
         let mut child = Command::new(&other);
         child.args(env::args().skip(1)).env(CHILD, "").env("RANKWISE_SINGLETON", "maybe");
-        // SAFETY: this is MPI's one start, and its end.
-        #[allow(unsafe_code)]
-        unsafe {
-            mpi_sys::MPI_Init(std::ptr::null_mut(), std::ptr::null_mut());
-            assert!(!child.status().unwrap().success());
-            mpi_sys::MPI_Finalize();
-        }
+        crate::other_code::start();
+        assert!(!child.status().unwrap().success());
+        crate::other_code::finalize();
         std::fs::remove_file(other).unwrap();
     });
     ended.reports(&["RANKWISE_SINGLETON=\"maybe\" is not understood"]);

@@ -7,6 +7,7 @@ use rankwise::__private::testing::library;
 use rankwise::{Comm, Settings};
 
 use crate::harness::{Ended, Fallible, Job, applies, has, is_open_mpi, job, output_of, stall};
+use crate::other_code;
 use crate::workload::all_kinds;
 
 cases![
@@ -21,8 +22,8 @@ cases![
 ];
 
 pub fn deny_cma() -> String {
-    let helper = concat!(env!("CARGO_MANIFEST_DIR"), "/ci/helper");
-    output_of(&[helper, "deny-cma"]).expect("ci/helper builds deny-cma")
+    let helper = concat!(env!("CARGO_MANIFEST_DIR"), "/ci/helpers/compile");
+    output_of(&[helper, "deny-cma"]).expect("ci/helpers/compile builds deny-cma")
 }
 
 fn denied() -> Job {
@@ -85,13 +86,11 @@ fn the_users_setting_stays() {
 }
 
 /// Runs `program` between other code's `MPI_Init` and `MPI_Finalize`.
-#[allow(unsafe_code)]
 fn under_other_code(job: Job, program: impl FnOnce(&Comm) -> Fallible) -> Ended {
-    // SAFETY: MPI starts once, the handle is MPI's own, and it ends on the same thread.
-    job.main(|| unsafe {
-        assert_eq!(mpi_sys::MPI_Init(null_mut(), null_mut()), 0);
-        program(&Comm::from_raw(mpi_sys::RSMPI_COMM_WORLD).unwrap()).unwrap();
-        assert_eq!(mpi_sys::MPI_Finalize(), 0);
+    job.main(|| {
+        other_code::start();
+        program(&other_code::world()).unwrap();
+        other_code::finalize();
     })
 }
 

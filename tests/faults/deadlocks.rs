@@ -8,6 +8,7 @@ use rankwise::{Comm, Halo, Result};
 
 use crate::hangs::{on_every_route, on_one_host};
 use crate::harness::{Fallible, PATHS, job};
+use crate::other_code::{self, finalize};
 
 cases![
     messages_in_a_cycle,
@@ -167,24 +168,9 @@ fn an_error_that_is_held() {
 }
 
 /// Starts MPI as other code does, and adopts the parts of the world that each list of `colors` makes.
-#[allow(unsafe_code)]
 fn adopt<const N: usize>(colors: [[i32; 3]; N]) -> [Comm; N] {
-    // SAFETY: MPI starts once, and all communicators are live.
-    unsafe {
-        let (world, mut part, mut rank) = (mpi_sys::RSMPI_COMM_WORLD, mpi_sys::RSMPI_COMM_NULL, 0);
-        mpi_sys::MPI_Init(std::ptr::null_mut(), std::ptr::null_mut());
-        mpi_sys::MPI_Comm_rank(world, &mut rank);
-        colors.map(|colors| {
-            mpi_sys::MPI_Comm_split(world, colors[rank as usize], 0, &mut part);
-            Comm::from_raw(part).unwrap()
-        })
-    }
-}
-
-#[allow(unsafe_code)]
-fn finalize() {
-    // SAFETY: `adopt` has started MPI.
-    unsafe { mpi_sys::MPI_Finalize() };
+    other_code::start();
+    colors.map(|colors| other_code::part(&colors))
 }
 
 /// Pairs are adopted before the world is, so they have no messages in common with it.

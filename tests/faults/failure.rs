@@ -11,6 +11,7 @@ use crate::harness::{Fallible, job, paths, stall};
 cases![
     an_error_with_sources,
     an_error_that_run_returns,
+    an_error_without_a_launcher,
     a_panic,
     a_panic_in_an_op,
     agree,
@@ -68,6 +69,16 @@ fn an_agreed_error_is_printed_once_with_its_causes() {
     });
     ended.fails(&["setting up: rank 2: reading the mesh: the disk is gone"]);
     ended.check("one message", |job| job.stderr.matches("the disk is gone").count() == 1);
+}
+
+fn an_error_without_a_launcher() {
+    let own = job(1).without_launcher().run(|_| Err("no mesh".into()));
+    let agreed = job(1).without_launcher().run(|world| Ok(world.agree(Err("no mesh"))?));
+    for ended in [own, agreed] {
+        ended.check("one line, and status 1", |job| {
+            job.stderr == "rankwise: rank 0 failed: no mesh\n" && job.status.code() == Some(1)
+        });
+    }
 }
 
 fn a_panic() {

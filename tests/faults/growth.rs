@@ -130,8 +130,8 @@ fn set_up_waits_and_short_calls() {
             let mut array = ndarray::Array2::<f64>::zeros((4, 4));
             world.balanced_grid()?.halo(&array, rankwise::Halo::new(1))?.exchange(&mut array)?;
         }
-        // SAFETY: it is a live communicator.
-        Ok(unsafe { Comm::from_raw(world.split_by(Some(0), 0)?.unwrap().as_raw()?) }?.barrier()?)
+        world.split_by(Some(0), 0)?;
+        Ok(crate::other_code::world().barrier()?)
     };
     count(program, |ranks, log| [3 * log, 400 * log + 10 * ranks, 20_000 * log + 12_000 * ranks]);
 }

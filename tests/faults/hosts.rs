@@ -8,6 +8,7 @@ use rankwise::{Comm, op::Sum};
 use crate::floods::{await_file, signal_file};
 use crate::harness::{CLUSTER, Fallible, Job, has, is_intel, job, output_of, stall};
 use crate::mismatch::checked_on_every_path;
+use crate::other_code;
 
 cases![
     mismatches_in_checked_mode,
@@ -93,20 +94,19 @@ fn a_cut_link() {
 }
 
 /// The sender knows nothing of other code, and has no connection on which the receiver's notice could lie.
-#[allow(unsafe_code)]
 fn a_first_send_to_a_rank_in_other_code() {
+    other_code::load();
     if has_hosts() {
         finishes(on_hosts("1,2,3,4,5,6", &[]).within(40), |world| {
             let mut request = None;
             if world.rank() == 2 {
-                world.as_raw()?;
+                other_code::show_itself();
                 request = Some(world.start_receive(5, 0, vec![0; 100_000])?);
             } else if world.rank() == 5 {
                 thread::sleep(Duration::from_millis(300));
                 world.send(2, 0, &vec![7; 100_000])?;
             }
-            // SAFETY: the handle is live, and all ranks make this call.
-            unsafe { mpi_sys::MPI_Barrier(world.as_raw()?) };
+            other_code::barrier();
             let received = request.map(|request| request.wait()).transpose()?;
             assert!(received.is_none_or(|values| values == vec![7; 100_000]));
             Ok(())
@@ -115,8 +115,8 @@ fn a_first_send_to_a_rank_in_other_code() {
 }
 
 /// Rank 2's packet lies unfinished in the sender's first slot, and the receiver's notice in the next.
-#[allow(unsafe_code)]
 fn a_notice_behind_a_busy_sender() {
+    other_code::load();
     if has_hosts() {
         finishes(on_hosts("1,2,3", &[]).within(30), |world| {
             let (file, mut request) = (signal_file(world)?, None);
@@ -127,7 +127,7 @@ fn a_notice_behind_a_busy_sender() {
                 assert!(world.receive::<i32>(2, 0)? == vec![7; 17_000]);
             } else if world.rank() == 1 {
                 thread::sleep(Duration::from_millis(200));
-                world.as_raw()?;
+                other_code::show_itself();
                 request = Some(world.start_receive(0, 0, vec![0; 100_000])?);
             } else {
                 thread::sleep(Duration::from_millis(100));
@@ -135,8 +135,7 @@ fn a_notice_behind_a_busy_sender() {
                 await_file(&file);
                 send.wait()?;
             }
-            // SAFETY: the handle is live, and all ranks make this call.
-            unsafe { mpi_sys::MPI_Barrier(world.as_raw()?) };
+            other_code::barrier();
             let received = request.map(|request| request.wait()).transpose()?;
             assert!(received.is_none_or(|values| values == vec![7; 100_000]));
             Ok(())

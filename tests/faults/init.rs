@@ -13,6 +13,7 @@ cases![
     every_call_gives_the_same_world,
     a_rank_that_fails_ends_the_job,
     a_rank_that_leaves_early_is_named,
+    an_exit_whose_status_is_not_known,
     abort_sets_the_status,
     an_abort_outlasts_a_success,
     an_exit_inside_run,
@@ -74,6 +75,26 @@ fn a_rank_that_leaves_early_is_named() {
         Ok(if world.rank() == 0 { world.barrier() } else { Ok(()) }?)
     });
     ended.fails(&["barrier at", "rank 1, which has come to the end of the program"]);
+}
+
+/// As on musl and macOS, which lack `on_exit`.
+fn an_exit_whose_status_is_not_known() {
+    let mock = || crate::mpicc::compile_library("int on_exit(void) { return -1; }");
+    let job = || {
+        let job = job(3).with(|launch| launch.env("MOCK", mock()));
+        job.after("export LD_PRELOAD=\"$LD_PRELOAD $MOCK\"")
+    };
+    job().anyhow(|| Ok(rankwise::init()?.barrier()?)).is_silent();
+    let ended = job().anyhow(|| {
+        let world = rankwise::init()?;
+        match world.rank() {
+            0 => thread::sleep(Duration::from_secs(6)),
+            1 => process::exit(3),
+            _ => {}
+        }
+        Ok(world.barrier()?)
+    });
+    ended.fails(&["on rank 1: it is exiting", "rank 1, which has come to the end of the program"]);
 }
 
 fn abort_sets_the_status() {

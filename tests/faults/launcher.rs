@@ -8,6 +8,8 @@ use crate::workload::all_kinds;
 
 cases![the_other_launcher, the_other_library, another_library_of_the_same_abi, one_rank_is_legal];
 
+const IS_LINKED: bool = cfg!(feature = "link");
+
 /// The other MPI's suffix on Debian, its name, and its library.
 fn other() -> (&'static str, &'static str, &'static str) {
     match is_open_mpi() {
@@ -26,12 +28,14 @@ fn alone(world: &Comm) -> Fallible {
     Ok(())
 }
 
+/// Without `link`, it takes `RANKWISE_MPI` to get the wrong library.
 fn the_other_launcher() {
-    if has_the_other() {
+    if has("ci/with", || IS_LINKED || std::env::var_os("RANKWISE_MPI").is_some()) && has_the_other()
+    {
         let (suffix, name, _) = other();
         let job = job(2).env("HYDRA_IFACE", "lo").env("OMPI_MCA_oob_tcp_if_include", "lo");
         job.with(|launch| launch.launcher([format!("mpiexec.{suffix}")])).run(|_| Ok(())).fails(&[
-            &format!("built for {}", library()),
+            &format!("{} {}", if IS_LINKED { "built for" } else { "has loaded" }, library()),
             name,
             "use the launcher of",
         ]);
@@ -39,7 +43,7 @@ fn the_other_launcher() {
 }
 
 fn the_other_library() {
-    if has_the_other() {
+    if applies("the feature link", || IS_LINKED) && has_the_other() {
         // Intel's header does not have the last part of its version.
         let ((_, name, file), own) = (other(), library());
         let own = own.rsplit_once('.').unwrap().0;
@@ -53,8 +57,8 @@ fn the_other_library() {
 
 /// As when a cluster binds its own MPI into a container. `ci/with` has put the usual one on the path.
 fn another_library_of_the_same_abi() {
-    if !applies("MPICH 5, which lies outside the system's folders", || {
-        library().starts_with("MPICH 5")
+    if !applies("to be linked with MPICH 5, which lies outside the system's folders", || {
+        IS_LINKED && library().starts_with("MPICH 5")
     }) {
         return;
     }

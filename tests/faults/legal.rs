@@ -140,19 +140,15 @@ fn calls_from_a_thread_local_destructor() {
         }
     }
     impl Drop for Host {
-        #[allow(unsafe_code)]
         fn drop(&mut self) {
             self.gather();
-            // SAFETY: MPI is running, and this is its thread.
-            unsafe { mpi_sys::MPI_Finalize() };
+            crate::other_code::finalize();
         }
     }
     thread_local!(static HOST: std::cell::OnceCell<Host> = const { std::cell::OnceCell::new() });
-    #[allow(unsafe_code)]
-    // SAFETY: MPI starts once, and the world is live from then on.
-    let start = || unsafe {
-        mpi_sys::MPI_Init(std::ptr::null_mut(), std::ptr::null_mut());
-        Host(Comm::from_raw(mpi_sys::RSMPI_COMM_WORLD).unwrap())
+    let start = || {
+        crate::other_code::start();
+        Host(crate::other_code::world())
     };
     let host = move || HOST.with(|host| host.get_or_init(start).gather());
     job(2).within(15).main(|| std::thread::spawn(host).join().unwrap()).is_silent();

@@ -5,15 +5,16 @@
 
 /// The list of a module's cases.
 macro_rules! cases {
-    ($($case:ident),+ $(,)?) => {
+    ($($(#[$when:meta])* $case:ident),+ $(,)?) => {
         pub const CASES: &[(&str, fn())] =
-            &[$((concat!(module_path!(), "::", stringify!($case)), $case)),+];
+            &[$($(#[$when])* (concat!(module_path!(), "::", stringify!($case)), $case)),+];
     };
 }
 
 mod bug_classes;
 mod child;
 mod container;
+mod coupled;
 mod deadlocks;
 mod failure;
 #[cfg(feature = "npy")]
@@ -30,13 +31,18 @@ mod legal;
 mod many_requests;
 mod messages;
 mod mismatch;
+#[path = "../support/mpicc.rs"]
+mod mpicc;
 mod no_memory;
 mod one_sided;
+mod other_code;
 #[cfg(feature = "ndarray")]
 mod plans;
 mod profile;
 mod routes;
 mod scope;
+#[cfg(not(feature = "link"))]
+mod search;
 mod settings;
 mod shared_memory;
 mod slurm;
@@ -54,6 +60,7 @@ fn main() -> ExitCode {
         bug_classes::CASES,
         child::CASES,
         container::CASES,
+        coupled::CASES,
         deadlocks::CASES,
         failure::CASES,
         #[cfg(feature = "npy")]
@@ -76,6 +83,8 @@ fn main() -> ExitCode {
         profile::CASES,
         routes::CASES,
         scope::CASES,
+        #[cfg(not(feature = "link"))]
+        search::CASES,
         settings::CASES,
         shared_memory::CASES,
         slurm::CASES,

@@ -6,6 +6,7 @@ use rankwise::op::{self, Max, Sum};
 use rankwise::{Comm, ErrorKind};
 
 use crate::harness::{Fallible, job, paths};
+use crate::other_code;
 
 cases![
     on_the_node_path_unchecked,
@@ -145,7 +146,7 @@ fn communicators_in_opposite_orders() {
 /// No data may reach MPI before its call is compared, also where other code could block in MPI.
 fn before_a_long_call_beside_other_code() {
     let ended = job(2).within(20).run(|world| {
-        world.as_raw()?;
+        other_code::show_itself();
         std::thread::sleep(std::time::Duration::from_millis(300) * world.rank() as u32);
         let short = world.start_all_reduce(vec![0_u8; 8 + world.rank()], Sum)?;
         let long = world.start_all_reduce(vec![1.0; 1 << 20], Sum)?;

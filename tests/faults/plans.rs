@@ -9,6 +9,7 @@ use rankwise::op::Sum;
 use rankwise::{Comm, Halo, HaloPlan, Settings};
 
 use crate::harness::{PATHS, job, succeeded};
+use crate::other_code;
 
 cases![
     a_neighbour_has_gone,
@@ -106,7 +107,7 @@ fn slots_are_used_again_and_messages_when_none_is_left() {
 
 fn a_refusal_is_no_more_than_an_error() {
     let ended = job(2).within(15).envs(PATHS[2]).checked().run(|world| {
-        world.as_raw()?;
+        other_code::show_itself();
         let (mut plan, mut ghosts) = (world.ghosts::<u64>(900, &Vec::from_iter(0..900))?, [0; 900]);
         thread::sleep(Duration::from_millis(if world.rank() == 0 { 100 } else { 0 }));
         let error = plan.forward(&vec![1; 899 + world.rank()], &mut ghosts).unwrap_err();

@@ -8,6 +8,7 @@ use rankwise::{Comm, op::Sum};
 use serde_json::Value;
 
 use crate::harness::{Fallible, job, succeeded};
+use crate::other_code;
 
 cases![
     the_table,
@@ -149,7 +150,7 @@ fn the_trace_of_all_ranks_is_bounded() {
 fn a_long_lane_beside_other_code() {
     let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.long", process::id()));
     let ended = job(2).within(30).env("RANKWISE_TRACE", &file).run(|world| {
-        world.as_raw()?;
+        other_code::show_itself();
         if world.rank() == 0 {
             let request = world.start_receive(1, 0, vec![0])?;
             world.barrier().and(request.wait())?;

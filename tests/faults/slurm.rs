@@ -9,6 +9,8 @@ use crate::workload::all_kinds;
 cases![
     with_the_right_plugin,
     with_the_wrong_plugin,
+    #[cfg(not(feature = "link"))]
+    with_a_module,
     a_task_farm,
     in_a_batch_script,
     in_an_interactive_shell,
@@ -50,6 +52,24 @@ fn with_the_right_plugin() {
                 },
             )
             .fails(&["rank 1 failed: no mesh"]);
+    }
+}
+
+#[cfg(not(feature = "link"))]
+fn with_a_module() {
+    use rankwise::__private::testing::Launch;
+
+    use crate::search::{UNAIDED, module, own, report, shows};
+    if has_slurm() {
+        // A rank must not load MPI to learn the plugin.
+        let job = |script: &str| {
+            let words =
+                |launch: Launch| launch.launcher([SLURM, "srun", "--overcommit", plugins()[0]]);
+            job(2).with(words).env("MODULE", module("slurm")).after(&format!("{UNAIDED}; {script}"))
+        };
+        shows(&report(job("export LD_LIBRARY_PATH=$MODULE/lib"), 2), &own(), "LD_LIBRARY_PATH");
+        shows(&report(job("PATH=$MODULE/bin:$PATH"), 2), &own(), "the mpiexec in PATH");
+        job(":").run(|_| Ok(())).fails(&["nothing tells which of", "load a module"]);
     }
 }
 

@@ -7,9 +7,11 @@ import sys
 from mpi4py import MPI
 
 library = ctypes.CDLL(sys.argv[1])
-handle = ctypes.c_int if MPI._sizeof(MPI.Comm) == 4 else ctypes.c_void_p
-library.sum_from_c.argtypes = [handle, ctypes.c_double]
-library.sum_from_c.restype = ctypes.c_double
+has_raw_handles = hasattr(library, "sum_from_c")
+if has_raw_handles:
+    handle = ctypes.c_int if MPI._sizeof(MPI.Comm) == 4 else ctypes.c_void_p
+    library.sum_from_c.argtypes = [handle, ctypes.c_double]
+    library.sum_from_c.restype = ctypes.c_double
 library.sum_from_fortran.argtypes = [ctypes.c_int, ctypes.c_double]
 library.sum_from_fortran.restype = ctypes.c_double
 
@@ -18,7 +20,7 @@ own = world.rank + 0.5
 half = world.Split(world.rank % 2)
 for comm in [half, world, half]:
     expected = comm.allreduce(own)
-    assert library.sum_from_c(comm.handle, own) == expected
+    assert not has_raw_handles or library.sum_from_c(comm.handle, own) == expected
     assert library.sum_from_fortran(comm.py2f(), own) == expected
 assert math.isnan(library.sum_from_fortran(MPI.COMM_NULL.py2f(), own))
 half.Free()

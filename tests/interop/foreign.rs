@@ -1,13 +1,13 @@
 //! C and Python programs that call the Rust library in `library.rs`.
 
 use std::env::{self, consts::DLL_EXTENSION};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{fs, process::Command};
 
 use rankwise::__private::testing::Launch;
 
-use crate::{cargo, succeeds_silently};
+use crate::{cargo, mpicc, succeeds_silently};
 
 const RANKS: usize = 3;
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop");
@@ -17,6 +17,8 @@ fn library() -> PathBuf {
 }
 
 fn all_ranks_finish(job: Launch) {
+    // The host's MPI counts, whatever this says.
+    let job = job.env("RANKWISE_MPI", "/no/such");
     for check in ["0", "1"] {
         let output = succeeds_silently(job.clone().env("RANKWISE_CHECK", check));
         let done = |rank| output.contains(&format!("rank {rank} is done"));
@@ -26,11 +28,8 @@ fn all_ranks_finish(job: Launch) {
 
 #[test]
 fn c_passes_its_communicator_and_borrows_our_handles() {
-    let (library, program) = (library(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("caller"));
-    let mut compile = Command::new(env!("RANKWISE_MPICC"));
-    compile.arg(format!("{HERE}/caller.c")).arg(&library).arg("-o").arg(&program);
-    let output = compile.output().expect("the MPI's C compiler runs");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let raw = if cfg!(feature = "link") { "-DRAW_HANDLES" } else { "-URAW_HANDLES" };
+    let program = mpicc::compile(include_str!("caller.c"), &[raw.as_ref(), library().as_ref()]);
     all_ranks_finish(Launch::program(program, RANKS));
 }
 
@@ -45,9 +44,12 @@ fn mpi4py_passes_its_communicator() {
         return io::stderr().write_all(line).unwrap();
     }
     // mpi4py must load the same MPI as this process has.
+    rankwise::__private::testing::library();
     let maps = fs::read_to_string("/proc/self/maps").unwrap();
     let mut files = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
-    let mpi = files.find(|file| file.contains("/libmpi.so") || file.contains("/libmpich.so"));
+    let mpi = files.find(|file| {
+        ["/libmpi.so", "/libmpich.so", "/libmpi_abi.so"].iter().any(|it| file.contains(it))
+    });
     let mpi = mpi.expect("an MPI library is loaded");
     let mut job = Launch::program(python, RANKS).env("MPI4PY_LIBMPI", mpi);
     if mpi.contains("/libmpich.so") {

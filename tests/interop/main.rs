@@ -3,12 +3,18 @@
 #[path = "../support/cargo.rs"]
 mod cargo;
 mod foreign;
+#[path = "../support/mpicc.rs"]
+#[expect(dead_code, reason = "these tests compile no library")]
+mod mpicc;
 #[cfg(feature = "rsmpi")]
 mod offload;
+#[cfg(feature = "rsmpi")]
 mod progress;
 #[cfg(feature = "rsmpi")]
 mod rsmpi;
 mod skip_comparison;
+#[cfg(feature = "rsmpi")]
+mod spawn;
 mod threads;
 
 use rankwise::__private::testing::{Launch, Outcome};

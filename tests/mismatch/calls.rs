@@ -146,7 +146,7 @@ where
         #[cfg(feature = "serde")] "all_gather_objects", 0, comm.all_gather_objects(&"x".repeat(len));
         #[cfg(feature = "serde")] "scatter_objects", ROOT | SHARED, comm.scatter_objects(root, Some(&vec!["x".repeat(len); comm.size() + excess]));
         #[cfg(feature = "serde")] "all_to_all_objects", SHARED, comm.all_to_all_objects(&vec!["x".repeat(len); comm.size() + excess]);
-        // A request owns its buffer, so only ci/memcheck sees a write past it.
+        // A request owns its buffer, so only AddressSanitizer sees a write past it.
         "plan_all_reduce", SAME | OP, comm.plan_all_reduce(b.input.lend(len).to_vec(), op);
         "start_all_reduce", SAME | OP, wait(comm.start_all_reduce(b.input.lend(len).to_vec(), op));
         "start_reduce", SAME | OP | ROOT, wait(comm.start_reduce(root, b.input.lend(len).to_vec(), op));

@@ -8,6 +8,7 @@ use serde_json::Value;
 /// The file of the crate `name` that has this `extension`, once `target` is up to date.
 pub fn artifact(target: [&str; 2], name: &str, extension: &str) -> PathBuf {
     let features = [
+        ("link", cfg!(feature = "link")),
         ("ndarray", cfg!(feature = "ndarray")),
         ("serde", cfg!(feature = "serde")),
         ("bytemuck", cfg!(feature = "bytemuck")),
@@ -16,7 +17,12 @@ pub fn artifact(target: [&str; 2], name: &str, extension: &str) -> PathBuf {
     ];
     let output = Command::new(env!("CARGO"))
         .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .args(["build", "--frozen", "--message-format=json-render-diagnostics"])
+        .args([
+            "build",
+            "--frozen",
+            "--no-default-features",
+            "--message-format=json-render-diagnostics",
+        ])
         .args(target)
         .args(features.iter().filter(|(_, on)| *on).flat_map(|(name, _)| ["--features", name]))
         .args((!cfg!(debug_assertions)).then_some("--release"))

@@ -9,19 +9,20 @@ const INSTALL_MPI: &str = "\
 Install Open MPI or MPICH with its headers:
   Debian, Ubuntu: apt install libopenmpi-dev openmpi-bin (or libmpich-dev mpich)
   Fedora: dnf install openmpi-devel (or mpich-devel), then `module load mpi`
-To use an MPI that is installed elsewhere, set MPICC to the path of its mpicc.";
+To use an MPI that is installed elsewhere, set MPICC to the path of its mpicc.
+To build without one, give rankwise `default-features = false`.";
 
 const INSTALL_CLANG: &str = "\
 Install it:
   Debian, Ubuntu: apt install libclang-dev
   Fedora: dnf install clang-devel
-To use one that is installed elsewhere, set LIBCLANG_PATH to the directory that holds it.";
+To use one that is installed elsewhere, set LIBCLANG_PATH to the directory that holds it.
+To build without it, give rankwise `default-features = false`.";
 
 /// Variables with which the probe picks an MPI before it looks at `MPICC`.
 const BEFORE_MPICC: [&str; 2] = ["MPI_PKG_CONFIG", "CRAY_MPICH_DIR"];
 
-fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
+pub fn check() {
     for name in ["MPICC", "LIBCLANG_PATH", "DOCS_RS"].iter().chain(&BEFORE_MPICC) {
         println!("cargo::rerun-if-env-changed={name}");
     }

@@ -1,4 +1,4 @@
-//! A stranger's program, which ci/package builds outside the checkout.
+//! A stranger's program, which ci/helpers/package builds outside the checkout.
 #![forbid(unsafe_code)]
 
 use rankwise::op::{self, Sum};

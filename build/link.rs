@@ -1,4 +1,4 @@
-//! Finds the MPI library, and compiles and binds the shim for what `mpi-sys` lacks.
+//! Finds the MPI that `mpi-sys` links, reads its version, and makes binaries remember its folder.
 
 use std::env;
 use std::error::Error;
@@ -9,18 +9,19 @@ use build_probe_mpi::Library;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-fn main() {
-    if let Err(error) = build() {
-        println!("cargo::error={}", error.to_string().replace('\n', " "));
-    }
-}
-
-fn build() -> Result<()> {
+pub fn build() -> Result<()> {
     for variable in ["MPICC", "MPI_PKG_CONFIG", "CRAY_MPICH_DIR", "RANKWISE_PIN_MPI"] {
         println!("cargo::rerun-if-env-changed={variable}");
     }
-    println!("cargo::rerun-if-changed=src/sys/shim.c");
-    println!("cargo::rerun-if-changed=src/sys/shim.h");
+    let is_set = |variable: &&str| env::var_os(variable).is_some();
+    if let Some(winner) = ["MPI_PKG_CONFIG", "CRAY_MPICH_DIR"].into_iter().find(is_set)
+        && is_set(&"MPICC")
+    {
+        println!(
+            "cargo::warning=MPICC is ignored, because mpi-sys takes the MPI of {winner} first. To use \
+             MPICC, unset {winner} and run `cargo clean -p mpi-sys`."
+        );
+    }
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let mpi = build_probe_mpi::probe()
         .map_err(|_| "no MPI found: install libopenmpi-dev or libmpich-dev, or set MPICC")?;
@@ -28,19 +29,7 @@ fn build() -> Result<()> {
     let wrapper = mpi.mpicc.as_deref().and_then(locate).unwrap_or_default();
     println!("cargo::rustc-env=RANKWISE_MPICC={}", wrapper.display());
 
-    let mut shim = cc::Build::new();
-    if let Some(mpicc) = &mpi.mpicc {
-        shim.compiler(mpicc);
-    }
-    shim.includes(&mpi.include_paths).file("src/sys/shim.c").try_compile("rankwise_shim")?;
-
-    bindgen::builder()
-        .header("src/sys/shim.h")
-        .clang_args(mpi.include_paths.iter().map(|dir| format!("-I{}", dir.display())))
-        .allowlist_item("(rankwise|RANKWISE)_.*")
-        .allowlist_recursively(false)
-        .generate()?
-        .write_to_file(out.join("shim.rs"))?;
+    fs::write(out.join("header.rs"), header(&mpi)?)?;
 
     let pin = match env::var("RANKWISE_PIN_MPI").unwrap_or_default().trim().to_lowercase().as_str()
     {
@@ -58,6 +47,19 @@ fn build() -> Result<()> {
     }
 }
 
+/// The last line of `header.h`, with the values of this MPI.
+fn header(mpi: &Library) -> Result<String> {
+    let mut preprocessor = cc::Build::new();
+    if let Some(mpicc) = &mpi.mpicc {
+        preprocessor.compiler(mpicc);
+    }
+    // Without `-P`, a compiler breaks the line wherever a macro comes from a system header.
+    let text =
+        preprocessor.includes(&mpi.include_paths).flag("-P").file("build/header.h").try_expand()?;
+    let text = String::from_utf8_lossy(&text);
+    Ok(text[text.rfind("Header {").ok_or("the C preprocessor gave no output")?..].into())
+}
+
 /// The absolute path of a program. Links stay unresolved, as wrappers act on their own name.
 fn locate(program: &str) -> Option<PathBuf> {
     if program.contains('/') {
@@ -69,9 +71,16 @@ fn locate(program: &str) -> Option<PathBuf> {
 /// Where the MPI's main shared library lies, if the loader does not look there by itself.
 fn private_directory(mpi: &Library) -> Option<&PathBuf> {
     let name = mpi.libs.iter().find(|name| matches!(name.as_str(), "mpi" | "mpich"))?;
-    let has_it = |directory: &&PathBuf| directory.join(format!("lib{name}.so")).is_file();
-    let system = ["/usr/lib", "/usr/lib64", "/lib", "/lib64"];
-    mpi.lib_paths.iter().find(has_it).filter(|it| !system.iter().any(|dir| it.starts_with(dir)))
+    let file_in = |directory: &PathBuf| directory.join(format!("lib{name}.so")).canonicalize().ok();
+    let (directory, file) = mpi.lib_paths.iter().find_map(|it| Some((it, file_in(it)?)))?;
+    (!is_the_systems(file.parent()?)).then_some(directory)
+}
+
+/// The loader looks in these and in Debian's folder for the architecture, but no deeper.
+fn is_the_systems(directory: &Path) -> bool {
+    let is_for_an_architecture = directory.to_string_lossy().ends_with("-linux-gnu");
+    let top = if is_for_an_architecture { directory.parent() } else { Some(directory) };
+    ["/usr/lib", "/usr/lib64", "/lib", "/lib64"].iter().any(|it| top == Some(Path::new(it)))
 }
 
 /// Makes every dependent binary look for libraries in `directory`, after `LD_LIBRARY_PATH`.

@@ -1,0 +1,105 @@
+//! Handles in the types of `mpi-sys`, which other code lends and borrows.
+
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::mem::transmute_copy;
+use std::sync::{Mutex, PoisonError};
+
+use super::abi::Handle;
+use super::ffi::{MPI_Aint, int, mpi};
+use super::types::{Derived, predefined};
+use super::{Comm, Foreign, life, symbols};
+use crate::base::Result;
+use crate::data::{Datatype, Layout, Scalar, Shape};
+
+impl Foreign<'_> {
+    /// # Safety
+    ///
+    /// As for [`Self::new`].
+    pub(crate) unsafe fn from_raw(handle: mpi_sys::MPI_Comm) -> Result<Self> {
+        // SAFETY: `mpi-sys` has the linked ABI's handles, and the caller vouches for this one.
+        unsafe { Self::new(Handle::read((&raw const handle).cast(), symbols::ABI)) }
+    }
+}
+
+impl Comm {
+    pub(crate) fn as_raw(&self) -> mpi_sys::MPI_Comm {
+        // SAFETY: C's handle lies in the first bytes of ours.
+        unsafe { transmute_copy(&self.handle) }
+    }
+
+    /// A duplicate for other code to own, on which errors end the job as they usually do. Collective.
+    #[cfg(feature = "rsmpi")]
+    pub(crate) fn export(&self) -> Result<mpi::topology::SimpleCommunicator> {
+        let copy = std::mem::ManuallyDrop::new(self.duplicate()?);
+        let fatal = super::ffi::constants().MPI_ERRORS_ARE_FATAL;
+        // SAFETY: the handle is a live intracommunicator, and nothing else will use or free it.
+        unsafe {
+            mpi!(MPI_Comm_set_errhandler(copy.handle, fatal))?;
+            Ok(mpi::raw::FromRaw::from_raw(copy.as_raw()))
+        }
+    }
+}
+
+fn datatype(handle: Handle) -> mpi_sys::MPI_Datatype {
+    // SAFETY: C's handle lies in the first bytes of ours.
+    unsafe { transmute_copy(&handle) }
+}
+
+impl Derived {
+    fn joined(parts: &[(usize, Self)]) -> Result<Self> {
+        let ones = vec![1; parts.len()];
+        let offsets: Vec<_> = parts.iter().map(|(offset, _)| *offset as MPI_Aint).collect();
+        let types: Vec<_> = parts.iter().map(|(_, part)| datatype(part.0)).collect();
+        let (count, ones, offsets) = (int(parts.len()), ones.as_ptr(), offsets.as_ptr());
+        // SAFETY: the three lists have `count` entries, and the types are live and have C's size.
+        Self::create(|new| unsafe {
+            mpi!(MPI_Type_create_struct(count, ones, offsets, types.as_ptr().cast(), new))
+        })
+    }
+
+    fn of(layout: &Layout) -> Result<Self> {
+        let scalar = |scalar| match predefined(scalar, layout.size) {
+            Some(handle) => Self::repeated(1, handle),
+            None => Self::bytes(layout.size),
+        };
+        match layout.shape {
+            _ if layout.size == 0 => Self::bytes(0),
+            Shape::Scalar(kind) => scalar(kind),
+            Shape::Enum(_) => scalar(Scalar::Signed),
+            Shape::Variants(..) => Self::bytes(layout.size),
+            Shape::Array(item, len) => Self::repeated(len, Self::of(item)?.0),
+            Shape::Struct(fields) => {
+                let fields = fields.iter().filter(|field| field.layout.size > 0);
+                let parts = fields.map(|field| Ok((field.offset, Self::of(field.layout)?)));
+                Self::joined(&parts.collect::<Result<Vec<_>>>()?)?.resized(layout.size)
+            }
+        }
+    }
+}
+
+struct Lent(Derived);
+
+// SAFETY: a datatype belongs to no thread, and these are freed only by the one that ends MPI.
+unsafe impl Send for Lent {}
+
+/// The datatype of `T`, or of `[count, block, stride]` of them. It lives until MPI ends.
+pub(crate) fn lend<T: Datatype>(vector: Option<[usize; 3]>) -> Result<mpi_sys::MPI_Datatype> {
+    type Key = (TypeId, Option<[usize; 3]>);
+    static LENT: Mutex<BTreeMap<Key, Lent>> = Mutex::new(BTreeMap::new());
+    let mut lent = LENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = (TypeId::of::<T>(), vector);
+    if let Some(Lent(known)) = lent.get(&key) {
+        return Ok(datatype(known.0));
+    }
+    let mut made = Derived::of(T::LAYOUT)?;
+    if let Some(vector) = vector {
+        made = Derived::strided(vector, made.0, vector[1] * size_of::<T>())?;
+    }
+    if lent.is_empty() {
+        life::free_at_finalize(|| LENT.lock().unwrap_or_else(PoisonError::into_inner).clear());
+    }
+    let handle = datatype(made.0);
+    lent.insert(key, Lent(made));
+    Ok(handle)
+}

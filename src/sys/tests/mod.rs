@@ -1,0 +1,3 @@
+mod header;
+#[path = "../../../tests/support/mpicc.rs"]
+mod mpicc;
