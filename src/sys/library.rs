@@ -78,6 +78,12 @@ impl Library {
         self.may_be_mpich_4() || matches!(self.vendor, Vendor::Intel)
     }
 
+    /// Through UCX, a receive from `MPI_ANY_SOURCE` takes a message that has come already, and never
+    /// ends. Seen in 5.0.2 and not in 4.0.2; no upstream report is known.
+    pub(crate) fn loses_wildcard_receives(self) -> bool {
+        !self.is_open_mpi() && self.version >= [4, 1, 0] && has_ucx()
+    }
+
     /// An in-place all-gather through a resized vector datatype gives wrong values. Seen in 2021.18.
     pub(crate) const fn gathers_strided_wrongly(self) -> bool {
         matches!(self.vendor, Vendor::Intel | Vendor::Other)

@@ -65,8 +65,9 @@ fn wrapper() -> PathBuf {
         return built.into();
     }
     let library = symbols::file();
-    let mut folders = library.ancestors().map(|prefix| prefix.join("bin"));
-    folders.find(|bin| bin.is_dir()).unwrap_or_default().join("mpicc")
+    // Open MPI's launcher refuses to run as `/bin/mpiexec`, so links are resolved.
+    let bin = library.ancestors().find_map(|prefix| prefix.join("bin").canonicalize().ok());
+    bin.unwrap_or_default().join("mpicc")
 }
 
 /// Places to look, best first. Debian tells its MPIs apart by a suffix.

@@ -15,6 +15,7 @@ cases![
     mismatches_unchecked,
     a_missing_rank,
     a_cut_link,
+    a_burst_before_the_receiver_looks,
     a_first_send_to_a_rank_in_other_code,
     a_notice_behind_a_busy_sender
 ];
@@ -90,6 +91,23 @@ fn a_cut_link() {
             true => ended.check(report, |job| !job.timed_out && job.stderr.contains(report)),
             false => ended.fails(&["timed out after 1 s", report]),
         }
+    }
+}
+
+/// More packets come than receives are posted, so MPI holds the rest until they are asked for.
+fn a_burst_before_the_receiver_looks() {
+    if has_hosts() {
+        finishes(on_hosts("1,2", &[]).within(20), |world| {
+            if world.rank() == 0 {
+                (0..50).try_for_each(|number| world.send(1, 0, &number))?;
+            } else {
+                thread::sleep(Duration::from_millis(200));
+                for number in 0..50 {
+                    assert_eq!(world.receive::<i32>(0, 0)?, [number]);
+                }
+            }
+            Ok(())
+        });
     }
 }
 

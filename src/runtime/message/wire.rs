@@ -2,6 +2,7 @@
 //!
 //! Within a host a packet goes into a ring, if the pair has one and it has room. Any other is an MPI
 //! message into a *slot*: a receive from any rank that is always posted, and that no packet exceeds.
+//! Where MPI loses such receives, a slot is posted only for a packet that a probe has found.
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
@@ -45,6 +46,8 @@ pub(super) struct Wire {
     rings: Vec<(RingReader, usize)>,
     /// In the order in which MPI fills them.
     slots: VecDeque<Slot>,
+    /// How many slots are always posted.
+    standing: usize,
     /// Whether to look past the first slot, whose packet may need a sender that is busy.
     pub(super) is_thorough: bool,
     /// Posting a slot again takes time, so that waits until this rank next looks for packets.
@@ -104,10 +107,11 @@ impl Wire {
             comm: Some(comm),
             node,
             near,
+            standing: if sys::loaded().loses_wildcard_receives() { 0 } else { SLOTS },
             ..Self::default()
         };
-        for _ in 0..SLOTS {
-            this.post_slot(vec![Byte::ZERO; SLOT]);
+        for _ in 0..this.standing {
+            this.post_slot(None);
         }
         this
     }
@@ -123,8 +127,9 @@ impl Wire {
         self.comm.as_ref().expect("the job has not ended")
     }
 
-    fn post_slot(&mut self, mut memory: Vec<Byte>) {
-        let call = MpiCall::Receive { source: None, tag: TAG, data: &mut memory };
+    fn post_slot(&mut self, source: Option<usize>) {
+        let mut memory = self.used_slot.take().unwrap_or_else(|| vec![Byte::ZERO; SLOT]);
+        let call = MpiCall::Receive { source, tag: TAG, data: &mut memory };
         // SAFETY: only `send_through_mpi` makes messages with this tag, and none longer than a slot. The
         // memory stays in `slots` until the request is over. Only `close` drops a wire, and cancels it first.
         let request = unsafe { sys::Request::start(self.comm(), call) };
@@ -291,16 +296,19 @@ impl Wire {
         for ring in 0..self.rings.len() {
             has_read |= self.watch_ring(ring, 1, &mut *read);
         }
-        if let Some(memory) = self.used_slot.take().filter(|_| self.slots.len() < SLOTS) {
-            self.post_slot(memory);
+        if self.slots.len() < self.standing {
+            self.post_slot(None);
         }
-        let slots = if self.is_thorough { self.slots.len() } else { 1 };
+        let slots = if self.is_thorough { self.slots.len() } else { self.slots.len().min(1) };
         if (0..slots).any(|at| self.poll_slot(at, read)) {
             return true;
         }
-        // A packet that has found no slot shows that all of them wait for busy senders.
-        if std::mem::take(&mut self.is_thorough) && self.comm().probe(TAG).is_some() {
-            self.post_slot(vec![Byte::ZERO; SLOT]);
+        // A packet that has found no slot shows that there is none, or that all wait for busy senders.
+        if (std::mem::take(&mut self.is_thorough) || self.slots.is_empty())
+            && let Some(waiting) = self.comm().probe(TAG)
+        {
+            self.post_slot(Some(waiting.source));
+            has_read |= self.poll_slot(self.slots.len() - 1, read);
         }
         has_read
     }
