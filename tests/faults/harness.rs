@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::ffi::OsStr;
 use std::process::{self, Command};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, panic};
 
 use rankwise::__private::testing::{Launch, Outcome, is_rank, library};
@@ -29,8 +29,9 @@ thread_local! {
 pub fn passes(name: &'static str, case: fn()) -> bool {
     CASE.set(name);
     JOBS.set(0);
+    let start = Instant::now();
     let passed = panic::catch_unwind(case).is_ok();
-    println!("test {name} ... {}", if passed { "ok" } else { "FAILED" });
+    println!("test {name} ... {} in {:.1?}", if passed { "ok" } else { "FAILED" }, start.elapsed());
     passed
 }
 

@@ -304,12 +304,18 @@ impl Wire {
             return true;
         }
         // A packet that has found no slot shows that there is none, or that all wait for busy senders.
-        if (std::mem::take(&mut self.is_thorough) || self.slots.is_empty())
-            && let Some(waiting) = self.comm().probe(TAG)
-        {
-            self.post_slot(Some(waiting.source));
-            has_read |= self.poll_slot(self.slots.len() - 1, read);
+        // One call of MPI may only fetch what the next one finds, so a thorough look makes several.
+        let probes =
+            if self.is_thorough { 1 + SLOTS - self.standing } else { self.slots.is_empty().into() };
+        for _ in 0..probes {
+            if let Some(waiting) = self.comm().probe(TAG) {
+                self.post_slot(Some(waiting.source));
+                if self.poll_slot(self.slots.len() - 1, read) {
+                    return true;
+                }
+            }
         }
+        self.is_thorough = false;
         has_read
     }
 
