@@ -95,18 +95,21 @@ fn make_world(settings: Settings) -> Result<Comm> {
 fn prepare(settings: &Settings) -> Result<()> {
     launch::load_library()?;
     launch::check_launcher_early(settings.is_singleton()?)?;
-    if environment::rank().is_none() {
-        life::expect_no_launcher();
-    }
     container::prepare();
     shared_memory::prepare()
 }
 
 pub(super) fn start(settings: Settings) -> Result<Comm> {
+    let mut has_a_launcher = true;
     life::initialize(settings.threads, || {
         child::leave_the_parents_job()?;
+        has_a_launcher = environment::rank().is_some();
         prepare(&settings).inspect_err(|_| _ = launch::abort_at_exit().map(|()| catch_aborts()))
     })?;
+    if life::is_alone() && !has_a_launcher {
+        // MPI's own report of an abort would only repeat ours.
+        life::abort_by_exiting();
+    }
     exit::end_with_the_process();
     catch_aborts();
     make_world(settings)

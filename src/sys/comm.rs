@@ -1,5 +1,6 @@
 //! An owned MPI communicator.
 
+use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
@@ -12,6 +13,8 @@ use crate::base::{Result, error, require};
 /// A communicator that returns errors, and that nothing but rankwise uses.
 pub(crate) struct Comm {
     pub(super) handle: MPI_Comm,
+    /// Its key in [`Made`].
+    number: u64,
     pub(crate) rank: usize,
     pub(crate) size: usize,
     /// The largest tag that this MPI takes.
@@ -69,7 +72,8 @@ impl Foreign<'_> {
 
 impl Comm {
     fn create(make: impl FnOnce(&mut MPI_Comm) -> Result<()>) -> Result<Self> {
-        free_dropped();
+        let dropped = made().take_dropped();
+        dropped.into_iter().for_each(free);
         let (mut rank, mut size, mut bound) = (0, 0, null_mut::<c_int>());
         // SAFETY: `make` succeeded before the handle is used, so it is live. MPI stores a pointer
         // to an int that it keeps, if it finds the attribute.
@@ -83,8 +87,9 @@ impl Comm {
             mpi!(MPI_Comm_get_attr(world, key, (&raw mut bound).cast(), &mut 0))?;
             (handle, *bound.as_ref().ok_or_else(|| error!(Mpi, "no MPI_TAG_UB"))?)
         };
+        let number = made().add(handle);
         let [rank, size, largest_tag] = [rank, size, bound].map(|number| number as usize);
-        Ok(Self { handle, rank, size, largest_tag, same_thread: PhantomData })
+        Ok(Self { handle, number, rank, size, largest_tag, same_thread: PhantomData })
     }
 
     /// Collective.
@@ -107,28 +112,58 @@ impl Comm {
     }
 }
 
-struct Dropped(MPI_Comm);
+/// The communicators that rankwise has made and not freed.
+///
+/// MPI allows `MPI_Comm_free` to wait for other ranks, and forbids it inside an op. So a `Drop` leaves
+/// it to the next call that makes a communicator, or to the end.
+struct Made {
+    /// By their numbers, which rise in the order of their making.
+    handles: BTreeMap<u64, MPI_Comm>,
+    dropped: Vec<u64>,
+    count: u64,
+}
 
-// SAFETY: nothing else has the handle, and only a thread that may call MPI frees it.
-unsafe impl Send for Dropped {}
+fn made() -> MutexGuard<'static, Made> {
+    static MADE: Mutex<Made> =
+        Mutex::new(Made { handles: BTreeMap::new(), dropped: Vec::new(), count: 0 });
+    MADE.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
-/// The handles that are still to be freed. MPI allows `MPI_Comm_free` to wait for other ranks, and
-/// forbids it inside an op, so a `Drop` leaves it to the next call that makes a communicator.
-fn dropped() -> MutexGuard<'static, Vec<Dropped>> {
-    static DROPPED: Mutex<Vec<Dropped>> = Mutex::new(Vec::new());
-    DROPPED.lock().unwrap_or_else(PoisonError::into_inner)
+impl Made {
+    fn add(&mut self, handle: MPI_Comm) -> u64 {
+        self.count += 1;
+        self.handles.insert(self.count, handle);
+        self.count
+    }
+
+    fn take_dropped(&mut self) -> Vec<MPI_Comm> {
+        self.dropped.drain(..).filter_map(|number| self.handles.remove(&number)).collect()
+    }
 }
 
 impl Drop for Comm {
     fn drop(&mut self) {
-        dropped().push(Dropped(self.handle));
+        made().dropped.push(self.number);
     }
 }
 
-fn free_dropped() {
-    let handles = std::mem::take(&mut *dropped());
-    for Dropped(mut handle) in handles {
-        // SAFETY: the handle is live and ours. MPI keeps it for requests that are under way.
-        unsafe { ffi::MPI_Comm_free(&mut handle) };
+fn free(mut handle: MPI_Comm) {
+    // SAFETY: callers have taken the handle out of `Made`, so it is live and ours, and know that no
+    // `Comm` will use it again. MPI keeps it for requests that are under way.
+    unsafe { ffi::MPI_Comm_free(&mut handle) };
+}
+
+/// For the end of MPI, after which no `Comm` is used. Open MPI would disconnect those that span spawned
+/// jobs, and can hang in that.
+pub(super) fn free_all() {
+    let handles = std::mem::take(&mut made().handles);
+    handles.into_values().for_each(free);
+}
+
+#[cfg(feature = "rsmpi")]
+impl Comm {
+    /// Leaves it to the caller to free the handle.
+    pub(super) fn disown(&self) {
+        made().handles.remove(&self.number);
     }
 }

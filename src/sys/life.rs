@@ -23,8 +23,7 @@ static WORLD_RANK: AtomicUsize = AtomicUsize::new(0);
 static WORLD_SIZE: AtomicUsize = AtomicUsize::new(0);
 /// The status with which the job is being aborted, or 0.
 static ABORTING: AtomicU8 = AtomicU8::new(0);
-/// Whether MPI has been started here with no launcher, and so has no other process to end.
-static UNLAUNCHED: AtomicBool = AtomicBool::new(false);
+static ABORTS_BY_EXITING: AtomicBool = AtomicBool::new(false);
 static LAST_PAUSE: OnceLock<Duration> = OnceLock::new();
 /// The thread that started MPI and those that MPI made, if the program had no other then.
 static FIRST_THREADS: OnceLock<Vec<OsString>> = OnceLock::new();
@@ -69,9 +68,9 @@ pub(crate) fn is_alone() -> bool {
     world_size() == 1
 }
 
-/// Lets an abort do without `MPI_Abort`, whose report would repeat ours, if the world has one rank.
-pub(crate) fn expect_no_launcher() {
-    UNLAUNCHED.store(true, Relaxed);
+/// Lets [`abort`] do without `MPI_Abort`, since the job has no other process.
+pub(crate) fn abort_by_exiting() {
+    ABORTS_BY_EXITING.store(true, Relaxed);
 }
 
 fn ask(question: unsafe fn(*mut c_int) -> c_int) -> bool {
@@ -240,6 +239,7 @@ fn wind_down() {
     };
     let shared = mem::take(&mut *SHARED.lock().unwrap_or_else(PoisonError::into_inner));
     shared.into_iter().for_each(|free| free());
+    super::comm::free_all();
     if RUNNING.swap(false, Relaxed) {
         std::thread::sleep(LAST_PAUSE.get().copied().unwrap_or_default());
     }
@@ -318,8 +318,7 @@ pub(crate) fn abort(status: u8) -> ! {
     });
     os::let_output_drain();
     let held = hold().filter(|_| allows_threads());
-    let has_a_job = !(is_alone() && UNLAUNCHED.load(Relaxed));
-    if has_a_job && (held.is_some() || is_mpi_thread()) {
+    if !ABORTS_BY_EXITING.load(Relaxed) && (held.is_some() || is_mpi_thread()) {
         // SAFETY: MPI is running, and this thread may call it.
         unsafe { ffi::MPI_Abort(constants().MPI_COMM_WORLD, status.into()) };
     }

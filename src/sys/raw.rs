@@ -31,7 +31,8 @@ impl Comm {
     /// A duplicate for other code to own, on which errors end the job as they usually do. Collective.
     #[cfg(feature = "rsmpi")]
     pub(crate) fn export(&self) -> Result<mpi::topology::SimpleCommunicator> {
-        let copy = std::mem::ManuallyDrop::new(self.duplicate()?);
+        let copy = self.duplicate()?;
+        copy.disown();
         let fatal = super::ffi::constants().MPI_ERRORS_ARE_FATAL;
         // SAFETY: the handle is a live intracommunicator, and nothing else will use or free it.
         unsafe {

@@ -43,11 +43,11 @@ fn beside_a_c_program() {
     let settings = || Settings::new().split_world(0);
     for ranks in [1, 3] {
         let ended =
-            after_the_partner(ranks, &[]).main(|| settings().run(|it| has_ranks(it, ranks)));
+            after_the_partner(ranks, &["split"]).main(|| settings().run(|it| has_ranks(it, ranks)));
         ended.is_silent();
         ended.check("the partner's sum", |job| job.stdout.contains("the partner has 2 ranks"));
     }
-    let ended = after_the_partner(2, &[]).main(|| {
+    let ended = after_the_partner(2, &["split"]).main(|| {
         other_code::start();
         has_ranks(&settings().init().unwrap(), 2).unwrap();
         has_ranks(&rankwise::init().unwrap(), 2).unwrap();
@@ -63,7 +63,7 @@ fn a_failure_ends_both_programs() {
             1 => Err("no mesh".into()),
             _ => Ok(world.barrier()?),
         };
-        after_the_partner(2, &[])
+        after_the_partner(2, &["split", "compute"])
             .main(|| Settings::new().split_world(0).run(program))
             .fails(&["rank 3 failed: no mesh"]);
     }
@@ -72,14 +72,16 @@ fn a_failure_ends_both_programs() {
 fn without_split_world() {
     if has_a_launcher() {
         let parts = ["2 other ranks have split MPI_COMM_WORLD", "Settings::split_world"];
-        after_the_partner(2, &[]).anyhow(|| Ok(rankwise::init()?.barrier()?)).fails(&parts);
-        after_the_partner(1, &[]).run(|_| Ok(())).fails(&parts);
+        after_the_partner(2, &["split", "compute"])
+            .anyhow(|| Ok(rankwise::init()?.barrier()?))
+            .fails(&parts);
+        after_the_partner(1, &["split", "compute"]).run(|_| Ok(())).fails(&parts);
     }
 }
 
 fn beside_a_program_that_does_not_split() {
     if has_a_launcher() {
-        let job = after_the_partner(2, &["no split"]).env("RANKWISE_TIMEOUT", "1");
+        let job = after_the_partner(2, &["compute"]).env("RANKWISE_TIMEOUT", "1");
         job.run(|_| Ok(())).fails(&["not all ranks have come to `init`", "Settings::split_world"]);
     }
 }
