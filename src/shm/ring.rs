@@ -128,7 +128,7 @@ impl<M: Memory> Node<M> {
     ) -> bool {
         let (mut flag, mut is_taken) = ([0], false);
         // SAFETY: the writer has cleared or set this flag, and changes neither a flag that is set nor
-        // its record until `FREED` has passed them.
+        // its record until `FREED` has passed them. Nor does it read them.
         unsafe {
             self.memory.load(cursor.at, &mut flag, Acquire);
             if flag == [WRAP] {
@@ -136,10 +136,21 @@ impl<M: Memory> Node<M> {
                 self.memory.load(cursor.at, &mut flag, Acquire);
             }
             let len = flag[0] as usize;
+            // The lines after the first are handed back changed, for the reason that `drain` gives.
+            let (rest, rest_len) = (cursor.at + LINE, (FLAG + len).saturating_sub(LINE));
+            let is_long = rest_len > LINE;
+            if is_long {
+                self.memory.prefetch(rest, rest_len.next_multiple_of(LINE));
+            }
             if len > 0 {
                 self.memory.read(cursor.at + FLAG, len, |record| is_taken = take(record));
             }
             if is_taken {
+                if is_long {
+                    self.memory.write(rest, rest_len, |lines| {
+                        lines.chunks_mut(LINE).for_each(|line| line[0] = Byte::ZERO);
+                    });
+                }
                 cursor.pass(footprint(len));
                 self.memory.store(cursor.ring.start + FREED, &[cursor.passed], Release);
             }
