@@ -1,8 +1,9 @@
 //! Takes rankwise's world out of `MPI_COMM_WORLD`, which it may share with other programs.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
 
-use super::alarm::with_alarm;
 use crate::base::{Result, error};
 use crate::settings::Settings;
 use crate::sys::{self, Foreign, life};
@@ -23,12 +24,31 @@ const CURE: &str = "if the job has several programs, as in `mpirun a : b`, each 
 pub(super) fn world(settings: &Settings) -> Result<sys::Comm> {
     let color = settings.color()?;
     let (all, rank) = (Foreign::world()?, life::world_rank());
-    let limit = settings.own_timeout().map(|limit| limit.max(SHORTEST_TIMEOUT));
-    let give_up = || life::fail(format_args!("timeout: not all ranks have come to `init`: {CURE}"));
-    let own = with_alarm(limit, give_up, || all.split(color.unwrap_or(WHOLE_JOB), rank))?;
+    let split = || all.split(color.unwrap_or(WHOLE_JOB), rank);
+    let own = match settings.own_timeout() {
+        Some(limit) => within(limit.max(SHORTEST_TIMEOUT), split)?,
+        None => split()?,
+    };
     if color.is_none() && own.size < life::world_size() {
         let others = life::world_size() - own.size;
         return Err(error!(State, "{others} other ranks have split MPI_COMM_WORLD: {CURE}"));
     }
     Ok(own)
+}
+
+/// Ends the job if `split` takes longer than `limit`. MPI has no form of it that could be polled.
+fn within<R>(limit: Duration, split: impl FnOnce() -> R) -> R {
+    let (splitting, end) = mpsc::channel::<()>();
+    let watcher = thread::spawn(move || {
+        if end.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+            life::fail(format_args!(
+                "not all ranks have come to `init` within {limit:?}. If one is just late, raise \
+                 RANKWISE_TIMEOUT; {CURE}"
+            ));
+        }
+    });
+    let value = split();
+    drop(splitting);
+    watcher.join().expect("it does not panic");
+    value
 }

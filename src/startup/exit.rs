@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::alarm::with_alarm;
 use super::{finish, init};
 use crate::runtime::Runtime;
 use crate::sys::{life, os};
@@ -20,6 +19,8 @@ const THREAD_ENDS: Duration = Duration::from_secs(1);
 
 /// How long an exit whose status is not known waits for the other ranks before it says so.
 const UNKNOWN_EXIT_WAITS: Duration = Duration::from_secs(5);
+
+static STATUS_IS_UNKNOWN: AtomicBool = AtomicBool::new(false);
 
 /// Held while MPI is being ended.
 fn ending() -> MutexGuard<'static, ()> {
@@ -69,8 +70,8 @@ pub(super) fn end_with_the_process() {
         let is_left = || life::running() && !JOB_HAS_FAILED.load(Acquire);
         if life::is_mpi_thread() && is_left() {
             Runtime::get().in_run.set(false);
-            let alarm = status.is_none().then_some(UNKNOWN_EXIT_WAITS);
-            with_alarm(alarm, warn_of_an_unknown_exit, || end(false));
+            STATUS_IS_UNKNOWN.store(status.is_none(), Release);
+            end(false);
         }
         let start = Instant::now();
         while (ending(), is_left()).1 && start.elapsed() < THREAD_ENDS {
@@ -86,11 +87,14 @@ pub(super) fn end_with_the_process() {
     });
 }
 
-fn warn_of_an_unknown_exit() {
-    life::warn(format_args!(
-        "it is exiting, and waits for the other ranks, because this system does not tell whether it \
-         has failed. To end the job at once on a failure, use `rankwise::run` or `rankwise::abort`"
-    ));
+/// Warns once, if this rank has `waited` long for the others in an exit that may be a failure.
+pub(super) fn warn_of_an_unknown_status(waited: Duration) {
+    if waited > UNKNOWN_EXIT_WAITS && STATUS_IS_UNKNOWN.swap(false, Acquire) {
+        life::warn(format_args!(
+            "it is exiting, and waits for the other ranks, because this system does not tell whether \
+             it has failed. To end the job at once on a failure, use `rankwise::run` or `rankwise::abort`"
+        ));
+    }
 }
 
 /// Only the thread that started MPI can end it. The main one's destructors run before the process

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{container, profile, thread_comm};
+use super::{container, exit, profile, thread_comm};
 use crate::api::Comm;
 use crate::base::Result;
 use crate::runtime::{Ending, Job, Runtime, Wait};
@@ -44,6 +44,7 @@ pub(super) fn wait_for_all(runtime: &Runtime, may_have_failed: bool) -> Result<b
     let has = |ending| runtime.jobs.borrow().iter().any(|job| job.detector.ending.get() == ending);
     while has(None) && !has(Some(Ending::Deadlock)) {
         runtime.serve_after_the_end(start.elapsed());
+        exit::warn_of_an_unknown_status(start.elapsed());
         match start.elapsed().as_millis() {
             0..20 => thread::yield_now(),
             500.. if thread::panicking() => {

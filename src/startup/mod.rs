@@ -1,7 +1,6 @@
 //! The start and the end of a job, and of rankwise inside a job that other code started.
 
 pub(crate) mod adopt;
-mod alarm;
 mod child;
 pub(crate) mod container;
 mod coupled;

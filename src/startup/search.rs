@@ -3,8 +3,8 @@
 //! It looks at files before it loads one, since a library cannot be taken out of a process again.
 
 use std::env::{self, consts::ARCH};
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::slice;
 
 use super::environment;
 use crate::base::{Result, error};
@@ -108,6 +108,17 @@ impl Place {
         let own: Vec<_> = self.families.iter().filter_map(|family| first(family.names())).collect();
         if own.is_empty() { Vec::from_iter(first(vec![library_name("mpi_abi", 1)])) } else { own }
     }
+
+    /// `None` if it has no library.
+    fn load(&self) -> Option<Result<(), String>> {
+        match &self.libraries()[..] {
+            [] => None,
+            [file] => Some(symbols::load(file, self.reason).map_err(|cause| {
+                format!("{file:?} does not load, though {}: {cause}", self.reason)
+            })),
+            several => Some(Err(format!("nothing tells which of {several:?} is meant"))),
+        }
+    }
 }
 
 /// Loads MPI, unless the process has one.
@@ -126,12 +137,20 @@ fn load_chosen(choice: &Path) -> Result<()> {
     const REASON: &str = "RANKWISE_MPI names it";
     let word = choice.to_string_lossy().to_lowercase().replace([' ', '-', '_'], "");
     let loaded = match word.as_str() {
-        "openmpi" => load_first(places(&[Family::OpenMpi]), &[Family::OpenMpi]),
-        "mpich" => load_first(places(&[Family::Mpich]), &[Family::Mpich]),
+        "openmpi" => load_any_of(&[Family::OpenMpi]),
+        "mpich" => load_any_of(&[Family::Mpich]),
         _ if choice.is_dir() => {
-            let folders = [vec![choice.into()], folders_under(choice)].concat();
-            load_first(vec![Place::new(REASON, folders, BOTH)], &[])
+            let place =
+                Place::new(REASON, [vec![choice.into()], folders_under(choice)].concat(), BOTH);
+            // Debian's folder for Open MPI has only the name that a linker asks for.
+            let mut links = place.folders.iter().map(|folder| folder.join("libmpi.so"));
+            place.load().unwrap_or_else(|| match links.find(|link| link.is_file()) {
+                Some(link) => symbols::load(&link, REASON),
+                None => Err(nothing_in(slice::from_ref(&place), BOTH)),
+            })
         }
+        // The loader would not look for a bare name in the working folder.
+        _ if choice.is_file() => symbols::load(&Path::new(".").join(choice), REASON),
         _ => symbols::load(choice, REASON),
     };
     loaded
@@ -146,7 +165,7 @@ fn load_unchosen() -> Result<()> {
         (false, true) => &[Family::Mpich],
         _ => BOTH,
     };
-    load_first(places(families), families)
+    load_any_of(families)
         .map_err(|cause| error!(State, "cannot choose an MPI: {cause}. {CHOOSE}, or load a module"))
 }
 
@@ -158,7 +177,10 @@ fn places(families: &[Family]) -> Vec<Place> {
         (!families.is_empty())
             .then(|| Place::new(reason, folders_under(&launcher.prefix), &families))
     };
-    let launcher = process::ancestors().find_map(|it| Launcher::of(&it.program()?));
+    let programs = process::ancestors().filter_map(|ancestor| ancestor.program());
+    // The system's PRRTE is a package of its own, which an Open MPI anywhere may use.
+    let mut programs = programs.take_while(|it| !it.to_string_lossy().starts_with("/usr/bin/prte"));
+    let launcher = programs.find_map(|program| Launcher::of(&program));
     // The system's `mpiexec` does not tell which MPI another launcher serves.
     let is_launched = environment::rank().is_some();
     let in_path = Launcher::in_path().filter(|it| !is_launched || it.prefix != Path::new("/usr"));
@@ -172,29 +194,29 @@ fn places(families: &[Family]) -> Vec<Place> {
     places.into_iter().flatten().collect()
 }
 
-/// Loads the library of the first place that has any, or else one of `families` that the loader knows.
-fn load_first(places: Vec<Place>, families: &[Family]) -> Result<(), String> {
-    for place in &places {
-        match &place.libraries()[..] {
-            [] => {}
-            [file] => {
-                let explain =
-                    |cause| format!("{file:?} does not load, though {}: {cause}", place.reason);
-                return symbols::load(file, place.reason).map_err(explain);
-            }
-            several => return Err(format!("nothing tells which of {several:?} is meant")),
+/// Loads the library of the first place that has any, or else one that the loader finds by its name.
+fn load_any_of(families: &[Family]) -> Result<(), String> {
+    let places = places(families);
+    if let Some(outcome) = places.iter().find_map(Place::load) {
+        return outcome;
+    }
+    let known_name = |family: &Family| family.names().into_iter().find(|it| symbols::exists(it));
+    let known: Vec<_> = families.iter().filter_map(known_name).collect();
+    if known.len() > 1 {
+        return Err(format!("nothing tells which of {known:?} is meant"));
+    }
+    let mut causes = vec![nothing_in(&places, families)];
+    for name in families.iter().flat_map(|family| family.names()) {
+        match symbols::load(name.as_ref(), "the loader finds it") {
+            Ok(()) => return Ok(()),
+            Err(cause) => causes.push(cause),
         }
     }
+    Err(causes.join("; "))
+}
+
+fn nothing_in(places: &[Place], families: &[Family]) -> String {
     let names: Vec<_> = families.iter().flat_map(|family| family.names()).collect();
-    if names.iter().any(|name| symbols::load(name.as_ref(), "the loader finds it").is_ok()) {
-        return Ok(());
-    }
-    let folders: Vec<&OsStr> =
-        places.iter().flat_map(|it| &it.folders).map(AsRef::as_ref).collect();
-    let asked = if names.is_empty() {
-        String::new()
-    } else {
-        format!(", and the loader finds none of {names:?}")
-    };
-    Err(format!("there is none in {folders:?}{asked}"))
+    let folders: Vec<_> = places.iter().flat_map(|place| &place.folders).collect();
+    format!("there is none of {names:?} in {folders:?}")
 }

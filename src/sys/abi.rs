@@ -20,7 +20,7 @@ pub(crate) enum Abi {
 /// through a pointer to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
-pub(crate) struct Handle(usize);
+pub(crate) struct Handle(pub(super) usize);
 
 impl Handle {
     pub(super) fn from_int(int: c_int) -> Self {

@@ -1,6 +1,6 @@
 //! An owned MPI communicator.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
@@ -80,7 +80,7 @@ impl Comm {
         let (handle, bound) = unsafe {
             let mut handle = constants().MPI_COMM_NULL;
             make(&mut handle)?;
-            mpi!(MPI_Comm_set_errhandler(handle, constants().MPI_ERRORS_RETURN))?;
+            mpi!(MPI_Comm_set_errhandler(handle, super::loaded().errors_return()))?;
             mpi!(MPI_Comm_rank(handle, &mut rank))?;
             mpi!(MPI_Comm_size(handle, &mut size))?;
             let (world, key) = (constants().MPI_COMM_WORLD, constants().MPI_TAG_UB);
@@ -120,12 +120,18 @@ struct Made {
     /// By their numbers, which rise in the order of their making.
     handles: BTreeMap<u64, MPI_Comm>,
     dropped: Vec<u64>,
+    /// Those that other code may be using.
+    lent: BTreeSet<u64>,
     count: u64,
 }
 
 fn made() -> MutexGuard<'static, Made> {
-    static MADE: Mutex<Made> =
-        Mutex::new(Made { handles: BTreeMap::new(), dropped: Vec::new(), count: 0 });
+    static MADE: Mutex<Made> = Mutex::new(Made {
+        handles: BTreeMap::new(),
+        dropped: Vec::new(),
+        lent: BTreeSet::new(),
+        count: 0,
+    });
     MADE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -143,7 +149,9 @@ impl Made {
 
 impl Drop for Comm {
     fn drop(&mut self) {
-        made().dropped.push(self.number);
+        let mut made = made();
+        made.lent.remove(&self.number);
+        made.dropped.push(self.number);
     }
 }
 
@@ -154,15 +162,25 @@ fn free(mut handle: MPI_Comm) {
 }
 
 /// For the end of MPI, after which no `Comm` is used. Open MPI would disconnect those that span spawned
-/// jobs, and can hang in that.
+/// jobs, and can hang in that. Lent ones stay, as other code may clean up inside `MPI_Finalize`.
 pub(super) fn free_all() {
-    let handles = std::mem::take(&mut made().handles);
-    handles.into_values().for_each(free);
+    let own = {
+        let Made { handles, lent, .. } = &mut *made();
+        handles.retain(|number, _| !lent.contains(number));
+        std::mem::take(handles)
+    };
+    own.into_values().for_each(free);
 }
 
-#[cfg(feature = "rsmpi")]
+#[cfg(feature = "link")]
 impl Comm {
+    /// Keeps the handle live for as long as this is.
+    pub(super) fn lend(&self) {
+        made().lent.insert(self.number);
+    }
+
     /// Leaves it to the caller to free the handle.
+    #[cfg(feature = "rsmpi")]
     pub(super) fn disown(&self) {
         made().handles.remove(&self.number);
     }

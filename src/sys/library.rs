@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::fmt;
 use std::sync::LazyLock;
 
-use super::abi::Abi;
+use super::abi::{Abi, Handle};
 use super::ffi;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +82,14 @@ impl Library {
     /// ends. Seen in 5.0.2 and not in 4.0.2; no upstream report is known.
     pub(crate) fn loses_wildcard_receives(self) -> bool {
         !self.is_open_mpi() && self.version >= [4, 1, 0] && has_ucx()
+    }
+
+    /// In the standard ABI of Intel MPI 2021.18, `MPI_ERRORS_RETURN` has the value of `MPI_ERRORS_ABORT`.
+    pub(super) fn errors_return(self) -> Handle {
+        match (self.abi, self.vendor) {
+            (Abi::Standard, Vendor::Intel) => Handle(0x142),
+            _ => ffi::constants().MPI_ERRORS_RETURN,
+        }
     }
 
     /// An in-place all-gather through a resized vector datatype gives wrong values. Seen in 2021.18.

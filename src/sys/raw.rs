@@ -24,6 +24,7 @@ impl Foreign<'_> {
 
 impl Comm {
     pub(crate) fn as_raw(&self) -> mpi_sys::MPI_Comm {
+        self.lend();
         // SAFETY: C's handle lies in the first bytes of ours.
         unsafe { transmute_copy(&self.handle) }
     }

@@ -82,7 +82,11 @@ fn without_split_world() {
 fn beside_a_program_that_does_not_split() {
     if has_a_launcher() {
         let job = after_the_partner(2, &["compute"]).env("RANKWISE_TIMEOUT", "1");
-        job.run(|_| Ok(())).fails(&["not all ranks have come to `init`", "Settings::split_world"]);
+        job.run(|_| Ok(())).fails(&[
+            "not all ranks have come to `init`",
+            "raise RANKWISE_TIMEOUT",
+            "Settings::split_world",
+        ]);
     }
 }
 

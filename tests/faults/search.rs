@@ -17,6 +17,8 @@ cases![
     a_variable_that_gives_no_mpi,
     a_module,
     the_systems,
+    those_that_only_the_loader_knows,
+    a_module_under_the_systems_prrte,
     a_hidden_launcher,
     another_version_than_the_launchers,
 ];
@@ -131,8 +133,14 @@ fn the_variable_in_all_its_spellings() {
     for value in [module.clone(), module.join("lib")] {
         shows(&report(alone().env("RANKWISE_MPI", value), 1), &own(), reason);
     }
-    for (word, name) in [("Open MPI", "Open MPI 4"), ("mpich", "MPICH 4")] {
-        let job = on_loopback(alone()).after(&format!("{UNAIDED}; export RANKWISE_MPI='{word}'"));
+    let in_its_folder = format!("cd '{}/lib'; export RANKWISE_MPI={name}", module.display());
+    shows(&report(alone().after(&in_its_folder), 1), &own(), &format!("\"./{name}\""));
+    for (word, name) in [
+        ("'Open MPI'", "Open MPI 4"),
+        ("mpich", "MPICH 4"),
+        ("/usr/lib/$(uname -m)-linux-gnu/openmpi", "Open MPI 4"),
+    ] {
+        let job = on_loopback(alone()).after(&format!("{UNAIDED}; export RANKWISE_MPI={word}"));
         shows(&report(job, 1), name, "file:");
     }
 }
@@ -150,7 +158,7 @@ fn a_variable_that_gives_no_mpi() {
     let cure = "Set RANKWISE_MPI to the library's file";
     with("/no/libmpi.so").fails(&["RANKWISE_MPI=\"/no/libmpi.so\"", "No such file", cure]);
     with("libm.so.6").fails(&["it is no MPI library", cure]);
-    with("/etc").fails(&["there is none in [\"/etc\", ", cure]);
+    with("/etc").fails(&["there is none of [\"libmpi.so.40\"", "in [\"/etc\", ", cure]);
     with("/etc/passwd").fails(&["RANKWISE_MPI=\"/etc/passwd\" gives no MPI", cure]);
     // The other rank must not wait for this one.
     let one = job(2).within(20).after("[ $rank = 0 ] || export RANKWISE_MPI=/no/libmpi.so");
@@ -199,17 +207,49 @@ fn the_systems() {
     let ambiguous =
         ["nothing tells which of", "libmpi.so.40", "libmpich.so.12", "Set RANKWISE_MPI"];
     unaided("PATH=/no/such").run(|_| Ok(())).fails(&ambiguous);
+}
 
-    if has("the right to mount", || output_of(&["unshare", "--mount", "true"]).is_some()) {
-        let hide = "for file in /usr/lib/*/libmpi.so.40 /usr/lib/*/libmpich.so.12; do \
-                    mount --bind /dev/null $file; done; exec \"$@\"";
-        let script = format!("{UNAIDED}; exec unshare --mount sh -c '{hide}' sh \"$@\"");
-        alone().after(&script).run(|_| Ok(())).fails(&[
-            "there is none in",
-            "\"/usr/lib\"",
-            "libmpi.so.12",
-            "load a module",
-        ]);
+/// A job of one rank, in which `script` may mount. Its last words are to run the rank.
+fn with_mounts(script: &str) -> Job {
+    on_loopback(alone())
+        .after(&format!("{UNAIDED}; exec unshare --mount sh -ec '{script} \"$@\"' sh \"$@\""))
+}
+
+fn may_mount() -> bool {
+    has("the right to mount", || output_of(&["unshare", "--mount", "true"]).is_some())
+}
+
+/// The system's libraries move to a folder that at most `ld.so.conf` names.
+fn those_that_only_the_loader_knows() {
+    if !has_both_of_debian() || !may_mount() {
+        return;
+    }
+    let knowing = |names: &str| {
+        with_mounts(&format!(
+            "mount -t tmpfs none /mnt; for name in {names}; do cp /usr/lib/*/$name /mnt; done
+             for file in /usr/lib/*/libmpi.so.40 /usr/lib/*/libmpich.so.12; do mount --bind /dev/null $file; done
+             /sbin/ldconfig -X -i -C /mnt/cache /mnt 2>/dev/null; mount --bind /mnt/cache /etc/ld.so.cache; exec"
+        ))
+    };
+    shows(&report(knowing("libmpich.so.12"), 1), "MPICH 4", "the loader finds it");
+    knowing("libmpich.so.12 libmpi.so.40").run(|_| Ok(())).fails(&["nothing tells which of"]);
+    let parts = ["there is none of", "\"/usr/lib\"", "libmpi.so.12: cannot open", "load a module"];
+    knowing("").run(|_| Ok(())).fails(&parts);
+}
+
+/// A shell stands in for the daemon.
+fn a_module_under_the_systems_prrte() {
+    if has_both_of_debian()
+        && may_mount()
+        && applies("Open MPI 4", || own().starts_with("Open MPI 4"))
+    {
+        let script = "mount -t tmpfs none /mnt; cp /bin/dash /mnt/prted; mount -t overlay -o lowerdir=/mnt:/usr/bin none /usr/bin
+             export LD_LIBRARY_PATH=\"$MODULE/lib\"; exec /usr/bin/prted -c \"\\\"\\$@\\\"; exit\" prted";
+        shows(
+            &report(with_mounts(script).env("MODULE", module("prrte")), 1),
+            &own(),
+            "in LD_LIBRARY_PATH",
+        );
     }
 }
 

@@ -189,3 +189,45 @@ fn rsmpi_works_inside_run(world: &Comm) -> Result<()> {
     drop(pair);
     gathers_alike(&theirs)
 }
+
+/// C libraries clean up when `MPI_Finalize` deletes an attribute of theirs.
+#[rankwise::test(ranks = [2])]
+#[allow(unsafe_code)]
+fn a_lent_communicator_lives_on_inside_finalize(world: &Comm) -> Result<()> {
+    use std::ffi::{c_int, c_void};
+
+    use mpi_sys::MPI_Comm;
+
+    unsafe extern "C" fn clean_up(
+        _: MPI_Comm,
+        _: c_int,
+        lent: *mut c_void,
+        _: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the attribute points to a handle, whose `Comm` is never dropped.
+        assert_eq!(unsafe { mpi_sys::MPI_Barrier(*lent.cast()) }, 0);
+        0
+    }
+    unsafe extern "C" fn no_copy(
+        _: MPI_Comm,
+        _: c_int,
+        _: *mut c_void,
+        _: *mut c_void,
+        _: *mut c_void,
+        _: *mut c_int,
+    ) -> c_int {
+        unreachable!("nothing duplicates MPI_COMM_SELF")
+    }
+    let (lent, mut key) = (Box::into_raw(Box::new(world.as_raw()?)), 0);
+    // SAFETY: the callbacks have MPI's signatures.
+    unsafe {
+        mpi_sys::MPI_Comm_create_keyval(
+            Some(no_copy),
+            Some(clean_up),
+            &mut key,
+            std::ptr::null_mut(),
+        );
+        mpi_sys::MPI_Comm_set_attr(mpi_sys::RSMPI_COMM_SELF, key, lent.cast());
+    }
+    Ok(())
+}

@@ -61,6 +61,11 @@ pub(crate) fn load(file: &Path, reason: &'static str) -> Result<(), String> {
     Ok(())
 }
 
+/// Whether the loader is known to find `name`, which it does not load. glibc then declines without an error.
+pub(crate) fn exists(name: &str) -> bool {
+    open(name.as_ref(), libc::RTLD_NOLOAD).is_err_and(|message| message.is_empty())
+}
+
 /// Shows the process an MPI that other code has loaded with `RTLD_LOCAL`, as mpi4py does.
 fn reveal() -> Result<()> {
     let mut hidden: Vec<_> = process::loaded_files()

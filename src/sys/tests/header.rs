@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use super::mpicc::{compile_library, mpicc};
-use crate::sys::abi::{Abi, MAX_ERROR_STRING, RawStatus};
+use crate::sys::abi::{Abi, Constants, MAX_ERROR_STRING, RawStatus};
 use crate::sys::ffi;
 
 fn abi() -> Abi {
@@ -57,7 +57,9 @@ fn evaluate(expressions: &[&str]) -> Vec<isize> {
 #[test]
 fn the_constants_have_its_values() {
     let abi = abi();
-    let ours = ffi::constants().list(abi);
+    let mut constants = Constants::of(abi).unwrap();
+    constants.MPI_ERRORS_RETURN = crate::sys::loaded().errors_return();
+    let ours = constants.list(abi);
     let names: Vec<_> = ours.iter().map(|(name, _)| *name).collect();
     let theirs: Vec<_> = names.iter().copied().zip(evaluate(&names)).collect();
     assert_eq!(ours, theirs);
