@@ -14,7 +14,7 @@ mod transfer;
 mod wire;
 
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
@@ -87,6 +87,8 @@ pub(crate) struct Endpoint {
     last_named: Option<(usize, u64)>,
     /// The bytes that this rank has sent with their headers since it last looked for packets.
     sent_unheard: usize,
+    /// When a long send last looked into all slots for a notice.
+    last_thorough_look: Option<Instant>,
     /// Whether other code may block this rank in MPI, where it reads no packets.
     is_beside_other_code: bool,
     /// Whether a send may end although its copy is still under way.

@@ -19,6 +19,8 @@ const LOOK_FOR_NOTICES_AFTER: usize = 4 << 20;
 /// How long a rank waits for [`Notice::Understood`]. A sender that is silent for longer is outside
 /// rankwise, and looks for the notice before it gives MPI its next long message.
 const CONFIRMATION_TIME: Duration = Duration::from_millis(20);
+/// MPI may need many calls to fetch a packet that has come: Open MPI can read its sockets in only one of 8.
+const THOROUGH_LOOKS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum SendMode {
@@ -197,6 +199,21 @@ impl Endpoint {
         Ok(self.state.add(to.peer, data, Stage::Leaving))
     }
 
+    /// Reads the notice of `peer` that it may block, if that has stopped waiting for an answer.
+    fn look_for_a_warning(&mut self, peer: usize) {
+        self.read_all();
+        // A notice that has come since the last thorough look is recent, so its rank still reads headers.
+        let is_recent = |look: Instant| look.elapsed() < CONFIRMATION_TIME / 4;
+        if self.wire.ring_from(peer).is_some() || self.last_thorough_look.is_some_and(is_recent) {
+            return;
+        }
+        self.last_thorough_look = Some(Instant::now());
+        for _ in 0..THOROUGH_LOOKS {
+            self.wire.is_thorough = true;
+            self.read_all();
+        }
+    }
+
     fn start_long_send(
         &mut self,
         to: &Destination,
@@ -204,9 +221,7 @@ impl Endpoint {
         data: Owned,
         mode: SendMode,
     ) -> Result<usize> {
-        // The receiver may just have said that it could block, in its ring or in any slot.
-        self.wire.is_thorough = self.wire.ring_from(to.peer).is_none();
-        self.read_all();
+        self.look_for_a_warning(to.peer);
         let state = &mut self.state;
         let (start, len) = data.span();
         let is_synchronous = mode == SendMode::Synchronous;
