@@ -18,6 +18,7 @@ pub(crate) enum Shape {
     Scalar(Scalar),
     /// The discriminants. The low `size` bytes of each are a value.
     Enum(&'static [i128]),
+    #[allow(dead_code, reason = "only the features `link` and `npy` read the length")]
     Array(&'static Layout, usize),
     Struct(&'static [Field]),
     /// An enum with fields: the discriminant at its start, and a struct for each of its values.
