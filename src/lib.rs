@@ -51,17 +51,13 @@
 extern crate self as rankwise;
 
 // The levels, lowest first. Each uses only those before it, which `ci/lint` checks.
-mod base;
-
-mod data;
+mod types;
 
 pub mod op;
 
-mod distribution;
-
 mod settings;
 
-mod check;
+mod exchange;
 
 mod profile;
 
@@ -69,35 +65,29 @@ mod sys;
 
 mod shm;
 
-mod transport;
-
 mod runtime;
 
 mod algorithm;
 
 mod api;
 
-mod patterns;
-
 mod startup;
 
-mod testing;
+mod extensions;
 
 pub use api::{
-    AnyTag, Batch, Comm, Counts, DistributedArray, Envelope, Plan, ReadEpoch, Region, Report,
-    Request, Scope, Shared, Tag, Tasks, UpdateEpoch, WriteEpoch, wait_all, wait_any,
+    AnyTag, Batch, Comm, Counts, Envelope, Plan, Region, Report, Request, Scope, Tag, wait_all,
+    wait_any,
 };
-pub use base::{Error, ErrorKind, Result};
-#[cfg(feature = "bytemuck")]
-pub use data::AsPod;
-pub use data::{Buffer, BufferMut, Datatype, Ragged};
-pub use distribution::Distribution;
+pub use extensions::ghosts::Ghosts;
+#[cfg(feature = "ndarray")]
+pub use extensions::grid::HaloPlan;
+pub use extensions::grid::{Grid, Halo, HaloFields, Transpose};
+pub use extensions::one_sided::{
+    DistributedArray, ReadEpoch, Shared, Tasks, UpdateEpoch, WriteEpoch,
+};
 #[doc(no_inline)]
 pub use num_complex::Complex;
-pub use patterns::ghosts::Ghosts;
-#[cfg(feature = "ndarray")]
-pub use patterns::grid::HaloPlan;
-pub use patterns::grid::{Grid, Halo, HaloFields, Transpose};
 pub use rankwise_derive::Datatype;
 /// ```no_run
 /// use rankwise::{Comm, op::Sum};
@@ -117,15 +107,20 @@ pub use rankwise_derive::Datatype;
 pub use rankwise_derive::test;
 pub use settings::{Interleaving, Link, Settings};
 pub use startup::{ThreadComm, abort, init, run};
+#[cfg(feature = "bytemuck")]
+pub use types::AsPod;
+pub use types::Distribution;
+pub use types::{Buffer, BufferMut, Datatype, Ragged};
+pub use types::{Error, ErrorKind, Result};
 
 /// What the macros expand to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::data::datatype::Single;
-    pub use crate::data::datatype::layout::{Field, Layout};
+    pub use crate::types::datatype::Single;
+    pub use crate::types::datatype::layout::{Field, Layout};
 
     pub mod testing {
-        pub use crate::testing::*;
+        pub use crate::extensions::testing::*;
     }
 }
 

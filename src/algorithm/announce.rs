@@ -1,23 +1,22 @@
 //! Tells ranks that do not expect it what is about to be sent to them.
 
-use crate::base::Result;
-use crate::data::{Byte, Scratch, bytes};
+use crate::exchange::Payload;
 use crate::op::Operands;
 use crate::runtime::{Agreed, Call, DataTag, Route};
 use crate::sys::MpiCall;
-use crate::transport::Payload;
+use crate::types::{Byte, Result, Scratch, bytes};
 
 /// What one rank has for another. It is never all zeros.
-pub(super) type Announcement = [usize; 2];
+pub(crate) type Announcement = [usize; 2];
 
 /// Each with its destination, or with its source.
-pub(super) type Announcements = Vec<(usize, Announcement)>;
+pub(crate) type Announcements = Vec<(usize, Announcement)>;
 
 impl Call<'_> {
     /// Sends each announcement to its destination, none of which may come twice. Sets `heard` to those
     /// for this rank, in the order of their sources. If it finds that those of all ranks are `simple`,
     /// the ranks have also agreed.
-    pub(super) fn announce(
+    pub(crate) fn announce(
         &self,
         own: &[(usize, Announcement)],
         heard: &mut Announcements,

@@ -1,11 +1,10 @@
 //! Sums that put fewer bytes on the network.
 
-use crate::base::{Result, vectorised};
-use crate::data::{Byte, Datatype, Inputs, Scratch, bytes};
 use crate::op::{Kernel, Operands, Sum, Typed};
 use crate::profile::Path;
 use crate::runtime::Agreed;
 use crate::sys::{self, MpiCall};
+use crate::types::{Byte, Datatype, Inputs, Result, Scratch, bytes, vectorised};
 
 /// An element that is not zero, as its bits.
 #[derive(Clone, Copy, rankwise_derive::Datatype)]

@@ -4,12 +4,11 @@
 //! they are short. All ranks see all records, so all know whether the call ends there.
 
 use super::moves::SPARED;
-use crate::base::{Result, copy};
-use crate::data::counts::{self, Destination};
-use crate::data::{Byte, Datatype, PIECE, Scratch, bytes};
+use crate::exchange::Payload;
 use crate::op::Operands;
 use crate::runtime::Call;
-use crate::transport::Payload;
+use crate::types::counts::{self, Destination};
+use crate::types::{Byte, Datatype, PIECE, Result, Scratch, bytes, copy};
 
 const WORD: usize = size_of::<usize>();
 /// With more ranks, the counts alone would fill the exchange.

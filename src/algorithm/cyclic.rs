@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use crate::base::Result;
-use crate::data::{Byte, PIECE, Scratch, nth, pieces};
-use crate::distribution::{Cyclic, Distribution, Scheme};
 use crate::runtime::{Call, Route};
 use crate::settings::Interleaving;
 use crate::sys::{self, MpiCall, library};
+use crate::types::{Byte, Cyclic, Distribution, PIECE, Result, Scheme, Scratch, nth, pieces};
 
 impl Call<'_> {
     /// Fills in the elements of `size` bytes that `distribution` gives to the other ranks.

@@ -1,10 +1,9 @@
 //! Reductions and broadcasts through MPI's own collectives, in chunks.
 
-use crate::base::Result;
-use crate::data::{Byte, Scratch, pieces};
 use crate::op::{Kernel, Operands};
 use crate::runtime::Agreed;
 use crate::sys::{self, MpiCall, ReduceKind, Reducer};
+use crate::types::{Byte, Result, Scratch, pieces};
 
 impl Agreed<'_> {
     pub(super) fn reduce_flat(

@@ -2,11 +2,10 @@
 
 use std::time::Instant;
 
-use crate::base::Result;
-use crate::data::Byte;
 use crate::op::Sum;
 use crate::runtime::{Call, CommState};
 use crate::settings::Link;
+use crate::types::{Byte, Result};
 
 /// Bytes a second. The usual links, 1 and 10 Gbit/s, both lie far from it.
 const SLOW_BELOW: f64 = 300e6;

@@ -10,20 +10,14 @@ mod counted;
 mod cyclic;
 mod flat;
 pub(crate) mod link;
-mod migrate;
 mod moves;
 mod pairs;
 mod prefix;
 mod ragged;
-mod redistribute;
 mod reduce;
 mod ring;
 mod spans;
 mod sparse;
-#[cfg(feature = "npy")]
-mod stripes;
 
-pub(crate) use migrate::Migration;
-pub(crate) use redistribute::redistribute;
-#[cfg(feature = "npy")]
-pub(crate) use stripes::{Source, Striped};
+pub(crate) use announce::{Announcement, Announcements};
+pub(crate) use pairs::cut;

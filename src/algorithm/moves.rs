@@ -5,13 +5,11 @@
 use std::ops::Range;
 
 use super::pairs::cut;
-use crate::base::{Result, copy};
-use crate::data::{Byte, PIECE, Scratch};
-
+use crate::exchange::Payload;
 use crate::op::Operands;
 use crate::runtime::{Call, Route};
 use crate::sys::MpiCall;
-use crate::transport::Payload;
+use crate::types::{Byte, PIECE, Result, Scratch, copy};
 
 /// An exchange gives every rank all parts. Where it needs only some, that pays up to so many bytes.
 pub(super) const SPARED: usize = 4096;

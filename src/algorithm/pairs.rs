@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::mem;
 use std::ops::Range;
 
-use crate::data::Byte;
 use crate::runtime::{Agreed, DataTag, Route};
 use crate::shm::Stream;
 use crate::sys::{self, MpiCall};
+use crate::types::Byte;
 
 /// The most messages that are under way at once: to one peer, and to all if that is more than one each.
 const AT_ONCE: [usize; 2] = [256, 16 << 10];
@@ -21,7 +21,7 @@ fn recycle<'a>(mut old: Vec<Stream<'_>>) -> Vec<Stream<'a>> {
 }
 
 /// Each peer with its range of `bytes`. The ranges must rise.
-pub(super) fn cut(
+pub(crate) fn cut(
     mut bytes: &mut [Byte],
     ranges: impl IntoIterator<Item = (usize, Range<usize>)>,
 ) -> impl Iterator<Item = (usize, &mut [Byte])> {
@@ -36,7 +36,7 @@ pub(super) fn cut(
 impl Agreed<'_> {
     /// Sends bytes to each peer in `sends`, and fills a buffer from each in `receives`. No peer may
     /// come twice in one list, and empty transfers are skipped.
-    pub(super) fn transfer<'s, 'r>(
+    pub(crate) fn transfer<'s, 'r>(
         &self,
         sends: impl IntoIterator<Item = (usize, &'s [Byte])>,
         receives: impl IntoIterator<Item = (usize, &'r mut [Byte])>,

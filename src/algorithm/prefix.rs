@@ -1,11 +1,10 @@
 //! Reductions that give each rank another result: scans and reduce-scatter.
 
 use super::moves::part_of;
-use crate::base::Result;
-use crate::data::{Byte, Inputs, PIECE};
 use crate::op::{Kernel, Operands};
 use crate::runtime::{Call, Route};
 use crate::sys::{MpiCall, ReduceKind, Reducer};
+use crate::types::{Byte, Inputs, PIECE, Result};
 
 impl Call<'_> {
     /// Scans one piece in place. Where `kind` gives this rank no result, `data` stays.

@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use super::pairs::cut;
-use crate::base::{Result, copy};
-use crate::data::counts::{self, Destination};
-use crate::data::{Byte, Datatype, Scratch, bytes, in_bytes};
+use crate::exchange::Payload;
 use crate::op::Operands;
 use crate::runtime::{Call, Route};
 use crate::sys;
-use crate::transport::Payload;
+use crate::types::counts::{self, Destination};
+use crate::types::{Byte, Datatype, Result, Scratch, bytes, copy, in_bytes};
 
 /// Each rank with the bytes of its part.
 fn parts<'a, T: Datatype>(

@@ -1,12 +1,11 @@
 //! Picks the path of a reduction, and joins the two levels of one that spans hosts.
 
 use super::link;
-use crate::base::Result;
-
+use crate::exchange::Payload;
 use crate::op::{Compression, Kernel, Operands};
 use crate::runtime::{Agreed, Call, Route, TwoLevel};
 use crate::sys::{self, ReduceKind};
-use crate::transport::Payload;
+use crate::types::Result;
 
 /// Up to here the time between hosts is mostly latency, of which two levels have less.
 const LATENCY_BOUND: usize = 32 << 10;

@@ -4,11 +4,11 @@
 //! more the totals go round. Each sends the least that any all-reduce can, 2(h − 1)/h of the bytes,
 //! to one neighbour, in chunks small enough to need no handshake.
 
-use crate::data::{Byte, Inputs, Scratch, nth};
 use crate::op::Kernel;
 use crate::profile::Path;
 use crate::runtime::{Agreed, DataTag};
 use crate::sys::{self, MpiCall};
+use crate::types::{Byte, Inputs, Scratch, nth};
 
 /// Under the eager limit of Open MPI's TCP transport.
 const CHUNK: usize = 32 << 10;

@@ -7,10 +7,9 @@ use std::ffi::c_int;
 use std::ops::Range;
 
 use super::pairs::cut;
-use crate::base::{Result, copy};
-use crate::data::{Byte, PIECE, Scratch};
 use crate::runtime::{Agreed, Call, Route};
 use crate::sys::{self, MpiCall};
+use crate::types::{Byte, PIECE, Result, Scratch, copy};
 
 /// The most bytes that are joined.
 const JOINED: usize = 2 * PIECE;
@@ -59,7 +58,7 @@ fn bytes(ranks: Range<usize>, span: impl Fn(usize) -> Range<usize>) -> Range<usi
 
 impl Call<'_> {
     /// Whether parts are joined on their way. Then all ranks must know all spans, and else only the root.
-    pub(super) fn joins_parts(&self) -> bool {
+    pub(crate) fn joins_parts(&self) -> bool {
         self.comm.raw.size > 4 && !matches!(self.comm.route, Route::Node(_))
     }
 
@@ -87,7 +86,7 @@ impl Call<'_> {
 }
 
 impl Agreed<'_> {
-    pub(super) fn gather_spans(
+    pub(crate) fn gather_spans(
         &self,
         root: usize,
         part: &[Byte],
@@ -111,7 +110,7 @@ impl Agreed<'_> {
         );
     }
 
-    pub(super) fn scatter_spans(
+    pub(crate) fn scatter_spans(
         &self,
         root: usize,
         all: &[Byte],
@@ -134,7 +133,7 @@ impl Agreed<'_> {
     }
 
     /// Fills in the other ranks' parts of `all`. `comm` has all ranks, or the first of each host.
-    pub(super) fn all_gather_spans_flat(
+    pub(crate) fn all_gather_spans_flat(
         &self,
         comm: &sys::Comm,
         all: &mut [Byte],

@@ -7,12 +7,13 @@
 use std::any::type_name;
 
 use super::announce::Announcement;
-use crate::base::{Error, Result, error};
-use crate::data::{Buffer, Byte, Datatype, Elements, Owned, buffer, bytes, fitting};
+use crate::exchange::Payload;
 use crate::op::{BitOr, Operands, Typed};
 use crate::runtime::{Agreed, Call};
 use crate::sys::life;
-use crate::transport::Payload;
+use crate::types::{
+    Buffer, Byte, Datatype, Elements, Error, Owned, Result, buffer, bytes, error, fitting,
+};
 
 /// Memory for so many bytes is taken for granted, as it is for the lists here.
 const SHORT: usize = 4096;

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::rc::Rc;
 
-use crate::base::{Name, Result, require};
-use crate::check::Signature;
-use crate::data::{Datatype, bytes};
+use crate::exchange::Signature;
 use crate::runtime::{Call, CommState, Kind, Runtime};
+use crate::types::{Datatype, Name, Result, bytes, require};
 
 /// A group of ranks that communicate: all of a job's, or some of them.
 ///

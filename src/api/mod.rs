@@ -4,9 +4,6 @@
 mod collective;
 mod comm;
 mod nonblocking;
-#[cfg(feature = "serde")]
-mod object;
-mod one_sided;
 mod p2p;
 mod region;
 mod report;
@@ -16,7 +13,6 @@ pub use collective::{Batch, Counts};
 pub use comm::Comm;
 use comm::output_fits;
 pub use nonblocking::{Plan, Request, Scope, wait_all, wait_any};
-pub use one_sided::{DistributedArray, ReadEpoch, Shared, Tasks, UpdateEpoch, WriteEpoch};
 pub use p2p::{AnyTag, Envelope, Tag};
 pub use region::Region;
 pub use report::Report;

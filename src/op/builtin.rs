@@ -9,8 +9,7 @@ use num_complex::Complex;
 use super::contract::Sealed;
 use super::keys::Keys;
 use super::{Builtin, BuiltinOp, Hints, Op};
-use crate::base::{Name, name, vectorised};
-use crate::data::{Byte, Datatype, Inputs, Layout, Scalar, Shape, bytes};
+use crate::types::{Byte, Datatype, Inputs, Layout, Name, Scalar, Shape, bytes, name, vectorised};
 
 /// The element types that the op `O` works on.
 #[diagnostic::on_unimplemented(

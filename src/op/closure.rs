@@ -6,8 +6,7 @@ use std::ops::Add;
 
 use super::contract::Sealed;
 use super::{Hints, Op};
-use crate::base::{Name, name};
-use crate::data::Datatype;
+use crate::types::{Datatype, Name, name};
 
 /// An op from any associative function. Its operands come in rank order.
 ///

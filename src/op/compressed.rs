@@ -2,7 +2,7 @@
 
 use super::contract::Sealed;
 use super::{Compression, Hints, Op, Sum};
-use crate::base::{Name, name};
+use crate::types::{Name, name};
 
 /// [`Sum`] for arrays that are mostly zero: between hosts only the other elements travel.
 ///

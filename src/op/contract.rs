@@ -3,8 +3,7 @@
 use std::marker::PhantomData;
 
 use super::{Hints, Kernel};
-use crate::base::{Name, vectorised};
-use crate::data::{Byte, Datatype, Inputs, bytes};
+use crate::types::{Byte, Datatype, Inputs, Name, bytes, vectorised};
 
 /// An associative way to combine two values of `T`.
 ///

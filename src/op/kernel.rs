@@ -3,8 +3,7 @@
 use std::ops::Deref;
 
 use super::keys::Keys;
-use crate::base::vectorised;
-use crate::data::{Byte, Inputs, Scalar, Scratch, bytes};
+use crate::types::{Byte, Inputs, Scalar, Scratch, bytes, vectorised};
 
 /// Combines spans of elements.
 pub(crate) trait Kernel: Sync {

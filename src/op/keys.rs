@@ -1,8 +1,7 @@
 //! Minima and maxima as those of signed integers, which all libraries get right and fabrics offload.
 
 use super::{Builtin, BuiltinOp};
-use crate::base::vectorised;
-use crate::data::{Byte, Scalar, bytes};
+use crate::types::{Byte, Scalar, bytes, vectorised};
 
 /// `Min` or `Max` over floats or unsigned integers. Each value has a key of its own size, and keys
 /// have the order that the op defines.

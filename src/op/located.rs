@@ -3,8 +3,7 @@
 use super::closure::is_nan;
 use super::contract::Sealed;
 use super::{Hints, Op};
-use crate::base::{Name, name};
-use crate::data::Datatype;
+use crate::types::{Datatype, Name, name};
 
 /// A value and the rank that it came from: the element of [`MinLoc`] and [`MaxLoc`].
 ///

@@ -21,7 +21,6 @@ mod builtin;
 mod closure;
 mod compressed;
 mod contract;
-pub(crate) mod exact;
 mod kernel;
 mod keys;
 mod located;

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use rankwise_derive::Datatype;
 
 use super::{Sample, TraceFile, trace};
-use crate::check::{Place, Site};
-use crate::data::{Text, bytes};
+use crate::exchange::{Place, Site};
+use crate::types::{Text, bytes};
 
 /// The most events that one rank keeps, and that all keep together. Each is about 220 bytes of trace.
 const MOST_EVENTS: [usize; 2] = [100_000, 1_000_000];

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::check::Site;
+use crate::exchange::Site;
 
 /// How a call's bytes moved. Where a call takes several ways, the later one here names it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,8 +10,8 @@ use json_escape::escape_str;
 
 use super::recorder::Event;
 use super::{Path, Sample};
-use crate::base::{Result, error};
-use crate::check::Place;
+use crate::exchange::Place;
+use crate::types::{Result, error};
 
 pub(crate) struct TraceFile {
     path: PathBuf,

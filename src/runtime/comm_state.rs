@@ -8,13 +8,11 @@ use super::message::{LARGEST_PAYLOAD, PACKET_OVERHEAD};
 use super::request::DataPhase;
 use super::route::Hosts;
 use super::{Context, Job, Route};
-use crate::base::{Error, Result, Runs};
-use crate::check::{Header, Site};
-use crate::data::Byte;
+use crate::exchange::{Exchange, Header, Site, Step};
 use crate::settings::CommSettings;
 use crate::shm::Mailbox;
 use crate::sys::{self, library};
-use crate::transport::{Exchange, Step};
+use crate::types::{Byte, Error, Result, Runs};
 
 /// No message of a collective is larger, so that every count and displacement fits a C int.
 const LARGEST_MESSAGE: usize = 1 << 30;

@@ -2,8 +2,8 @@
 
 use super::message::{ANY, Destination, Found, Key, Source, library_context, user_context};
 use super::{Call, CommState, Job};
-use crate::base::Result;
 use crate::op::Max;
+use crate::types::Result;
 
 /// The tags in the library's context of a communicator.
 #[derive(Clone, Copy)]

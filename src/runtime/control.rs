@@ -2,12 +2,11 @@
 
 use std::thread;
 
-use super::Job;
 use super::message::{ANY, CONTROL, Contents, Destination, EAGER, Key, SendMode, Source, WAVES};
-use crate::data::{Datatype, Owned, bytes};
+use super::{Job, setup};
 use crate::op::Op;
 use crate::sys::life;
-use crate::transport;
+use crate::types::{Datatype, Owned, bytes};
 
 /// The endpoint's own notices have the tag 0.
 #[derive(Clone, Copy)]
@@ -81,7 +80,7 @@ impl Job {
 
     /// An all-reduce that all ranks are known to make.
     pub(crate) fn all_reduce_one<T: Datatype>(&self, value: T, op: impl Op<T>) -> T {
-        transport::all_reduce_one(self.endpoint.borrow().comm(), value, op)
+        setup::all_reduce_one(self.endpoint.borrow().comm(), value, op)
     }
 
     pub(super) fn progress_and_yield(&self) {

@@ -9,16 +9,14 @@ use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
-use super::Runtime;
 use super::message::Endpoint;
 use super::wait::Detector;
-use crate::base::{Result, Runs, mix};
-use crate::data::{Datatype, bytes};
+use super::{Runtime, all_reduce_one};
 use crate::op;
 use crate::profile::Recorder;
 use crate::shm::{Channel, Geometry, Node, Place, SharedSegment};
 use crate::sys::{self, Mapping, MpiCall, life, os};
-use crate::transport::all_reduce_one;
+use crate::types::{Datatype, Result, Runs, bytes, mix};
 
 /// Where one rank lives.
 #[derive(Clone, Copy, rankwise_derive::Datatype)]

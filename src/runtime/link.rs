@@ -1,10 +1,9 @@
 //! The two ways in which a step of an exchange reaches its peer: mailboxes and packets.
 
 use super::{Address, CommState, LibraryTag};
-use crate::check::Header;
-use crate::data::{Byte, bytes};
+use crate::exchange::{Header, Link, Role, Step};
 use crate::shm::{Mailbox, Node, SharedSegment};
-use crate::transport::{Link, Role, Step};
+use crate::types::{Byte, bytes};
 
 /// The mailboxes that an exchange may use.
 #[derive(Clone, Copy, PartialEq)]

@@ -14,10 +14,9 @@ mod plan;
 mod request;
 mod route;
 mod service;
-mod tasks;
+mod setup;
 mod thread;
 mod wait;
-mod window;
 
 pub(crate) use call::{Agreed, Call, Kind};
 pub(crate) use comm_state::{CommState, DataTag};
@@ -29,8 +28,7 @@ pub(crate) use message::{ANY as ANY_TAG, Contents, Found, LARGEST_TAG, SendMode}
 pub(crate) use plan::{Channels, Pack, Packer, Unpack, Wanted};
 pub(crate) use request::{Action, BoxedKernel, Collective, Handle};
 pub(crate) use route::{Route, TwoLevel};
-use service::{Messages, Service, Services};
-pub(crate) use tasks::{Balancer, Queue};
+pub(crate) use service::{Messages, Service, Services};
+pub(crate) use setup::{agree_on, all_reduce_one, barrier};
 pub(crate) use thread::Runtime;
 pub(crate) use wait::{Awaited, Ending, Need, Wait};
-pub(crate) use window::{Access, Epoch, Window};

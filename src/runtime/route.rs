@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Job;
-use crate::base::{Result, Runs};
+use crate::exchange::{Step, recursive_doubling};
 use crate::shm::{Geometry, Groups, HostRanks};
 use crate::sys;
-use crate::transport::{Step, recursive_doubling};
+use crate::types::{Result, Runs};
 
 pub(crate) enum Route {
     /// One rank.

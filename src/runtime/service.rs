@@ -5,10 +5,9 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::{Call, CommState, Contents, Context, Need, Runtime, SendMode};
-use crate::base::Result;
-use crate::data::{Byte, Owned};
 use crate::profile::Path;
 use crate::sys::life;
+use crate::types::{Byte, Owned, Result};
 
 /// A rank that does not wait serves at most this often, so that it costs about 1% of its time.
 const INTERVAL: Duration = Duration::from_millis(1);

@@ -9,8 +9,8 @@ use std::time::Instant;
 use super::request::Collectives;
 use super::wait::Crowding;
 use super::{CommState, Job, Services};
-use crate::base::{Error, Result, error};
 use crate::sys::life;
+use crate::types::{Error, Result, error};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum State {

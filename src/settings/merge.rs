@@ -5,7 +5,7 @@ use std::time::Duration;
 use rankwise_derive::Datatype;
 
 use super::{Interleaving, KEYS, Key, Link, Settings};
-use crate::base::{Result, error};
+use crate::types::{Result, error};
 
 /// Settings that are the same on all ranks of a communicator.
 #[derive(Clone, Copy, Debug)]

@@ -7,7 +7,7 @@ mod spelling;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::base::{Result, error};
+use crate::types::{Result, error};
 
 pub(crate) use merge::{Choices, CommSettings};
 pub(crate) use spelling::misspelt;

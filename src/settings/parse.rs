@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::base::{Result, error};
+use crate::types::{Result, error};
 
 /// The kind of value that a setting takes.
 #[derive(Clone, Copy)]

@@ -5,9 +5,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::geometry::LINE;
 use super::{Memory, Node};
-use crate::base::{claim_start, copy};
-use crate::check::Header;
-use crate::data::Byte;
+use crate::exchange::Header;
+use crate::types::{Byte, claim_start, copy};
 
 /// This rank's end of a channel. Each post has `WORDS` words between its flag and its payload.
 pub(crate) struct Channel<const WORDS: usize> {

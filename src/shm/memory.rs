@@ -4,9 +4,8 @@ use std::cell::Cell;
 use std::slice;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::base::claim_lines;
-use crate::data::Byte;
 use crate::sys::Mapping;
+use crate::types::{Byte, claim_lines};
 
 /// Bytes that start as zero, addressed from the start of the segment.
 pub(crate) trait Memory {

@@ -4,9 +4,7 @@ use std::ops::Range;
 
 use super::geometry::LINE;
 use super::{Memory, ShmCall};
-use crate::base::{Result, copy, drain};
-use crate::data::{Byte, nth};
-use crate::distribution::Cyclic;
+use crate::types::{Byte, Cyclic, Result, copy, drain, nth};
 
 impl<M: Memory> ShmCall<'_, M> {
     /// Copies the member `root`'s data to all the others.

@@ -3,9 +3,8 @@
 use super::geometry::LINE;
 use super::stages::Round;
 use super::{Memory, ShmCall};
-use crate::base::{Result, copy};
-use crate::data::{Inputs, nth};
 use crate::op::{Kernel, Operands};
+use crate::types::{Inputs, Result, copy, nth};
 
 impl<M: Memory> ShmCall<'_, M> {
     /// Reduces in the members' order, to the member `root` or to all. There must be two at least,

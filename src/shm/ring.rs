@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::geometry::LINE;
 use super::{Memory, Node};
-use crate::data::Byte;
+use crate::types::Byte;
 
 /// The places of a ring's two words: who writes to it, and how many bytes its reader is done with.
 const WRITER: usize = 0;

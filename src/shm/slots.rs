@@ -7,7 +7,7 @@ use range_alloc::RangeAllocator;
 
 use super::geometry::LINE;
 use super::{Channel, Memory, Node};
-use crate::data::Byte;
+use crate::types::Byte;
 
 /// The part of this rank's share that is kept for plans.
 pub(super) struct Slots {

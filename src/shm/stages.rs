@@ -1,8 +1,7 @@
 //! Long data moves in rounds, through the two stages of each rank. README.md has the rules.
 
 use super::{Groups, Memory, Node};
-use crate::base::Result;
-use crate::data::Byte;
+use crate::types::{Byte, Result};
 
 /// The ranks of one communicator on this host.
 pub(crate) struct HostRanks {

@@ -4,8 +4,7 @@ use std::cell::Cell;
 
 use super::geometry::LINE;
 use super::{Mailbox, Memory, Node};
-use crate::base::{copy, drain};
-use crate::data::Byte;
+use crate::types::{Byte, copy, drain};
 
 /// What is left to send to one peer, and to receive from it. Both must know the same lengths.
 #[derive(Default)]

@@ -10,9 +10,8 @@ use super::geometry::LINE;
 use super::groups::{Group, Groups};
 use super::stages::Round;
 use super::{Memory, ShmCall};
-use crate::base::{Result, copy};
-use crate::data::{Byte, Inputs, nth};
 use crate::op::{Kernel, Operands};
+use crate::types::{Byte, Inputs, Result, copy, nth};
 
 /// One piece of the data, in one round.
 struct Piece<'a, M> {

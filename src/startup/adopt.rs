@@ -2,13 +2,12 @@
 
 use super::{child, container, finish};
 use crate::api::Comm;
-use crate::base::{Result, name};
-use crate::check::Signature;
+use crate::exchange::Signature;
 use crate::op::{Max, Min};
-use crate::runtime::{CommState, Job, Runtime};
+use crate::runtime::{CommState, Job, Runtime, agree_on, all_reduce_one};
 use crate::settings::{CommSettings, Link, Settings, misspelt};
 use crate::sys::{self, life};
-use crate::transport::{agree_on, all_reduce_one};
+use crate::types::{Result, name};
 
 /// Collective over `raw`, which must be new.
 pub(crate) fn adopt(raw: sys::Comm, settings: Settings) -> Result<Comm> {

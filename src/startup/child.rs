@@ -9,8 +9,8 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::environment;
-use crate::base::{Result, error};
 use crate::sys::process;
+use crate::types::{Result, error};
 
 fn mark() -> Option<String> {
     let names =

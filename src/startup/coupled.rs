@@ -4,9 +4,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use crate::base::{Result, error};
 use crate::settings::Settings;
 use crate::sys::{self, Foreign, life};
+use crate::types::{Result, error};
 
 /// The colour of a program that expects to have the whole job. Others are unlikely to choose it.
 const WHOLE_JOB: usize = 0x7261_6e6b;

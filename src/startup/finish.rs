@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::{container, exit, profile, thread_comm};
 use crate::api::Comm;
-use crate::base::Result;
 use crate::runtime::{Ending, Job, Runtime, Wait};
 use crate::sys::{Vendor, library, life};
+use crate::types::Result;
 
 /// Ends a job on this rank, and prints its profile.
 pub(super) fn finish(job: &Job) -> Result<()> {

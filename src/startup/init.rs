@@ -5,10 +5,10 @@ use std::mem::ManuallyDrop;
 
 use super::{adopt, child, container, coupled, environment, exit, launch, shared_memory};
 use crate::api::Comm;
-use crate::base::{Result, error};
 use crate::runtime::Runtime;
 use crate::settings::Settings;
 use crate::sys::{Foreign, life};
+use crate::types::{Result, error};
 
 thread_local! {
     /// With the settings that it was made with. Never dropped, as MPI ends after the thread's destructors.

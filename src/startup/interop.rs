@@ -6,12 +6,12 @@ use mpi_sys::{MPI_Comm, MPI_Datatype};
 
 use super::adopt;
 use crate::api::Comm;
-use crate::base::Result;
 use crate::runtime::Runtime;
 use crate::settings::Settings;
 use crate::sys::Foreign;
+use crate::types::Result;
 #[cfg(feature = "link")]
-use crate::{base::require, data::Datatype, sys::raw};
+use crate::{sys::raw, types::Datatype, types::require};
 
 fn adopt(foreign: Foreign<'_>) -> Result<Comm> {
     let runtime = Runtime::get();
@@ -99,7 +99,7 @@ impl Comm {
     #[cfg(feature = "rsmpi")]
     #[track_caller]
     pub fn to_rsmpi(&self) -> Result<mpi::topology::SimpleCommunicator> {
-        let signature = crate::check::Signature::new(crate::base::name!("to_rsmpi"));
+        let signature = crate::exchange::Signature::new(crate::types::name!("to_rsmpi"));
         self.collective(signature, Ok(()), |call| {
             call.barrier()?;
             self.runtime.expect_other_code();

@@ -1,9 +1,9 @@
 //! Catches a program that meets the wrong library or the wrong launcher.
 
 use super::environment::{self, number};
-use crate::base::{Result, error};
-use crate::sys::process::{Ancestor, ancestors};
-use crate::sys::{Vendor, hydra, library, process, symbols};
+use crate::sys::process::{self, Ancestor, ancestors};
+use crate::sys::{Vendor, hydra, library, symbols};
+use crate::types::{Result, error};
 
 /// For a rank that will not start MPI: the job must end with it. Another program that a rank has started
 /// has that rank's socket, and may fail alone.

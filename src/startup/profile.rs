@@ -3,12 +3,11 @@
 use std::io::Write;
 
 use super::exit;
-use crate::base::Result;
-use crate::data::Datatype;
 use crate::op::{BitOr, Min};
 use crate::profile::{Summary, Table, TraceFile};
 use crate::runtime::{ControlTag, Job};
 use crate::sys::life;
+use crate::types::{Datatype, Result};
 
 /// Prints the profile and writes the trace, if any rank has recorded something.
 pub(super) fn report(job: &Job) {

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::{exit, init};
 use crate::api::Comm;
-use crate::base::Result;
 use crate::runtime::Runtime;
 use crate::settings::Settings;
 use crate::sys::life;
+use crate::types::Result;
 
 /// How long a rank leaves another to print an error that both have, before it does so itself.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -2,14 +2,14 @@
 //!
 //! It looks at files before it loads one, since a library cannot be taken out of a process again.
 
-use std::env::{self, consts::ARCH};
+use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
-use std::slice;
+use std::{env, slice};
 
 use super::environment;
-use crate::base::{Result, error};
 use crate::settings;
 use crate::sys::{self, process, symbols};
+use crate::types::{Result, error};
 
 /// Libraries that work with the same launchers.
 #[derive(Clone, Copy, PartialEq)]

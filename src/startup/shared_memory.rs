@@ -8,8 +8,8 @@ use std::env;
 
 use super::environment::{self, is_on_one_host};
 use super::variable;
-use crate::base::{Result, error};
 use crate::sys::{Room, Vendor, library, os};
+use crate::types::{Result, error};
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;

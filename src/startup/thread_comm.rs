@@ -9,12 +9,11 @@ use std::time::{Duration, Instant};
 
 use super::{exit, finish, run};
 use crate::api::Comm;
-use crate::base::{Result, error, name};
-use crate::check::{Signature, Site};
-use crate::runtime::{Awaited, CommState, Job, Need, Runtime, Wait};
+use crate::exchange::{Signature, Site};
+use crate::runtime::{Awaited, CommState, Job, Need, Runtime, Wait, barrier};
 use crate::settings::CommSettings;
 use crate::sys::{self, Detached, life};
-use crate::transport::barrier;
+use crate::types::{Result, error, name};
 
 /// After so long a `run` that still waits for the other ranks' says so.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -148,7 +147,7 @@ impl ThreadComm {
         let outcome = Runtime::inner(|runtime| {
             life::with_own_hooks(|| {
                 let comm =
-                    open(runtime).unwrap_or_else(|error: crate::base::Error| life::fail(error));
+                    open(runtime).unwrap_or_else(|error: crate::types::Error| life::fail(error));
                 let (value, may_have_failed) = run::run_program(&comm, program);
                 let ends = finish::wait_for_all(runtime, may_have_failed);
                 let ends = ends.unwrap_or_else(|error| life::fail(error));

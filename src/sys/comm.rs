@@ -6,9 +6,9 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::ffi::{MPI_Comm, constants, int, mpi};
-use super::{ffi, life, symbols};
-use crate::base::{Result, error, require};
+use super::ffi::{self, MPI_Comm, constants, int, mpi};
+use super::{life, symbols};
+use crate::types::{Result, error, require};
 
 /// A communicator that returns errors, and that nothing but rankwise uses.
 pub(crate) struct Comm {

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use super::abi::{Abi, Constants, Handle, MAX_ERROR_STRING, RawStatus};
 use super::symbols::{self, function};
-use crate::base::{Error, Result, error};
+use crate::types::{Error, Result, error};
 
 pub(super) type MPI_Comm = Handle;
 pub(super) type MPI_Datatype = Handle;

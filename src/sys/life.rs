@@ -14,9 +14,9 @@ use std::sync::{Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
 use super::abi::{Abi, Handle};
-use super::ffi::{constants, mpi};
-use super::{ffi, os, process};
-use crate::base::{Error, Result, error};
+use super::ffi::{self, constants, mpi};
+use super::{os, process};
+use crate::types::{Error, Result, error};
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
 static WORLD_RANK: AtomicUsize = AtomicUsize::new(0);

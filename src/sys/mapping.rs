@@ -77,7 +77,7 @@ fn map(file: OwnedFd, len: usize, own: Range<usize>) -> io::Result<Mapping> {
     assert!(rustix::fs::fstat(&file)?.st_size as usize >= len);
     // A signal undoes the call that it interrupts, so each must be short.
     #[cfg(target_os = "linux")]
-    for piece in crate::data::pieces_of::<u8>(own.len()).filter(|piece| !piece.is_empty()) {
+    for piece in crate::types::pieces_of::<u8>(own.len()).filter(|piece| !piece.is_empty()) {
         let (start, flags) = (own.start + piece.start, rustix::fs::FallocateFlags::empty());
         let back = || rustix::fs::fallocate(&file, flags, start as u64, piece.len() as u64);
         rustix::io::retry_on_intr(back)?;

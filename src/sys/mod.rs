@@ -7,8 +7,6 @@ mod abi;
 mod comm;
 mod detached;
 mod ffi;
-#[cfg(feature = "npy")]
-pub(crate) mod file;
 pub(crate) mod hydra;
 pub(crate) mod library;
 pub(crate) mod life;

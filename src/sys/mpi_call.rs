@@ -5,9 +5,8 @@ use std::ffi::{c_int, c_void};
 use super::ffi::{MPI_Request, constants, int, mpi};
 use super::types::{Derived, byte};
 use super::{Comm, Reducer};
-use crate::base::Result;
-use crate::data::Byte;
 use crate::op::Operands;
+use crate::types::{Byte, Result};
 
 /// Which ranks get which result of a reduction.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -9,8 +9,7 @@ use super::abi::Handle;
 use super::ffi::{MPI_Aint, int, mpi};
 use super::types::{Derived, predefined};
 use super::{Comm, Foreign, life, symbols};
-use crate::base::Result;
-use crate::data::{Datatype, Layout, Scalar, Shape};
+use crate::types::{Datatype, Layout, Result, Scalar, Shape};
 
 impl Foreign<'_> {
     /// # Safety

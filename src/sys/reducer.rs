@@ -12,12 +12,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::abi::Handle;
-use super::ffi::{MPI_Datatype, MPI_Op, constants, mpi};
-use super::types::Derived;
-use super::{ffi, life, types};
-use crate::base::Result;
-use crate::data::{Byte, Inputs};
+use super::ffi::{self, MPI_Datatype, MPI_Op, constants, mpi};
+use super::life;
+use super::types::{self, Derived};
 use crate::op::{Builtin, BuiltinOp, Kernel};
+use crate::types::{Byte, Inputs, Result};
 
 /// The most datatypes that are kept for later reductions.
 const KEPT: usize = 32;

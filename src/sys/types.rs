@@ -2,10 +2,9 @@
 
 use std::marker::PhantomData;
 
-use super::ffi::{MPI_Aint, MPI_Datatype, constants, int, mpi};
-use super::{ffi, life};
-use crate::base::Result;
-use crate::data::Scalar;
+use super::ffi::{self, MPI_Aint, MPI_Datatype, constants, int, mpi};
+use super::life;
+use crate::types::{Result, Scalar};
 
 /// A committed datatype that is freed on drop. MPI keeps it for requests that are under way.
 pub(super) struct Derived(pub(super) MPI_Datatype, PhantomData<*const ()>);

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use crate::api::Comm;
-use crate::base::{Result, error, name};
-use crate::check::Signature;
+use crate::exchange::Signature;
+use crate::types::{Result, error, name};
 
 impl Comm {
     /// This rank's value if `result` is `Ok` on all ranks. Otherwise all get the same error, of the

@@ -1,9 +1,8 @@
 //! Every rank sends a part to every rank.
 
 use crate::api::{Comm, output_fits};
-use crate::base::{Result, name, require};
-use crate::check::Signature;
-use crate::data::{Buffer, BufferMut, Datatype, Ragged, buffer};
+use crate::exchange::Signature;
+use crate::types::{Buffer, BufferMut, Datatype, Ragged, Result, buffer, name, require};
 
 impl Comm {
     /// Cuts `buf` into `size()` equal parts and sends part r to rank r. Returns the parts that all

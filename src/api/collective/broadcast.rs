@@ -1,9 +1,8 @@
 //! Broadcasts.
 
 use crate::api::Comm;
-use crate::base::{Result, name};
-use crate::check::Signature;
-use crate::data::{BufferMut, Datatype, buffer, pieces_of};
+use crate::exchange::Signature;
+use crate::types::{BufferMut, Datatype, Result, buffer, name, pieces_of};
 
 impl Comm {
     /// Copies the root's buffer into every other rank's.

@@ -1,10 +1,9 @@
 //! The ragged collectives on borrowed buffers with counts.
 
 use crate::api::Comm;
-use crate::base::{Error, Result, error, name, require};
-use crate::check::{Signature, Site};
-use crate::data::counts::{self, Destination};
-use crate::data::{Buffer, BufferMut, Byte, buffer};
+use crate::exchange::{Signature, Site};
+use crate::types::counts::{self, Destination};
+use crate::types::{Buffer, BufferMut, Byte, Error, Result, buffer, error, name, require};
 
 /// How many elements arrive from each rank in a [`_counted`](Comm#parts-with-counts) call.
 ///

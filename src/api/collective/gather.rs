@@ -1,9 +1,8 @@
 //! Gathers to all ranks and to one, of equal and of ragged parts.
 
 use crate::api::{Comm, output_fits};
-use crate::base::{Result, error, name};
-use crate::check::Signature;
-use crate::data::{Buffer, BufferMut, Ragged, buffer};
+use crate::exchange::Signature;
+use crate::types::{Buffer, BufferMut, Ragged, Result, buffer, error, name};
 
 impl Comm {
     /// All ranks' buffers, one after the other.

@@ -1,10 +1,8 @@
 //! Gathers in place, where each rank has computed some elements of an array that all hold.
 
 use crate::api::Comm;
-use crate::base::{Result, name, require};
-use crate::check::Signature;
-use crate::data::{BufferMut, buffer};
-use crate::distribution::{Cyclic, Distribution, Scheme};
+use crate::exchange::Signature;
+use crate::types::{BufferMut, Cyclic, Distribution, Result, Scheme, buffer, name, require};
 
 impl Comm {
     /// The indices below `len` that this rank owns: `rank`, `rank + size`, and so on. Not collective.

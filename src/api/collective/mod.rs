@@ -2,13 +2,9 @@
 
 mod agree;
 mod all_to_all;
-#[cfg(feature = "ndarray")]
-mod axis;
 mod batch;
 mod broadcast;
 mod counted;
-mod distributed;
-mod exact;
 mod gather;
 mod interleaved;
 mod reduce;

@@ -1,11 +1,10 @@
 //! Reductions to all ranks and to one.
 
 use crate::api::{Comm, output_fits};
-use crate::base::{Result, name};
-use crate::check::Signature;
-use crate::data::{Buffer, BufferMut, Datatype, buffer, pieces_of};
+use crate::exchange::Signature;
 use crate::op::{BitAnd, BitOr, Kernel, Op, Operands, Typed};
 use crate::runtime::Call;
+use crate::types::{Buffer, BufferMut, Datatype, Result, buffer, name, pieces_of};
 
 impl Comm {
     /// Combines all ranks' buffers element by element, in place. Every rank gets the same bits.

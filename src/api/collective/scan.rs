@@ -1,15 +1,14 @@
 //! Reductions that give each rank another result: scans and reduce-scatter.
 
 use crate::api::{Comm, output_fits};
-use crate::base::{Result, name};
-use crate::check::Signature;
-use crate::data::{
-    Buffer, BufferMut, Datatype, PIECE, Scratch, buffer, fitting, in_bytes, pieces, pieces_of,
-};
-use crate::distribution::Blocks;
+use crate::exchange::Signature;
 use crate::op::{Kernel, Op, Operands, Typed};
 use crate::runtime::Call;
 use crate::sys::ReduceKind;
+use crate::types::{
+    Blocks, Buffer, BufferMut, Datatype, PIECE, Result, Scratch, buffer, fitting, in_bytes, name,
+    pieces, pieces_of,
+};
 
 /// MPICH's scan keeps five copies of what it is given.
 const SCAN_PIECE: usize = PIECE / 4;

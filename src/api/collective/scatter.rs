@@ -1,10 +1,11 @@
 //! Scatters of equal and of ragged parts.
 
 use crate::api::Comm;
-use crate::base::{Error, Result, name, require};
-use crate::check::Signature;
-use crate::data::{Buffer, BufferMut, Datatype, Ragged, buffer, bytes};
+use crate::exchange::Signature;
 use crate::runtime::Call;
+use crate::types::{
+    Buffer, BufferMut, Datatype, Error, Ragged, Result, buffer, bytes, name, require,
+};
 
 impl Comm {
     /// Cuts the root's buffer into `size()` equal parts, and returns this rank's. The other ranks'

@@ -1,9 +1,8 @@
 //! Messages to a few ranks that do not know of them in advance.
 
 use crate::api::Comm;
-use crate::base::{Error, Result, name};
-use crate::check::Signature;
-use crate::data::{Buffer, Datatype, buffer};
+use crate::exchange::Signature;
+use crate::types::{Buffer, Datatype, Error, Result, buffer, name};
 
 impl Comm {
     /// Sends each buffer to the rank that it is paired with. Returns the messages that were sent

@@ -1,14 +1,12 @@
 //! New communicators from old ones.
 
 use crate::api::Comm;
-use crate::base::{Result, Runs, name};
-use crate::check::Signature;
-use crate::data::bytes;
+use crate::exchange::Signature;
 use crate::op::Max;
-use crate::runtime::{Call, CommState};
+use crate::runtime::{Call, CommState, agree_on};
 use crate::settings::{CommSettings, Settings};
 use crate::sys;
-use crate::transport::agree_on;
+use crate::types::{Result, Runs, bytes, name};
 
 impl Comm {
     /// A communicator of the ranks that pass the same `color`, in their order here. Collective.

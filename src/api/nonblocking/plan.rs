@@ -7,11 +7,10 @@ use smallbox::smallbox;
 
 use super::request::{finish, test};
 use crate::api::Comm;
-use crate::base::{Error, Result, error, name};
-use crate::check::Signature;
-use crate::data::{Datatype, Owned};
+use crate::exchange::Signature;
 use crate::op::{Kernel, Op, Typed};
 use crate::runtime::{Action, BoxedKernel, Collective, Handle, Kind};
+use crate::types::{Datatype, Error, Owned, Result, error, name};
 
 /// A nonblocking all-reduce with its own buffer, to be repeated. Make one with
 /// [`Comm::plan_all_reduce`].

@@ -3,12 +3,11 @@
 use std::fmt;
 use std::time::Instant;
 
-use crate::base::{Result, name, require};
-use crate::check::{Signature, Site};
-use crate::data::{Datatype, Owned};
+use crate::exchange::{Signature, Site};
 use crate::profile::{Path, Sample};
 use crate::runtime::{Awaited, Handle, Need, Wait};
 use crate::sys::life;
+use crate::types::{Datatype, Owned, Result, name, require};
 
 /// Moves an operation on, and says whether it is over.
 pub(super) fn test(handle: &Handle) -> Result<bool> {

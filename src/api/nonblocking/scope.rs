@@ -10,16 +10,18 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::Instant;
 use std::{fmt, ptr};
 
-use smallbox::{SmallBox, smallbox, space::S4};
+use smallbox::space::S4;
+use smallbox::{SmallBox, smallbox};
 
 use super::request::finish;
 use crate::api::{Comm, Tag};
-use crate::base::{Result, name};
-use crate::check::{Signature, Site};
-use crate::data::buffer::{NonContiguous, NonContiguousMut};
-use crate::data::{Buffer, BufferMut, Byte, Datatype, Elements, Owned, Scratch, bytes};
+use crate::exchange::{Signature, Site};
 use crate::runtime::{Contents, Handle, Kind};
 use crate::sys::life;
+use crate::types::buffer::{NonContiguous, NonContiguousMut};
+use crate::types::{
+    Buffer, BufferMut, Byte, Datatype, Elements, Owned, Result, Scratch, bytes, name,
+};
 
 /// Starts messages on buffers that are borrowed until [`Comm::scope`] returns.
 pub struct Scope<'env> {

@@ -4,11 +4,10 @@ use smallbox::smallbox;
 
 use super::request::Request;
 use crate::api::{Comm, Tag};
-use crate::base::{Result, name};
-use crate::check::Signature;
-use crate::data::{Datatype, Owned, bytes};
+use crate::exchange::Signature;
 use crate::op::{Op, Typed};
 use crate::runtime::{Action, BoxedKernel, Collective, Contents, Handle, Kind, SendMode};
+use crate::types::{Datatype, Owned, Result, bytes, name};
 
 impl Comm {
     /// Starts to send `values` to `dest`. Not collective.

@@ -2,10 +2,9 @@
 
 use super::tag::Tag;
 use crate::api::Comm;
-use crate::base::{Result, name};
-use crate::check::Signature;
-use crate::data::{Buffer, BufferMut, Datatype, buffer};
+use crate::exchange::Signature;
 use crate::runtime::{ANY_TAG, Address, Call, Contents, Found, Kind};
+use crate::types::{Buffer, BufferMut, Datatype, Result, buffer, name};
 
 /// Where a message comes from, and how long it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! Tags, which tell messages between the same two ranks apart.
 
 use crate::api::Comm;
-use crate::base::{Result, error, require};
 use crate::runtime::{ANY_TAG, Address, LARGEST_TAG};
+use crate::types::{Result, error, require};
 
 /// Any integer can be a tag, from 0 to 2³¹ − 4 on every MPI.
 /// So can [`AnyTag`], where a call looks for a message. This trait is sealed.

@@ -4,12 +4,11 @@
 use std::ops::Deref;
 
 use super::Call;
-
-use crate::base::Result;
 use crate::profile::Path;
 use crate::runtime::Need;
 use crate::shm::Stream;
 use crate::sys::{self, MpiCall, ReduceKind, library};
+use crate::types::Result;
 
 /// A call that all ranks are known to be in, with the same arguments.
 ///

@@ -5,14 +5,13 @@ use std::borrow::Cow;
 use std::cell::Cell;
 
 use super::{Agreed, Call};
-use crate::base::Result;
-use crate::check::Header;
+use crate::exchange::{Exchange, Header, Payload, Step};
 use crate::op::Kernel;
 use crate::profile::Path;
 use crate::runtime::link::Mailboxes;
 use crate::runtime::{Awaited, Need, Route, Wait};
 use crate::shm::{SharedSegment, ShmCall};
-use crate::transport::{Exchange, Payload, Step};
+use crate::types::Result;
 
 impl<'a> Call<'a> {
     /// Whether the call goes to MPI without an exchange. Those of ragged lengths never do.

@@ -1,12 +1,10 @@
 //! Gives all ranks of a blocking collective the same error: a mismatch, or one rank's failure.
 
 use super::{Call, Kind};
-use crate::base::{Error, ErrorKind, Result};
-use crate::check::Header;
-use crate::data::{Datatype, bytes};
+use crate::exchange::{Header, Payload};
 use crate::op::{self, Op, Operands, Typed};
 use crate::runtime::Collective;
-use crate::transport::Payload;
+use crate::types::{Datatype, Error, ErrorKind, Result, bytes};
 
 /// A kind travels as its index here.
 const KINDS: [ErrorKind; 8] = {

@@ -4,11 +4,10 @@
 use std::time::Instant;
 
 use super::Call;
-use crate::base::{Result, copy};
-use crate::data::{Byte, Datatype, Owned, bytes};
 use crate::profile::Path;
 use crate::runtime::message::{Contents, Found, SendMode};
 use crate::runtime::{Address, Handle, Need};
+use crate::types::{Byte, Datatype, Owned, Result, bytes, copy};
 
 impl Call<'_> {
     /// Starts to send `data`.

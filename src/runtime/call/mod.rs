@@ -3,22 +3,21 @@
 mod agreed;
 mod exchange;
 mod failure;
-mod host_memory;
 mod message;
 
 use std::cell::{Cell, RefMut};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-pub(crate) use agreed::Agreed;
-
 use super::message::Endpoint;
 use super::{Awaited, CommState, Need, Runtime, Wait};
-use crate::base::Result;
-use crate::check::Signature;
+use crate::exchange::Signature;
 use crate::profile::{Path, Sample};
 use crate::shm::{Node, SharedSegment};
 use crate::sys::life;
+use crate::types::Result;
+
+pub(crate) use agreed::Agreed;
 
 /// How a call involves other ranks.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,11 +6,12 @@ use slab::Slab;
 
 use super::header::{Notice, Offer};
 use super::transfer::{Direction, Memory, Owner};
-use super::{ANY, EAGER, Endpoint, Found, Header, Key, Queues, Source, State, WAVES};
-use super::{library_context, user_context};
-use crate::base::Result;
-use crate::data::{Byte, bytes};
+use super::{
+    ANY, EAGER, Endpoint, Found, Header, Key, Queues, Source, State, WAVES, library_context,
+    user_context,
+};
 use crate::sys::life;
+use crate::types::{Byte, Result, bytes};
 
 /// The bytes of unreceived messages that a rank holds before the senders of long ones have to wait. Only
 /// a job in which no rank could go on otherwise gets more. Short ones never wait, as in MPI.

@@ -7,9 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rankwise_derive::Datatype;
 
-use crate::base::{Error, Result, error};
-use crate::check::Shape;
-use crate::data::{Buffer, Datatype, Text, buffer};
+use crate::exchange::Shape;
+use crate::types::{Buffer, Datatype, Error, Result, Text, buffer, error};
 
 /// The largest tag for users. It is the largest that any MPI has given them.
 pub(crate) const LARGEST_TAG: u32 = i32::MAX as u32 - 3;

@@ -20,21 +20,21 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 
 use self::arrivals::{Arrivals, Claim};
-pub(crate) use self::header::{
-    ANY, CONTROL, Contents, Found, Header, Key, LARGEST_TAG, WAVES, library_context, user_context,
-};
 use self::header::{Notice, type_names};
 use self::pool::Pool;
 use self::queues::Queues;
 use self::requests::Request;
-pub(crate) use self::requests::SendMode;
 use self::transfer::Transfers;
 use self::wire::Wire;
-pub(crate) use self::wire::{LARGEST_PAYLOAD, PACKET_OVERHEAD};
-use crate::base::Result;
-use crate::data::{Byte, bytes};
 use crate::shm::{Node, SharedSegment};
-use crate::sys::{self};
+use crate::sys;
+use crate::types::{Byte, Result, bytes};
+
+pub(crate) use self::header::{
+    ANY, CONTROL, Contents, Found, Header, Key, LARGEST_TAG, WAVES, library_context, user_context,
+};
+pub(crate) use self::requests::SendMode;
+pub(crate) use self::wire::{LARGEST_PAYLOAD, PACKET_OVERHEAD};
 
 /// MPI libraries send up to so many bytes without waiting for the receiver, also within a host.
 pub(crate) const EAGER: usize = 4000;

@@ -1,7 +1,6 @@
 //! Buffers that are used again, so that a repeated message allocates nothing.
 
-use crate::base::Result;
-use crate::data::{Byte, bytes};
+use crate::types::{Byte, Result, bytes};
 
 /// The most bytes that are kept. The rest of a flood goes back to the system.
 const KEPT: usize = 16 << 20;

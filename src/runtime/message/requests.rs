@@ -10,9 +10,8 @@ use super::arrivals::{Arrival, Body, Claim};
 use super::header::Notice;
 use super::transfer::{Direction, Memory, Owner, Transfer};
 use super::{Contents, Destination, EAGER, Endpoint, Found, Header, Key, Source, State};
-use crate::base::{Result, copy};
-use crate::data::{Byte, Owned, Text, bytes};
 use crate::sys::life;
+use crate::types::{Byte, Owned, Result, Text, bytes, copy};
 
 /// A sender that reads no packets looks for a [`Notice::Throttle`] after so many bytes.
 const LOOK_FOR_NOTICES_AFTER: usize = 4 << 20;

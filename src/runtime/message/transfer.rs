@@ -10,9 +10,8 @@ use std::slice;
 use slab::Slab;
 
 use super::header::Offer;
-use crate::base::{Result, require};
-use crate::data::{Byte, nth};
 use crate::sys::{self, MpiCall};
+use crate::types::{Byte, Result, nth, require};
 
 /// The most bytes in a piece, and so the memory that it takes to throw any message away.
 const PIECE: usize = 4 << 20;

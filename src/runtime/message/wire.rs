@@ -10,10 +10,9 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::{Destination, EAGER, Header, Pool};
-use crate::base::copy;
-use crate::data::{Byte, bytes};
 use crate::shm::{Node, RingReader, RingWriter, SharedSegment};
 use crate::sys::{self, MpiCall, life};
+use crate::types::{Byte, bytes, copy};
 
 /// The bytes in a slot. Over TCP, two copies of so many cost about what a header of its own does.
 const SLOT: usize = 72 << 10;

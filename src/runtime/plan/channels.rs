@@ -5,12 +5,10 @@ use std::rc::Rc;
 
 use super::Neighbour;
 use super::messages::{RECEIVE, SEND};
-use crate::base::Result;
-use crate::check::Site;
-use crate::data::{Datatype, bytes};
+use crate::exchange::{Payload, Site};
 use crate::runtime::{Call, CommState, Context, Handle};
 use crate::shm::{Channel, LINE};
-use crate::transport::Payload;
+use crate::types::{Datatype, Result, bytes};
 
 /// Knows the places of one channel's values.
 pub(crate) trait Packer {

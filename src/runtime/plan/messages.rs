@@ -5,10 +5,9 @@ use std::time::Instant;
 use std::{mem, ptr};
 
 use super::channels::{Channels, End, Way};
-use crate::base::{ErrorKind, Result};
-use crate::data::{Byte, Datatype, Owned, bytes, in_bytes};
 use crate::runtime::{Call, Contents, Handle, Need, SendMode};
 use crate::sys::life;
+use crate::types::{Byte, Datatype, ErrorKind, Owned, Result, bytes, in_bytes};
 
 /// From so many bytes on, a message gains by going straight from or into the array.
 const DIRECT: usize = 1024;

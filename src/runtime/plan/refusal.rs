@@ -5,9 +5,8 @@
 
 use super::channels::{Channels, Packer, State, Unpack, Way};
 use super::messages::{RECEIVE, SEND};
-use crate::base::{Error, error};
-use crate::data::{Datatype, Owned, Text};
 use crate::runtime::{Call, Contents};
+use crate::types::{Datatype, Error, Owned, Text, error};
 
 type Cause = Text<256>;
 

@@ -5,12 +5,11 @@ use std::time::Instant;
 
 use super::channels::{Channels, End, Pack, Packer, State, Unpack, Way};
 use super::messages::{RECEIVE, SEND};
-use crate::base::{ErrorKind, Result, claim_start, copy, drain, error};
-use crate::check::Site;
-use crate::data::{Byte, Datatype, bytes};
+use crate::exchange::Site;
 use crate::profile::Path;
 use crate::runtime::{Call, Need};
 use crate::shm::Channel;
+use crate::types::{Byte, Datatype, ErrorKind, Result, bytes, claim_start, copy, drain, error};
 
 impl<T: Datatype, P: Packer> Channels<T, P> {
     /// Whether the plan can be started, or else `finished`.

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::messages::{RECEIVE, SEND};
-use crate::base::{Result, error};
-use crate::data::{Datatype, Owned, bytes};
 use crate::runtime::{Address, Call, Contents, Context, LibraryTag, SendMode};
 use crate::shm::{Channel, Slot};
 use crate::sys::life;
+use crate::types::{Datatype, Owned, Result, bytes, error};
 
 /// One end of a channel.
 #[derive(Clone, Copy)]

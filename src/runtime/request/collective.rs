@@ -3,16 +3,15 @@
 
 use std::slice;
 
-use smallbox::{SmallBox, space::S8};
+use smallbox::SmallBox;
+use smallbox::space::S8;
 
-use crate::base::{Error, Result};
-use crate::check::{CallComparison, Header, Signature};
-use crate::data::{Owned, bytes};
+use crate::exchange::{CallComparison, Exchange, Header, Payload, Signature};
 use crate::op::{Kernel, Operands};
 use crate::runtime::CommState;
 use crate::runtime::link::Mailboxes;
 use crate::sys::life;
-use crate::transport::{Exchange, Payload};
+use crate::types::{Error, Owned, Result, bytes};
 
 pub(crate) type BoxedKernel = SmallBox<dyn Kernel, S8>;
 

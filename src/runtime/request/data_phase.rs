@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use std::{ptr, slice};
 
 use super::{Action, BoxedKernel};
-use crate::data::{Owned, PIECE, nth};
 use crate::op::{Kernel, Operands};
 use crate::runtime::CommState;
 use crate::sys::{self, MpiCall, ReduceKind, Reducer, life};
+use crate::types::{Owned, PIECE, nth};
 
 /// The pieces that are in MPI's hands at once. Each may cost as much scratch there.
 const AT_ONCE: usize = 2;

@@ -3,11 +3,10 @@
 use std::rc::Rc;
 
 use super::Collective;
-use crate::base::Result;
-use crate::check::Site;
-use crate::data::Owned;
+use crate::exchange::Site;
 use crate::runtime::{Awaited, Call, CommState, Need, Runtime, Wait};
 use crate::sys::life;
+use crate::types::{Owned, Result};
 
 /// Dropping it lets go of the operation, and waits for nobody.
 pub(crate) struct Handle {

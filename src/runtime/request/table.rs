@@ -8,10 +8,9 @@ use std::rc::Rc;
 use slab::Slab;
 
 use super::Collective;
-use crate::base::Result;
-use crate::check::Site;
-use crate::data::Owned;
+use crate::exchange::Site;
 use crate::runtime::CommState;
+use crate::types::{Owned, Result};
 
 struct Entry {
     collective: Collective,

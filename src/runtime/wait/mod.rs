@@ -5,19 +5,20 @@ mod crowding;
 mod deadlock;
 mod questions;
 mod report;
+mod summary;
 mod watchdog;
 
 use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::{CommState, Runtime};
+use crate::exchange::Site;
+use crate::sys::{life, os};
+
 pub(super) use crowding::Crowding;
 pub(super) use deadlock::Detector;
 pub(crate) use deadlock::Ending;
-
-use super::{CommState, Runtime};
-use crate::check::Site;
-use crate::sys::{life, os};
 
 /// Polls of MPI before anything else is done, where each rank has a core.
 const EAGER_POLLS: u32 = 512;

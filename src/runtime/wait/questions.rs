@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use rankwise_derive::Datatype;
 
 use super::{Awaited, Need, Stance, Wait};
-use crate::check::Site;
-use crate::data::Text;
+use crate::exchange::Site;
 use crate::runtime::{ControlTag, Handle, Job};
 use crate::sys::life;
+use crate::types::Text;
 
 /// How long a failed scope keeps a receive for a sender that waits for something else.
 const GRACE: Duration = Duration::from_millis(250);

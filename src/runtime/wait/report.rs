@@ -3,8 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::summary::{DeadlockReport, Waiter};
 use super::{Awaited, Ending, Need, Stance};
-use crate::check::{DeadlockReport, Waiter};
 use crate::runtime::{ANY_TAG, ControlTag, Found, Job, Runtime};
 use crate::sys::life;
 

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::questions::{Answer, Question};
 use super::{Awaited, Need, Stance};
-use crate::check::Site;
-use crate::data::text;
+use crate::exchange::Site;
 use crate::runtime::{ControlTag, Runtime};
 use crate::sys::life;
+use crate::types::text;
 
 /// How long a report waits for the next answer.
 const ANSWER_TIME: Duration = Duration::from_millis(500);

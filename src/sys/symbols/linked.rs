@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::abi::{Abi, Handle};
 use super::library::{Library, Vendor};
 use super::os;
-use crate::base::Result;
+use crate::types::Result;
 
 /// The version macros of an `mpi.h`. Those that it lacks are 0.
 struct Header {

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 
 use super::abi::{Abi, Handle};
 use super::{ffi, os, process};
-use crate::base::{Result, error};
+use crate::types::{Result, error};
 
 /// What every MPI defines, and no profiler.
 const MARK: &CStr = c"PMPI_Initialized";

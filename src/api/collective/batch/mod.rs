@@ -9,10 +9,9 @@ use std::fmt;
 use smallbox::smallbox;
 
 use crate::api::Comm;
-use crate::base::{Result, mix, name};
-use crate::check::Signature;
-use crate::data::{BufferMut, buffer};
+use crate::exchange::Signature;
 use crate::op::{Op, Typed};
+use crate::types::{BufferMut, Result, buffer, mix, name};
 use part::Entry;
 use record::Listing;
 

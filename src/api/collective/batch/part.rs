@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use smallbox::{SmallBox, space::S8};
+use smallbox::SmallBox;
+use smallbox::space::S8;
 
 use crate::api::reduce_buffer;
-use crate::base::Result;
-use crate::data::{BufferMut, Byte, buffer};
 use crate::op::{Kernel, Op, Typed};
 use crate::runtime::Call;
+use crate::types::{BufferMut, Byte, Result, buffer};
 
 /// A buffer with its op.
 pub(super) trait Part: Sync {

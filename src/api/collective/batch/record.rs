@@ -3,10 +3,9 @@
 use std::fmt;
 
 use super::part::{Entry, Part};
-use crate::base::Result;
-use crate::data::{Byte, Inputs, Scratch};
 use crate::op::{Hints, Kernel, Operands};
 use crate::runtime::Call;
+use crate::types::{Byte, Inputs, Result, Scratch};
 
 /// A longer array is reduced where it lies: copying it would cost more than its own turn does.
 const SMALL: usize = 2 << 10;

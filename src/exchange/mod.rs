@@ -1,0 +1,16 @@
+//! The exchange with which every collective opens, over any link.
+//!
+//! Ranks pass a header and a short payload along one schedule. At its end all know whether their
+//! calls match, and a short call has its result.
+
+mod comparison;
+mod machine;
+mod schedule;
+mod signature;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use comparison::CallComparison;
+pub(crate) use machine::{Exchange, Link, Payload};
+pub(crate) use schedule::{Role, Step, recursive_doubling};
+pub(crate) use signature::{Header, Place, Shape, Signature, Site};

@@ -1,0 +1,102 @@
+//! The start of a file, which says what it holds.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use ndarray_npy::npy::header::{Header, Layout as Order};
+
+use super::{data_error, dtype, io_error};
+use crate::types::{Datatype, Result, require};
+
+const MAGIC: &[u8] = b"\x93NUMPY";
+const LONGEST: usize = 64 << 10;
+/// The parser's time doubles with each level of brackets, and this bounds it.
+const MOST_WORK: usize = 1 << 21;
+
+/// The header for an array of `shape`, with elements of `T`.
+pub(super) fn make<T: Datatype>(shape: &[usize]) -> Result<Vec<u8>> {
+    dtype::check::<T>()?;
+    let (axes, item) = dtype::axes_and_item(T::LAYOUT);
+    let (type_descriptor, shape) = (dtype::describe(item), [shape, &axes].concat());
+    let header = Header { type_descriptor, layout: Order::Standard, shape };
+    let bytes = header.to_bytes().ok().filter(|it| it.len() <= LONGEST);
+    require!(
+        bytes.is_some() && is_shallow(&header.to_string()),
+        "the type needs a header of over {LONGEST} bytes, or one that is nested too deeply"
+    )?;
+    Ok(bytes.unwrap_or_default())
+}
+
+/// The header, and its length in bytes.
+pub(super) fn read(path: &Path, mut file: impl Read) -> Result<(Header, usize)> {
+    let mut next = |len: usize| -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let read = (&mut file).take(len as u64).read_to_end(&mut bytes);
+        read.map(|_| bytes).map_err(|why: io::Error| io_error(path, "cannot read it", why))
+    };
+    let refuse = |found: String| Err(data_error(path, found));
+    let start = next(MAGIC.len() + 2)?;
+    let (version, width) = match start.strip_prefix(MAGIC) {
+        Some(&[1, 0]) => (1, 2),
+        Some(&[version @ (2 | 3), 0]) => (version, 4),
+        Some(&[major, minor]) => {
+            return refuse(format!("it has the unknown version {major}.{minor}"));
+        }
+        _ if start.is_empty() => return refuse("it is empty".into()),
+        _ if start.starts_with(b"PK") => {
+            return refuse("it is a zip archive, such as an .npz: unzip it, or use np.save".into());
+        }
+        _ => {
+            return refuse(format!(
+                "it is no .npy file: it starts with \"{}\"",
+                start.escape_ascii()
+            ));
+        }
+    };
+    let digits = next(width)?;
+    let len = digits.iter().rev().fold(0, |len, &byte| len << 8 | usize::from(byte));
+    if len > LONGEST {
+        return refuse(format!("its header has {len} bytes, but at most {LONGEST} are read"));
+    }
+    let text = next(len)?;
+    if digits.len() < width || text.len() < len {
+        return refuse("it is too short: it ends inside its header".into());
+    }
+    // NumPy writes the first two versions in Latin-1, which the parser takes only as UTF-8. Under
+    // Python 2 a length may end in L.
+    let text = match version {
+        3 => String::from_utf8_lossy(&text).into_owned(),
+        _ => String::from_iter(text.into_iter().map(char::from))
+            .replace("L,", ",")
+            .replace("L)", ")"),
+    };
+    if !is_shallow(&text) {
+        return refuse("its header is nested too deeply".into());
+    }
+    let as_version_3 =
+        [MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
+    match Header::from_reader(&mut &as_version_3[..]) {
+        Ok(header) => Ok((header, start.len() + width + len)),
+        Err(_) => refuse(format!("its header is not understood: {}", text.trim_end())),
+    }
+}
+
+fn is_shallow(text: &str) -> bool {
+    let (mut depth, mut work, mut quote, mut bytes) = (0_u32, 0, None, text.trim_end().bytes());
+    while let Some(byte) = bytes.next().filter(|_| work <= MOST_WORK) {
+        match (quote, byte) {
+            // This escape can hide a quote. The parser refuses it, but too late.
+            (Some(_), b'\\') if bytes.next() == Some(b'N') => return false,
+            (Some(_), b'\\') => {}
+            (Some(open), _) => quote = quote.filter(|_| open != byte),
+            (None, b'\'' | b'"') => quote = Some(byte),
+            (None, b'(' | b'[') => depth += 1,
+            (None, b')' | b']') => depth = depth.saturating_sub(1),
+            // A brace may be a set too. No dtype has one, so this need not end.
+            (None, b'{') if work > 0 => depth += 2,
+            _ => {}
+        }
+        work += 2 << depth;
+    }
+    work <= MOST_WORK
+}

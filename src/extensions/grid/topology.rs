@@ -1,0 +1,161 @@
+//! The grid, and its communicators along each axis.
+
+use std::ops::Range;
+
+use super::shape;
+use crate::api::Comm;
+use crate::exchange::Signature;
+use crate::types::{Blocks, Result, mix, name, require};
+
+/// The ranks of a communicator as a grid of `N` axes, in row-major order: the last coordinate
+/// changes fastest. Make one with [`Comm::grid`] or [`Comm::balanced_grid`].
+#[derive(Clone, Debug)]
+pub struct Grid<const N: usize> {
+    comm: Comm,
+    shape: [usize; N],
+    along: Vec<Comm>,
+}
+
+impl Comm {
+    /// Arranges the ranks in a grid. The lengths of the axes must multiply to `size()`.
+    ///
+    /// Collective: the shape must match.
+    ///
+    /// In C: `MPI_Cart_create`.
+    ///
+    /// ```no_run
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| { let (mut a, mut b) = ([0.0; 40], [0.0; 40]);
+    /// let grid = world.grid([2, 2])?;
+    /// grid.row().all_reduce(&mut a, Sum)?;
+    /// grid.column().all_reduce(&mut b, Sum)?;
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "MPI_Cart_create")]
+    #[track_caller]
+    pub fn grid<const N: usize>(&self, shape: [usize; N]) -> Result<Grid<N>> {
+        const { assert!(N > 0, "a grid needs at least one axis") };
+        let (size, ranks) =
+            (self.size(), shape.iter().fold(1_usize, |all, &len| all.saturating_mul(len)));
+        let valid = require!(
+            ranks == size,
+            "a grid of {shape:?} needs {ranks} ranks, but there are {size}"
+        );
+        let shown = format!("shape {shape:?}");
+        let fingerprint = shape.iter().fold(0, |hash, &len| mix(hash, !(len as u64)));
+        let signature = Signature::new(name!("grid")).detail(fingerprint, &shown);
+        let mut grid = Grid { comm: self.clone(), shape, along: Vec::new() };
+        for axis in 0..N {
+            // Each line along the axis takes its first rank as its colour.
+            let first = valid.as_ref().ok().and_then(|()| {
+                let mut coordinates = grid.coordinates();
+                coordinates[axis] = 0;
+                grid.rank_at(coordinates)
+            });
+            grid.along.push(self.split_as(signature, valid.clone(), first.unwrap_or(0))?);
+        }
+        Ok(grid)
+    }
+
+    /// A [`grid`](Self::grid) whose axes are as equal as `size()` allows, the longest first. Collective.
+    ///
+    /// In C: `MPI_Cart_create`, `MPI_Dims_create`.
+    #[doc(alias("MPI_Cart_create", "MPI_Dims_create"))]
+    #[track_caller]
+    pub fn balanced_grid<const N: usize>(&self) -> Result<Grid<N>> {
+        self.grid(shape::balanced(self.size()).expect("one axis can hold any size"))
+    }
+}
+
+impl<const N: usize> Grid<N> {
+    /// The communicator of all ranks in the grid. Not collective.
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
+    /// The number of ranks along each axis. Not collective.
+    ///
+    /// In C: `MPI_Cart_get`.
+    #[doc(alias = "MPI_Cart_get")]
+    pub fn shape(&self) -> [usize; N] {
+        self.shape
+    }
+
+    /// This rank's place along each axis. Not collective.
+    ///
+    /// In C: `MPI_Cart_coords`.
+    #[doc(alias = "MPI_Cart_coords")]
+    pub fn coordinates(&self) -> [usize; N] {
+        let stride = |axis: usize| self.shape[axis + 1..].iter().product::<usize>();
+        std::array::from_fn(|axis| self.comm.rank() / stride(axis) % self.shape[axis])
+    }
+
+    /// The rank at `coordinates`, or `None` if they lie outside the grid. Not collective.
+    ///
+    /// In C: `MPI_Cart_rank`.
+    #[doc(alias = "MPI_Cart_rank")]
+    pub fn rank_at(&self, coordinates: [usize; N]) -> Option<usize> {
+        coordinates
+            .iter()
+            .zip(self.shape)
+            .try_fold(0, |rank, (&at, len)| (at < len).then(|| rank * len + at))
+    }
+
+    /// The rank that lies `step` places further along `axis`. Past an end there is none, unless the
+    /// axis is `periodic`. Not collective.
+    ///
+    /// In C: `MPI_Cart_shift`.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| { let grid = world.balanced_grid::<2>()?;
+    /// let (above, below) = (grid.shift(0, -1, false)?, grid.shift(0, 1, false)?);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "MPI_Cart_shift")]
+    pub fn shift(&self, axis: usize, step: isize, periodic: bool) -> Result<Option<usize>> {
+        let (len, mut at) = (self.along(axis)?.size(), self.coordinates());
+        let moved = match periodic {
+            true => Some((at[axis] + step.rem_euclid(len as isize) as usize) % len),
+            false => at[axis].checked_add_signed(step),
+        };
+        at[axis] = moved.unwrap_or(len);
+        Ok(self.rank_at(at))
+    }
+
+    /// This rank's indices along each axis, when an array of the shape `whole` is cut into one
+    /// block for each rank as by [`Distribution::block`](crate::Distribution::block). Not collective.
+    pub fn block(&self, whole: [usize; N]) -> [Range<usize>; N] {
+        let at = self.coordinates();
+        std::array::from_fn(|axis| {
+            Blocks { len: whole[axis], ranks: self.shape[axis] }.span(at[axis])
+        })
+    }
+
+    /// The ranks that differ from this one only along `axis`. Their ranks there are their
+    /// coordinates. Not collective.
+    ///
+    /// In C: `MPI_Cart_sub`.
+    #[doc(alias = "MPI_Cart_sub")]
+    pub fn along(&self, axis: usize) -> Result<&Comm> {
+        require!(axis < N, "axis {axis} is out of range for a grid of {:?}", self.shape)?;
+        Ok(&self.along[axis])
+    }
+}
+
+impl Grid<2> {
+    /// The ranks in this rank's row. Their ranks there are their columns. Not collective.
+    ///
+    /// In C: `MPI_Cart_sub`.
+    #[doc(alias = "MPI_Cart_sub")]
+    pub fn row(&self) -> &Comm {
+        &self.along[1]
+    }
+
+    /// The ranks in this rank's column. Their ranks there are their rows. Not collective.
+    ///
+    /// In C: `MPI_Cart_sub`.
+    #[doc(alias = "MPI_Cart_sub")]
+    pub fn column(&self) -> &Comm {
+        &self.along[0]
+    }
+}

@@ -1,0 +1,186 @@
+//! The accesses that each kind of epoch allows.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::window::Epoch;
+use crate::api::Comm;
+use crate::exchange::Signature;
+use crate::runtime::{Call, Kind};
+use crate::types::{
+    Buffer, BufferMut, Datatype, Elements, Name, Result, buffer, bytes, name, pieces_of, require,
+};
+
+/// An epoch of [`DistributedArray::read`](super::DistributedArray::read).
+#[derive(Debug)]
+pub struct ReadEpoch<'a, T>(pub(super) Accesses<'a, T>, pub(super) &'a [T]);
+
+/// An epoch of [`DistributedArray::write`](super::DistributedArray::write).
+#[derive(Debug)]
+pub struct WriteEpoch<'a, T>(pub(super) Accesses<'a, T>);
+
+/// An epoch of [`DistributedArray::update`](super::DistributedArray::update).
+#[derive(Debug)]
+pub struct UpdateEpoch<'a, T>(pub(super) Accesses<'a, T>);
+
+impl<'a, T: Datatype> ReadEpoch<'a, T> {
+    /// This rank's block.
+    pub fn local(&self) -> &'a [T] {
+        self.1
+    }
+
+    /// Fills `buf` with the elements from the global `index` on, whichever ranks own them. Not collective.
+    ///
+    /// In C: `MPI_Get`.
+    #[doc(alias = "MPI_Get")]
+    #[inline]
+    #[track_caller]
+    pub fn get<O: BufferMut<Element = T> + ?Sized>(
+        &mut self,
+        index: usize,
+        buf: &mut O,
+    ) -> Result<()> {
+        let (this, len) = (&mut self.0, buffer::len(buf));
+        if this.needs_no_call(index, len)
+            && let Elements::Slice(values) = buf.lend_mut()
+            && bytes::overwrite(values, |room| Ok(this.epoch.try_get(index, len, room)))?
+        {
+            return Ok(());
+        }
+        this.call(name!("get"), index, len, |epoch, call| {
+            pieces_of::<T>(len).try_for_each(|piece| {
+                buffer::fill(buf, piece.clone(), |room| {
+                    epoch.get(call, index + piece.start, room);
+                    Ok(())
+                })
+            })
+        })
+    }
+}
+
+impl<T: Datatype> WriteEpoch<'_, T> {
+    /// Replaces the elements from the global `index` on by those of `buf`. Of one rank's puts to an
+    /// element the last holds. Of several ranks' one holds, whole. Not collective.
+    ///
+    /// In C: `MPI_Put`.
+    #[doc(alias = "MPI_Put")]
+    #[inline]
+    #[track_caller]
+    pub fn put<B: Buffer<Element = T> + ?Sized>(&mut self, index: usize, buf: &B) -> Result<()> {
+        self.0.change(name!("put"), index, buf)
+    }
+}
+
+impl<T: Datatype> UpdateEpoch<'_, T> {
+    /// Folds `buf` into the elements from the global `index` on, each in one step. Not collective.
+    ///
+    /// In C: `MPI_Accumulate`.
+    #[doc(alias = "MPI_Accumulate")]
+    #[inline]
+    #[track_caller]
+    pub fn accumulate<B: Buffer<Element = T> + ?Sized>(
+        &mut self,
+        index: usize,
+        buf: &B,
+    ) -> Result<()> {
+        self.0.change(name!("accumulate"), index, buf)
+    }
+
+    /// Folds `value` into one element, and returns what that was just before. With `Sum` this is
+    /// fetch-and-add. It sees this rank's earlier accumulates, but others' only once their ranks
+    /// have passed them on, which they do when they call this, wait or test. Not collective.
+    ///
+    /// In C: `MPI_Fetch_and_op`.
+    #[doc(alias("MPI_Fetch_and_op", "fetch_add"))]
+    #[inline]
+    #[track_caller]
+    pub fn fetch_and_op(&mut self, index: usize, value: T) -> Result<T> {
+        let mut before = [value];
+        self.0.call(name!("fetch_and_op"), index, 1, |epoch, call| {
+            bytes::overwrite(&mut before, |before| {
+                if !before.is_empty() {
+                    epoch.fetch(call, index, bytes::of_one(&value), before);
+                }
+                Ok(())
+            })
+        })?;
+        Ok(before[0])
+    }
+}
+
+pub(super) struct Accesses<'a, T> {
+    comm: &'a Comm,
+    epoch: &'a mut Epoch,
+    /// The length of the whole array.
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<'a, T: Datatype> Accesses<'a, T> {
+    pub(super) fn new(comm: &'a Comm, epoch: &'a mut Epoch, len: usize) -> Self {
+        Self { comm, epoch, len, element: PhantomData }
+    }
+
+    /// Whether these are some elements of the array, and it is not time to serve other ranks.
+    #[inline(always)]
+    fn needs_no_call(&self, index: usize, len: usize) -> bool {
+        len > 0 && len <= self.len.saturating_sub(index) && !self.is_due()
+    }
+
+    #[inline(always)]
+    fn is_due(&self) -> bool {
+        self.epoch.serves() && self.comm.runtime.services.is_due()
+    }
+
+    /// Runs `work` as a call, if the array has `len` elements from `index` on.
+    #[inline(always)]
+    #[track_caller]
+    fn call(
+        &mut self,
+        name: &'static Name,
+        index: usize,
+        len: usize,
+        work: impl FnOnce(&mut Epoch, &Call<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (all, is_due) = (self.len, self.is_due());
+        let valid = require!(
+            index <= all && len <= all - index,
+            "{len} elements from index {index} on lie outside the array, which has {all}"
+        );
+        self.comm.call(Kind::Message, Signature::new(name).ragged::<T>(len), valid, |call| {
+            if is_due {
+                call.runtime.serve_all_that_has_arrived();
+            }
+            work(self.epoch, call)
+        })
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn change<B>(&mut self, name: &'static Name, index: usize, buf: &B) -> Result<()>
+    where
+        B: Buffer<Element = T> + ?Sized,
+    {
+        let len = buffer::len(buf);
+        if self.needs_no_call(index, len)
+            && let Elements::Slice(values) = buf.lend()
+            && self.epoch.try_change(index, len, bytes::of(values))
+        {
+            return Ok(());
+        }
+        self.call(name, index, len, |epoch, call| {
+            for piece in pieces_of::<T>(len) {
+                buffer::read(buf, piece.clone(), |data| {
+                    epoch.change(call, index + piece.start, data)
+                });
+            }
+            Ok(())
+        })
+    }
+}
+
+impl<T> fmt::Debug for Accesses<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} elements", self.len)
+    }
+}

@@ -1,0 +1,85 @@
+//! A table that exists once on each host.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::{fmt, slice};
+
+use crate::api::Comm;
+use crate::exchange::Signature;
+use crate::sys::Mapping;
+use crate::types::{Datatype, Result, bytes, name};
+
+/// A read-only table that the ranks of a host have in common. Make one with [`Comm::share`].
+///
+/// It is a slice for any thread, and may outlive MPI. A clone is another handle to the same memory, which
+/// is freed with the last handle on the host. Dropping one waits for nobody.
+#[derive(Clone)]
+pub struct Shared<T> {
+    memory: Arc<Mapping>,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl Comm {
+    /// Makes a table of `len` elements that takes its memory once on each host. The first rank of each
+    /// host runs `fill`, on elements that start as zeros, and the others wait for it.
+    ///
+    /// Collective: the length and the element type must match. If a host with several ranks lacks the
+    /// room in `/dev/shm`, that is an error on all ranks.
+    ///
+    /// In C: `MPI_Win_allocate_shared`.
+    ///
+    /// ```no_run
+    /// # rankwise::run(|world| {
+    /// let roots = world.share(1 << 28, |table: &mut [f64]| {
+    ///     table.iter_mut().zip(0..).for_each(|(root, n)| *root = f64::from(n).sqrt());
+    /// })?;
+    /// assert_eq!(roots[49], 7.0);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "MPI_Win_allocate_shared")]
+    #[track_caller]
+    pub fn share<T: Datatype>(&self, len: usize, fill: impl FnOnce(&mut [T])) -> Result<Shared<T>> {
+        const { assert!(align_of::<T>() <= Mapping::ALIGN, "the type's alignment exceeds a page") };
+        let (signature, size) =
+            (Signature::new(name!("share")).elements::<T>(len), len.saturating_mul(size_of::<T>()));
+        let hosts = &self.state.hosts;
+        let fills = hosts.first_ranks.at(hosts.of_rank.at(self.rank())) == self.rank();
+        let (token, memory) = self.collective(signature, Ok(()), |call| {
+            let token = call.token()?;
+            Ok((token, call.map_on_host(token, size, 0..if fills { size.max(1) } else { 0 })?))
+        })?;
+        if fills {
+            // SAFETY: the bytes are mapped, and no other rank reads them before the call below.
+            let table = unsafe { slice::from_raw_parts_mut(memory.at(0, size).cast(), size) };
+            fill(bytes::as_values(table, len));
+        }
+        // With the token, nothing that `fill` calls can pass for this.
+        self.collective(signature.with(token), Ok(()), |call| call.share_outcome(Ok(())))?;
+        Ok(Shared { memory: Arc::new(memory), len, element: PhantomData })
+    }
+}
+
+impl<T> Deref for Shared<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the mapping is aligned, holds `len` valid elements, and is never written again.
+        unsafe { slice::from_raw_parts(self.memory.at(0, 0).cast(), self.len) }
+    }
+}
+
+impl<T> AsRef<[T]> for Shared<T> {
+    fn as_ref(&self) -> &[T] {
+        self
+    }
+}
+
+impl<T> fmt::Debug for Shared<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Shared").field("len", &self.len).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,165 @@
+//! Parts of different lengths in one allocation.
+
+use std::ops::{Index, IndexMut, Range};
+
+use super::counts::{self, Destination};
+use super::{Byte, Datatype, Scratch, bytes};
+use crate::types::{Result, require};
+
+/// One part for each rank, of any lengths, stored one after the other.
+///
+/// ```
+/// # use rankwise::Ragged;
+/// let parts: Ragged<u8> = [&[1, 2][..], &[], &[3]].into_iter().collect();
+/// assert_eq!(parts, Ragged::from_counts(vec![1, 2, 3], [2, 0, 1])?);
+/// assert_eq!((parts.values(), &parts[2]), (&[1, 2, 3][..], &[3][..]));
+/// assert_eq!(parts.counts(), [2, 0, 1]);
+/// # Ok::<(), rankwise::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ragged<T> {
+    pub(crate) values: Vec<T>,
+    /// Where each part ends.
+    pub(crate) ends: Vec<usize>,
+}
+
+impl<T> Ragged<T> {
+    /// No parts.
+    pub const fn new() -> Self {
+        Self { values: Vec::new(), ends: Vec::new() }
+    }
+
+    /// Cuts `values` into parts of the given lengths, which must add up to its length.
+    pub fn from_counts(values: Vec<T>, counts: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let mut ends: Vec<_> = counts.into_iter().collect();
+        let total = counts::total(&ends);
+        counts::accumulate(&mut ends);
+        require!(
+            total == values.len(),
+            "the counts add up to {total}, but there are {} values",
+            values.len()
+        )?;
+        Ok(Self { values, ends })
+    }
+
+    /// Adds a part at the end.
+    pub fn push(&mut self, part: impl IntoIterator<Item = T>) {
+        self.values.extend(part);
+        self.ends.push(self.values.len());
+    }
+
+    /// Removes all parts, and keeps the memory.
+    pub fn clear(&mut self) {
+        self.values.clear();
+        self.ends.clear();
+    }
+
+    /// All parts, one after the other.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    /// All parts, one after the other, to change in place.
+    pub fn values_mut(&mut self) -> &mut [T] {
+        &mut self.values
+    }
+
+    /// The number of parts.
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Whether there are no parts.
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// The length of each part, in rank order.
+    pub fn counts(&self) -> Vec<usize> {
+        self.parts().map(<[T]>::len).collect()
+    }
+
+    /// All parts, one after the other, without a copy.
+    pub fn into_values(self) -> Vec<T> {
+        self.values
+    }
+
+    /// The part of `rank`, as indexing gives it too.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such part.
+    #[track_caller]
+    pub fn part(&self, rank: usize) -> &[T] {
+        &self.values[self.span(rank)]
+    }
+
+    #[track_caller]
+    fn span(&self, rank: usize) -> Range<usize> {
+        assert!(rank < self.ends.len(), "there is no part {rank} among {}", self.ends.len());
+        counts::span(&self.ends, rank)
+    }
+
+    /// The parts, in rank order.
+    pub fn parts(&self) -> impl DoubleEndedIterator<Item = &[T]> + ExactSizeIterator + Clone {
+        (0..self.ends.len()).map(|rank| self.part(rank))
+    }
+
+    /// Whether there is one part for each of `size` ranks.
+    pub(crate) fn fits(&self, size: usize) -> Result<()> {
+        require!(self.ends.len() == size, "there are {} parts for {size} ranks", self.ends.len())
+    }
+
+    /// Lends the length of each part.
+    pub(crate) fn with_counts<R>(&self, work: impl FnOnce(&[usize]) -> R) -> R {
+        Scratch::with(self.len(), |counts: &mut [usize]| {
+            counts
+                .iter_mut()
+                .zip(self.parts().map(<[T]>::len))
+                .for_each(|(place, count)| *place = count);
+            work(counts)
+        })
+    }
+}
+
+impl<T: Datatype> Destination for Ragged<T> {
+    fn fill(
+        &mut self,
+        counts: &[usize],
+        write: impl FnOnce(&mut [Byte]) -> Result<()>,
+    ) -> Result<()> {
+        bytes::resize(&mut self.values, counts::total(counts))?;
+        counts.clone_into(&mut self.ends);
+        counts::accumulate(&mut self.ends);
+        bytes::overwrite(&mut self.values, write)
+    }
+}
+
+impl<T> Index<usize> for Ragged<T> {
+    type Output = [T];
+
+    fn index(&self, rank: usize) -> &[T] {
+        self.part(rank)
+    }
+}
+
+impl<T> IndexMut<usize> for Ragged<T> {
+    fn index_mut(&mut self, rank: usize) -> &mut [T] {
+        let span = self.span(rank);
+        &mut self.values[span]
+    }
+}
+
+impl<T> Default for Ragged<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: Clone, P: AsRef<[T]>> FromIterator<P> for Ragged<T> {
+    fn from_iter<I: IntoIterator<Item = P>>(parts: I) -> Self {
+        let mut ragged = Self::new();
+        parts.into_iter().for_each(|part| ragged.push(part.as_ref().iter().cloned()));
+        ragged
+    }
+}
