@@ -73,6 +73,8 @@ mod api;
 
 mod startup;
 
+mod extend;
+
 mod extensions;
 
 pub use api::{

@@ -18,14 +18,10 @@ impl Agreed<'_> {
     pub(super) fn all_reduce_as_f32(&self, comm: &sys::Comm, data: &mut [Byte]) -> Result<()> {
         self.took(Path::Single);
         let wide: &mut [f64] = bytes::as_values(data, data.len() / size_of::<f64>());
-        Scratch::with(wide.len(), |narrow: &mut [f32]| {
-            narrow.iter_mut().zip(&*wide).for_each(|(narrow, wide)| *narrow = *wide as f32);
-            bytes::overwrite(narrow, |data| {
-                self.reduce_dense(comm, Operands::InPlace(data), &Typed::<f32, _>::new(Sum), None)
-            })?;
-            wide.iter_mut().zip(&*narrow).for_each(|(wide, narrow)| *wide = f64::from(*narrow));
-            Ok(())
-        })
+        let mut narrow = Spare::from_iter(wide.iter().map(|&value| value as f32));
+        self.reduce_dense(comm, Operands::InPlace(bytes::of_numbers(&mut narrow)), &Typed::<f32, _>::new(Sum), None)?;
+        wide.iter_mut().zip(&*narrow).for_each(|(wide, &narrow)| *wide = narrow.into());
+        Ok(())
     }
 
     pub(super) fn all_reduce_sparse(
@@ -54,51 +50,37 @@ impl Agreed<'_> {
         let zero = W::default();
         let own = vectorised(
             #[inline(always)]
-            || words.iter().filter(|&&bits| bits != zero).count() as u32,
+            || words.iter().filter(|&&bits| bits != zero).count(),
         );
-        Scratch::with(comm.size + 1, |ends: &mut [u32]| {
-            bytes::overwrite(&mut ends[1..], |all| {
-                self.mpi(comm, MpiCall::Gather { root: None, part: bytes::of_one(&own), all })
-            })?;
-            let total: usize = ends[1..].iter().map(|&count| count as usize).sum();
-            if total * size_of::<Entry<W>>() > size_of_val(words) {
-                return Ok(false);
+        let mut counts = Spare::from_iter(iter::repeat_n(0, comm.size));
+        self.mpi(comm, MpiCall::Gather { root: None, part: bytes::of_one(&own), all: bytes::of_numbers(&mut counts) })?;
+        let total = counts::total(&counts);
+        if total * size_of::<Entry<W>>() > size_of_val(words) {
+            return Ok(false);
+        }
+        let ends = counts::ends(&counts);
+        let part = |rank| counts::span(&ends, rank);
+        let mut entries = Spare::from_iter(iter::repeat_n(Entry { index: 0, bits: zero }, total));
+        let nonzero = words.iter_mut().zip(0..).filter(|(bits, _)| **bits != zero);
+        for (entry, (bits, index)) in entries[part(comm.rank)].iter_mut().zip(nonzero) {
+            *entry = Entry { index, bits: mem::take(bits) };
+        }
+        let span = |rank| Element::of::<Entry<W>>().bytes(part(rank));
+        self.all_gather_spans_flat(comm, bytes::of_numbers(&mut entries), &span)?;
+        self.took(Path::Sparse);
+        for &Entry { index, bits } in entries.iter() {
+            kernel.combine(bytes::of_numbers(&mut words[index as usize..][..1]), Inputs::Right(bytes::of_one(&bits)));
+        }
+        // The sums began at +0.0, which is right unless every rank has −0.0.
+        for &Entry { index, bits } in &entries[part(0)] {
+            let has_it = |rank: usize| {
+                let theirs = &entries[part(rank)];
+                theirs.binary_search_by_key(&index, |entry| entry.index).is_ok_and(|at| minus_zero == { theirs[at].bits })
+            };
+            if bits == minus_zero && kernel.hints().adds_floats() && (1..comm.size).all(has_it) {
+                words[index as usize] = minus_zero;
             }
-            ends[0] = 0;
-            (0..comm.size).for_each(|rank| ends[rank + 1] += ends[rank]);
-            let part = |rank: usize| ends[rank] as usize..ends[rank + 1] as usize;
-            Scratch::with(total, |entries: &mut [Entry<W>]| {
-                let nonzero = words.iter_mut().zip(0..).filter(|(bits, _)| **bits != zero);
-                for (entry, (bits, index)) in entries[part(comm.rank)].iter_mut().zip(nonzero) {
-                    *entry = Entry { index, bits: std::mem::take(bits) };
-                }
-                let size = size_of::<Entry<W>>();
-                let span = |rank: usize| part(rank).start * size..part(rank).end * size;
-                bytes::overwrite(entries, |all| self.all_gather_spans_flat(comm, all, span))?;
-                self.took(Path::Sparse);
-
-                for &Entry { index, bits } in &*entries {
-                    bytes::overwrite(&mut words[index as usize..][..1], |sum| {
-                        kernel.combine(sum, Inputs::Right(bytes::of_one(&bits)));
-                        Ok(())
-                    })?;
-                }
-                // The sums began at +0.0, which is right unless every rank has −0.0.
-                for &Entry { index, bits } in &entries[part(0)] {
-                    let has_it = |rank: usize| {
-                        let theirs = &entries[part(rank)];
-                        let found = theirs.binary_search_by_key(&index, |entry| entry.index);
-                        found.is_ok_and(|at| minus_zero == { theirs[at].bits })
-                    };
-                    if bits == minus_zero
-                        && kernel.hints().adds_floats()
-                        && (1..comm.size).all(has_it)
-                    {
-                        words[index as usize] = minus_zero;
-                    }
-                }
-                Ok(true)
-            })
-        })
+        }
+        Ok(true)
     }
 }

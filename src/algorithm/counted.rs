@@ -17,99 +17,94 @@ const MOST_RANKS: usize = 8;
 const NONE: usize = usize::MAX;
 
 /// One rank's room, its counts to send and to receive, and its values for the other ranks.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Record<'a> {
     words: &'a [Byte],
     values: &'a [Byte],
 }
 
 impl Record<'_> {
-    #[inline(always)]
     fn word(&self, at: usize) -> usize {
         bytes::read(&self.words[at * WORD..][..WORD]).expect("a plain number")
     }
 
-    #[inline]
     fn room(&self) -> usize {
         self.word(0)
     }
 
-    #[inline]
     fn sends(&self, rank: usize) -> usize {
         self.word(1 + 2 * rank)
     }
 
-    #[inline]
-    fn accepts(&self, rank: usize, count: usize) -> bool {
-        [NONE, count].contains(&self.word(2 + 2 * rank))
+    /// Whether its rank, which is `to`, takes what `all` records send it.
+    fn accepts(&self, to: usize, all: &[Self]) -> bool {
+        let sent = all.iter().map(|sender| sender.sends(to));
+        self.room() != NONE
+            && sent.clone().fold(0, usize::saturating_add) <= self.room()
+            && sent.enumerate().all(|(from, count)| [NONE, count].contains(&self.word(2 + 2 * from)))
     }
 }
 
 impl Call<'_> {
     /// Sets `theirs` to the count that each rank has for this one. Returns whether `out` has got the
     /// parts too.
-    #[inline]
-    pub(super) fn all_to_all_counts<T: Datatype>(
+    pub(super) fn all_to_all_counts(
         &self,
-        (values, counts): (&[T], &[usize]),
+        element: Element,
+        values: &[Byte],
+        counts: &[usize],
         theirs: &mut [usize],
-        out: &mut impl Destination,
+        out: &mut dyn Destination,
     ) -> Result<bool> {
-        let (rank, size, element) = (self.comm.raw.rank, counts.len(), size_of::<T>());
-        let (head, most) = ((1 + 2 * size) * WORD, self.comm.short.min(SPARED) / size);
-        let Some((room, expected)) =
-            out.demands().filter(|_| (2..=MOST_RANKS).contains(&size) && head <= most)
-        else {
-            bytes::overwrite(theirs, |theirs| self.all_to_all(bytes::of(counts), theirs))?;
+        let (rank, size) = (self.rank(), self.size());
+        let head = (1 + 2 * size) * WORD;
+        let most = self.comm.short.min(SPARED) / size;
+        let Some(demands) = out.demands().filter(|_| (2..=MOST_RANKS).contains(&size) && head <= most) else {
+            self.all_to_all(bytes::of(counts), bytes::of_numbers(theirs))?;
             return Ok(false);
         };
-        let (before, rest) = values.split_at(counts::total(&counts[..rank]));
-        let (own, after) = rest.split_at(counts[rank]);
+        let (before, rest) = values.split_at(counts::total(&counts[..rank]) * element.size());
+        let (own, after) = rest.split_at(counts[rank] * element.size());
         // Up to a piece, a view always finds memory, so nothing can fail after the exchange.
-        let is_short =
-            head + size_of_val(before) + size_of_val(after) <= most && size_of_val(own) <= PIECE;
+        let is_short = head + before.len() + after.len() <= most && own.len() <= PIECE;
 
         let mut scratch = Scratch::new((size + 1) * most);
-        let ((record, all), mut len) = (scratch.split_at_mut(most), 0);
+        let (record, all) = scratch.split_at_mut(most);
+        let mut len = 0;
         let mut put = |bytes: &[Byte]| {
             copy(&mut record[len..][..bytes.len()], bytes);
             len += bytes.len();
         };
-        put(bytes::of_one(&if is_short { room } else { NONE }));
+        put(bytes::of_one(&if is_short { demands.room } else { NONE }));
         for (at, &count) in counts.iter().enumerate() {
-            put(bytes::of(&[count, expected.map_or(NONE, |expected| expected[at])]));
+            put(bytes::of(&[count, demands.counts.map_or(NONE, |expected| expected[at])]));
         }
         if is_short {
-            [before, after].into_iter().for_each(|values| put(bytes::of(values)));
+            put(before);
+            put(after);
         }
-        self.exchange_short(most, Payload::join(Operands::Into(&record[..len], all)))?;
+        self.exchange(most, Payload::join(Operands::Into(&record[..len], all)))?;
 
-        let (mut records, mut rest) = ([Record { words: &[], values: &[] }; MOST_RANKS], &*all);
-        let records = &mut records[..size];
+        let records = &mut [Record::default(); MOST_RANKS][..size];
+        let mut rest = &*all;
+        // The bytes in a record's values that go to the ranks before `end`.
+        let sent_before = |record: &Record<'_>, from: usize, end: usize| {
+            (0..end).filter(|&to| to != from).map(|to| record.sends(to) * element.size()).sum()
+        };
         for (from, record) in records.iter_mut().enumerate() {
             (record.words, rest) = rest.split_at(head);
-            let others = (0..size).filter(|&to| to != from && record.room() != NONE);
-            (record.values, rest) =
-                rest.split_at(others.map(|to| record.sends(to) * element).sum());
+            if record.room() != NONE {
+                (record.values, rest) = rest.split_at(sent_before(record, from, size));
+            }
             theirs[from] = record.sends(rank);
         }
-        let accepts = |(to, receiver): (usize, &Record<'_>)| {
-            let sent = records.iter().map(|sender| sender.sends(to));
-            receiver.room() != NONE
-                && sent.clone().fold(0, usize::saturating_add) <= receiver.room()
-                && sent.enumerate().all(|(from, count)| receiver.accepts(from, count))
-        };
-        if !records.iter().enumerate().all(accepts) {
+        if !(0..size).all(|to| records[to].accepts(to, records)) {
             return Ok(false);
         }
-        out.fill(theirs, |mut data| {
+        out.fill(theirs, &mut |mut data| {
             for (from, record) in records.iter().enumerate() {
-                let part =
-                    data.split_off_mut(..theirs[from] * element).expect("room for all parts");
-                let earlier =
-                    (0..rank).filter(|&to| to != from).map(|to| record.sends(to) * element);
-                let values =
-                    if from == rank { bytes::of(own) } else { &record.values[earlier.sum()..] };
+                let part = data.split_off_mut(..theirs[from] * element.size()).expect("room for all parts");
+                let values = if from == rank { own } else { &record.values[sent_before(record, from, rank)..] };
                 copy(part, &values[..part.len()]);
             }
             Ok(())

@@ -8,18 +8,17 @@ use crate::sys::{self, MpiCall, library};
 use crate::types::{Byte, Cyclic, Distribution, PIECE, Result, Scheme, Scratch, nth, pieces};
 
 impl Call<'_> {
-    /// Fills in the elements of `size` bytes that `distribution` gives to the other ranks.
-    pub(crate) fn all_gather_distributed(
-        &self,
-        distribution: &Distribution,
-        size: usize,
-        all: &mut [Byte],
-    ) -> Result<()> {
-        let in_bytes = |span: Range<usize>| span.start * size..span.end * size;
+    /// Fills in the elements of `whole` that `distribution` gives to the other ranks.
+    pub(crate) fn all_gather_distributed(&self, distribution: &Distribution, whole: &mut ElementsMut<'_>) -> Result<()> {
+        let (element, len) = (whole.element(), whole.len());
+        distribution.fits(self.size())?;
+        require!(len == distribution.global_len(), "the buffer has {len} elements, but the distribution is {distribution}")?;
+        let mut all = whole.edit(0..len)?;
         match distribution.0 {
-            Scheme::Cyclic(cyclic) => self.all_gather_cyclic(cyclic.in_bytes(size), all),
-            Scheme::Block(blocks) => self.all_gather_spans(all, |rank| in_bytes(blocks.span(rank))),
+            Scheme::Cyclic(cyclic) => self.all_gather_cyclic(cyclic.in_bytes(element.size()), &mut all)?,
+            Scheme::Block(blocks) => self.all_gather_spans(&mut all, &|rank| element.bytes(blocks.span(rank)))?,
         }
+        all.store()
     }
 
     fn all_gather_cyclic(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
@@ -56,14 +55,14 @@ impl Call<'_> {
         let sys::Comm { rank: me, size, .. } = self.comm.raw;
         let step = ((256 << 10) / size).max(PIECE / 512).min(PIECE / size).next_multiple_of(64);
         for (number, longest) in pieces(cyclic.local_len(0), step).enumerate() {
-            let (mut own, mut parts) =
-                (Scratch::new(longest.len()), Scratch::new(longest.len() * size));
+            let mut own = Scratch::new(longest.len());
+let mut parts = Scratch::new(longest.len() * size);
             let len = |rank: usize| nth(number, step, cyclic.local_len(rank)).len();
-            cyclic.pack(me, longest.start, all, &mut own[..len(me)]);
+            cyclic.strided(me).pack(all, longest.start, &mut own[..len(me)]);
             self.gather(None, &own, &mut parts)?;
             for rank in (0..size).filter(|&rank| rank != me) {
                 let part = &parts[rank * longest.len()..][..len(rank)];
-                cyclic.unpack(rank, longest.start, part, all);
+                cyclic.strided(rank).unpack(all, longest.start, part);
             }
         }
         Ok(())

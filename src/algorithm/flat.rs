@@ -13,36 +13,36 @@ impl Agreed<'_> {
         kernel: &dyn Kernel,
         kind: ReduceKind,
     ) -> Result<()> {
-        let (cap, unit, len) = (self.comm.cap, kernel.unit(), operands.input().len());
-        if unit > cap {
+        let unit = kernel.unit();
+        if unit > self.comm.cap {
             return self.reduce_by_doubling(comm, operands, kernel, kind);
         }
-        if let (Some(keys), ReduceKind::All | ReduceKind::Root(_)) = (kernel.hints().keys, kind) {
-            let (reducer, gets) = (&Reducer::builtin(keys.builtin()), operands.output().is_some());
-            return pieces(len, cap / unit * unit).try_for_each(|range| {
-                let mut spare = None;
-                let mut part = operands.part(range).or_into(&mut spare).into_place();
-                let data = part.output().expect("a place for the keys");
-                keys.encode(data);
-                let outcome = self.mpi(
-                    comm,
-                    MpiCall::Reduce { kind, operands: Operands::in_place_if(gets, data), reducer },
-                );
-                if gets {
-                    keys.decode(data);
-                }
-                outcome
-            });
-        }
-        let reducer = &Reducer::new(kernel).map_err(|error| self.break_off(error))?;
-        for range in pieces(len, cap / unit * unit) {
-            // Without a root MPI needs `MPI_IN_PLACE` on all ranks or on none.
-            let part = operands.part(range.clone());
-            let part = if let ReduceKind::Root(_) = kind { part } else { part.into_place() };
-            self.mpi(comm, MpiCall::Reduce { kind, operands: part, reducer })?;
-            if let (ReduceKind::All, Some(output)) = (kind, operands.output()) {
-                kernel.hints().unify_nans(&mut output[range]);
+        let keys = kernel.hints().keys.filter(|_| matches!(kind, ReduceKind::All | ReduceKind::Root(_)));
+        let reducer = &match keys {
+            Some(keys) => Reducer::builtin(keys.builtin()),
+            None => Reducer::new(kernel).map_err(|error| self.break_off(error))?,
+        };
+        let gets = operands.output().is_some();
+        for range in pieces(operands.input().len(), self.comm.cap / unit * unit) {
+            let part = operands.part(range);
+            if keys.is_none() && matches!(kind, ReduceKind::Root(_)) {
+                self.mpi(comm, MpiCall::Reduce { kind, operands: part, reducer })?;
+                continue;
             }
+            // Keys need a place, and without a root MPI needs `MPI_IN_PLACE` on all ranks or on none.
+            let mut spare = None;
+            let mut part = part.or_into(&mut spare).into_place();
+            let data = part.output().expect("a place for the result");
+            if let Some(keys) = keys {
+                keys.encode(data);
+            }
+            let outcome = self.mpi(comm, MpiCall::Reduce { kind, operands: Operands::in_place_if(gets, data), reducer });
+            match keys {
+                Some(keys) if gets => keys.decode(data),
+                None if kind == ReduceKind::All => kernel.hints().unify_nans(data),
+                _ => {}
+            }
+            outcome?;
         }
         Ok(())
     }
@@ -58,7 +58,8 @@ impl Agreed<'_> {
         })
     }
 
-    /// For elements that are larger than a message may be. A scan leaves the total on the last rank.
+    /// For elements that are larger than a message may be. Hillis and Steele's scan leaves the total on
+    /// the last rank.
     #[cold]
     fn reduce_by_doubling(
         &self,
@@ -72,7 +73,7 @@ impl Agreed<'_> {
         total.copy_from_slice(operands.input());
         let shift = |by: usize, own: &[Byte], theirs: &mut [Byte]| {
             let (dest, source) = (Some(rank + by).filter(|it| it < size), rank.checked_sub(by));
-            self.transfer_on(comm, dest.map(|it| (it, own)), source.map(|it| (it, theirs)));
+            self.transfer_on(comm, usize::MAX, dest.map(|it| (it, own)), source.map(|it| (it, theirs)));
             source.is_some()
         };
         for by in (0..).map(|round| 1 << round).take_while(|by| by < size) {

@@ -23,7 +23,7 @@ impl Call<'_> {
     /// best of three tries, since noise only ever slows a try down.
     pub(crate) fn measure_link(&self) -> Result<f64> {
         let leaders = &self.comm.hosts.first_ranks;
-        let host = leaders.iter().position(|first| first == self.comm.raw.rank);
+        let host = leaders.iter().position(|first| first == self.rank());
         let (outgoing, mut incoming) = (vec![Byte::ZERO; PROBE], vec![Byte::ZERO; PROBE]);
         let mut best = f64::INFINITY;
         for _ in 0..3 {

@@ -19,5 +19,5 @@ mod ring;
 mod spans;
 mod sparse;
 
-pub(crate) use announce::{Announcement, Announcements};
+pub(crate) use announce::Announcement;
 pub(crate) use pairs::cut;

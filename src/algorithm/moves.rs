@@ -20,40 +20,61 @@ pub(super) fn part_of(len: usize) -> impl Fn(usize) -> Range<usize> + Copy {
 }
 
 impl Call<'_> {
-    #[inline]
     pub(crate) fn barrier(&self) -> Result<()> {
-        match self.skips_comparison() {
-            true => self.agree(0)?.mpi(&self.comm.raw, MpiCall::Barrier),
-            false => self.exchange_short(0, Payload::NONE),
+        if self.skips_comparison() {
+            return self.agree(0)?.mpi(&self.comm.raw, MpiCall::Barrier);
         }
+        self.share_outcome(Ok(()))
     }
 
     /// Whether all ranks may as well get all `total` bytes of a call, although they need only some.
-    #[inline]
     pub(super) fn can_share(&self, total: usize) -> bool {
         self.is_short(total) && (total <= SPARED || self.comm.raw.size == 2)
     }
 
     /// All ranks' parts, joined in rank order to `total` bytes, if that is cheap.
-    #[inline]
     pub(super) fn share(&self, total: usize, own: &[Byte]) -> Result<Option<Scratch>> {
-        let Some(mut all) = self.can_share(total).then(|| Scratch::new(total)) else {
+        if !self.can_share(total) {
             return Ok(None);
-        };
-        self.exchange_short(total, Payload::join(Operands::Into(own, &mut all)))?;
+        }
+        let mut all = Scratch::new(total);
+        self.exchange(total, Payload::join(Operands::Into(own, &mut all)))?;
         Ok(Some(all))
     }
 
-    #[inline]
     pub(crate) fn broadcast(&self, root: usize, data: &mut [Byte]) -> Result<()> {
-        let (comm, len) = (&self.comm.raw, data.len());
-        match self.comm.route {
-            _ if self.is_short(len) => {
-                self.exchange_short(len, Payload::broadcast(root == comm.rank, data))
-            }
-            Route::Node(_) => self.on_stages(len, |stages| stages.broadcast(root, data)),
-            _ => self.agree(len)?.broadcast_flat(comm, root, data),
+        let len = data.len();
+        if self.is_short(len) {
+            self.exchange(len, Payload::broadcast(root == self.rank(), data)).map(drop)
+        } else if let Route::Node(_) = self.comm.route {
+            self.on_stages(len, |stages| stages.broadcast(root, data))
+        } else {
+            self.agree(len)?.broadcast_flat(&self.comm.raw, root, data)
         }
+    }
+
+    pub(crate) fn broadcast_buffer(&self, root: usize, buf: &mut ElementsMut<'_>) -> Result<()> {
+        for piece in buf.pieces() {
+            if root == self.rank() {
+                self.broadcast(root, &mut buf.edit(piece)?)?;
+            } else {
+                buf.fill(piece, |data| self.broadcast(root, data))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn broadcast_value<T: Datatype>(&self, root: usize, value: T) -> Result<T> {
+        let mut values = [value];
+        self.broadcast_buffer(root, &mut ElementsMut::of(&mut values))?;
+        Ok(values[0])
+    }
+
+    /// Each rank's `value`, whose type must have only numbers and no padding.
+    pub(crate) fn all_gather_value<T: Datatype>(&self, value: T) -> Result<Spare<T>> {
+        let mut all = Spare::from_iter(iter::repeat_n(value, self.size()));
+        self.gather(None, bytes::of_one(&value), bytes::of_numbers(&mut all))?;
+        Ok(all)
     }
 
     /// Whether to leave `len` bytes to a collective of MPI's.
@@ -67,55 +88,41 @@ impl Call<'_> {
     }
 
     /// Gathers equal parts to `root` or to all. `all` is empty on ranks that get nothing.
-    #[inline]
     pub(crate) fn gather(
         &self,
         root: Option<usize>,
         part: &[Byte],
         all: &mut [Byte],
     ) -> Result<()> {
-        let (comm, span) = (&self.comm.raw, part_of(part.len()));
+        let comm = &self.comm.raw;
+        let span = &part_of(part.len());
         let total = part.len() * comm.size;
         if self.can_share(total) || (root.is_none() && self.is_short(total)) {
-            let operands =
-                if all.is_empty() { Operands::SendOnly(part) } else { Operands::Into(part, all) };
-            return self.exchange_short(total, Payload::join(operands));
-        }
-        if self.suits_tree(total) {
-            return self.agree(total)?.mpi(comm, MpiCall::Gather { root, part, all });
+            let operands = if all.is_empty() { Operands::SendOnly(part) } else { Operands::Into(part, all) };
+            return self.exchange(total, Payload::join(operands)).map(drop);
         }
         let agreed = self.agree(total)?;
-        if let Some(root) = root {
-            agreed.gather_spans(root, part, all, span);
-            return Ok(());
+        if self.suits_tree(total) {
+            return agreed.mpi(comm, MpiCall::Gather { root, part, all });
         }
-        if comm.size == 2 && matches!(self.comm.route, Route::Node(_)) {
-            agreed.transfer([(0, part), (1, part)], cut(all, [(0, span(0)), (1, span(1))]));
-            return Ok(());
-        }
-        copy(&mut all[span(comm.rank)], part);
-        match self.comm.route {
-            Route::Node(_) => self.on_stages(total, |stages| stages.gather_spans(all, &span)),
-            _ => agreed.all_gather_spans_flat(comm, all, span),
-        }
+        agreed.gather_parts(root, part, all, span)
     }
 
     /// Scatters equal parts. `all` is empty on all ranks but the root.
-    #[inline]
     pub(crate) fn scatter(&self, root: usize, all: &[Byte], part: &mut [Byte]) -> Result<()> {
-        let (comm, span, total) =
-            (&self.comm.raw, part_of(part.len()), part.len() * self.comm.raw.size);
+        let comm = &self.comm.raw;
+let span = part_of(part.len());
+let total = part.len() * comm.size;
         match self.share(total, all)? {
             Some(shared) => part.copy_from_slice(&shared[span(comm.rank)]),
             None if self.suits_tree(total) => {
                 self.agree(total)?.mpi(comm, MpiCall::Scatter { root, all, part })?
             }
-            None => self.agree(total)?.scatter_spans(root, all, span, part),
+            None => self.agree(total)?.scatter_spans(root, all, &span, part),
         }
         Ok(())
     }
 
-    #[inline]
     pub(crate) fn all_to_all(&self, input: &[Byte], output: &mut [Byte]) -> Result<()> {
         let (comm, len) = (&self.comm.raw, input.len());
         let (span, ranks) = (part_of(len / comm.size), 0..comm.size);

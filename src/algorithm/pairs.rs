@@ -10,15 +10,8 @@ use crate::sys::{self, MpiCall};
 use crate::types::Byte;
 
 /// The most messages that are under way at once: to one peer, and to all if that is more than one each.
-const AT_ONCE: [usize; 2] = [256, 16 << 10];
-
-thread_local!(static SPARE: Cell<Vec<Stream<'static>>> = const { Cell::new(Vec::new()) });
-
-/// An empty list in the memory of `old`, so that a repeated call allocates nothing.
-fn recycle<'a>(mut old: Vec<Stream<'_>>) -> Vec<Stream<'a>> {
-    old.clear();
-    old.into_iter().map(|_| unreachable!()).collect()
-}
+const AT_ONCE_TO_ONE: usize = 256;
+const AT_ONCE_TO_ALL: usize = 16 << 10;
 
 /// Each peer with its range of `bytes`. The ranges must rise.
 pub(crate) fn cut(
@@ -28,7 +21,8 @@ pub(crate) fn cut(
     let mut passed = 0;
     ranges.into_iter().map(move |(peer, range)| {
         let (part, rest) = mem::take(&mut bytes)[range.start - passed..].split_at_mut(range.len());
-        (bytes, passed) = (rest, range.end);
+        bytes = rest;
+passed = range.end;
         (peer, part)
     })
 }
@@ -41,41 +35,36 @@ impl Agreed<'_> {
         sends: impl IntoIterator<Item = (usize, &'s [Byte])>,
         receives: impl IntoIterator<Item = (usize, &'r mut [Byte])>,
     ) {
-        self.transfer_on(&self.comm.raw, sends, receives);
+        self.transfer_on(&self.comm.raw, usize::MAX, sends, receives);
     }
 
-    /// As [`Self::transfer`], among the ranks of `comm`. Unless those are all, they span hosts.
+    /// As [`Self::transfer`], among the ranks of `comm`. Unless those are all, they span hosts. No message
+    /// has more bytes than `longest`, or than the cap allows.
     pub(super) fn transfer_on<'s, 'r>(
         &self,
-        comm: &sys::Comm,
-        sends: impl IntoIterator<Item = (usize, &'s [Byte])>,
+        comm: &sys::Comm, longest: usize, sends: impl IntoIterator<Item = (usize, &'s [Byte])>,
         receives: impl IntoIterator<Item = (usize, &'r mut [Byte])>,
     ) {
-        // The spare list is gone only while the thread ends.
-        let mut streams = recycle(SPARE.try_with(Cell::take).unwrap_or_default());
-        let rank = comm.rank;
-        streams.extend(sends.into_iter().map(|(peer, data)| Stream::new(peer, data, &mut [])));
+        let mut streams = Spare::from_iter(sends.into_iter().map(|(peer, data)| Stream::new(peer, data, &mut [])));
         streams.extend(receives.into_iter().map(|(peer, data)| Stream::new(peer, &[], data)));
         streams.retain_mut(|stream| !stream.is_over());
         // Each rank starts with the one after it, so that not all turn to rank 0 at once.
-        streams.sort_unstable_by_key(|it| {
-            (it.peer.wrapping_sub(rank + 1), it.outgoing.get().is_empty())
-        });
+        streams.sort_unstable_by_key(|it| (it.peer.wrapping_sub(comm.rank + 1), it.outgoing.get().is_empty()));
         streams.dedup_by(|receive, send| {
-            let is_pair = receive.peer == send.peer;
-            is_pair.then(|| send.incoming.swap(&receive.incoming)).is_some()
+            if receive.peer == send.peer {
+                send.incoming.swap(&receive.incoming);
+            }
+            receive.peer == send.peer
         });
         match self.comm.route {
             Route::Node(_) => self.streams(&mut streams),
-            _ => self.transfer_by_messages(comm, &mut streams),
+            _ => self.transfer_by_messages(comm, self.comm.cap.min(longest), &mut streams),
         }
-        let _ = SPARE.try_with(|spare| spare.set(recycle(streams)));
     }
 
-    fn transfer_by_messages(&self, comm: &sys::Comm, streams: &mut Vec<Stream<'_>>) {
-        let cap = self.comm.cap;
-        let (tag, burst) =
-            (DataTag::Pairs.on(comm), cap * (AT_ONCE[1] / comm.size).clamp(1, AT_ONCE[0]));
+    fn transfer_by_messages(&self, comm: &sys::Comm, cap: usize, streams: &mut Vec<Stream<'_>>) {
+let tag = DataTag::Pairs.on(comm);
+let burst = cap * (AT_ONCE_TO_ALL / comm.size).clamp(1, AT_ONCE_TO_ONE);
         while !streams.is_empty() {
             let others = streams.iter().filter(|stream| stream.peer != comm.rank);
             let incoming = others.clone().flat_map(|stream| {

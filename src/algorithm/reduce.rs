@@ -13,34 +13,43 @@ const LATENCY_BOUND: usize = 32 << 10;
 const COMPRESSIBLE: usize = 4 << 10;
 
 impl Call<'_> {
-    /// Whether a reduction of `len` bytes travels in the exchange.
-    pub(crate) fn is_short_reduction(&self, len: usize, kernel: &impl Kernel) -> bool {
-        let is_plain = kernel.hints().compression == Compression::Dense;
-        self.is_short(len) && (is_plain || len <= COMPRESSIBLE || self.comm.hosts.count() == 1)
-    }
-
-    /// Reduces one piece of at most `scratch::PIECE` bytes, or one element, to `root` or to all.
-    #[inline(always)]
-    pub(crate) fn reduce(
-        &self,
-        operands: Operands<'_>,
-        kernel: &impl Kernel,
-        root: Option<usize>,
-    ) -> Result<()> {
-        let len = operands.input().len();
-        match self.is_short_reduction(len, kernel) {
-            true => self.exchange_short(len, Payload { operands, kernel: Some(kernel) }),
-            false => self.reduce_long(operands, kernel, root),
+    /// Reduces in place, to the call's root or to all.
+    pub(crate) fn reduce_in_place(&self, buf: &mut ElementsMut<'_>, kernel: &dyn Kernel) -> Result<()> {
+        for piece in buf.pieces() {
+            let mut data = buf.edit(piece)?;
+            self.reduce(Operands::in_place_if(self.gets_the_result(), &mut data), kernel, self.signature.root)?;
+            data.store()?;
         }
+        Ok(())
     }
 
-    fn reduce_long(
-        &self,
-        operands: Operands<'_>,
-        kernel: &dyn Kernel,
-        root: Option<usize>,
-    ) -> Result<()> {
-        let (comm, len, hints) = (self.comm, operands.input().len(), kernel.hints());
+    /// Reduces a `range` of `input` into `out`, on `root` or on all.
+    pub(crate) fn reduce_into(&self, input: &Elements<'_>, range: Range<usize>, out: &mut ElementsMut<'_>, kernel: &dyn Kernel, root: Option<usize>) -> Result<()> {
+        for piece in pieces(range.len(), input.element().fitting(PIECE)) {
+            let input = input.read(range.start + piece.start..range.start + piece.end)?;
+            if root.is_none_or(|root| root == self.rank()) {
+                out.fill(piece, |output| self.reduce(Operands::Into(&input, output), kernel, root))?;
+            } else {
+                self.reduce(Operands::SendOnly(&input), kernel, root)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a reduction of `len` bytes travels in the exchange.
+    pub(crate) fn is_short_reduction(&self, len: usize, kernel: &dyn Kernel) -> bool {
+        let is_plain = || self.comm.hosts.count() == 1 || kernel.hints().compression == Compression::Dense;
+        self.is_short(len) && (len <= COMPRESSIBLE || is_plain())
+    }
+
+
+    /// Reduces one piece of at most `PIECE` bytes, or one element, to `root` or to all.
+    pub(crate) fn reduce(&self, operands: Operands<'_>, kernel: &dyn Kernel, root: Option<usize>) -> Result<()> {
+        let len = operands.input().len();
+        if self.is_short_reduction(len, kernel) {
+            return self.exchange(len, Payload::reduce(operands, kernel)).map(drop);
+        }
+        let (comm, hints) = (self.comm, kernel.hints());
         let fits = kernel.size() <= comm.hosts.largest_element;
         // On a fast fabric, the library's own collective moves long buffers with all ranks' cores.
         let gains =
@@ -67,7 +76,7 @@ impl Agreed<'_> {
     ) -> Result<()> {
         let (hosts, len) = (&self.comm.hosts, operands.input().len());
         let root_host = root.map(|root| hosts.of_rank.at(root));
-        let gets = root_host.is_none_or(|host| host == hosts.of_rank.at(self.comm.raw.rank));
+        let gets = root_host.is_none_or(|host| host == hosts.of_rank.at(self.rank()));
         let has_company = levels.host.members.len() > 1;
         // Every rank gets a place for the result, so that one code serves with and without a root.
         let mut spare = None;

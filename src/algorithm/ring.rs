@@ -2,7 +2,8 @@
 //!
 //! The hosts form a ring. In h − 1 steps each ends up with the total of one segment, and in h − 1
 //! more the totals go round. Each sends the least that any all-reduce can, 2(h − 1)/h of the bytes,
-//! to one neighbour, in chunks small enough to need no handshake.
+//! to one neighbour, in chunks small enough to need no handshake (Patarasuk and Yuan, "Bandwidth optimal
+//! all-reduce algorithms for clusters of workstations", 2009).
 
 use crate::op::Kernel;
 use crate::profile::Path;
@@ -29,24 +30,20 @@ impl Agreed<'_> {
         kernel: &dyn Kernel,
     ) {
         self.took(Path::Ring);
-        let (hosts, len) = (comm.size, data.len());
+        let sys::Comm { rank, size: hosts, .. } = *comm;
+        let len = data.len();
         let segment = (len / kernel.size()).div_ceil(hosts) * kernel.size();
-        let span = |step: usize| nth((comm.rank + 2 * hosts - step) % hosts, segment, len);
-        let (dest, source) = ((comm.rank + 1) % hosts, Some((comm.rank + hosts - 1) % hosts));
-        let (tag, chunk) = (DataTag::Pairs.on(comm), CHUNK.min(self.comm.cap));
+        let span = |step: usize| nth((rank + 2 * hosts - step) % hosts, segment, len);
         let mut incoming = Scratch::new(segment);
         for step in 0..2 * (hosts - 1) {
             let incoming = &mut incoming[..span(step + 1).len()];
-            let receives =
-                incoming.chunks_mut(chunk).map(|data| MpiCall::Receive { source, tag, data });
-            let sends = data[span(step)].chunks(chunk);
-            let sends = sends.map(|data| MpiCall::Send { dest, tag, data, synchronous: false });
-            self.messages(comm, receives.chain(sends), || {}, || {});
+            let sent = ((rank + 1) % hosts, &data[span(step)]);
+            self.transfer_on(comm, CHUNK, [sent], [((rank + hosts - 1) % hosts, &mut *incoming)]);
             let own = &mut data[span(step + 1)];
             if step < hosts - 1 {
-                kernel.combine(own, Inputs::Left(incoming))
+                kernel.combine(own, Inputs::Left(incoming));
             } else {
-                own.copy_from_slice(incoming)
+                own.copy_from_slice(incoming);
             }
         }
     }

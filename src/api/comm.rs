@@ -25,7 +25,7 @@ use crate::types::{Datatype, Name, Result, bytes, require};
 /// ```
 #[derive(Clone)]
 pub struct Comm {
-    pub(crate) runtime: &'static Runtime,
+    pub(crate) runtime: Rc<Runtime>,
     pub(crate) state: Rc<CommState>,
 }
 
@@ -46,43 +46,30 @@ impl Comm {
         self.state.raw.size
     }
 
-    /// Runs `body` as one blocking collective, if this rank's arguments are `valid`.
-    #[inline(always)]
-    pub(crate) fn collective<'a, R>(
-        &'a self,
-        signature: Signature<'a>,
-        valid: Result<()>,
-        body: impl FnOnce(&Call<'a>) -> Result<R>,
-    ) -> Result<R> {
-        self.call(Kind::Collective, signature, valid, body)
+    /// Runs `body` as one blocking collective. All ranks get an error that it returns before its last exchange.
+    pub(crate) fn collective<R>(&self, signature: Signature<'_>, body: impl FnOnce(&Call<'_>) -> Result<R>) -> Result<R> {
+        self.call(Kind::Collective, &signature, body)
     }
 
-    #[inline(always)]
-    pub(crate) fn call<'a, R>(
-        &'a self,
-        kind: Kind,
-        signature: Signature<'a>,
-        valid: Result<()>,
-        body: impl FnOnce(&Call<'a>) -> Result<R>,
-    ) -> Result<R> {
+    /// Runs `body` as a call that involves only some other ranks.
+    pub(crate) fn message<R>(&self, signature: Signature<'_>, body: impl FnOnce(&Call<'_>) -> Result<R>) -> Result<R> {
+        self.call(Kind::Message, &signature, body)
+    }
+
+    /// This is all that a program compiles for each call and type. The rest is compiled once.
+    pub(crate) fn call<R>(&self, kind: Kind, signature: &Signature<'_>, body: impl FnOnce(&Call<'_>) -> Result<R>) -> Result<R> {
         let _busy = self.runtime.enter()?;
-        Call::run(self.runtime, &self.state, kind, signature, valid, body)
+        let mut body = Some(body);
+        let mut value = None;
+        Call::run(&self.runtime, &self.state, kind, signature, &mut |call| {
+            value = Some(body.take().expect("it runs once")(call)?);
+            Ok(())
+        })?;
+        Ok(value.expect("the body has run"))
     }
 
-    /// The `len` elements that the collective `name` is to return. If there is no memory for them,
-    /// this rank turns the call down, which tells the others.
-    #[track_caller]
-    pub(crate) fn output<T: Datatype>(&self, name: &'static Name, len: usize) -> Result<Vec<T>> {
-        let signature = Signature::new(name);
-        bytes::zeroed(len).or_else(|why| self.collective(signature, Err(why), |_| unreachable!()))
-    }
 
-    /// Whether there is such a rank. `role` is what the user calls it.
-    #[inline(always)]
-    pub(crate) fn has(&self, role: &str, rank: usize) -> Result<()> {
-        let size = self.size();
-        require!(rank < size, "{role} {rank} is out of range for a communicator of size {size}")
-    }
+
 }
 
 impl fmt::Debug for Comm {
@@ -91,8 +78,3 @@ impl fmt::Debug for Comm {
     }
 }
 
-/// Whether an output of `len` elements is the one that is `needed`.
-#[inline(always)]
-pub(crate) fn output_fits(len: usize, needed: usize) -> Result<()> {
-    require!(len == needed, "the output has {len} elements, but {needed} are needed")
-}

@@ -8,10 +8,8 @@ mod p2p;
 mod region;
 mod report;
 
-pub(crate) use collective::reduce_buffer;
 pub use collective::{Batch, Counts};
 pub use comm::Comm;
-use comm::output_fits;
 pub use nonblocking::{Plan, Request, Scope, wait_all, wait_any};
 pub use p2p::{AnyTag, Envelope, Tag};
 pub use region::Region;

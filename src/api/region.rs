@@ -11,7 +11,7 @@ use crate::runtime::Job;
 pub struct Region(Option<Open>);
 
 struct Open {
-    job: &'static Job,
+    job: Rc<Job>,
     name: String,
     start: Instant,
     trace: bool,
@@ -30,8 +30,8 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     pub fn region(&self, name: &str) -> Region {
-        let (job, settings) = (self.state.job, &self.state.settings);
-        let open = || Open { job, name: name.into(), start: Instant::now(), trace: settings.trace };
+        let settings = &self.state.settings;
+        let open = || Open { job: self.state.job.clone(), name: name.into(), start: Instant::now(), trace: settings.trace };
         Region(settings.profile.then(open))
     }
 }

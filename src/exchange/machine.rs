@@ -15,10 +15,10 @@ pub(crate) trait Link {
 }
 
 /// The data that travels with the headers. The output changes only if the final status is clear.
-pub(crate) struct Payload<'a, K: ?Sized = dyn Kernel + 'a> {
+pub(crate) struct Payload<'a> {
     pub(crate) operands: Operands<'a>,
     /// Without one, the inputs of all ranks are joined in rank order, at the start of the output.
-    pub(crate) kernel: Option<&'a K>,
+    pub(crate) kernel: Option<&'a dyn Kernel>,
 }
 
 impl<'a> Payload<'a> {
@@ -26,6 +26,10 @@ impl<'a> Payload<'a> {
 
     pub(crate) fn join(operands: Operands<'a>) -> Self {
         Self { operands, kernel: None }
+    }
+
+    pub(crate) fn reduce(operands: Operands<'a>, kernel: &'a dyn Kernel) -> Self {
+        Self { operands, kernel: Some(kernel) }
     }
 
     /// The root's `data` is the only input.
@@ -57,23 +61,22 @@ impl Exchange {
 
     /// Goes as far as it can without waiting. At the end it gives the status, which all ranks share.
     /// `partial`, which is working memory, and `payload` must be the same in each poll.
-    #[inline(always)]
-    pub(crate) fn poll<K: Kernel + ?Sized>(
+    pub(crate) fn poll(
         &mut self,
         steps: &[Step],
         link: &mut impl Link,
         partial: &mut Vec<Byte>,
-        payload: &mut Payload<'_, K>,
+        payload: &mut Payload<'_>,
     ) -> Option<u32> {
         while let Some(step) = steps.get(self.at) {
-            if !std::mem::replace(&mut self.sent, true) {
+            if !self.sent {
+                self.sent = true;
                 let own = if self.merged { &partial[..] } else { payload.operands.input() };
                 link.start(step, &self.header, if self.header.status == 0 { own } else { &[] });
             }
             let last = self.at + 1 == steps.len();
             let done = link.finish(
                 step,
-                #[inline(always)]
                 |header, theirs| {
                     self.header.merge(header);
                     if self.header.status == 0 {
@@ -84,7 +87,8 @@ impl Exchange {
             if !done {
                 return None;
             }
-            (self.at, self.sent) = (self.at + 1, false);
+            self.at += 1;
+self.sent = false;
         }
         if steps.is_empty() {
             payload.operands.pass_through();
@@ -97,14 +101,13 @@ impl Exchange {
         Some(self.header.status)
     }
 
-    #[inline(always)]
-    fn absorb<K: Kernel + ?Sized>(
+    fn absorb(
         &mut self,
         step: &Step,
         last: bool,
         theirs: &[Byte],
         partial: &mut Vec<Byte>,
-        payload: &mut Payload<'_, K>,
+        payload: &mut Payload<'_>,
     ) {
         // Two ranks need no memory of their own.
         match (payload.kernel, &mut payload.operands) {
@@ -119,18 +122,20 @@ impl Exchange {
             (None, _) => return,
         }
 
-        if !std::mem::replace(&mut self.merged, true) || step.role == Role::ToParent {
-            partial.clear();
-            let result = step.role == Role::ToParent;
-            partial.extend_from_slice(if result { theirs } else { payload.operands.input() });
+        let had_merged = mem::replace(&mut self.merged, true);
+        if step.role == Role::ToParent {
+            // What comes back is the result.
+            return theirs.clone_into(partial);
         }
-        match payload.kernel {
-            _ if step.role == Role::ToParent => {}
-            Some(kernel) => Operands::InPlace(partial).absorb(kernel, theirs, step.peer_first),
-            None => {
-                partial.extend_from_slice(theirs);
-                partial.rotate_right(if step.peer_first { theirs.len() } else { 0 });
-            }
+        if !had_merged {
+            payload.operands.input().clone_into(partial);
+        }
+        if let Some(kernel) = payload.kernel {
+            return Operands::InPlace(partial).absorb(kernel, theirs, step.peer_first);
+        }
+        partial.extend_from_slice(theirs);
+        if step.peer_first {
+            partial.rotate_right(theirs.len());
         }
     }
 }

@@ -13,4 +13,4 @@ mod tests;
 pub(crate) use comparison::CallComparison;
 pub(crate) use machine::{Exchange, Link, Payload};
 pub(crate) use schedule::{Role, Step, recursive_doubling};
-pub(crate) use signature::{Header, Place, Shape, Signature, Site};
+pub(crate) use signature::{Header, Place, Shape, Signature, Site, signature, site};

@@ -31,15 +31,14 @@ pub(crate) enum Role {
 /// before that. Every merge joins two runs of consecutive ranks, which keeps rank order.
 pub(crate) fn recursive_doubling(rank: usize, size: usize, leaders: &[usize]) -> Vec<Step> {
     let index = leaders.partition_point(|&leader| leader <= rank) - 1;
-    let (offset, end) = (rank - leaders[index], leaders.get(index + 1).map_or(size, |&next| next));
-    let below = (0..offset.trailing_zeros()).map(|level| rank + (1 << level));
-    let mut children = Vec::from_iter(below.take_while(|&child| child < end));
-    let (mut parent, mut partners) = (None, Vec::new());
-
+    let leader = leaders[index];
+    let followers = leaders.get(index + 1).unwrap_or(&size) - leader;
+    let mut children = Vec::from_iter(binomial::children(rank - leader, followers).map(|it| leader + it));
+    let mut parent = None;
+    let mut partners = Vec::new();
     let rounds = leaders.len().ilog2();
     let pairs = leaders.len() - (1 << rounds);
-    if offset > 0 {
-        parent = Some(rank - (1 << offset.trailing_zeros()));
+    if let Some(above) = binomial::parent(rank - leader) { parent = Some(leader + above);
     } else if index < 2 * pairs && index % 2 == 1 {
         parent = Some(leaders[index - 1]);
     } else {

@@ -29,9 +29,10 @@ impl Header {
     #[inline]
     pub(crate) fn merge(&mut self, theirs: &Self) {
         self.status |= theirs.status;
-        let [a, b, c, last] = std::array::from_fn(|at| self.words[at] ^ theirs.words[at]);
+        let ([own_call @ .., own_extent], [call @ .., extent]) = (self.words, theirs.words);
         let shapes_differ = self.shape != theirs.shape && self.shape != 0 && theirs.shape != 0;
-        if a | b | c != 0 || shapes_differ || (last != 0 && self.status & Self::FAILED == 0) {
+        let extents_differ = own_extent != extent && self.status & Self::FAILED == 0;
+        if own_call != call || shapes_differ || extents_differ {
             self.status |= Self::MISMATCH;
         }
         self.shape |= theirs.shape;
@@ -44,6 +45,30 @@ pub(crate) struct Site {
     pub(crate) name: &'static Name,
     pub(crate) location: &'static Location<'static>,
 }
+
+impl Site {
+    #[inline]
+    #[track_caller]
+    pub(crate) fn new(name: &'static Name) -> Self {
+        Self { name, location: Location::caller() }
+    }
+}
+
+/// The site of the public call with this name.
+macro_rules! site {
+    ($name:expr) => {
+        $crate::exchange::Site::new($crate::types::name!($name))
+    };
+}
+
+/// The signature of the public call with this name, without arguments so far.
+macro_rules! signature {
+    ($name:expr) => {
+        $crate::exchange::Signature::new($crate::exchange::site!($name))
+    };
+}
+
+pub(crate) use {signature, site};
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -72,6 +97,11 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
+    fn new(lengths: &[usize]) -> Self {
+        let first = std::array::from_fn(|axis| lengths.get(axis).copied().unwrap_or(0));
+        Self { fingerprint: Self::fingerprint(lengths.iter().copied()), axes: lengths.len(), first }
+    }
+
     /// Zero if there are no `lengths`, and only then.
     #[inline]
     pub(crate) fn fingerprint(lengths: impl IntoIterator<Item = usize>) -> u32 {
@@ -88,38 +118,25 @@ pub(crate) struct Signature<'a> {
     pub(crate) bytes: usize,
     /// Compared only between buffers that have several axes.
     pub(crate) shape: Shape,
-    element: Option<fn() -> &'static str>,
-    element_size: u32,
+    element: Option<Element>,
     /// The length that all ranks have, unless the call is ragged.
     pub(crate) len: Option<usize>,
-    op: Option<(&'static Name, bool)>,
-    root: Option<usize>,
+    pub(crate) op: Option<(&'static Name, bool)>,
+    pub(crate) root: Option<usize>,
     detail: Option<&'a dyn fmt::Display>,
 }
 
 impl<'a> Signature<'a> {
     #[inline]
-    #[track_caller]
-    pub(crate) fn new(name: &'static Name) -> Self {
-        Self {
-            site: Site { name, location: Location::caller() },
-            fingerprint: name.id,
-            bytes: 0,
-            shape: Shape::default(),
-            element: None,
-            element_size: 0,
-            len: None,
-            op: None,
-            root: None,
-            detail: None,
-        }
+    pub(crate) fn new(site: Site) -> Self {
+        Self { site, fingerprint: site.name.id, bytes: 0, shape: Shape::default(), element: None, len: None, op: None, root: None, detail: None }
     }
 
     /// The header of an exchange that opens the transfer of `extent` bytes.
     #[inline]
     pub(crate) fn header(&self, extent: usize) -> Header {
-        let sizes = u64::from(self.element_size) << 32 | u64::from(self.root.unwrap_or(0) as u32);
-        let words = [self.fingerprint, self.len.unwrap_or(0) as u64, sizes, extent as u64];
+        let sizes = self.element.map_or(0, Element::size) << 32 | self.root.unwrap_or(0) as u32 as usize;
+        let words = [self.fingerprint, self.len.unwrap_or(0) as u64, sizes as u64, extent as u64];
         Header { status: 0, shape: self.shape.fingerprint, words }
     }
 
@@ -129,39 +146,42 @@ impl<'a> Signature<'a> {
     }
 
     /// Anything else that must match, and that is not shown.
-    pub(crate) fn with(self, value: u64) -> Self {
-        Self { fingerprint: mix(self.fingerprint, value), ..self }
+    #[inline]
+    pub(crate) fn with(mut self, value: u64) -> Self {
+        self.fingerprint = mix(self.fingerprint, value);
+        self
     }
 
     /// The element type must match, and this rank has `len` elements of it.
     #[inline]
-    pub(crate) fn ragged<T: Datatype>(self, len: usize) -> Self {
-        let (element, bytes) = (Some(type_name::<T> as _), len.saturating_mul(size_of::<T>()));
-        Self { element, element_size: size_of::<T>() as u32, bytes, ..self }
-            .with(T::__fingerprint())
+    pub(crate) fn ragged(mut self, element: Element, len: usize) -> Self {
+        self.element = Some(element);
+        self.bytes = len.saturating_mul(element.size());
+        self.with(element.fingerprint)
+    }
+
+    /// The element type of this rank's `part` must match.
+    #[inline]
+    pub(crate) fn part(self, part: &Elements<'_>) -> Self {
+        self.ragged(part.element(), part.len())
     }
 
     /// The element type and the length must match.
-    pub(crate) fn elements<T: Datatype>(self, len: usize) -> Self {
-        Self { len: Some(len), ..self.ragged::<T>(len) }
+    #[inline]
+    pub(crate) fn elements(mut self, element: Element, len: usize) -> Self {
+        self.len = Some(len);
+        self.ragged(element, len)
     }
 
     /// The buffer's element type, length and shape must match.
     #[inline]
-    pub(crate) fn buffer<B: Buffer + ?Sized>(self, buf: &B) -> Self {
-        self.elements::<B::Element>(buffer::len(buf)).shape(buf.axis_lengths())
+    pub(crate) fn buffer(mut self, buf: &Elements<'_>) -> Self {
+        if !buf.shape().is_empty() {
+            self.shape = Shape::new(buf.shape());
+        }
+        self.elements(buf.element(), buf.len())
     }
 
-    #[inline]
-    pub(crate) fn shape(self, lengths: &[usize]) -> Self {
-        if lengths.is_empty() {
-            return self;
-        }
-        let mut shape = Shape { axes: lengths.len(), ..Shape::default() };
-        shape.fingerprint = Shape::fingerprint(lengths.iter().copied());
-        shape.first.iter_mut().zip(lengths).for_each(|(kept, &len)| *kept = len);
-        Self { shape, ..self }
-    }
 
     /// Closures cannot be compared, so only their kind is.
     pub(crate) fn op<T: Datatype, O: Op<T>>(self, op: &O) -> Self {
@@ -169,8 +189,10 @@ impl<'a> Signature<'a> {
         Self { op: Some((O::NAME, commutes)), ..self }.with(O::NAME.id ^ u64::from(commutes))
     }
 
-    pub(crate) fn root(self, root: usize) -> Self {
-        Self { root: Some(root), ..self }
+    #[inline]
+    pub(crate) fn root(mut self, root: usize) -> Self {
+        self.root = Some(root);
+        self
     }
 
     /// Anything else that must match: its fingerprint, and how to show it.
@@ -179,12 +201,6 @@ impl<'a> Signature<'a> {
         Self { detail: Some(detail), ..self }.with(fingerprint)
     }
 
-    pub(crate) fn without_detail(&self) -> Signature<'static> {
-        let Self { site, fingerprint, bytes, shape, element, element_size, len, op, root, .. } =
-            *self;
-        let detail = None;
-        Signature { site, fingerprint, bytes, shape, element, element_size, len, op, root, detail }
-    }
 
     /// Marks a call that this rank refuses, so that it matches no call that goes ahead.
     pub(crate) fn refused(self, why: &'a dyn fmt::Display) -> Self {
@@ -200,8 +216,8 @@ impl fmt::Display for Signature<'_> {
             write!(f, "{}{text}", std::mem::replace(&mut separator, ", "))
         };
         match (self.len, self.element) {
-            (Some(len), Some(element)) => part(format_args!("{len} × {}", element()))?,
-            (None, Some(element)) => part(format_args!("elements of {}", element()))?,
+            (Some(len), Some(element)) => part(format_args!("{len} × {}", (element.name)()))?,
+            (None, Some(element)) => part(format_args!("elements of {}", (element.name)()))?,
             _ => {}
         }
         match (self.shape.axes, &self.shape.first) {

@@ -1,4 +1,5 @@
-//! What is built on the core's calls.
+//! What is built on the core's public calls and on `extend`. Those that need more are named in
+//! docs/architecture.md.
 
 mod distributed;
 mod exact;
@@ -10,5 +11,4 @@ mod migrate;
 #[cfg(feature = "serde")]
 mod objects;
 pub(crate) mod one_sided;
-mod plan;
 pub(crate) mod testing;

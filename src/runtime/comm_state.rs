@@ -4,8 +4,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::message::{LARGEST_PAYLOAD, PACKET_OVERHEAD};
-use super::request::DataPhase;
+use super::message::{ANY, Destination, Key, Source, LARGEST_PAYLOAD, PACKET_OVERHEAD};
+use super::data_phase::DataPhase;
 use super::route::Hosts;
 use super::{Context, Job, Route};
 use crate::exchange::{Exchange, Header, Site, Step};
@@ -37,7 +37,7 @@ impl DataTag {
 }
 
 pub(crate) struct CommState {
-    pub(crate) job: &'static Job,
+    pub(crate) job: Rc<Job>,
     pub(crate) raw: sys::Comm,
     /// Its id is the same on all members, and another for each communicator of a rank.
     pub(crate) context: Context,
@@ -73,15 +73,10 @@ pub(crate) struct CommState {
 }
 
 impl CommState {
-    /// Collective over `raw`. `id` is the largest `Runtime::next_id` of its ranks.
-    pub(crate) fn new(
-        job: &'static Job,
-        raw: sys::Comm,
-        (id, made_at): (u64, Option<Site>),
-        members: Runs,
-        settings: CommSettings,
-    ) -> Result<Rc<Self>> {
-        let hosts = Hosts::new(job, &members);
+    /// Collective over `raw`.
+    pub(crate) fn new(context: Context, raw: sys::Comm, made_at: Option<Site>, members: Runs, settings: CommSettings) -> Result<Self> {
+        let job = &context.job.clone();
+let hosts = Hosts::new(job, &members);
         let (route, steps) = Route::new(job, &raw, &members, &hosts, settings.node)?;
         let cap = settings.max_message.map_or(LARGEST_MESSAGE, |cap| cap.min(LARGEST_MESSAGE));
         let short_message = match raw.size.next_power_of_two().ilog2() as usize {
@@ -93,8 +88,8 @@ impl CommState {
         };
         let watched = settings.check || settings.timeout.is_some();
         let through_mpi = matches!(route, Route::Flat | Route::TwoLevel(_));
-        let state = Rc::new(Self {
-            context: Context::open(job, id),
+        job.is_checked.update(|is_checked| is_checked || settings.check);
+Ok(Self { context,
             made_at,
             count: Cell::new(0),
             mailboxes: OnceCell::new(),
@@ -116,8 +111,7 @@ impl CommState {
             },
             skips_comparison: settings.skip_comparison && through_mpi && !watched,
             polled: Cell::new(job.crowded_anywhere && library::loaded().spins_when_crowded()),
-            broken: OnceCell::new(),
-            job,
+            broken: OnceCell::new(), job: job.clone(),
             raw,
             members,
             hosts,
@@ -125,12 +119,7 @@ impl CommState {
             settings,
             steps,
             short_message,
-            cap,
-        });
-        job.is_checked.set(job.is_checked.get() || settings.check);
-        job.runtime.register(&state);
-        Ok(state)
-    }
+            cap, }) }
 
     /// Words for a report that follow a call or a message on it.
     pub(super) fn describe(&self) -> String {
@@ -145,15 +134,36 @@ impl CommState {
     /// Notes that all ranks have `error`, and that `reporter` is to print it if they fail with it.
     #[cold]
     pub(crate) fn agreed(&self, error: Error, reporter: usize) -> Error {
-        let text = (reporter != self.raw.rank).then(|| error.to_string());
-        self.job.runtime.agreed_error.replace(text);
-        error
+        self.job.agreed_error.replace((reporter != self.raw.rank).then(|| error.to_string()));
+        error.settled()
+    }
+
+    /// Whether this rank and `peer` use shared memory between them.
+    pub(super) fn is_near(&self, peer: usize) -> bool {
+        self.route.host().is_some() && self.hosts.of_rank.at(peer) == self.hosts.of_rank.at(self.raw.rank)
+    }
+
+    #[inline]
+    pub(crate) fn destination(&self, Address { context, rank, tag }: Address) -> Destination {
+        Destination {
+            peer: self.members.at(rank.expect("a message has one destination")),
+            key: Key { context, source: self.raw.rank as u32, tag },
+            cap: self.cap,
+            may_use_a_ring: self.settings.node,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn source(&self, Address { context, rank, tag }: Address) -> Source {
+        Source {
+            peer: rank.map(|rank| self.members.at(rank)),
+            key: Key { context, source: rank.map_or(ANY, |rank| rank as u32), tag },
+        }
     }
 }
 
 impl Drop for CommState {
     fn drop(&mut self) {
-        self.job.runtime.unregister(self);
         self.mailboxes.take().into_iter().flatten().flatten().for_each(|it| self.job.close(it));
     }
 }

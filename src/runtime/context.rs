@@ -15,14 +15,14 @@ pub(super) enum LibraryTag {
 /// An id that messages can be sent to. No rank uses one twice, and those that come after the drop are
 /// thrown away. So a message can never reach a later communicator or plan.
 pub(crate) struct Context {
-    job: &'static Job,
+    pub(super) job: Rc<Job>,
     pub(crate) id: u64,
 }
 
 /// The other end of a message.
 #[derive(Clone, Copy)]
 pub(crate) struct Address {
-    context: u64,
+    pub(super) context: u64,
     /// In the communicator. A receive may take any.
     pub(crate) rank: Option<usize>,
     pub(crate) tag: u32,
@@ -37,10 +37,9 @@ impl Address {
 
 impl Context {
     /// `id` must be the largest `Runtime::next_id` of the ranks that share it.
-    pub(super) fn open(job: &'static Job, id: u64) -> Self {
-        job.runtime.last_id.set(id);
+    pub(super) fn open(job: &Rc<Job>, id: u64) -> Self {
         job.endpoint.borrow_mut().open(id);
-        Self { job, id }
+        Self { job: job.clone(), id }
     }
 
     #[inline]
@@ -49,7 +48,7 @@ impl Context {
     }
 
     #[inline]
-    pub(super) fn library(&self, rank: Option<usize>, tag: u32) -> Address {
+    pub(crate) fn library(&self, rank: Option<usize>, tag: u32) -> Address {
         Address { context: library_context(self.id), rank, tag }
     }
 }
@@ -60,29 +59,3 @@ impl Drop for Context {
     }
 }
 
-impl Call<'_> {
-    /// A new context for the ranks of this collective.
-    pub(super) fn open_context(&self) -> Result<Context> {
-        Ok(Context::open(self.comm.job, self.all_reduce_few(self.runtime.next_id(), Max)?))
-    }
-}
-
-impl CommState {
-    #[inline]
-    pub(super) fn destination(&self, Address { context, rank, tag }: Address) -> Destination {
-        Destination {
-            peer: self.members.at(rank.expect("a message has one destination")),
-            key: Key { context, source: self.raw.rank as u32, tag },
-            cap: self.cap,
-            may_use_a_ring: self.settings.node,
-        }
-    }
-
-    #[inline]
-    pub(super) fn source(&self, Address { context, rank, tag }: Address) -> Source {
-        Source {
-            peer: rank.map(|rank| self.members.at(rank)),
-            key: Key { context, source: rank.map_or(ANY, |rank| rank as u32), tag },
-        }
-    }
-}

@@ -1,6 +1,6 @@
 //! The two ways in which a step of an exchange reaches its peer: mailboxes and packets.
 
-use super::{Address, CommState, LibraryTag};
+use super::context::LibraryTag;
 use crate::exchange::{Header, Link, Role, Step};
 use crate::shm::{Mailbox, Node, SharedSegment};
 use crate::types::{Byte, bytes};
@@ -24,10 +24,10 @@ pub(super) struct Links<'a> {
 }
 
 impl CommState {
-    #[inline(always)]
+    #[inline]
     pub(super) fn links(&self, mailboxes: Mailboxes, tries: u32) -> Links<'_> {
         let own = self.mailboxes.get().filter(|_| mailboxes != Mailboxes::None);
-        let node = self.job.node.filter(|_| mailboxes == Mailboxes::Any);
+        let node = self.job.node.as_ref().filter(|_| mailboxes == Mailboxes::Any);
         let shared = node.map_or(&[][..], |node| &node.mailboxes);
         Links { comm: self, own: own.map_or(&[][..], |own| own), shared, tries }
     }
@@ -43,11 +43,11 @@ impl CommState {
 }
 
 impl<'a> Links<'a> {
-    #[inline(always)]
-    fn mailbox(&self, step: &Step) -> Option<(&'static Node<SharedSegment>, &'a Mailbox)> {
+    #[inline]
+    fn mailbox(&self, step: &Step) -> Option<(&'a Node<SharedSegment>, &'a Mailbox)> {
         let peer = step.on_host?;
         let mailbox = self.own.get(peer).and_then(Option::as_ref).or(self.shared.get(peer))?;
-        Some((self.comm.job.node?, mailbox))
+        Some((self.comm.job.node.as_deref()?, mailbox))
     }
 
     fn send(&self, step: &Step, header: &Header, payload: &[Byte]) {
@@ -67,7 +67,7 @@ impl<'a> Links<'a> {
         // Otherwise this rank could leave the call while MPI still needs it to send.
         if !(0..self.tries.max(1)).any(|_| endpoint.has_sent_all_to(from.peer.expect("one peer"))) {
             // The search for deadlocks must not take this for a poll that has found nothing.
-            self.comm.job.runtime.count_a_step();
+            self.comm.job.count_a_step();
             return false;
         }
         let mut is_over = step.role == Role::ToChild;
@@ -87,17 +87,17 @@ impl<'a> Links<'a> {
 }
 
 impl Link for Links<'_> {
-    #[inline(always)]
+    #[inline]
     fn start(&mut self, step: &Step, header: &Header, payload: &[Byte]) {
         match self.mailbox(step) {
             Some(_) if step.role == Role::FromChild => {}
             Some((node, mailbox)) => node.post(mailbox, self.comm.context.id, header, payload),
             None => self.send(step, header, payload),
         }
-        self.comm.job.runtime.count_a_step();
+        self.comm.job.count_a_step();
     }
 
-    #[inline(always)]
+    #[inline]
     fn finish(&mut self, step: &Step, take: impl FnOnce(&Header, &[Byte])) -> bool {
         if let Some((node, mailbox)) = self.mailbox(step) {
             let id = self.comm.context.id;

@@ -3,32 +3,42 @@
 //! From the widest to the narrowest: a `Runtime` for the thread, a `Job` for the ranks that started
 //! together, a `CommState` for each communicator, and a `Call`.
 
-mod call;
-mod comm_state;
-mod context;
-mod control;
-mod job;
-mod link;
+// Lowest first. Each uses only those before it, which `ci/lint` checks.
 mod message;
-mod plan;
-mod request;
-mod route;
-mod service;
 mod setup;
+
+mod job;
+
+mod context;
+mod crowding;
+mod data_phase;
+mod route;
+
+mod comm_state;
+mod link;
+
+mod collective;
+mod collectives;
+mod service;
 mod thread;
 mod wait;
 
+mod handle;
+
+mod call;
+mod plan;
+
 pub(crate) use call::{Agreed, Call, Kind};
+pub(crate) use collective::Collective;
 pub(crate) use comm_state::{CommState, DataTag};
-pub(crate) use context::Address;
-use context::{Context, LibraryTag};
-pub(crate) use control::ControlTag;
-pub(crate) use job::Job;
+pub(crate) use context::{Address, Context};
+pub(crate) use data_phase::{Action, BoxedKernel};
+pub(crate) use handle::Handle;
+pub(crate) use job::{ControlTag, Ending, Job};
 pub(crate) use message::{ANY as ANY_TAG, Contents, Found, LARGEST_TAG, SendMode};
-pub(crate) use plan::{Channels, Pack, Packer, Unpack, Wanted};
-pub(crate) use request::{Action, BoxedKernel, Collective, Handle};
+pub(crate) use plan::{ChannelSpec, Channels, Lane, Phase};
 pub(crate) use route::{Route, TwoLevel};
-pub(crate) use service::{Messages, Service, Services};
+pub(crate) use service::Service;
 pub(crate) use setup::{agree_on, all_reduce_one, barrier};
 pub(crate) use thread::Runtime;
-pub(crate) use wait::{Awaited, Ending, Need, Wait};
+pub(crate) use wait::{Awaited, Need, Wait};

@@ -14,16 +14,16 @@ pub(crate) fn all_reduce_one<T: Datatype>(comm: &sys::Comm, mut value: T, op: im
     // SAFETY: the callers are steps of a set-up, which all ranks make in the same order and with the same
     // type. No other message with this tag is under way then.
     let run = |call: MpiCall<'_>| unsafe { sys::run_all(comm, [call], || {}, thread::yield_now) };
-    let (rank, tag, mut data) = (comm.rank, comm.largest_tag, vec![Byte::ZERO; size_of::<T>()]);
+    let tag = comm.largest_tag;
+    let mut data = vec![Byte::ZERO; size_of::<T>()];
     let read = |data: &[Byte]| bytes::read(data).expect("all ranks have this type");
-    let children = (0..rank.trailing_zeros()).map(|level| rank + (1 << level));
-    for child in children.take_while(|&child| child < comm.size) {
+    for child in binomial::children(comm.rank, comm.size) {
         run(MpiCall::Receive { source: Some(child), tag, data: &mut data });
         value = op.combine(value, read(&data));
     }
     data.copy_from_slice(bytes::of_one(&value));
-    if rank > 0 {
-        run(MpiCall::Send { dest: rank & (rank - 1), tag, data: &data, synchronous: false });
+    if let Some(dest) = binomial::parent(comm.rank) {
+        run(MpiCall::Send { dest, tag, data: &data, synchronous: false });
     }
     run(MpiCall::Broadcast { root: 0, data: &mut data });
     read(&data)
@@ -36,16 +36,12 @@ pub(crate) fn barrier(comm: &sys::Comm, idle: impl FnMut()) {
 }
 
 /// Gives every rank the error of the lowest rank that has one.
-fn all_fine<T>(comm: &sys::Comm, own: Result<T>) -> Result<T> {
-    #[derive(Clone, Copy, rankwise_derive::Datatype)]
-    #[repr(C)]
-    struct Failure(bool, Text<400>);
-
-    let text = |error| Text::new(format_args!("{error} (on rank {})", life::world_rank()));
-    let failure = Failure(own.is_err(), own.as_ref().err().map_or(Text::EMPTY, text));
-    match all_reduce_one(comm, failure, op::max_by_key(|failure: &Failure| failure.0)) {
-        Failure(true, text) => Err(Error::new(ErrorKind::Setting, format_args!("{text}"))),
-        Failure(false, _) => own,
+fn share_outcome<T>(comm: &sys::Comm, own: Result<T>) -> Result<T> {
+    let text = |error| Text::<400>::new(format_args!("{error} (on rank {})", life::world_rank()));
+    let first = op::max_by_key(|text: &Text<400>| *text != Text::EMPTY);
+    match all_reduce_one(comm, own.as_ref().err().map_or(Text::EMPTY, text), first) {
+        Text::EMPTY => own,
+        text => Err(error!(Setting, "{text}")),
     }
 }
 
@@ -55,7 +51,7 @@ pub(crate) fn agree_on(
     own: Result<Settings>,
     base: CommSettings,
 ) -> Result<(CommSettings, Option<TraceFile>)> {
-    let own = all_fine(comm, own)?;
+    let own = share_outcome(comm, own)?;
     let tracer = all_reduce_one(comm, own.trace_path().map_or(usize::MAX, |_| comm.rank), op::Min);
     let skips = all_reduce_one(comm, own.skip_comparison || base.skip_comparison, op::BitOr);
     let choices =
@@ -69,5 +65,5 @@ pub(crate) fn agree_on(
         return Ok((agreed, None));
     }
     let file = own.trace_path().filter(|_| tracer == comm.rank).map(TraceFile::create);
-    Ok((agreed, all_fine(comm, file.transpose())?))
+    Ok((agreed, share_outcome(comm, file.transpose())?))
 }

@@ -1,14 +1,14 @@
 //! What rankwise keeps for a thread that calls MPI.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::hash::{BuildHasher, RandomState};
 use std::rc::{Rc, Weak};
 use std::time::Instant;
 
-use super::request::Collectives;
-use super::wait::Crowding;
-use super::{CommState, Job, Services};
+use super::collectives::Collectives;
+use super::crowding::Crowding;
+use super::service::Services;
 use crate::sys::life;
 use crate::types::{Error, Result, error};
 
@@ -23,7 +23,10 @@ enum State {
     Ended,
 }
 
-thread_local!(static CURRENT: Cell<Option<&'static Runtime>> = const { Cell::new(None) });
+thread_local! {
+    /// Never dropped, as MPI may end after the thread's destructors.
+    static CURRENT: ManuallyDrop<RefCell<Option<Rc<Runtime>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+}
 
 #[derive(Default)]
 pub(crate) struct Runtime {
@@ -31,7 +34,7 @@ pub(crate) struct Runtime {
     is_inner: bool,
     random: RandomState,
     /// The runtime that the thread had before this one. Our waits move its requests on too.
-    pub(crate) outer: Option<&'static Runtime>,
+    pub(crate) outer: Option<Rc<Runtime>>,
     /// On a crowded core a wait yields at once.
     pub(super) crowding: Crowding,
     /// Counts the yields of all waits, so that some of those in short waits are timed too.
@@ -39,14 +42,11 @@ pub(crate) struct Runtime {
     pub(crate) collectives: RefCell<Collectives>,
     pub(crate) services: Services,
     /// They live until MPI ends. Communicators among their ranks reuse them.
-    pub(crate) jobs: RefCell<Vec<&'static Job>>,
-    /// The live communicators by id.
-    comms: RefCell<BTreeMap<u64, Weak<CommState>>>,
+    pub(crate) jobs: RefCell<Vec<Rc<Job>>>,
+    /// The communicators in the order of their ids. Some may have been dropped.
+    comms: RefCell<Vec<(u64, Weak<CommState>)>>,
     /// The highest id of this rank's contexts.
-    pub(super) last_id: Cell<u64>,
-    /// Counts what the search for deadlocks must notice, and no endpoint counts: each long wait, and
-    /// each step of a collective.
-    pub(super) steps: Cell<u64>,
+    last_id: Cell<u64>,
     /// Since when the rank has polled without success, and its steps at that time.
     pub(super) polling_since: Cell<Option<(Instant, u64)>>,
     /// Whether other code may block this thread in MPI.
@@ -57,8 +57,6 @@ pub(crate) struct Runtime {
     pub(crate) in_run: Cell<bool>,
     /// Whether it may have ended with an error that it will print once this rank stops waiting.
     pub(crate) may_have_failed: Cell<bool>,
-    /// The text of the last error that all ranks have, if it is for another rank to print.
-    pub(crate) agreed_error: RefCell<Option<String>>,
 }
 
 /// Marks a call as under way until it is dropped.
@@ -71,22 +69,20 @@ impl Drop for Busy<'_> {
 }
 
 impl Runtime {
-    pub(crate) fn get() -> &'static Self {
-        let runtime = CURRENT.get().unwrap_or_else(|| Box::leak(Box::default()));
-        CURRENT.set(Some(runtime));
-        runtime
+    pub(crate) fn get() -> Rc<Self> {
+        CURRENT.with(|current| current.borrow_mut().get_or_insert_default().clone())
     }
 
     /// Lends a new runtime, which ends with `work`. Meanwhile the thread's own refuses calls.
-    pub(crate) fn inner<R>(work: impl FnOnce(&'static Self) -> R) -> Result<R> {
-        let outer = CURRENT.get();
-        let _busy = outer.map(Self::enter).transpose()?;
+    pub(crate) fn inner<R>(work: impl FnOnce(&Rc<Self>) -> R) -> Result<R> {
+        let outer = CURRENT.with(|current| current.borrow().clone());
+        let _busy = outer.as_deref().map(Self::enter).transpose()?;
         outer.iter().for_each(|outer| outer.state.set(State::Outer));
-        let inner = &*Box::leak(Box::new(Self { is_inner: true, outer, ..Self::default() }));
-        CURRENT.set(Some(inner));
-        let value = life::shield(|| work(inner));
+        let inner = Rc::new(Self { is_inner: true, outer: outer.clone(), ..Self::default() });
+        CURRENT.with(|current| current.replace(Some(inner.clone())));
+        let value = life::shield(|| work(&inner));
         inner.end();
-        CURRENT.set(outer);
+        CURRENT.with(|current| current.replace(outer.clone()));
         Ok(value)
     }
 
@@ -95,14 +91,15 @@ impl Runtime {
     }
 
     /// Refuses all further calls.
-    pub(crate) fn end(&self) {
+    pub(crate) fn end(self: &Rc<Self>) {
         self.state.set(State::Ended);
+        for job in self.jobs.borrow().iter() {
+            job.ending.set(Some(Ending::Deadlock));
+            // MPI still has buffers of a job that has not been released, so nothing may be freed.
+            mem::forget(self.clone());
+        }
     }
 
-    /// Whether what it had from MPI, such as shared memory, is gone.
-    pub(super) fn has_ended(&self) -> bool {
-        !life::running() || self.state.get() == State::Ended
-    }
 
     /// Every use of MPI goes through this. Other MPI code can run an op when no call is under way.
     #[inline]
@@ -136,10 +133,6 @@ impl Runtime {
         self.last_id.get() + 1
     }
 
-    #[inline(always)]
-    pub(crate) fn count_a_step(&self) {
-        self.steps.set(self.steps.get() + 1);
-    }
 
     /// Runs `work`, in whose waits the report of a deadlock names `error`.
     pub(crate) fn holding<R>(&self, error: Option<Error>, work: impl FnOnce() -> R) -> R {
@@ -162,22 +155,54 @@ impl Runtime {
         }
     }
 
-    pub(super) fn register(&self, comm: &Rc<CommState>) {
-        self.comms.borrow_mut().insert(comm.context.id, Rc::downgrade(comm));
+    /// Collective. `node` must be the same on all ranks.
+    pub(crate) fn open_job(&self, comm: &sys::Comm, node: bool) -> Result<Rc<Job>> {
+        let job = Rc::new(Job::new(self.id(), &self.jobs.borrow(), comm, node)?);
+        self.jobs.borrow_mut().push(job.clone());
+        if self.is_beside_other_code() {
+            self.expect_other_code();
+        }
+        Ok(job)
+    }
+
+    /// Gives back a job's requests, after its regular end.
+    pub(crate) fn release(&self, job: &Rc<Job>) {
+        assert!(job.ending.get().is_some());
+        job.flush();
+        job.endpoint.borrow_mut().close();
+        self.jobs.borrow_mut().retain(|other| !Rc::ptr_eq(other, job));
+    }
+
+    /// `id` must be the largest [`Self::next_id`] of the ranks that share it.
+    pub(crate) fn open_context(&self, job: &Rc<Job>, id: u64) -> Context {
+        self.last_id.set(id);
+        Context::open(job, id)
+    }
+
+    pub(crate) fn register(&self, comm: CommState) -> Rc<CommState> {
         if comm.skips_comparison {
             self.expect_other_code();
         }
+        let comm = Rc::new(comm);
+        let mut comms = self.comms.borrow_mut();
+        if comms.len() == comms.capacity() {
+            comms.retain(|(_, comm)| comm.strong_count() > 0);
+        }
+        comms.push((comm.context.id, Rc::downgrade(&comm)));
+        comm
     }
 
-    pub(super) fn unregister(&self, comm: &CommState) {
-        self.comms.borrow_mut().remove(&comm.context.id);
+    /// Whether `text` has an error that all ranks have, and that another rank is to print.
+    pub(crate) fn is_for_another_rank(&self, text: &str) -> bool {
+        self.jobs.borrow().iter().filter_map(|job| job.agreed_error.take()).any(|error| text.contains(&error))
     }
+
 
     pub(crate) fn oldest_comm_of(&self, job: u64) -> Option<Rc<CommState>> {
-        self.comms.borrow().values().filter_map(Weak::upgrade).find(|comm| comm.job.id == job)
+        self.comms.borrow().iter().filter_map(|(_, comm)| comm.upgrade()).find(|comm| comm.job.id == job)
     }
 
     pub(crate) fn comm(&self, id: u64) -> Option<Rc<CommState>> {
-        self.comms.borrow().get(&id)?.upgrade()
+        self.comms.borrow().iter().find(|(its_id, _)| *its_id == id)?.1.upgrade()
     }
 }

@@ -9,7 +9,6 @@ use super::{Comm, MpiCall, ffi, life};
 
 thread_local! {
     static ACTIVE: Cell<usize> = const { Cell::new(0) };
-    static SPARE: RefCell<Vec<Vec<Request>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// The number of this thread's requests that have not been seen to complete.
@@ -98,18 +97,14 @@ pub(crate) unsafe fn run_all<'a>(
     mut idle: impl FnMut(),
 ) {
     life::shield(|| {
-        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
-        let mut list = spare.ok().flatten().unwrap_or_default();
         // SAFETY: all calls are complete before `'a` ends, and a panic ends the process.
-        list.extend(calls.into_iter().map(|call| unsafe { Request::start(comm, call) }));
+        let mut requests = Spare::from_iter(calls.into_iter().map(|call| unsafe { Request::start(comm, call) }));
         meanwhile();
-        for mut request in list.drain(..) {
+        for request in requests.iter_mut() {
             while !request.test() {
                 idle();
             }
         }
-        // This fails only while the thread ends.
-        let _ = SPARE.try_with(|spare| spare.borrow_mut().push(list));
     });
 }
 

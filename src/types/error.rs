@@ -13,7 +13,7 @@ pub struct Error(Box<Cause>);
 struct Cause {
     kind: ErrorKind,
     message: String,
-    unshared: bool,
+    is_settled: bool,
 }
 
 /// The broad cause of an [`Error`].
@@ -36,30 +36,32 @@ pub enum ErrorKind {
     Mpi,
     /// The system has refused something about a file, or about shared memory.
     Io,
+    /// A rank has no memory for what the call needs.
+    Memory,
 }
 
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
-        Self(Box::new(Cause { kind, message: message.to_string(), unshared: false }))
+        Self(Box::new(Cause { kind, message: message.to_string(), is_settled: false }))
     }
 
-    /// Marks an error that only this rank has, while the others go on to the next exchange of a
-    /// collective. The call then tells them there.
-    pub(crate) fn unshared(mut self) -> Self {
-        self.0.unshared = true;
+    /// Marks an error that the other ranks of a collective have too, or can no longer be told of. The
+    /// call tells them of any other in its next exchange.
+    pub(crate) fn settled(mut self) -> Self {
+        self.0.is_settled = true;
         self
     }
 
-    pub(crate) fn is_unshared(&self) -> bool {
-        self.0.unshared
+    pub(crate) fn is_settled(&self) -> bool {
+        self.0.is_settled || self.kind() == ErrorKind::Mpi
     }
 
     /// Adds the user's call, file and line, unless the error names those of all ranks already.
     #[cold]
     pub(crate) fn at(self, site: impl fmt::Display) -> Self {
         match self.kind() {
-            ErrorKind::Mismatch | ErrorKind::Failed => self,
+            kind @ (ErrorKind::Mismatch | ErrorKind::Failed) => Self::new(kind, format_args!("{self}")),
             kind => Self::new(kind, format_args!("{site}: {self}")),
         }
     }

@@ -2,7 +2,6 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use super::counts::{self, Destination};
 use super::{Byte, Datatype, Scratch, bytes};
 use crate::types::{Result, require};
 
@@ -31,15 +30,14 @@ impl<T> Ragged<T> {
 
     /// Cuts `values` into parts of the given lengths, which must add up to its length.
     pub fn from_counts(values: Vec<T>, counts: impl IntoIterator<Item = usize>) -> Result<Self> {
-        let mut ends: Vec<_> = counts.into_iter().collect();
-        let total = counts::total(&ends);
-        counts::accumulate(&mut ends);
+        let counts = Vec::from_iter(counts);
+let total = counts::total(&counts);
         require!(
             total == values.len(),
             "the counts add up to {total}, but there are {} values",
             values.len()
         )?;
-        Ok(Self { values, ends })
+        Ok(Self { values, ends: counts::ends(&counts).to_vec() })
     }
 
     /// Adds a part at the end.
@@ -105,33 +103,19 @@ impl<T> Ragged<T> {
         (0..self.ends.len()).map(|rank| self.part(rank))
     }
 
-    /// Whether there is one part for each of `size` ranks.
-    pub(crate) fn fits(&self, size: usize) -> Result<()> {
-        require!(self.ends.len() == size, "there are {} parts for {size} ranks", self.ends.len())
-    }
 
-    /// Lends the length of each part.
-    pub(crate) fn with_counts<R>(&self, work: impl FnOnce(&[usize]) -> R) -> R {
-        Scratch::with(self.len(), |counts: &mut [usize]| {
-            counts
-                .iter_mut()
-                .zip(self.parts().map(<[T]>::len))
-                .for_each(|(place, count)| *place = count);
-            work(counts)
-        })
+    /// The length of each part, in memory that is used again.
+    pub(crate) fn lengths(&self) -> Spare<usize> {
+        self.parts().map(<[T]>::len).collect()
     }
 }
 
 impl<T: Datatype> Destination for Ragged<T> {
-    fn fill(
-        &mut self,
-        counts: &[usize],
-        write: impl FnOnce(&mut [Byte]) -> Result<()>,
-    ) -> Result<()> {
-        bytes::resize(&mut self.values, counts::total(counts))?;
-        counts.clone_into(&mut self.ends);
-        counts::accumulate(&mut self.ends);
-        bytes::overwrite(&mut self.values, write)
+    fn fill(&mut self, counts: &[usize], write: &mut Writer<'_>) -> Result<()> {
+        self.ends.clear();
+        Destination::fill(&mut self.values, counts, write)?;
+        self.ends.extend(counts::spans(counts).map(|span| span.end));
+        Ok(())
     }
 }
 

@@ -1,113 +1,161 @@
-//! Working memory that is reused, so that a repeated call allocates nothing.
+//! Working memory that a thread uses again, so that a repeated call allocates nothing.
 
-use std::cell::RefCell;
-use std::ops::{Deref, DerefMut, Range};
+#![allow(unsafe_code)]
 
-use super::{Byte, Datatype, bytes};
-use crate::types::Result;
+use std::alloc;
+use std::mem::ManuallyDrop;
 
-/// No piece of a chunked call is larger.
-pub(crate) const PIECE: usize = 2 << 20;
-/// Larger blocks go back to the system. Only a view that is packed whole needs more than a piece.
-const KEPT: usize = 32 << 20;
-const LINE: usize = 64;
+/// Memory for so many bytes is taken for granted, and is kept for good.
+const SMALL: usize = 2 * PIECE;
 
-thread_local! {
+/// Larger blocks are never kept. Those in between are freed after so many uses that have needed none.
+const LARGEST: usize = 32 << 20;
+const SMALL_USES: usize = 256;
+
+/// The allocation of an empty `Vec`.
+struct Block {
+    start: *mut u8,
+    capacity: usize,
+    item: alloc::Layout,
+}
+
+impl Block {
+    fn size(&self) -> usize {
+        self.capacity * self.item.size()
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if self.size() > 0 {
+            // SAFETY: a `Vec` has allocated it, with this size and alignment.
+            unsafe { alloc::dealloc(self.start, alloc::Layout::from_size_align_unchecked(self.size(), self.item.align())) };
+        }
+    }
+}
+
+struct Kept {
     /// A stack, so that a call which is repeated gets the same blocks in the same order.
-    static SPARE: RefCell<Vec<Vec<Byte>>> = const { RefCell::new(Vec::new()) };
+    blocks: Vec<Block>,
+    small_uses: usize,
 }
 
-#[inline]
-fn keep(block: Vec<Byte>) {
+thread_local!(static KEPT: RefCell<Kept> = const { RefCell::new(Kept { blocks: Vec::new(), small_uses: 0 }) });
+
+/// The block for such items that was kept last. There is none while the thread ends.
+fn take(item: alloc::Layout) -> Option<Block> {
+    let find = |kept: &RefCell<Kept>| {
+        let blocks = &mut kept.borrow_mut().blocks;
+        blocks.iter().rposition(|block| block.item == item).map(|at| blocks.remove(at))
+    };
+    KEPT.try_with(find).ok()?
+}
+
+/// Keeps a block of which so many bytes have been `used`.
+fn keep(block: Block, used: usize) {
     // This fails only while the thread ends, and the block is then freed.
-    let _ = SPARE.try_with(|spare| spare.borrow_mut().push(block));
+    let _ = KEPT.try_with(|kept| {
+        let Kept { blocks, small_uses } = &mut *kept.borrow_mut();
+        if (1..=LARGEST).contains(&block.size()) {
+            blocks.push(block);
+        }
+        *small_uses = if used > SMALL { 0 } else { *small_uses + 1 };
+        if *small_uses == SMALL_USES {
+            blocks.retain(|block| block.size() <= 2 * SMALL);
+        }
+    });
 }
 
-/// Bytes of unspecified content, aligned to a cache line at least.
+/// A `Vec` that starts empty, in the memory of an earlier one.
+pub(crate) struct Spare<T>(Vec<T>);
+
+impl<T> Default for Spare<T> {
+    fn default() -> Self {
+        let block = take(alloc::Layout::new::<T>()).map(ManuallyDrop::new);
+        // SAFETY: it is the allocation of a `Vec` whose items have the same size and alignment.
+        Self(block.map_or(Vec::new(), |it| unsafe { Vec::from_raw_parts(it.start.cast(), 0, it.capacity) }))
+    }
+}
+
+impl<T> FromIterator<T> for Spare<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        let mut list = Self::default();
+        list.extend(items);
+        list
+    }
+}
+
+impl<T> Drop for Spare<T> {
+    fn drop(&mut self) {
+        let used = size_of_val(&self[..]);
+        self.clear();
+        let mut items = ManuallyDrop::new(mem::take(&mut self.0));
+        let item = alloc::Layout::new::<T>();
+        keep(Block { start: items.as_mut_ptr().cast(), capacity: items.capacity(), item }, used);
+    }
+}
+
+impl<T> Deref for Spare<T> {
+    type Target = Vec<T>;
+
+    fn deref(&self) -> &Vec<T> {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Spare<T> {
+    fn deref_mut(&mut self) -> &mut Vec<T> {
+        &mut self.0
+    }
+}
+
+#[repr(align(64))]
+struct Line {
+    _bytes: [Byte; 64],
+}
+
+/// Bytes of unspecified content, aligned to a cache line.
 pub(crate) struct Scratch {
-    block: Vec<Byte>,
-    used: Range<usize>,
+    lines: Spare<Line>,
+    len: usize,
 }
 
 impl Scratch {
-    #[inline]
+    /// For a piece or two, without which a call that is half done could not go on.
     pub(crate) fn new(len: usize) -> Self {
-        Self::aligned(len, LINE)
+        Self::try_new(len).unwrap_or_else(|error| panic!("{error}"))
     }
 
-    /// Memory that `bytes::as_values` can take for `len` values.
-    #[inline]
-    fn of<T: Datatype>(len: usize) -> Self {
-        Self::aligned(len * size_of::<T>(), align_of::<T>().max(LINE))
-    }
-
-    /// As [`Self::of`], for a whole buffer, for which there may be no memory.
-    pub(crate) fn try_of<T: Datatype>(len: usize) -> Result<Self> {
-        Self::reserve::<T>(len).map(|()| Self::of::<T>(len))
-    }
-
-    /// Lends `len` values of unspecified content.
-    pub(crate) fn with<T: Datatype, R>(len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
-        work(bytes::as_values(&mut Self::of::<T>(len), len))
-    }
-
-    /// Makes sure that `with` finds memory for a whole buffer. Less than that it must always find.
-    pub(crate) fn reserve<T>(len: usize) -> Result<()> {
-        let bytes = len.saturating_mul(size_of::<T>()).saturating_add(align_of::<T>().max(LINE));
-        if bytes > 2 * PIECE {
-            let mut block = Self::spare();
-            if block.len() < bytes {
-                Self::grow(&mut block, bytes)?;
+    /// For a whole buffer, for which there may be no memory.
+    pub(crate) fn try_new(len: usize) -> Result<Self> {
+        let mut lines = Spare::default();
+        let count = len.div_ceil(size_of::<Line>());
+        if lines.capacity() < count {
+            // Growing would copy the old content.
+            *lines = Vec::new();
+            if lines.try_reserve_exact(count).is_err() {
+                assert!(len > SMALL, "no memory for {len} bytes");
+                return Err(error!(Memory, "no memory for {len} bytes"));
             }
-            keep(block);
         }
-        Ok(())
-    }
-
-    /// The block that was kept last, whatever its length.
-    #[inline(always)]
-    fn spare() -> Vec<Byte> {
-        SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default()
-    }
-
-    #[cold]
-    fn grow(block: &mut Vec<Byte>, len: usize) -> Result<()> {
-        *block = bytes::room(len)?;
-        block.resize(len, Byte::ZERO);
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn aligned(len: usize, align: usize) -> Self {
-        let mut block = Self::spare();
-        if block.len() < len + align {
-            Self::grow(&mut block, len + align).unwrap_or_else(|error| panic!("{error}"));
-        }
-        let start = block.as_ptr().addr().wrapping_neg() % align;
-        Self { block, used: start..start + len }
-    }
-}
-
-impl Drop for Scratch {
-    #[inline]
-    fn drop(&mut self) {
-        if self.block.len() <= KEPT {
-            keep(std::mem::take(&mut self.block));
-        }
+        // SAFETY: the capacity holds them, and a `Byte` may have any content.
+        unsafe { lines.set_len(count) };
+        Ok(Self { lines, len })
     }
 }
 
 impl Deref for Scratch {
     type Target = [Byte];
-    #[inline]
+
     fn deref(&self) -> &[Byte] {
-        &self.block[self.used.clone()]
+        // SAFETY: the lines have at least so many bytes.
+        unsafe { slice::from_raw_parts(self.lines.as_ptr().cast(), self.len) }
     }
 }
 
 impl DerefMut for Scratch {
-    #[inline]
     fn deref_mut(&mut self) -> &mut [Byte] {
-        &mut self.block[self.used.clone()]
+        // SAFETY: as for `deref`, and they are borrowed uniquely.
+        unsafe { slice::from_raw_parts_mut(self.lines.as_mut_ptr().cast(), self.len) }
     }
 }

@@ -50,7 +50,7 @@ pub(crate) fn drain<T: Copy>(to: &mut [T], from: &mut [T], blank: T) {
     assert_eq!(to.len(), from.len());
     let (to, to_rest) = to.as_chunks_mut::<64>();
     let (from, from_rest) = from.as_chunks_mut::<64>();
-    from.iter().take(AHEAD).for_each(prefetch_for_write);
+    claim_start(from);
     vectorised(
         #[inline(always)]
         || {
@@ -67,7 +67,7 @@ pub(crate) fn drain<T: Copy>(to: &mut [T], from: &mut [T], blank: T) {
 fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
     assert_eq!(to.len(), from.len());
     let ((to, to_rest), (from, from_rest)) = (to.as_chunks_mut::<64>(), from.as_chunks::<64>());
-    to.iter().take(AHEAD).for_each(prefetch_for_write);
+    claim_start(to);
     vectorised(
         #[inline(always)]
         || {
@@ -81,62 +81,29 @@ fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
     to_rest.copy_from_slice(from_rest);
 }
 
-/// Copies `rows` of `len` items, which lie so many items apart in each slice. With each line it fetches
-/// that of the next row, which the processor does not foresee.
-pub(crate) fn copy_rows<T: Copy>(
-    (to, to_step): (&mut [T], usize),
-    (from, from_step): (&[T], usize),
-    [rows, len]: [usize; 2],
-) {
-    // A longer row would be out of the cache again.
-    let fetching = if (64..=8 << 10).contains(&len) { rows.saturating_sub(1) } else { 0 };
-    vectorised(
-        #[inline(always)]
-        || {
-            for row in 0..fetching {
-                let (to, next_to) = to[row * to_step..].split_at_mut(to_step);
-                let (from, next_from) = from[row * from_step..].split_at(from_step);
-                let ((to, to_rest), (from, from_rest)) =
-                    (to[..len].as_chunks_mut::<64>(), from[..len].as_chunks::<64>());
-                let next = next_to[..len]
-                    .as_chunks::<64>()
-                    .0
-                    .iter()
-                    .zip(next_from[..len].as_chunks::<64>().0);
-                for ((to, from), (next_to, next_from)) in to.iter_mut().zip(from).zip(next) {
-                    prefetch_for_write(next_to);
-                    prefetch_for_read(next_from);
-                    *to = *from;
-                }
-                to_rest.copy_from_slice(from_rest);
-            }
-        },
-    );
-    for row in fetching..rows {
-        copy(&mut to[row * to_step..][..len], &from[row * from_step..][..len]);
-    }
+/// Starts to fetch the next row of a strided copy, which the processor does not foresee.
+#[inline]
+pub(super) fn prefetch_row<T>(from: *const T, to: *const T, len: usize) {
+    claim_lines(to, len);
+    (0..AHEAD.min(len / 64)).for_each(|line| prefetch_for_read(from.wrapping_byte_add(64 * line)));
 }
 
 /// Starts to fetch the first lines of `span` all at once, to be read now and written later.
 #[inline]
 pub(crate) fn claim_start<T>(span: &[T]) {
-    span.as_chunks::<64>().0.iter().take(AHEAD).for_each(prefetch_for_write);
+    claim_lines(span.as_ptr(), size_of_val(span));
 }
 
 /// The same for `len` bytes that this rank may not touch yet.
 #[inline]
 pub(crate) fn claim_lines<T>(start: *const T, len: usize) {
-    (0..AHEAD.min(len / 64)).for_each(|line| prefetch_at(start.wrapping_byte_add(64 * line)));
+    (0..AHEAD.min(len / 64)).for_each(|line| prefetch_for_write(start.wrapping_byte_add(64 * line)));
 }
+
 
 /// Starts to fetch a cache line for writing.
-#[inline(always)]
-fn prefetch_for_write<T>(line: &T) {
-    prefetch_at(line);
-}
-
-#[inline(always)]
-fn prefetch_at<T>(line: *const T) {
+#[inline]
+fn prefetch_for_write<T>(line: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes nothing that a program can see, and every x86-64 accepts this one.
     unsafe {
@@ -148,7 +115,6 @@ fn prefetch_at<T>(line: *const T) {
 
 /// Lets `work` set `to` from `from` in pieces of whole elements of `size` bytes, and fetches ahead of it.
 /// The processor's own prefetches stop at the end of each page.
-#[inline(always)]
 pub(crate) fn fetching_ahead<T>(
     to: &mut [T],
     from: &[T],
@@ -164,14 +130,13 @@ pub(crate) fn fetching_ahead<T>(
     let step = (64 * LINES / size).max(1) * size;
     for start in (0..from.len()).step_by(step) {
         let (end, ahead) = (from.len().min(start + step), from.len().min(start + DISTANCE));
-        to[ahead..].as_chunks::<64>().0.iter().take(LINES).for_each(prefetch_for_write);
-        from[ahead..].as_chunks::<64>().0.iter().take(LINES).for_each(prefetch_for_read);
+        prefetch_row(from[ahead..].as_ptr(), to[ahead..].as_ptr(), (from.len() - ahead).min(64 * LINES));
         work(&mut to[start..end], &from[start..end]);
     }
 }
 
-#[inline(always)]
-fn prefetch_for_read<T>(line: &T) {
+#[inline]
+fn prefetch_for_read<T>(line: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: as for `prefetch_for_write`.
     unsafe {

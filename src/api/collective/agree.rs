@@ -21,11 +21,9 @@ impl Comm {
     #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn agree<T, E: Display>(&self, result: Result<T, E>) -> Result<T> {
-        let result = result.map_err(|why| error!(Failed, "{why:#}").unshared());
+        let result = result.map_err(|why| error!(Failed, "{why:#}"));
         let own = result.as_ref().map(drop).map_err(Clone::clone);
-        self.collective(Signature::new(name!("agree")), Ok(()), |call| {
-            own.and_then(|()| call.barrier())
-        })?;
+        self.collective(signature!("agree"), |call| call.share_outcome(own))?;
         result
     }
 }

@@ -14,9 +14,8 @@ impl Comm {
     #[doc(alias = "MPI_Alltoall")]
     #[track_caller]
     pub fn all_to_all<B: Buffer + ?Sized>(&self, buf: &B) -> Result<Vec<B::Element>> {
-        let mut out = self.output(name!("all_to_all"), buffer::len(buf))?;
-        self.all_to_all_into(buf, &mut out)?;
-        Ok(out)
+        let mut out = Vec::new();
+        self.all_to_all_equal(buf.lend(), &mut out).map(|()| out)
     }
 
     /// As [`all_to_all`](Self::all_to_all), into `out`, which must be as long as `buf`.
@@ -31,16 +30,15 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let (len, size) = (buffer::len(buf), self.size());
-        let valid = require!(
-            len % size == 0,
-            "{len} elements cannot be cut into {size} equal parts: use all_to_all_ragged"
-        )
-        .and_then(|()| output_fits(buffer::len(out), len));
-        self.collective(Signature::new(name!("all_to_all")).buffer(buf), valid, |call| {
-            buffer::read_all(buf, |input| {
-                buffer::fill_all(out, |output| call.all_to_all(input, output))
-            })
+        self.all_to_all_equal(buf.lend(), &mut out.lend_mut())
+    }
+
+    #[track_caller]
+    fn all_to_all_equal(&self, buf: Elements<'_>, out: &mut dyn Output) -> Result<()> {
+        self.collective(signature!("all_to_all").buffer(&buf), |call| {
+            let (len, size) = (buf.len(), self.size());
+            require!(len % size == 0, "{len} elements cannot be cut into {size} equal parts: use all_to_all_ragged")?;
+            out.room(len)?.fill(0..len, |output| call.all_to_all(&buf.read_all()?, output))
         })
     }
 
@@ -69,9 +67,7 @@ impl Comm {
         parts: &Ragged<T>,
         out: &mut Ragged<T>,
     ) -> Result<()> {
-        let signature = Signature::new(name!("all_to_all_ragged")).ragged::<T>(parts.values.len());
-        self.collective(signature, parts.fits(self.size()), |call| {
-            parts.with_counts(|counts| call.all_to_all_ragged((&parts.values, counts), out))
-        })
+        let whole = parts.values.lend();
+        self.collective(signature!("all_to_all_ragged").part(&whole), |call| call.all_to_all_ragged(&whole, &parts.lengths(), out))
     }
 }

@@ -13,15 +13,8 @@ impl Comm {
     #[doc(alias = "MPI_Bcast")]
     #[track_caller]
     pub fn broadcast<B: BufferMut + ?Sized>(&self, root: usize, buf: &mut B) -> Result<()> {
-        let signature = Signature::new(name!("broadcast")).buffer(buf).root(root);
-        self.collective(signature, self.has("root", root), |call| {
-            pieces_of::<B::Element>(buffer::len(buf)).try_for_each(|range| {
-                match root == self.rank() {
-                    true => buffer::lend_copy(buf, range, |data| call.broadcast(root, data)),
-                    false => buffer::fill(buf, range, |data| call.broadcast(root, data)),
-                }
-            })
-        })
+        let mut buf = buf.lend_mut();
+        self.collective(signature!("broadcast").buffer(&buf).root(root), |call| call.broadcast_buffer(root, &mut buf))
     }
 
     /// Makes every rank's `Vec` equal to the root's, whatever their lengths were.
@@ -32,10 +25,7 @@ impl Comm {
     #[doc(alias = "MPI_Bcast")]
     #[track_caller]
     pub fn broadcast_ragged<T: Datatype>(&self, root: usize, values: &mut Vec<T>) -> Result<()> {
-        let signature =
-            Signature::new(name!("broadcast_ragged")).ragged::<T>(values.len()).root(root);
-        self.collective(signature, self.has("root", root), |call| {
-            call.broadcast_ragged(root, values)
-        })
+        let signature = signature!("broadcast_ragged").part(&values.lend()).root(root);
+        self.collective(signature, |call| call.broadcast_ragged(root, values))
     }
 }

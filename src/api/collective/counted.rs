@@ -21,79 +21,66 @@ pub trait Counts: Sealed {}
 
 #[diagnostic::on_unimplemented(message = "`{Self}` cannot be made a list of counts")]
 pub trait Sealed {
-    fn known(&self) -> Option<&[usize]>;
-    fn learn(&mut self, _: &[usize]) {}
+    fn lend(&mut self) -> Lent<'_>;
+}
+
+pub enum Lent<'a> {
+    Known(&'a [usize]),
+    ToLearn(&'a mut Vec<usize>),
 }
 
 impl<C: AsRef<[usize]> + ?Sized> Counts for &C {}
+
 impl<C: AsRef<[usize]> + ?Sized> Sealed for &C {
-    fn known(&self) -> Option<&[usize]> {
-        Some((*self).as_ref())
+    fn lend(&mut self) -> Lent<'_> {
+        Lent::Known((*self).as_ref())
     }
 }
 
 impl Counts for &mut Vec<usize> {}
+
 impl Sealed for &mut Vec<usize> {
-    fn known(&self) -> Option<&[usize]> {
-        None
-    }
-
-    fn learn(&mut self, counts: &[usize]) {
-        counts.clone_into(self);
+    fn lend(&mut self) -> Lent<'_> {
+        Lent::ToLearn(self)
     }
 }
 
-/// The count of a scatter's one part.
-impl Sealed for &mut Option<usize> {
-    fn known(&self) -> Option<&[usize]> {
-        self.as_ref().map(std::slice::from_ref)
-    }
-
-    fn learn(&mut self, counts: &[usize]) {
-        **self = Some(counts[0]);
-    }
-}
-
-/// A borrowed buffer that takes one part from each rank from `first` on.
-struct Counted<'a, O: ?Sized, C> {
-    buffer: &'a mut O,
-    counts: C,
-    first: usize,
+/// A borrowed buffer that takes one part from each of the `senders`.
+struct Counted<'a> {
+    buffer: ElementsMut<'a>,
+    counts: Lent<'a>,
+    senders: Range<usize>,
     site: Site,
 }
 
-impl<O: BufferMut + ?Sized, C: Sealed> Counted<'_, O, C> {
-    /// Whether the counts, if they are known, cut the buffer into `parts`.
-    fn fits(&self, parts: usize) -> Result<()> {
-        let len = buffer::len(self.buffer);
-        self.counts.known().map_or(Ok(()), |known| counts::cover("receive", known, parts, len))
+impl<'a> Counted<'a> {
+    fn new(call: &Call<'_>, buffer: ElementsMut<'a>, counts: Lent<'a>, senders: Range<usize>) -> Result<Self> {
+        if let Lent::Known(known) = counts && !senders.is_empty() {
+            counts::cover("receive", known, senders.len(), buffer.len())?;
+        }
+        Ok(Self { buffer, counts, senders, site: call.signature.site })
     }
 }
 
-impl<O: BufferMut + ?Sized, C: Sealed> Destination for Counted<'_, O, C> {
-    fn demands(&self) -> Option<(usize, Option<&[usize]>)> {
-        Some((buffer::len(self.buffer), self.counts.known()))
+impl Destination for Counted<'_> {
+    fn demands(&self) -> Option<Demands<'_>> {
+        let counts = if let Lent::Known(known) = self.counts { Some(known) } else { None };
+        Some(Demands { room: self.buffer.len(), counts })
     }
 
-    fn fill(
-        &mut self,
-        sent: &[usize],
-        write: impl FnOnce(&mut [Byte]) -> Result<()>,
-    ) -> Result<()> {
-        let mut pairs = (self.first..).zip(self.counts.known().unwrap_or(sent).iter().zip(sent));
-        if let Some((rank, (known, sent))) = pairs.find(|(_, (known, sent))| known != sent) {
-            let site = self.site;
-            let error = error!(
-                Mismatch,
-                "{site} expects {known} elements from rank {rank}, which sends {sent}"
-            );
-            return Err(error.unshared());
+    fn fill(&mut self, sent: &[usize], write: &mut Writer<'_>) -> Result<()> {
+        if let Lent::Known(known) = self.counts
+            && let Some(at) = (0..sent.len()).find(|&at| known[at] != sent[at])
+        {
+            let (site, rank) = (self.site, self.senders.start + at);
+            return Err(error!(Mismatch, "{site} expects {} elements from rank {rank}, which sends {}", known[at], sent[at]));
         }
-        let (total, room) = (counts::total(sent), buffer::len(self.buffer));
-        require!(total <= room, "{total} elements arrive, but the buffer has room for {room}")
-            .map_err(Error::unshared)?;
-        buffer::fill(self.buffer, 0..total, write)?;
-        self.counts.learn(sent);
+        let (total, room) = (counts::total(sent), self.buffer.len());
+        require!(total <= room, "{total} elements arrive, but the buffer has room for {room}")?;
+        self.buffer.fill(0..total, write)?;
+        if let Lent::ToLearn(counts) = &mut self.counts {
+            sent.clone_into(counts);
+        }
         Ok(())
     }
 }
@@ -127,24 +114,16 @@ impl Comm {
         send: &B,
         send_counts: &[usize],
         receive: &mut O,
-        receive_counts: impl Counts,
+        mut receive_counts: impl Counts,
     ) -> Result<()>
     where
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let (len, size) = (buffer::len(send), self.size());
-        let signature = Signature::new(name!("all_to_all_counted")).ragged::<B::Element>(len);
-        let out = &mut Counted {
-            buffer: receive,
-            counts: receive_counts,
-            first: 0,
-            site: signature.site,
-        };
-        let valid = counts::cover("send", send_counts, size, len).and_then(|()| out.fits(size));
-        self.collective(signature, Ok(()), |call| {
-            valid.map_err(Error::unshared)?;
-            buffer::all_values(send, |values| call.all_to_all_ragged((values, send_counts), out))
+        let send = send.lend();
+        self.collective(signature!("all_to_all_counted").part(&send), |call| {
+            let out = &mut Counted::new(call, receive.lend_mut(), receive_counts.lend(), 0..self.size())?;
+            call.all_to_all_ragged(&send, send_counts, out)
         })
     }
 
@@ -159,20 +138,13 @@ impl Comm {
         &self,
         send: &B,
         receive: &mut O,
-        counts: impl Counts,
+        mut counts: impl Counts,
     ) -> Result<()>
     where
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let len = buffer::len(send);
-        let signature = Signature::new(name!("all_gather_counted")).ragged::<B::Element>(len);
-        let out = &mut Counted { buffer: receive, counts, first: 0, site: signature.site };
-        let valid = out.fits(self.size());
-        self.collective(signature, Ok(()), |call| {
-            valid.map_err(Error::unshared)?;
-            buffer::all_values(send, |part| call.gather_ragged(None, part, out))
-        })
+        self.gather_with_counts(signature!("all_gather_counted"), send.lend(), receive.lend_mut(), counts.lend())
     }
 
     /// Fills the root's `receive` with all ranks' `send`, whatever their lengths. On the other ranks
@@ -188,19 +160,19 @@ impl Comm {
         root: usize,
         send: &B,
         receive: &mut O,
-        counts: impl Counts,
+        mut counts: impl Counts,
     ) -> Result<()>
     where
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let len = buffer::len(send);
-        let signature = Signature::new(name!("gather_counted")).ragged::<B::Element>(len);
-        let out = &mut Counted { buffer: receive, counts, first: 0, site: signature.site };
-        let valid = if self.rank() == root { out.fits(self.size()) } else { Ok(()) };
-        self.collective(signature.root(root), self.has("root", root), |call| {
-            valid.map_err(Error::unshared)?;
-            buffer::all_values(send, |part| call.gather_ragged(Some(root), part, out))
+        self.gather_with_counts(signature!("gather_counted").root(root), send.lend(), receive.lend_mut(), counts.lend())
+    }
+
+    fn gather_with_counts(&self, signature: Signature<'_>, send: Elements<'_>, receive: ElementsMut<'_>, counts: Lent<'_>) -> Result<()> {
+        self.collective(signature.part(&send), |call| {
+            let senders = 0..if call.gets_the_result() { self.size() } else { 0 };
+            call.gather_ragged(&send, &mut Counted::new(call, receive, counts, senders)?)
         })
     }
 
@@ -227,19 +199,13 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let (is_root, mut count) = (self.rank() == root, count.into());
-        let len = if is_root { buffer::len(send) } else { 0 };
-        let signature = Signature::new(name!("scatter_counted")).ragged::<B::Element>(len);
-        let out =
-            &mut Counted { buffer: receive, counts: &mut count, first: root, site: signature.site };
-        self.collective(signature.root(root), self.has("root", root), |call| {
-            out.fits(1).map_err(Error::unshared)?;
-            if !is_root {
-                return call.scatter_ragged::<B::Element>(root, (&[], &[]), out);
-            }
-            counts::cover("send", send_counts, self.size(), len).map_err(Error::unshared)?;
-            buffer::all_values(send, |values| call.scatter_ragged(root, (values, send_counts), out))
-        })?;
-        Ok(count.expect("the call has learnt it"))
+        let (send, count) = (send.lend(), count.into());
+        let len = if self.rank() == root { send.len() } else { 0 };
+        self.collective(signature!("scatter_counted").ragged(send.element(), len).root(root), |call| {
+            let mut learnt = Spare::default();
+            let counts = if count.is_some() { Lent::Known(count.as_slice()) } else { Lent::ToLearn(&mut learnt) };
+            call.scatter_ragged(root, &send, send_counts, &mut Counted::new(call, receive.lend_mut(), counts, root..root + 1)?)?;
+            Ok(count.unwrap_or_else(|| learnt[0]))
+        })
     }
 }

@@ -13,10 +13,8 @@ impl Comm {
     #[doc(alias = "MPI_Allgather")]
     #[track_caller]
     pub fn all_gather<B: Buffer + ?Sized>(&self, buf: &B) -> Result<Vec<B::Element>> {
-        let mut all =
-            self.output(name!("all_gather"), buffer::len(buf).saturating_mul(self.size()))?;
-        self.all_gather_into(buf, &mut all)?;
-        Ok(all)
+        let mut all = Vec::new();
+        self.gather_equal(signature!("all_gather"), buf.lend(), Some(&mut all)).map(|()| all)
     }
 
     /// As [`all_gather`](Self::all_gather), into `out`, which must be `size()` times as long as `buf`.
@@ -31,10 +29,7 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let valid = output_fits(buffer::len(out), buffer::len(buf).saturating_mul(self.size()));
-        self.collective(Signature::new(name!("all_gather")).buffer(buf), valid, |call| {
-            buffer::read_all(buf, |part| buffer::fill_all(out, |all| call.gather(None, part, all)))
-        })
+        self.gather_equal(signature!("all_gather"), buf.lend(), Some(&mut out.lend_mut()))
     }
 
     /// All ranks' buffers, one after the other, on the root. The others get `None`.
@@ -49,9 +44,8 @@ impl Comm {
         root: usize,
         buf: &B,
     ) -> Result<Option<Vec<B::Element>>> {
-        let len = buffer::len(buf).saturating_mul(self.size());
-        let mut all = self.output(name!("gather"), if self.rank() == root { len } else { 0 })?;
-        self.gather_into(root, buf, Some(&mut all))?;
+        let mut all = Vec::new();
+        self.gather_equal(signature!("gather").root(root), buf.lend(), Some(&mut all))?;
         Ok((self.rank() == root).then_some(all))
     }
 
@@ -68,15 +62,18 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let (out, needed) =
-            (out.filter(|_| self.rank() == root), buffer::len(buf).saturating_mul(self.size()));
-        let valid =
-            self.root_has(root, out.as_deref(), |out| output_fits(buffer::len(out), needed));
-        self.collective(Signature::new(name!("gather")).buffer(buf).root(root), valid, |call| {
-            buffer::read_all(buf, |part| match out {
-                Some(out) => buffer::fill_all(out, |all| call.gather(Some(root), part, all)),
-                None => call.gather(Some(root), part, &mut []),
-            })
+        let mut out = out.map(O::lend_mut);
+        self.gather_equal(signature!("gather").root(root), buf.lend(), out.as_mut().map(|out| out as _))
+    }
+
+    fn gather_equal(&self, signature: Signature<'_>, buf: Elements<'_>, out: Option<&mut dyn Output>) -> Result<()> {
+        self.collective(signature.buffer(&buf), |call| {
+            let part = buf.read_all()?;
+            let len = buf.len().saturating_mul(self.size());
+            match call.on_the_root(out)? {
+                Some(out) => out.room(len)?.fill(0..len, |all| call.gather(signature.root, &part, all)),
+                None => call.gather(signature.root, &part, &mut []),
+            }
         })
     }
 
@@ -112,11 +109,8 @@ impl Comm {
         buf: &B,
         out: &mut Ragged<B::Element>,
     ) -> Result<()> {
-        let len = buffer::len(buf);
-        let signature = Signature::new(name!("all_gather_ragged")).ragged::<B::Element>(len);
-        self.collective(signature, Ok(()), |call| {
-            buffer::all_values(buf, |part| call.gather_ragged(None, part, out))
-        })
+        let part = buf.lend();
+        self.collective(signature!("all_gather_ragged").part(&part), |call| call.gather_ragged(&part, out))
     }
 
     /// All ranks' buffers, whatever their lengths, on the root. The others get `None`.
@@ -150,23 +144,8 @@ impl Comm {
         buf: &B,
         out: &mut Ragged<B::Element>,
     ) -> Result<()> {
-        let len = buffer::len(buf);
-        let signature = Signature::new(name!("gather_ragged")).ragged::<B::Element>(len).root(root);
-        self.collective(signature, self.has("root", root), |call| {
-            buffer::all_values(buf, |part| call.gather_ragged(Some(root), part, out))
-        })
+        let part = buf.lend();
+        self.collective(signature!("gather_ragged").part(&part).root(root), |call| call.gather_ragged(&part, out))
     }
 
-    /// Whether `root` exists and, if it is this rank, has a `whole` that `fits`.
-    pub(crate) fn root_has<W>(
-        &self,
-        root: usize,
-        whole: Option<W>,
-        fits: impl FnOnce(W) -> Result<()>,
-    ) -> Result<()> {
-        self.has("root", root)?;
-        let missing =
-            || error!(Argument, "the root, rank {root}, passed None for the whole buffer");
-        if self.rank() == root { fits(whole.ok_or_else(missing)?) } else { Ok(()) }
-    }
 }

@@ -28,8 +28,8 @@ impl Comm {
     #[doc(alias = "MPI_Allgather")]
     #[track_caller]
     pub fn all_gather_interleaved<B: BufferMut + ?Sized>(&self, buf: &mut B) -> Result<()> {
-        let cyclic = Cyclic { len: buffer::len(buf), block: 1, ranks: self.size() };
-        self.all_gather_distributed(&Distribution(Scheme::Cyclic(cyclic)), buf)
+        let distribution = Distribution::interleaved(buf.lend().len(), self.size())?;
+        self.all_gather_distributed(&distribution, buf)
     }
 
     /// Fills in the elements of the whole array `buf` that `distribution` gives to other ranks.
@@ -45,21 +45,12 @@ impl Comm {
         distribution: &Distribution,
         buf: &mut B,
     ) -> Result<()> {
-        let (len, size) = (buffer::len(buf), size_of::<B::Element>());
-        let name = match distribution.0 {
-            Scheme::Cyclic(Cyclic { block: 1, .. }) => name!("all_gather_interleaved"),
-            _ => name!("all_gather_distributed"),
+        let signature = match distribution.0 {
+            Scheme::Cyclic(Cyclic { block: 1, .. }) => signature!("all_gather_interleaved"),
+            _ => signature!("all_gather_distributed"),
         };
-        let signature =
-            Signature::new(name).buffer(buf).detail(distribution.fingerprint(), distribution);
-        let valid = distribution.fits(self.size()).and_then(|()| {
-            require!(
-                len == distribution.global_len(),
-                "the buffer has {len} elements, but the distribution is {distribution}"
-            )
-        });
-        self.collective(signature, valid, |call| {
-            buffer::update(buf, 0..len, |all| call.all_gather_distributed(distribution, size, all))
-        })
+        let mut buf = buf.lend_mut();
+        let signature = signature.buffer(&buf).detail(distribution.fingerprint(), distribution);
+        self.collective(signature, |call| call.all_gather_distributed(distribution, &mut buf))
     }
 }

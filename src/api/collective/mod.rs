@@ -15,4 +15,3 @@ mod split;
 
 pub use batch::Batch;
 pub use counted::Counts;
-pub(crate) use reduce::reduce_buffer;

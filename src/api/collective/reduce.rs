@@ -20,15 +20,15 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Allreduce")]
-    #[inline]
     #[track_caller]
     pub fn all_reduce<B: BufferMut + ?Sized>(
         &self,
         buf: &mut B,
         op: impl Op<B::Element>,
     ) -> Result<()> {
-        let signature = Signature::new(name!("all_reduce")).buffer(buf).op(&op);
-        self.collective(signature, Ok(()), |call| reduce_buffer(call, buf, &Typed::new(op), None))
+        let mut buf = buf.lend_mut();
+        let signature = signature!("all_reduce").buffer(&buf).op(&op);
+        self.collective(signature, |call| call.reduce_in_place(&mut buf, &Typed::new(op)))
     }
 
     /// As [`all_reduce`](Self::all_reduce), into `out`, which must be as long as `buf`.
@@ -43,18 +43,12 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let (signature, len) =
-            (Signature::new(name!("all_reduce")).buffer(buf).op(&op), buffer::len(buf));
-        let valid = output_fits(buffer::len(out), len).and_then(|()| buffer::same_shape(buf, out));
-        self.collective(signature, valid, |call| {
-            let kernel = Typed::new(op);
-            pieces_of::<B::Element>(len).try_for_each(|range| {
-                buffer::read(buf, range.clone(), |input| {
-                    buffer::fill(out, range, |output| {
-                        call.reduce(Operands::Into(input, output), &kernel, None)
-                    })
-                })
-            })
+        let (buf, mut out) = (buf.lend(), out.lend_mut());
+        self.collective(signature!("all_reduce").buffer(&buf).op(&op), |call| {
+            if !buf.shape().is_empty() && !out.shape().is_empty() {
+                out.check_shape("output", "the input has", buf.shape())?;
+            }
+            call.reduce_into(&buf, 0..buf.len(), &mut out.room(buf.len())?, &Typed::new(op), None)
         })
     }
 
@@ -84,10 +78,9 @@ impl Comm {
         buf: &mut B,
         op: impl Op<B::Element>,
     ) -> Result<()> {
-        let signature = Signature::new(name!("reduce")).buffer(buf).op(&op).root(root);
-        self.collective(signature, self.has("root", root), |call| {
-            reduce_buffer(call, buf, &Typed::new(op), Some(root))
-        })
+        let mut buf = buf.lend_mut();
+        let signature = signature!("reduce").buffer(&buf).op(&op).root(root);
+        self.collective(signature, |call| call.reduce_in_place(&mut buf, &Typed::new(op)))
     }
 
     /// Whether `condition` holds on any rank. Collective.
@@ -114,31 +107,9 @@ impl Comm {
     #[doc(alias = "MPI_Barrier")]
     #[track_caller]
     pub fn barrier(&self) -> Result<()> {
-        let mut signature = Signature::new(name!("barrier"));
+        let mut signature = signature!("barrier");
         signature.len = Some(0);
-        self.collective(signature, Ok(()), Call::barrier)
+        self.collective(signature, |call| call.barrier())
     }
 }
 
-/// Reduces in place, to `root` or to all. The pieces are the same whether or not a rank must pack.
-#[inline(always)]
-pub(crate) fn reduce_buffer<B: BufferMut + ?Sized>(
-    call: &Call<'_>,
-    buf: &mut B,
-    kernel: &impl Kernel,
-    root: Option<usize>,
-) -> Result<()> {
-    for range in pieces_of::<B::Element>(buffer::len(buf)) {
-        if root.is_none_or(|root| root == call.comm.raw.rank) {
-            buffer::update(
-                buf,
-                range,
-                #[inline(always)]
-                |data| call.reduce(Operands::InPlace(data), kernel, root),
-            )?;
-        } else {
-            buffer::read(buf, range, |data| call.reduce(Operands::SendOnly(data), kernel, root))?;
-        }
-    }
-    Ok(())
-}

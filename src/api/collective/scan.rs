@@ -10,11 +10,6 @@ use crate::types::{
     pieces, pieces_of,
 };
 
-/// MPICH's scan keeps five copies of what it is given.
-const SCAN_PIECE: usize = PIECE / 4;
-/// From this many bytes in a part, a reduction to each owner beats one to all.
-const LONG_PART: usize = 8 << 10;
-
 impl Comm {
     /// Gives rank r the reduction of the buffers of ranks 0 to r, in place.
     ///
@@ -24,7 +19,7 @@ impl Comm {
     #[doc(alias = "MPI_Scan")]
     #[track_caller]
     pub fn scan<B: BufferMut + ?Sized>(&self, buf: &mut B, op: impl Op<B::Element>) -> Result<()> {
-        self.prefix(Signature::new(name!("scan")), buf, op, ReduceKind::Prefix)
+        self.prefix(signature!("scan").op(&op), buf.lend_mut(), &Typed::new(op), ReduceKind::Prefix)
     }
 
     /// Gives rank r the reduction of the buffers of ranks 0 to r − 1, in place. Rank 0's buffer
@@ -40,7 +35,7 @@ impl Comm {
         buf: &mut B,
         op: impl Op<B::Element>,
     ) -> Result<()> {
-        self.prefix(Signature::new(name!("exclusive_scan")), buf, op, ReduceKind::Before)
+        self.prefix(signature!("exclusive_scan").op(&op), buf.lend_mut(), &Typed::new(op), ReduceKind::Before)
     }
 
     /// [`scan`](Self::scan) of one value.
@@ -75,19 +70,8 @@ impl Comm {
         Ok((self.rank() > 0).then_some(values[0]))
     }
 
-    fn prefix<B: BufferMut + ?Sized>(
-        &self,
-        signature: Signature<'_>,
-        buf: &mut B,
-        op: impl Op<B::Element>,
-        kind: ReduceKind,
-    ) -> Result<()> {
-        self.collective(signature.buffer(buf).op(&op), Ok(()), |call| {
-            let kernel = Typed::new(op);
-            pieces(buffer::len(buf), fitting::<B::Element>(SCAN_PIECE)).try_for_each(|range| {
-                buffer::update(buf, range, |data| call.scan(data, &kernel, kind))
-            })
-        })
+    fn prefix(&self, signature: Signature<'_>, mut buf: ElementsMut<'_>, kernel: &dyn Kernel, kind: ReduceKind) -> Result<()> {
+        self.collective(signature.buffer(&buf), |call| call.scan(&mut buf, kernel, kind))
     }
 
     /// Reduces all ranks' buffers, and returns this rank's block of the result, as
@@ -103,9 +87,9 @@ impl Comm {
         buf: &B,
         op: impl Op<B::Element>,
     ) -> Result<Vec<B::Element>> {
-        let blocks = Blocks { len: buffer::len(buf), ranks: self.size() };
-        let mut out = self.output(name!("reduce_scatter"), blocks.span(self.rank()).len())?;
-        self.reduce_scatter_into(buf, &mut out, op)?;
+        let (buf, mut out) = (buf.lend(), Vec::new());
+        let signature = signature!("reduce_scatter").buffer(&buf).op(&op);
+        self.collective(signature, |call| call.reduce_scatter(&buf, &mut out, &Typed::new(op)))?;
         Ok(out)
     }
 
@@ -126,77 +110,10 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let blocks @ Blocks { len, ranks } = Blocks { len: buffer::len(buf), ranks: self.size() };
-        let valid = output_fits(buffer::len(out), blocks.span(self.rank()).len());
-        let signature = Signature::new(name!("reduce_scatter")).buffer(buf).op(&op);
-        self.collective(signature, valid, |call| {
-            let (kernel, size) = (Typed::new(op), len * size_of::<B::Element>());
-            if len % ranks == 0 && call.suits_mpi_reduce_scatter(size, &kernel) {
-                buffer::read_all(buf, |all| {
-                    buffer::fill_all(out, |part| call.reduce_scatter(all, part, &kernel))
-                })
-            } else if size / ranks >= LONG_PART {
-                (0..ranks)
-                    .try_for_each(|owner| reduce_block(call, buf, out, &kernel, blocks, owner))
-            } else {
-                keep_block(call, buf, out, &kernel, blocks)
-            }
-        })
+        let buf = buf.lend();
+        let signature = signature!("reduce_scatter").buffer(&buf).op(&op);
+        self.collective(signature, |call| call.reduce_scatter(&buf, &mut out.lend_mut(), &Typed::new(op)))
     }
 }
 
-/// Reduces one block to its owner.
-fn reduce_block<B, O>(
-    call: &Call<'_>,
-    buf: &B,
-    out: &mut O,
-    kernel: &impl Kernel,
-    blocks: Blocks,
-    owner: usize,
-) -> Result<()>
-where
-    B: Buffer + ?Sized,
-    O: BufferMut + ?Sized,
-{
-    let block = blocks.span(owner);
-    pieces_of::<B::Element>(block.len()).try_for_each(|piece| {
-        buffer::read(buf, block.start + piece.start..block.start + piece.end, |input| {
-            if owner != call.comm.raw.rank {
-                return call.reduce(Operands::SendOnly(input), kernel, Some(owner));
-            }
-            buffer::fill(out, piece, |output| {
-                call.reduce(Operands::Into(input, output), kernel, Some(owner))
-            })
-        })
-    })
-}
 
-/// Reduces everything to all, and keeps this rank's block.
-fn keep_block<B, O>(
-    call: &Call<'_>,
-    buf: &B,
-    out: &mut O,
-    kernel: &impl Kernel,
-    blocks: Blocks,
-) -> Result<()>
-where
-    B: Buffer + ?Sized,
-    O: BufferMut + ?Sized,
-{
-    let own = blocks.span(call.comm.raw.rank);
-    pieces_of::<B::Element>(blocks.len).try_for_each(|piece| {
-        let mut total = Scratch::new(piece.len() * kernel.size());
-        buffer::read(buf, piece.clone(), |input| {
-            call.reduce(Operands::Into(input, &mut total), kernel, None)
-        })?;
-        let (start, end) = (own.start.max(piece.start), own.end.min(piece.end));
-        if start >= end {
-            return Ok(());
-        }
-        let place = in_bytes::<B::Element>(start - piece.start..end - piece.start);
-        buffer::fill(out, start - own.start..end - own.start, |kept| {
-            kept.copy_from_slice(&total[place]);
-            Ok(())
-        })
-    })
-}

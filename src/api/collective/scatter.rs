@@ -28,19 +28,13 @@ impl Comm {
         root: usize,
         whole: Option<&B>,
     ) -> Result<Vec<B::Element>> {
-        let (whole, size) = (whole.filter(|_| self.rank() == root), self.size());
-        let len = whole.map_or(0, buffer::len);
-        let signature = Signature::new(name!("scatter")).ragged::<B::Element>(len).root(root);
-        self.collective(signature, self.has("root", root), |call| {
-            let divides = |_| {
-                require!(
-                    len % size == 0,
-                    "{len} elements cannot be cut into {size} equal parts: use scatter_ragged"
-                )
-            };
-            self.root_has(root, whole, divides).map_err(Error::unshared)?;
-            let mut part = bytes::zeroed(call.broadcast_value(root, len / size)?)?;
-            scatter_buffer(call, root, whole, &mut part)?;
+        let whole = whole.filter(|_| self.rank() == root).map(B::lend);
+        let (len, size) = (whole.as_ref().map_or(0, Elements::len), self.size());
+        self.collective(signature!("scatter").ragged(Element::of::<B::Element>(), len).root(root), |call| {
+            let whole = call.on_the_root(whole)?;
+            require!(len % size == 0, "{len} elements cannot be cut into {size} equal parts: use scatter_ragged")?;
+            let mut part = Vec::new();
+            scatter_equal(call, root, whole, part.room(call.broadcast_value(root, len / size)?)?)?;
             Ok(part)
         })
     }
@@ -57,16 +51,10 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let (whole, part, size) =
-            (whole.filter(|_| self.rank() == root), buffer::len(out), self.size());
-        let valid = self.root_has(root, whole.map(buffer::len), |len| {
-            require!(
-                len == part.saturating_mul(size),
-                "{len} elements are not {size} parts of {part}"
-            )
-        });
-        let signature = Signature::new(name!("scatter_into")).buffer(out).root(root);
-        self.collective(signature, valid, |call| scatter_buffer(call, root, whole, out))
+        let out = out.lend_mut();
+        self.collective(signature!("scatter_into").buffer(&out).root(root), |call| {
+            scatter_equal(call, root, call.on_the_root(whole.map(B::lend))?, out)
+        })
     }
 
     /// Gives each rank its part of the root's `parts`. The other ranks' `parts` is not used, and may
@@ -102,21 +90,20 @@ impl Comm {
     ) -> Result<()> {
         let none = Ragged::new();
         let own = parts.filter(|_| self.rank() == root).unwrap_or(&none);
-        let signature = Signature::new(name!("scatter_ragged")).ragged::<T>(own.values.len());
-        self.collective(signature.root(root), self.has("root", root), |call| {
-            self.root_has(root, parts, |parts| parts.fits(self.size())).map_err(Error::unshared)?;
-            own.with_counts(|counts| call.scatter_ragged(root, (&own.values, counts), out))
+        let whole = own.values.lend();
+        self.collective(signature!("scatter_ragged").part(&whole).root(root), |call| {
+            call.on_the_root(parts)?;
+            call.scatter_ragged(root, &whole, &own.lengths(), out)
         })
     }
 }
 
-fn scatter_buffer<B, O>(call: &Call<'_>, root: usize, whole: Option<&B>, out: &mut O) -> Result<()>
-where
-    B: Buffer + ?Sized,
-    O: BufferMut + ?Sized,
-{
-    buffer::fill_all(out, |part| match whole {
-        Some(whole) => buffer::read_all(whole, |all| call.scatter(root, all, part)),
-        None => call.scatter(root, &[], part),
-    })
+fn scatter_equal(call: &Call<'_>, root: usize, whole: Option<Elements<'_>>, mut out: ElementsMut<'_>) -> Result<()> {
+    let (part, size) = (out.len(), call.size());
+    let mut all = Packed::InPlace(&[]);
+    if let Some(whole) = &whole {
+        require!(whole.len() == part.saturating_mul(size), "{} elements are not {size} parts of {part}", whole.len())?;
+        all = whole.read_all()?;
+    }
+    out.fill(0..part, |part| call.scatter(root, &all, part))
 }

@@ -30,13 +30,10 @@ impl Comm {
         &self,
         messages: impl IntoIterator<Item = (usize, B)>,
     ) -> Result<Vec<(usize, Vec<T>)>> {
-        let mut messages = Vec::from_iter(messages);
+        let buffers = Spare::from_iter(messages);
+        let mut messages = Spare::from_iter(buffers.iter().map(|(dest, buf)| (*dest, buf.lend())));
         messages.sort_by_key(|(dest, _)| *dest);
-        let len = messages.iter().map(|(_, buf)| buffer::len(buf)).sum();
-        let valid = messages.iter().try_for_each(|(dest, _)| self.has("destination", *dest));
-        let signature = Signature::new(name!("sparse_exchange")).ragged::<T>(len);
-        self.collective(signature, Ok(()), |call| {
-            valid.map_err(Error::unshared).and_then(|()| call.sparse_exchange(&messages))
-        })
+        let len = messages.iter().map(|(_, buf)| buf.len()).sum();
+        self.collective(signature!("sparse_exchange").ragged(Element::of::<T>(), len), |call| call.sparse_exchange(&messages))
     }
 }

@@ -8,6 +8,15 @@ use crate::settings::{CommSettings, Settings};
 use crate::sys;
 use crate::types::{Result, Runs, bytes, name};
 
+/// One rank's arguments of a split.
+#[derive(Clone, Copy, PartialEq, rankwise_derive::Datatype)]
+#[repr(C)]
+struct Choice {
+    takes_part: usize,
+    color: usize,
+    key: usize,
+}
+
 impl Comm {
     /// A communicator of the ranks that pass the same `color`, in their order here. Collective.
     ///
@@ -15,7 +24,7 @@ impl Comm {
     #[doc(alias = "MPI_Comm_split")]
     #[track_caller]
     pub fn split(&self, color: usize) -> Result<Comm> {
-        self.split_as(Signature::new(name!("split")), Ok(()), color)
+        self.split_as(signature!("split"), color)
     }
 
     /// A communicator of the ranks that pass the same `color`, in the order of their keys and then
@@ -31,7 +40,7 @@ impl Comm {
     #[doc(alias = "MPI_Comm_split")]
     #[track_caller]
     pub fn split_by(&self, color: Option<usize>, key: usize) -> Result<Option<Comm>> {
-        self.split_ordered(Signature::new(name!("split_by")), Ok(()), color, key)
+        self.split_ordered(signature!("split_by"), color, key)
     }
 
     /// A communicator of the ranks on this rank's host, in their order here. Collective.
@@ -41,37 +50,25 @@ impl Comm {
     #[track_caller]
     pub fn host(&self) -> Result<Comm> {
         let host = self.state.hosts.of_rank.at(self.rank());
-        self.split_as(Signature::new(name!("host")), Ok(()), host)
+        self.split_as(signature!("host"), host)
     }
 
-    pub(crate) fn split_as(
-        &self,
-        signature: Signature<'_>,
-        valid: Result<()>,
-        color: usize,
-    ) -> Result<Comm> {
-        Ok(self.split_ordered(signature, valid, Some(color), 0)?.expect("it has a colour"))
+    pub(crate) fn split_as(&self, signature: Signature<'_>, color: usize) -> Result<Comm> {
+        Ok(self.split_ordered(signature, Some(color), 0)?.expect("it has a colour"))
     }
 
-    fn split_ordered(
-        &self,
-        signature: Signature<'_>,
-        valid: Result<()>,
-        color: Option<usize>,
-        key: usize,
-    ) -> Result<Option<Comm>> {
-        self.collective(signature, valid, |call| {
-            let own = [color.is_some().into(), color.unwrap_or(0), key];
-            let mut all = vec![own; self.size()];
-            bytes::overwrite(&mut all, |all| call.gather(None, bytes::of_one(&own), all))?;
-            let mut ranks = Vec::from_iter((0..self.size()).filter(|&it| all[it][..2] == own[..2]));
-            ranks.sort_by_key(|&rank| all[rank][2]);
+    fn split_ordered(&self, signature: Signature<'_>, color: Option<usize>, key: usize) -> Result<Option<Comm>> {
+        self.collective(signature, |call| {
+            let own = Choice { takes_part: color.is_some().into(), color: color.unwrap_or(0), key };
+            let all = call.all_gather_value(own)?;
+            let mut ranks = Vec::from_iter((0..self.size()).filter(|&rank| Choice { key, ..all[rank] } == own));
+            ranks.sort_by_key(|&rank| all[rank].key);
             let place = ranks.iter().position(|&rank| rank == self.rank()).expect("it is there");
             let members = ranks.iter().map(|&rank| self.state.members.at(rank)).collect();
-            let id = self.next_id(call)?;
+            let context = call.open_context()?;
             // MPI's colours and keys are C ints, so ranks stand in for the user's.
             let raw = self.state.raw.split(ranks[0], place)?;
-            color.map(|_| self.child(call, raw, id, members, self.state.settings)).transpose()
+            color.map(|_| child(call, context, raw, members, self.state.settings)).transpose()
         })
     }
 
@@ -81,9 +78,8 @@ impl Comm {
     #[doc(alias = "MPI_Comm_dup")]
     #[track_caller]
     pub fn duplicate(&self) -> Result<Comm> {
-        self.collective(Signature::new(name!("duplicate")), Ok(()), |call| {
-            let (id, state) = (self.next_id(call)?, &self.state);
-            self.child(call, state.raw.duplicate()?, id, state.members.clone(), state.settings)
+        self.collective(signature!("duplicate"), |call| {
+            child(call, call.open_context()?, self.state.raw.duplicate()?, self.state.members.clone(), self.state.settings)
         })
     }
 
@@ -94,32 +90,22 @@ impl Comm {
     #[doc(alias = "MPI_Comm_dup")]
     #[track_caller]
     pub fn with_settings(&self, settings: Settings) -> Result<Comm> {
-        self.collective(Signature::new(name!("with_settings")), Ok(()), |call| {
-            let (id, state) = (self.next_id(call)?, &self.state);
+        self.collective(signature!("with_settings"), |call| {
+            let state = &self.state;
+            let context = call.open_context()?;
             let raw = state.raw.duplicate()?;
-            let (settings, trace) = agree_on(&raw, Ok(settings), state.settings)
-                .map_err(|error| state.agreed(error, 0))?;
+            let (settings, trace) = agree_on(&raw, Ok(settings), state.settings).map_err(|error| state.agreed(error, 0))?;
             state.job.recorder.adopt_file(trace);
-            self.child(call, raw, id, state.members.clone(), settings)
+            child(call, context, raw, state.members.clone(), settings)
         })
     }
 
-    /// The id of the next communicator. MPI's calls that make one can only block, so they
-    /// come after this, which waits for all ranks.
-    fn next_id(&self, call: &Call<'_>) -> Result<u64> {
-        call.all_reduce_few(self.runtime.next_id(), Max)
-    }
 
-    fn child(
-        &self,
-        call: &Call<'_>,
-        raw: sys::Comm,
-        id: u64,
-        members: Runs,
-        settings: CommSettings,
-    ) -> Result<Comm> {
-        let made_at = Some(call.signature.site);
-        let state = CommState::new(self.state.job, raw, (id, made_at), members, settings)?;
-        Ok(Comm { runtime: self.runtime, state })
-    }
+}
+
+/// MPI's calls that make `raw` can only block, so they come after the opening of the `context`, which
+/// waits for all ranks.
+fn child(call: &Call<'_>, context: Context, raw: sys::Comm, members: Runs, settings: CommSettings) -> Result<Comm> {
+    let state = CommState::new(context, raw, Some(call.signature.site), members, settings)?;
+    Ok(Comm { runtime: call.runtime.clone(), state: call.runtime.register(state) })
 }

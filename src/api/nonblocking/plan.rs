@@ -49,10 +49,8 @@ impl Comm {
         values: Vec<T>,
         op: impl Op<T> + Send + 'static,
     ) -> Result<Plan<T>> {
-        let signature = Signature::new(name!("plan_all_reduce")).buffer(&values).op(&op);
-        self.collective(signature, Ok(()), |call| {
-            call.barrier().and_then(|()| call.open_mailboxes())
-        })?;
+        let signature = signature!("plan_all_reduce").buffer(&values.lend()).op(&op);
+        self.collective(signature, |call| call.barrier().map(|()| call.open_mailboxes()))?;
         // Starts of different plans must not match, even where their arguments do.
         let (signature, kernel) =
             (signature.with(self.state.count.get()), Arc::new(Typed::new(op)));
@@ -64,7 +62,10 @@ impl<T: Datatype> Plan<T> {
     /// The buffer: the inputs before a start, the results after a wait. An error in between.
     /// Not collective.
     pub fn values_mut(&mut self) -> Result<&mut [T]> {
-        self.under_way.is_none().then_some(&mut self.values[..]).ok_or_else(under_way)
+        if self.under_way.is_some() {
+            return Err(error!(State, "the plan is under way: wait for it first"));
+        }
+        Ok(&mut self.values)
     }
 
     /// Starts the all-reduce. An error if it is still under way.
@@ -75,14 +76,13 @@ impl<T: Datatype> Plan<T> {
     #[doc(alias = "MPI_Start")]
     #[track_caller]
     pub fn start(&mut self) -> Result<()> {
-        let Self { comm, signature, kernel, values, .. } = self;
-        let signature = signature.at(Signature::new(name!("Plan::start")).site);
-        let idle = self.under_way.is_none().then_some(()).ok_or_else(under_way);
-        self.under_way = Some(comm.call(Kind::Start, signature, idle, |call| {
-            let (action, data) =
-                (Action::Reduce { root: None }, Owned::new(std::mem::take(values)));
-            let kernel: Option<BoxedKernel> = Some(smallbox!(kernel.clone()));
-            Ok(call.start_collective(Collective::new(call.number, signature, action, data, kernel)))
+        let signature = self.signature.at(site!("Plan::start"));
+        self.values_mut().map_err(|why| why.at(signature.site))?;
+        self.under_way = Some(self.comm.call(Kind::Start, &signature, |call| {
+            let data = Owned::new(mem::take(&mut self.values));
+            let kernel: BoxedKernel = smallbox!(self.kernel.clone());
+            let action = Action::Reduce { root: None };
+            Ok(call.start_collective(Collective::new(call.number, signature, action, data, Some(kernel))))
         })?);
         Ok(())
     }
@@ -102,7 +102,7 @@ impl<T: Datatype> Plan<T> {
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
     pub fn wait(&mut self) -> Result<&mut [T]> {
-        let site = Signature::new(name!("Plan::wait")).site;
+        let site = site!("Plan::wait");
         if self.under_way.is_some() {
             let _busy = self.comm.runtime.enter()?;
             let handle = &mut self.under_way.take().expect("it is under way");
@@ -114,9 +114,6 @@ impl<T: Datatype> Plan<T> {
     }
 }
 
-fn under_way() -> Error {
-    error!(State, "the plan is under way: wait for it first")
-}
 
 impl<T> fmt::Debug for Plan<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -11,43 +11,42 @@ use crate::types::{Datatype, Owned, Result, name, require};
 
 /// Moves an operation on, and says whether it is over.
 pub(super) fn test(handle: &Handle) -> Result<bool> {
-    let _busy = handle.runtime().enter()?;
+    let _busy = handle.runtime.enter()?;
     Ok(life::shield(|| {
         if handle.test(1) {
             return true;
         }
-        handle.runtime().serve();
+        handle.runtime.serve();
         handle.test(0)
     }))
 }
 
 /// Waits for an operation, and hands back its buffer and its outcome. The runtime must have been entered.
-#[inline(always)]
 pub(super) fn finish(handle: &mut Handle, site: Site) -> (Owned, Result<()>) {
-    profiled(handle, site, || handle.wait(site));
+    let start = handle.comm.settings.profile.then(Instant::now);
+    life::shield(|| handle.wait(site));
+    if let Some(start) = start {
+        record(handle, site, start);
+    }
+    complete(handle)
+}
+
+fn complete(handle: &mut Handle) -> (Owned, Result<()>) {
     let (data, outcome) = handle.complete();
     (data, outcome.map_err(|error| error.at(handle.site)))
 }
 
-/// Runs `wait`, and records it as a wait for the operation of `handle`.
-#[inline(always)]
-fn profiled<R>(handle: &Handle, site: Site, wait: impl FnOnce() -> R) -> R {
-    let start = handle.comm.settings.profile.then(Instant::now);
-    let result = life::shield(wait);
-    if let Some(start) = start {
-        record(handle.awaited(), site, start);
-    }
-    result
-}
-
+/// Records a wait for the operation of `handle` in the profile.
 #[cold]
-fn record(Awaited { comm, peer, need }: Awaited, site: Site, start: Instant) {
+fn record(handle: &Handle, site: Site, start: Instant) {
+    let Awaited { comm, peer, need } = handle.awaited();
     let collective = matches!(need, Need::Collective(_));
     let blamed = peer.filter(|_| !collective).map(|peer| comm.world_rank(peer));
-    let waited = start.elapsed();
-    let sample = Sample { site, bytes: 0, path: Path::Mpi, start, waited, blamed, collective };
+    let sample = Sample { site, bytes: 0, path: Path::Mpi, start, waited: start.elapsed(), blamed, collective };
     comm.job.recorder.record(sample, comm.settings.trace);
 }
+
+
 
 /// A nonblocking call under way. It owns its buffer, and [`wait`](Self::wait) hands that back.
 ///
@@ -93,7 +92,6 @@ impl Request<()> {
 }
 
 impl<R> Request<R> {
-    #[inline]
     pub(super) fn of_a_finished_call(buffer: R) -> Self {
         Self { progress: Progress::Finished(buffer) }
     }
@@ -105,12 +103,13 @@ impl<R> Request<R> {
         }
     }
 
-    #[inline(always)]
-    fn wait_at(self, site: Site) -> Result<R> {
+    /// Returns the buffer once `end` has handed it back.
+    fn end_with(self, site: Site, end: fn(&mut Handle, Site) -> (Owned, Result<()>)) -> Result<R> {
         match self.progress {
             Progress::UnderWay { mut handle, unpack } => {
-                let _busy = handle.runtime().enter()?;
-                let (mut data, outcome) = finish(&mut handle, site);
+                let runtime = handle.runtime.clone();
+                let _busy = runtime.enter()?;
+                let (mut data, outcome) = end(&mut handle, site);
                 outcome.and_then(|()| unpack(&mut data, site))
             }
             Progress::Finished(buffer) => Ok(buffer),
@@ -121,10 +120,9 @@ impl<R> Request<R> {
     ///
     /// In C: `MPI_Wait`.
     #[doc(alias = "MPI_Wait")]
-    #[inline]
     #[track_caller]
     pub fn wait(self) -> Result<R> {
-        self.wait_at(Signature::new(name!("wait")).site)
+        self.end_with(site!("wait"), finish)
     }
 
     /// Moves the call on, and says whether [`wait`](Self::wait) would return at once. Not collective.
@@ -150,8 +148,8 @@ impl<R> fmt::Debug for Request<R> {
 #[track_caller]
 pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec<R>> {
     // A lazy iterator may still have calls to start, which the first ones can depend on.
-    let (requests, site) = (Vec::from_iter(requests), Signature::new(name!("wait_all")).site);
-    let outcomes: Vec<_> = requests.into_iter().map(|request| request.wait_at(site)).collect();
+    let (requests, site) = (Vec::from_iter(requests), site!("wait_all"));
+    let outcomes: Vec<_> = requests.into_iter().map(|request| request.end_with(site, finish)).collect();
     outcomes.into_iter().collect()
 }
 
@@ -162,54 +160,42 @@ pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec
 #[doc(alias = "MPI_Waitany")]
 #[track_caller]
 pub fn wait_any<R>(requests: &mut Vec<Request<R>>) -> Result<(usize, R)> {
-    let site = Signature::new(name!("wait_any")).site;
+    let site = site!("wait_any");
     require!(!requests.is_empty(), "{site}: there is no request to wait for")?;
     let at = match requests.iter().position(|request| request.handle().is_none()) {
         Some(finished) => finished,
-        None => first_to_end(requests.iter().filter_map(Request::handle), site)?,
+        None => first_to_end(&Spare::from_iter(requests.iter().filter_map(Request::handle)), site)?,
     };
-    let buffer = match requests.remove(at).progress {
-        Progress::UnderWay { mut handle, unpack } => {
-            let (mut data, outcome) = handle.complete();
-            outcome.map_err(|error| error.at(handle.site))?;
-            unpack(&mut data, site)?
-        }
-        Progress::Finished(buffer) => buffer,
-    };
-    Ok((at, buffer))
+    Ok((at, requests.remove(at).end_with(site, |handle, _| complete(handle))?))
 }
 
 /// Waits until one of the `handles` is over, and returns its place.
-fn first_to_end<'a>(
-    handles: impl Iterator<Item = &'a Handle> + Clone,
-    site: Site,
-) -> Result<usize> {
-    let first = handles.clone().next().expect("there is a request");
-    let runtime = first.runtime();
+fn first_to_end(handles: &[&Handle], site: Site) -> Result<usize> {
     // Of two runtimes on one thread, at most one takes calls.
-    if let Some(other) = handles.clone().find(|it| !std::ptr::eq(it.runtime(), runtime)) {
-        other.runtime().enter()?;
-    }
-    let _busy = runtime.enter()?;
+    handles.iter().try_for_each(|handle| handle.runtime.enter().map(drop))?;
+    let first = handles[0];
+    let _busy = first.runtime.enter()?;
     // No search for deadlocks sees a wait whole that reaches beyond the ranks of one job.
-    let covers = |wide: &Handle, other: &Handle| wide.comm.job.contains(other.comm.job);
-    let widest =
-        handles.clone().fold(first, |wide, next| if covers(wide, next) { wide } else { next });
-    let is_in_one_job = handles.clone().all(|handle| covers(widest, handle));
-    let awaited = || match is_in_one_job {
-        true => widest.awaited(),
-        false => Awaited { need: Need::Time, ..widest.awaited() },
-    };
-    let are_many = handles.clone().nth(8).is_some();
-    Ok(profiled(first, site, || {
-        let mut wait = Wait::new(runtime, site, awaited);
+    let covers = |wide: &Handle, other: &Handle| wide.comm.job.contains(&other.comm.job);
+    let widest = handles.iter().fold(first, |wide, next| if covers(wide, next) { wide } else { next });
+    let is_in_one_job = handles.iter().all(|handle| covers(widest, handle));
+    let start = Instant::now();
+    let mut wait = Wait::new(&first.runtime, site, widest.awaited());
+    let at = life::shield(|| {
         loop {
-            match handles.clone().position(|handle| handle.test(1)) {
-                Some(at) => break at,
-                // Testing many takes as long as the spinning before a pause.
-                None if are_many => wait.pause(),
-                None => wait.idle(),
+            if let Some(at) = handles.iter().position(|handle| handle.test(1)) {
+                return at;
             }
+            wait.awaited = widest.awaited();
+            if !is_in_one_job {
+                wait.awaited.need = Need::Time;
+            }
+            // Testing many takes as long as the spinning before a pause.
+            if handles.len() > 8 { wait.pause() } else { wait.idle() }
         }
-    }))
+    });
+    if first.comm.settings.profile {
+        record(first, site, start);
+    }
+    Ok(at)
 }

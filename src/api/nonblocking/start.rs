@@ -14,7 +14,6 @@ impl Comm {
     ///
     /// In C: `MPI_Isend`.
     #[doc(alias = "MPI_Isend")]
-    #[inline(always)]
     #[track_caller]
     pub fn start_send<T: Datatype>(
         &self,
@@ -22,16 +21,14 @@ impl Comm {
         tag: impl Tag,
         values: Vec<T>,
     ) -> Result<Request<Vec<T>>> {
-        let (to, valid) = self.address("destination", dest, tag);
-        let (signature, contents) =
-            (Signature::new(name!("start_send")), Contents::of_buffer(&values));
-        self.call(Kind::Message, signature.buffer(&values), valid, |call| {
+        let contents = Contents::of_buffer(&values.lend());
+        self.message(signature!("start_send").part(&values.lend()), |call| {
+            let to = call.address("destination", dest, tag.widen())?;
             // A profile has a line for each wait, which needs the handle.
             if !call.comm.settings.profile && call.send_at_once(to, &contents, bytes::of(&values)) {
                 return Ok(Request::of_a_finished_call(values));
             }
-            call.start_send(to, &contents, Owned::new(values), SendMode::Standard)
-                .map(Request::of_values)
+            call.start_send(to, &contents, Owned::new(values), SendMode::Standard).map(Request::of_values)
         })
     }
 
@@ -40,7 +37,6 @@ impl Comm {
     ///
     /// In C: `MPI_Irecv`.
     #[doc(alias = "MPI_Irecv")]
-    #[inline(always)]
     #[track_caller]
     pub fn start_receive<T: Datatype>(
         &self,
@@ -48,10 +44,9 @@ impl Comm {
         tag: impl Tag,
         values: Vec<T>,
     ) -> Result<Request<Vec<T>>> {
-        let (from, valid) = self.address("source", source, tag);
-        let (signature, room) =
-            (Signature::new(name!("start_receive")), Contents::of_buffer(&values));
-        self.call(Kind::Message, signature.buffer(&values), valid, |call| {
+        let room = Contents::of_buffer(&values.lend());
+        self.message(signature!("start_receive").part(&values.lend()), |call| {
+            let from = call.address("source", source, tag.widen())?;
             Ok(Request::of_values(call.start_receive(from, &room, Owned::new(values))))
         })
     }
@@ -62,7 +57,7 @@ impl Comm {
     #[doc(alias = "MPI_Ibarrier")]
     #[track_caller]
     pub fn start_barrier(&self) -> Result<Request<()>> {
-        let signature = Signature::new(name!("start_barrier"));
+        let signature = signature!("start_barrier");
         self.start(signature, Action::Barrier, Owned::default(), None).map(Request::of_nothing)
     }
 
@@ -78,7 +73,7 @@ impl Comm {
         root: usize,
         values: Vec<T>,
     ) -> Result<Request<Vec<T>>> {
-        let signature = Signature::new(name!("start_broadcast")).buffer(&values).root(root);
+        let signature = signature!("start_broadcast").buffer(&values.lend()).root(root);
         self.start(signature, Action::Broadcast { root }, Owned::new(values), None)
             .map(Request::of_values)
     }
@@ -103,7 +98,7 @@ impl Comm {
         values: Vec<T>,
         op: impl Op<T> + Send + 'static,
     ) -> Result<Request<Vec<T>>> {
-        let signature = Signature::new(name!("start_all_reduce")).buffer(&values).op(&op);
+        let signature = signature!("start_all_reduce").buffer(&values.lend()).op(&op);
         let kernel: BoxedKernel = smallbox!(Typed::new(op));
         self.start(signature, Action::Reduce { root: None }, Owned::new(values), Some(kernel))
             .map(Request::of_values)
@@ -122,7 +117,7 @@ impl Comm {
         values: Vec<T>,
         op: impl Op<T> + Send + 'static,
     ) -> Result<Request<Vec<T>>> {
-        let signature = Signature::new(name!("start_reduce")).buffer(&values).op(&op).root(root);
+        let signature = signature!("start_reduce").buffer(&values.lend()).op(&op).root(root);
         let kernel: BoxedKernel = smallbox!(Typed::new(op));
         self.start(signature, Action::Reduce { root: Some(root) }, Owned::new(values), Some(kernel))
             .map(Request::of_values)
@@ -135,15 +130,9 @@ impl Comm {
         data: Owned,
         kernel: Option<BoxedKernel>,
     ) -> Result<Handle> {
-        self.call(Kind::Start, signature, Ok(()), |call| {
-            if let Action::Broadcast { root } | Action::Reduce { root: Some(root) } = action
-                && let Err(why) = self.has("root", root)
-            {
-                drop(call.start_collective(Collective::refused(
-                    call.number,
-                    signature,
-                    why.clone(),
-                )));
+        self.call(Kind::Start, &signature, |call| {
+            if let Some(Err(why)) = signature.root.map(|root| call.check_rank("root", root)) {
+                drop(call.start_collective(Collective::refused(call.number, signature, why.clone())));
                 return Err(why);
             }
             Ok(call.start_collective(Collective::new(call.number, signature, action, data, kernel)))

@@ -24,9 +24,9 @@ impl Envelope {
     }
 
     /// What a probe for `sought` says of the message that it has `found`.
-    fn probed<T: Datatype>(sought: Address, found: &Found) -> Result<Self> {
-        let len = match found.len_as::<T>() {
-            Err(_) if sought.tag == ANY_TAG => found.bytes.checked_div(size_of::<T>()).unwrap_or(0),
+    fn probed(element: Element, sought: Address, found: &Found) -> Result<Self> {
+        let len = match found.len_as(element) {
+            Err(_) if sought.tag == ANY_TAG => found.bytes.checked_div(element.size()).unwrap_or(0),
             len => len?,
         };
         Ok(Self::of(found, len))
@@ -45,10 +45,7 @@ impl Comm {
     #[doc(alias = "MPI_Send")]
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()> {
-        let (to, valid) = self.address("destination", dest, tag);
-        self.call(Kind::Message, Signature::new(name!("send")).buffer(buf), valid, |call| {
-            buffer::read_all(buf, |data| call.send(to, &Contents::of_buffer(buf), data, || Ok(())))
-        })
+        self.send_as(signature!("send"), dest, tag.widen(), buf.lend(), SendMode::Standard)
     }
 
     /// As [`send`](Self::send), but returns only once `dest` has begun to receive the message. One to
@@ -61,11 +58,11 @@ impl Comm {
     where
         B: Buffer + ?Sized,
     {
-        let (to, valid) = self.address("destination", dest, tag);
-        let signature = Signature::new(name!("send_synchronous")).buffer(buf);
-        self.call(Kind::Message, signature, valid, |call| {
-            buffer::read_all(buf, |data| call.send_synchronous(to, &Contents::of_buffer(buf), data))
-        })
+        self.send_as(signature!("send_synchronous"), dest, tag.widen(), buf.lend(), SendMode::Synchronous)
+    }
+
+    pub(crate) fn send_as(&self, signature: Signature<'_>, dest: usize, tag: Option<i128>, buf: Elements<'_>, mode: SendMode) -> Result<()> {
+        self.message(signature.part(&buf), |call| call.send(call.address("destination", dest, tag)?, &buf, mode, &mut || Ok(())))
     }
 
     /// Receives the next message from `source` with this tag, whatever its length. Not collective.
@@ -105,7 +102,7 @@ impl Comm {
         tag: impl Tag,
     ) -> Result<(Vec<T>, Envelope)> {
         let mut values = Vec::new();
-        let envelope = self.receive_values(source.into(), tag, &mut values)?;
+        let envelope = self.receive_as(signature!("receive"), source.into(), tag, &mut values)?;
         Ok((values, envelope))
     }
 
@@ -121,20 +118,12 @@ impl Comm {
         tag: impl Tag,
         out: &mut Vec<T>,
     ) -> Result<usize> {
-        Ok(self.receive_values(source.into(), tag, out)?.source)
+        Ok(self.receive_as(signature!("receive"), source.into(), tag, out)?.source)
     }
 
-    #[track_caller]
-    fn receive_values<T: Datatype>(
-        &self,
-        source: Option<usize>,
-        tag: impl Tag,
-        out: &mut Vec<T>,
-    ) -> Result<Envelope> {
-        let (from, valid) = self.sought(source, tag);
-        self.call(Kind::Message, Signature::new(name!("receive")), valid, |call| {
-            call.receive(from, out).map(|found| Envelope::of(&found, out.len()))
-        })
+    pub(crate) fn receive_as<T: Datatype>(&self, signature: Signature<'_>, source: Option<usize>, tag: impl Tag, out: &mut Vec<T>) -> Result<Envelope> {
+        let found = self.message(signature, |call| call.receive(call.sought(source, tag.widen())?, Element::of::<T>(), out))?;
+        Ok(Envelope::of(&found, out.len()))
     }
 
     /// Receives a message with the type and the length of `out`, and with its shape if both have
@@ -151,10 +140,8 @@ impl Comm {
         tag: impl Tag,
         out: &mut B,
     ) -> Result<()> {
-        let (from, valid) = self.sought(Some(source), tag);
-        self.call(Kind::Message, Signature::new(name!("receive_into")).buffer(out), valid, |call| {
-            receive_buffer(call, from, out)
-        })
+        let mut out = out.lend_mut();
+        self.message(signature!("receive_into").part(&out), |call| call.receive_into(call.sought(Some(source), tag.widen())?, &mut out))
     }
 
     /// Sends `buf` to `dest` while it receives a message of any length from `source`, so that a
@@ -178,7 +165,8 @@ impl Comm {
         buf: &B,
     ) -> Result<Vec<B::Element>> {
         let mut values = Vec::new();
-        self.send_while(dest, source, tag, buf, |call, from| call.receive(from, &mut values))?;
+        let receive = &mut |call: &Call<'_>, from| call.receive(from, Element::of::<B::Element>(), &mut values).map(drop);
+        self.send_while(dest, source, tag.widen(), buf.lend(), receive)?;
         Ok(values)
     }
 
@@ -200,25 +188,15 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut + ?Sized,
     {
-        self.send_while(dest, source, tag, buf, |call, from| receive_buffer(call, from, out))
+        self.send_while(dest, source, tag.widen(), buf.lend(), &mut |call, from| call.receive_into(from, &mut out.lend_mut()))
     }
 
-    #[inline(always)]
     #[track_caller]
-    fn send_while<B: Buffer + ?Sized, R>(
-        &self,
-        dest: usize,
-        source: usize,
-        tag: impl Tag,
-        buf: &B,
-        receive: impl FnOnce(&Call<'_>, Address) -> Result<R>,
-    ) -> Result<R> {
-        let (to, valid) = self.address("destination", dest, tag);
-        let valid = valid.and_then(|()| self.has("source", source));
-        self.call(Kind::Message, Signature::new(name!("send_receive")).buffer(buf), valid, |call| {
-            let (from, contents) =
-                (self.state.context.user(Some(source), to.tag), Contents::of_buffer(buf));
-            buffer::read_all(buf, |data| call.send(to, &contents, data, || receive(call, from)))
+    fn send_while(&self, dest: usize, source: usize, tag: Option<i128>, buf: Elements<'_>, receive: &mut dyn FnMut(&Call<'_>, Address) -> Result<()>) -> Result<()> {
+        self.message(signature!("send_receive").part(&buf), |call| {
+            let to = call.address("destination", dest, tag)?;
+            let from = call.address("source", source, tag)?;
+            call.send(to, &buf, SendMode::Standard, &mut || receive(call, from))
         })
     }
 
@@ -236,9 +214,10 @@ impl Comm {
         source: impl Into<Option<usize>>,
         tag: impl Tag,
     ) -> Result<Envelope> {
-        let (from, valid) = self.sought(source.into(), tag);
-        self.call(Kind::Message, Signature::new(name!("probe")), valid, |call| {
-            Envelope::probed::<T>(from, &call.probe(from))
+        let source = source.into();
+        self.message(signature!("probe"), |call| {
+            let from = call.sought(source, tag.widen())?;
+            Envelope::probed(Element::of::<T>(), from, &call.probe(from))
         })
     }
 
@@ -252,23 +231,15 @@ impl Comm {
         source: impl Into<Option<usize>>,
         tag: impl Tag,
     ) -> Result<Option<Envelope>> {
-        let (from, valid) = self.sought(source.into(), tag);
-        self.call(Kind::Message, Signature::new(name!("try_probe")), valid, |call| {
+        let source = source.into();
+        self.message(signature!("try_probe"), |call| {
+            let from = call.sought(source, tag.widen())?;
             let Some(found) = call.try_probe(from) else {
                 self.runtime.serve();
                 return Ok(None);
             };
-            Envelope::probed::<T>(from, &found).map(Some)
+            Envelope::probed(Element::of::<T>(), from, &found).map(Some)
         })
     }
 }
 
-#[inline(always)]
-fn receive_buffer<B: BufferMut + ?Sized>(
-    call: &Call<'_>,
-    from: Address,
-    out: &mut B,
-) -> Result<()> {
-    let room = Contents::of_buffer(out);
-    buffer::fill_all(out, |data| call.receive_exact(from, &room, data))
-}

@@ -47,28 +47,23 @@ macro_rules! tags {
 
 tags!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
 
-impl Comm {
-    /// The other end of a message, and whether the peer and the tag are in range.
-    #[inline(always)]
-    pub(crate) fn address(&self, role: &str, peer: usize, tag: impl Tag) -> (Address, Result<()>) {
-        let valid = match tag.widen() {
-            Some(tag) => self.has(role, peer).and_then(|()| check_tag(tag)),
-            None => Err(error!(Argument, "only probes and blocking receives take AnyTag")),
-        };
-        (self.state.context.user(Some(peer), tag.widen().unwrap_or(0) as u32), valid)
+impl Call<'_> {
+    /// The other end of a message, which has this `role`. The `tag` is a widened one.
+    pub(crate) fn address(&self, role: &str, peer: usize, tag: Option<i128>) -> Result<Address> {
+        require!(tag.is_some(), "only probes and blocking receives take AnyTag")?;
+        self.check_rank(role, peer)?;
+        Ok(self.comm.context.user(Some(peer), check_tag(tag)?))
     }
 
     /// As [`Self::address`], for a call that takes any source and any tag.
-    #[inline(always)]
-    pub(crate) fn sought(&self, source: Option<usize>, tag: impl Tag) -> (Address, Result<()>) {
-        let valid = source.map_or(Ok(()), |source| self.has("source", source));
-        let valid = valid.and_then(|()| tag.widen().map_or(Ok(()), check_tag));
-        (self.state.context.user(source, tag.widen().map_or(ANY_TAG, |tag| tag as u32)), valid)
+    pub(crate) fn sought(&self, source: Option<usize>, tag: Option<i128>) -> Result<Address> {
+        source.map_or(Ok(()), |source| self.check_rank("source", source))?;
+        Ok(self.comm.context.user(source, check_tag(tag)?))
     }
 }
 
-#[inline(always)]
-fn check_tag(tag: i128) -> Result<()> {
-    let fits = (0..=LARGEST_TAG.into()).contains(&tag);
-    require!(fits, "tag {tag} is out of range: tags go from 0 to {LARGEST_TAG}")
+fn check_tag(tag: Option<i128>) -> Result<u32> {
+    let Some(tag) = tag else { return Ok(ANY_TAG) };
+    require!((0..=LARGEST_TAG.into()).contains(&tag), "tag {tag} is out of range: tags go from 0 to {LARGEST_TAG}")?;
+    Ok(tag as u32)
 }

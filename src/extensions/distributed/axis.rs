@@ -43,32 +43,24 @@ impl Comm {
         deal: impl FnOnce(usize, usize) -> Result<Distribution>,
         whole: Option<&ArrayRef<T, D>>,
     ) -> Result<Array<T, D>> {
-        let (whole, shown) = (whole.filter(|_| self.rank() == root), format!("axis {}", axis.0));
-        let signature = Signature::new(name!("scatter_axis"))
-            .ragged::<T>(whole.map_or(0, |whole| whole.len()))
-            .detail(axis.0 as u64, &shown)
-            .root(root);
-        let shape = self.collective(signature, self.has("root", root), |call| {
-            let axes =
-                call.broadcast_value(root, whole.map_or(usize::MAX, |whole| whole.ndim()))?;
-            require!(axes != usize::MAX, "the root, rank {root}, passed None for the whole array")?;
-            let mut shape = whole.map_or_else(|| vec![0; axes], |whole| whole.shape().to_vec());
-            bytes::overwrite(&mut shape, |shape| call.broadcast(root, shape))?;
-            if let Some(own) = D::NDIM.filter(|&own| own != axes) {
-                let site = signature.site;
-                return Err(
-                    error!(Mismatch, "{site}: {own} axes, but the root has {shape:?}").unshared()
-                );
-            }
-            call.barrier().and(has_axis(&shape, axis)).map(|()| shape)
+        let whole = whole.filter(|_| self.rank() == root);
+        let element = Element::of::<T>();
+        let signature = signature!("scatter_axis").ragged(element, whole.map_or(0, |whole| whole.len())).root(root);
+        let shape = self.collective(signature, |call| {
+            let mut shape = call.on_the_root(whole)?.map_or(Vec::new(), |whole| whole.shape().to_vec());
+            call.broadcast_ragged(root, &mut shape)?;
+            call.same_on_all(format_args!("{} axes, cut along axis {}", D::NDIM.unwrap_or(shape.len()), axis.0))?;
+            check_axis(&shape, axis)?;
+            call.barrier().map(|()| shape)
         })?;
-        self.collective_on_axis(signature, deal, shape[axis.0], |call, distribution| {
+        let distribution = deal(shape[axis.0], self.size());
+        self.collective_on_axis(signature, distribution, shape[axis.0], |call, distribution| {
             let mut part = blank::<T, D>(&shape, axis, distribution.local_len(self.rank()))?;
             let from = Owners::Whole { len: shape.iter().product(), root: Some(root) };
             let to = Owners::new(distribution, slab(&shape, axis));
             let whole = whole.map(|whole| in_front(whole.view(), axis));
             let mut output = in_front(part.view_mut(), axis);
-            redistribute(call, (from, whole.as_ref()), (to, Some(&mut output)))?;
+            redistribute(call, element, (from, whole.as_ref().map(Buffer::lend)), (to, Some(output.lend_mut())))?;
             Ok(part)
         })
     }
@@ -91,7 +83,7 @@ impl Comm {
         deal: impl FnOnce(usize, usize) -> Result<Distribution>,
         local: &ArrayRef<T, D>,
     ) -> Result<Option<Array<T, D>>> {
-        self.join(Signature::new(name!("gather_axis")).root(root), Some(root), axis, deal, local)
+        self.join(signature!("gather_axis").root(root), axis, deal, local)
     }
 
     /// As [`gather_axis`](Self::gather_axis), to all ranks. Feature `ndarray`.
@@ -107,92 +99,51 @@ impl Comm {
         deal: impl FnOnce(usize, usize) -> Result<Distribution>,
         local: &ArrayRef<T, D>,
     ) -> Result<Array<T, D>> {
-        let whole = self.join(Signature::new(name!("all_gather_axis")), None, axis, deal, local)?;
-        Ok(whole.expect("every rank gets the whole"))
+        Ok(self.join(signature!("all_gather_axis"), axis, deal, local)?.expect("every rank gets the whole"))
     }
 
     fn join<T: Datatype, D: Dimension>(
         &self,
         signature: Signature<'_>,
-        root: Option<usize>,
         axis: Axis,
         deal: impl FnOnce(usize, usize) -> Result<Distribution>,
         local: &ArrayRef<T, D>,
     ) -> Result<Option<Array<T, D>>> {
-        let shown = format!("axis {}", axis.0);
-        let signature = signature.ragged::<T>(local.len()).detail(axis.0 as u64, &shown);
-        let valid = root.map_or(Ok(()), |root| self.has("root", root));
-        let lengths =
-            self.collective(signature, valid, |call| lengths(call, local.shape(), axis))?;
-        let len = lengths.iter().fold(0_usize, |sum, &len| sum.saturating_add(len));
-        self.collective_on_axis(signature, deal, len, |call, distribution| {
-            call.barrier()?;
-            let misfit = |&rank: &usize| lengths[rank] != distribution.local_len(rank);
-            if let Some(rank) = (0..self.size()).find(misfit) {
-                let has = format!("the length {} along {shown}", lengths[rank]);
-                let owns = format!("owns {} of {distribution}", distribution.local_len(rank));
-                return Err(error!(Argument, "rank {rank} has {has}, but {owns}"));
-            }
-            let (shape, gets) = (local.shape(), root.is_none_or(|root| root == self.rank()));
-            let mut whole = gets.then(|| blank::<T, D>(shape, axis, len)).transpose()?;
-            let unit = slab(shape, axis);
-            let (from, to) =
-                (Owners::new(distribution, unit), Owners::Whole { len: len * unit, root });
+        let signature = signature.part(&local.lend());
+        let shape = local.shape();
+        let len = self.collective(signature, |call| {
+            let lengths = shape.iter().enumerate().map(|(at, len)| if at == axis.0 { "_".into() } else { len.to_string() });
+            call.same_on_all(format_args!("the shape [{}] to join along axis {}", Vec::from_iter(lengths).join(", "), axis.0))?;
+            check_axis(shape, axis)?;
+            call.all_reduce_few(shape[axis.0], op::from_fn(usize::saturating_add))
+        })?;
+        self.collective_on_axis(signature, deal(len, self.size()), len, |call, distribution| {
+            let (has, owns) = (shape[axis.0], distribution.local_len(self.rank()));
+            require!(has == owns, "rank {} has the length {has} along axis {}, but owns {owns} of {distribution}", self.rank(), axis.0)?;
+            let mut whole = call.gets_the_result().then(|| blank::<T, D>(shape, axis, len)).transpose()?;
+            let from = Owners::new(distribution, slab(shape, axis));
+            let to = Owners::Whole { len: len.saturating_mul(slab(shape, axis)), root: signature.root };
+            let input = in_front(local.view(), axis);
             let mut output = whole.as_mut().map(|whole| in_front(whole.view_mut(), axis));
-            redistribute(call, (from, Some(&in_front(local.view(), axis))), (to, output.as_mut()))?;
+            redistribute(call, Element::of::<T>(), (from, Some(input.lend())), (to, output.as_mut().map(BufferMut::lend_mut)))?;
             Ok(whole)
         })
     }
 
-    /// Runs `body` as a collective on the distribution that `deal` makes of `len` slabs.
-    fn collective_on_axis<R>(
-        &self,
-        signature: Signature<'_>,
-        deal: impl FnOnce(usize, usize) -> Result<Distribution>,
-        len: usize,
-        body: impl FnOnce(&Call<'_>, &Distribution) -> Result<R>,
-    ) -> Result<R> {
-        let made = deal(len, self.size()).and_then(|made| {
-            require!(
-                made.global_len() == len,
-                "the axis has the length {len}, but the distribution is {made}"
-            )?;
-            made.fits(self.size()).map(|()| made)
-        });
-        let signature =
-            made.as_ref().map_or(signature, |made| signature.detail(made.fingerprint(), made));
-        self.collective(signature, made.clone().map(drop), |call| body(call, &made.clone()?))
-    }
-}
-
-/// All ranks' lengths along `axis`, if their shapes are otherwise equal.
-fn lengths(call: &Call<'_>, own: &[usize], axis: Axis) -> Result<Vec<usize>> {
-    let gather = |own: &[usize]| {
-        let mut all = vec![0_usize; own.len() * call.comm.raw.size];
-        bytes::overwrite(&mut all, |all| call.gather(None, bytes::of(own), all)).map(|()| all)
-    };
-    let axes = gather(&[own.len()])?;
-    if let Some(rank) = axes.iter().position(|&count| count != axes[0]) {
-        let (site, first, other) = (call.signature.site, axes[0], axes[rank]);
-        return Err(error!(
-            Mismatch,
-            "{site}: rank 0 has {first} axes, but rank {rank} has {other}"
-        ));
-    }
-    let shapes = gather(own)?;
-    let first = &shapes[..own.len()];
-    has_axis(first, axis)?;
-    let length = |(rank, shape): (usize, &[usize])| {
-        let fits = (0..shape.len()).all(|at| at == axis.0 || shape[at] == first[at]);
-        fits.then_some(shape[axis.0]).ok_or_else(|| {
-            let (site, axis) = (call.signature.site, axis.0);
-            error!(Mismatch, "{site}: the shapes {first:?} on rank 0 and {shape:?} on rank {rank} cannot be joined along axis {axis}")
+    /// Runs `body` as a collective on the distribution that the user has `made` of `len` slabs.
+    fn collective_on_axis<R>(&self, signature: Signature<'_>, made: Result<Distribution>, len: usize, body: impl FnOnce(&Call<'_>, &Distribution) -> Result<R>) -> Result<R> {
+        let signature = made.as_ref().map_or(signature, |made| signature.detail(made.fingerprint(), made));
+        self.collective(signature, |call| {
+            let made = made.clone()?;
+            require!(made.global_len() == len, "the axis has the length {len}, but the distribution is {made}")?;
+            made.fits(self.size())?;
+            body(call, &made)
         })
-    };
-    shapes.chunks(own.len()).enumerate().map(length).collect()
+    }
 }
 
-fn has_axis(shape: &[usize], Axis(axis): Axis) -> Result<()> {
+
+fn check_axis(shape: &[usize], Axis(axis): Axis) -> Result<()> {
     require!(axis < shape.len(), "axis {axis} is out of range for the shape {shape:?}")
 }
 

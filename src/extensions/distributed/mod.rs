@@ -39,8 +39,8 @@ impl Comm {
         to: &Distribution,
         local: &B,
     ) -> Result<Vec<B::Element>> {
-        let mut out = self.output(name!("redistribute"), to.local_len(self.rank()))?;
-        self.redistribute_into(from, to, local, &mut out).map(|()| out)
+        let mut out = Vec::new();
+        self.redistribute_to(from, to, local.lend(), &mut out).map(|()| out)
     }
 
     /// As [`redistribute`](Self::redistribute), into `out`, which must have this rank's length
@@ -62,16 +62,7 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let (len, shown) = (buffer::len(local), Change(from, to));
-        let signature = Signature::new(name!("redistribute"))
-            .ragged::<B::Element>(len)
-            .detail(mix(from.fingerprint(), to.fingerprint()), &shown);
-        let valid = require!(from.global_len() == to.global_len(), "the lengths differ: {shown}")
-            .and_then(|()| self.is_share("buffer", len, from))
-            .and_then(|()| self.is_share("output", buffer::len(out), to));
-        self.collective(signature, valid, |call| {
-            redistribute(call, (Owners::new(from, 1), Some(local)), (Owners::new(to, 1), Some(out)))
-        })
+        self.redistribute_to(from, to, local.lend(), &mut out.lend_mut())
     }
 
     /// The whole array on the root, from each rank's elements under `distribution`. The others get
@@ -88,9 +79,8 @@ impl Comm {
         distribution: &Distribution,
         local: &B,
     ) -> Result<Option<Vec<B::Element>>> {
-        let len = if self.rank() == root { distribution.global_len() } else { 0 };
-        let mut whole = self.output(name!("gather_distributed"), len)?;
-        self.gather_distributed_into(root, distribution, local, Some(&mut whole))?;
+        let mut whole = Vec::new();
+        self.gather_shares(root, distribution, local.lend(), Some(&mut whole))?;
         Ok((self.rank() == root).then_some(whole))
     }
 
@@ -113,17 +103,7 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let (len, out) = (buffer::len(local), out.filter(|_| self.rank() == root));
-        let signature = Signature::new(name!("gather_distributed"))
-            .ragged::<B::Element>(len)
-            .root(root)
-            .detail(distribution.fingerprint(), distribution);
-        let whole = self.has_whole(root, out.as_deref(), distribution);
-        let valid = self.is_share("buffer", len, distribution).and(whole);
-        self.collective(signature, valid, |call| {
-            let from = Owners::new(distribution, 1);
-            redistribute(call, (from, Some(local)), (on_root(root, distribution), out))
-        })
+        self.gather_shares(root, distribution, local.lend(), out.map(O::lend_mut).as_mut().map(|out| out as _))
     }
 
     /// This rank's elements under `distribution`, from the root's `whole`. The other ranks' `whole`
@@ -140,9 +120,8 @@ impl Comm {
         distribution: &Distribution,
         whole: Option<&B>,
     ) -> Result<Vec<B::Element>> {
-        let mut out =
-            self.output(name!("scatter_distributed"), distribution.local_len(self.rank()))?;
-        self.scatter_distributed_into(root, distribution, whole, &mut out).map(|()| out)
+        let mut out = Vec::new();
+        self.scatter_shares(root, distribution, Element::of::<B::Element>(), whole.map(B::lend), &mut out).map(|()| out)
     }
 
     /// As [`scatter_distributed`](Self::scatter_distributed), into `out`, which must have this
@@ -164,53 +143,52 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        let (len, input) = (buffer::len(out), whole.filter(|_| self.rank() == root));
-        let signature = Signature::new(name!("scatter_distributed"))
-            .ragged::<B::Element>(len)
-            .root(root)
-            .detail(distribution.fingerprint(), distribution);
-        let whole = self.has_whole(root, input, distribution);
-        let valid = whole.and_then(|()| self.is_share("output", len, distribution));
-        self.collective(signature, valid, |call| {
-            let to = Owners::new(distribution, 1);
-            redistribute(call, (on_root(root, distribution), input), (to, Some(out)))
+        self.scatter_shares(root, distribution, Element::of::<B::Element>(), whole.map(B::lend), &mut out.lend_mut())
+    }
+
+    #[track_caller]
+    fn redistribute_to(&self, from: &Distribution, to: &Distribution, local: Elements<'_>, out: &mut dyn Output) -> Result<()> {
+        let shown = format!("from ({from}) to ({to})");
+        let signature = signature!("redistribute").part(&local).detail(mix(from.fingerprint(), to.fingerprint()), &shown);
+        self.collective(signature, |call| {
+            require!(from.global_len() == to.global_len(), "the lengths differ: {shown}")?;
+            self.check_share(&local, from)?;
+            to.fits(self.size())?;
+            let out = out.room(to.local_len(self.rank()))?;
+            redistribute(call, local.element(), (Owners::new(from, 1), Some(local)), (Owners::new(to, 1), Some(out)))
         })
     }
 
-    /// Whether `len` is this rank's length under `distribution`.
-    fn is_share(&self, role: &str, len: usize, distribution: &Distribution) -> Result<()> {
-        let (rank, needed) = (self.rank(), distribution.local_len(self.rank()));
+    #[track_caller]
+    fn gather_shares(&self, root: usize, distribution: &Distribution, local: Elements<'_>, out: Option<&mut dyn Output>) -> Result<()> {
+        let signature = signature!("gather_distributed").part(&local).root(root);
+        self.collective(signature.detail(distribution.fingerprint(), distribution), |call| {
+            self.check_share(&local, distribution)?;
+            let len = distribution.global_len();
+            let out = call.on_the_root(out)?.map(|out| out.room(len)).transpose()?;
+            let to = Owners::Whole { len, root: Some(root) };
+            redistribute(call, local.element(), (Owners::new(distribution, 1), Some(local)), (to, out))
+        })
+    }
+
+    #[track_caller]
+    fn scatter_shares(&self, root: usize, distribution: &Distribution, element: Element, whole: Option<Elements<'_>>, out: &mut dyn Output) -> Result<()> {
+        let own = distribution.local_len(self.rank());
+        let signature = signature!("scatter_distributed").ragged(element, own).root(root);
+        self.collective(signature.detail(distribution.fingerprint(), distribution), |call| {
+            distribution.fits(self.size())?;
+            let whole = call.on_the_root(whole)?;
+            let len = whole.as_ref().map_or(distribution.global_len(), Elements::len);
+            require!(len == distribution.global_len(), "the whole buffer has {len} elements, but the distribution is {distribution}")?;
+            let from = Owners::Whole { len, root: Some(root) };
+            redistribute(call, element, (from, whole), (Owners::new(distribution, 1), Some(out.room(own)?)))
+        })
+    }
+
+    /// Whether `local` has this rank's length under `distribution`.
+    fn check_share(&self, local: &Elements<'_>, distribution: &Distribution) -> Result<()> {
         distribution.fits(self.size())?;
-        require!(
-            len == needed,
-            "the {role} has {len} elements, but rank {rank} owns {needed} of {distribution}"
-        )
-    }
-
-    /// Whether `root` exists and, if it is this rank, has a buffer for all of `distribution`.
-    fn has_whole(
-        &self,
-        root: usize,
-        whole: Option<&(impl Buffer + ?Sized)>,
-        distribution: &Distribution,
-    ) -> Result<()> {
-        self.root_has(root, whole.map(buffer::len), |len| {
-            require!(
-                len == distribution.global_len(),
-                "the whole buffer has {len} elements, but the distribution is {distribution}"
-            )
-        })
-    }
-}
-
-fn on_root(root: usize, distribution: &Distribution) -> Owners {
-    Owners::Whole { len: distribution.global_len(), root: Some(root) }
-}
-
-struct Change<'a>(&'a Distribution, &'a Distribution);
-
-impl std::fmt::Display for Change<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "from ({}) to ({})", self.0, self.1)
+        let (len, needed) = (local.len(), distribution.local_len(self.rank()));
+        require!(len == needed, "the buffer has {len} elements, but rank {} owns {needed} of {distribution}", self.rank())
     }
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use crate::types::{Blocks, Cyclic, Distribution, Scheme, StridedRun};
 
 /// Who holds which elements of an array.
-#[derive(Clone, Copy)]
-pub(crate) enum Owners {
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Owners {
     /// One run for each rank, of items that are `unit` elements each.
     Blocks {
         blocks: Blocks,
@@ -22,14 +22,14 @@ pub(crate) enum Owners {
 
 impl Owners {
     /// The owners under `distribution`, when each of its indices stands for `unit` elements.
-    pub(crate) fn new(distribution: &Distribution, unit: usize) -> Self {
+    pub(super) fn new(distribution: &Distribution, unit: usize) -> Self {
         match distribution.0 {
             Scheme::Block(blocks) => Self::Blocks { blocks, unit },
             Scheme::Cyclic(cyclic) => Self::Cyclic(cyclic.in_bytes(unit)),
         }
     }
 
-    pub(crate) fn share(self, rank: usize) -> Share {
+    pub(super) fn share(self, rank: usize) -> Share {
         match self {
             Self::Blocks { blocks, unit } => {
                 let items = blocks.span(rank);
@@ -45,7 +45,7 @@ impl Owners {
 
 /// The indices of one rank.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Share {
+pub(super) enum Share {
     Contiguous(usize, usize),
     Cyclic(Cyclic, usize),
 }
@@ -78,13 +78,53 @@ impl Share {
     }
 }
 
+/// `count` blocks of `block` indices, which start at `start` and lie `stride` apart.
+#[derive(Clone, Copy)]
+pub(super) struct StridedRun {
+    pub(super) start: usize,
+    block: usize,
+    stride: usize,
+    count: usize,
+}
+
+impl StridedRun {
+    pub(super) fn len(&self) -> usize {
+        self.block * self.count
+    }
+
+    /// The smallest range that covers all its blocks.
+    pub(super) fn span(&self) -> Range<usize> {
+        self.start..self.start + (self.count - 1) * self.stride + self.block
+    }
+
+    /// Its bytes in an array that starts at the index `origin`, and whose items have `size` bytes.
+    pub(super) fn strided(&self, origin: usize, size: usize) -> Strided {
+        let mut strided = Strided::new(size);
+        strided.add(self.start - origin..self.start - origin + self.block, size as isize);
+        strided.add(0..self.count, (self.stride * size) as isize);
+        strided
+    }
+}
+
+/// The indices of `len` items of `rank` from its item `first` on: the rest of a block, whole blocks,
+/// and the start of a block.
+fn strided_runs(cyclic: Cyclic, rank: usize, first: usize, len: usize) -> impl Iterator<Item = StridedRun> {
+    let head = ((cyclic.block - first % cyclic.block) % cyclic.block).min(len);
+    let (whole, tail) = ((len - head) / cyclic.block, (len - head) % cyclic.block);
+    let parts = [(0, head, 1), (head, cyclic.block, whole), (len - tail, tail, 1)];
+    parts.into_iter().filter(|(_, block, count)| block * count > 0).map(move |(at, block, count)| {
+        let stride = if count > 1 { block * cyclic.ranks } else { block };
+        StridedRun { start: cyclic.global(rank, first + at), block, stride, count }
+    })
+}
+
 /// A cursor over the indices that two shares have in common, in rising order.
 ///
 /// It takes the runs of the coarser share, whose runs are longer, one by one. Within one, the common
 /// elements are consecutive on the finer side and evenly spaced on the coarser. So the cost grows
 /// with the number of runs, not of elements.
 #[derive(Clone, Copy)]
-pub(crate) struct Overlap {
+pub(super) struct Overlap {
     coarse: Share,
     fine: Share,
     own_is_fine: bool,
@@ -94,7 +134,7 @@ pub(crate) struct Overlap {
 }
 
 impl Overlap {
-    pub(crate) fn new(own: Share, peer: Share) -> Self {
+    pub(super) fn new(own: Share, peer: Share) -> Self {
         let (own, peer) = match (own, peer) {
             // Under one layout a rank keeps all that it has, and shares nothing with another.
             (Share::Cyclic(ours, rank), Share::Cyclic(theirs, other)) if ours == theirs => {
@@ -110,12 +150,12 @@ impl Overlap {
     }
 
     /// Whether all common elements are sure to be consecutive among this rank's.
-    pub(crate) fn is_contiguous(&self) -> bool {
+    pub(super) fn is_contiguous(&self) -> bool {
         self.own_is_fine && matches!(self.coarse, Share::Contiguous(..))
     }
 
     /// Visits the next `most` common elements, or all that are left, at their places on this rank.
-    pub(crate) fn take(&mut self, mut most: usize, mut visit: impl FnMut(StridedRun)) {
+    pub(super) fn take(&mut self, mut most: usize, mut visit: impl FnMut(StridedRun)) {
         while let Some((run, local)) = self.coarse.run(self.run).filter(|_| most > 0) {
             let first = self.fine.below(run.start) + self.taken;
             let left = self.fine.below(run.end) - first;
@@ -123,15 +163,18 @@ impl Overlap {
             match self.fine {
                 _ if len == 0 => {}
                 Share::Cyclic(cyclic, rank) if !self.own_is_fine => {
-                    cyclic.runs(rank, first, len, |part, _| {
+                    for part in strided_runs(cyclic, rank, first, len) {
                         visit(StridedRun { start: local + part.start - run.start, ..part });
-                    });
+                    }
                 }
                 _ => visit(StridedRun { start: first, block: len, stride: len, count: 1 }),
             }
             most -= len;
-            (self.run, self.taken) =
-                if len == left { (self.run + 1, 0) } else { (self.run, self.taken + len) };
+            self.taken += len;
+            if len == left {
+                self.run += 1;
+                self.taken = 0;
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::overlap::Overlap;
+use super::overlap::{Overlap, StridedRun};
 use crate::types::{Buffer, BufferMut, Byte, Result, Scratch, StridedRun, buffer, in_bytes};
 
 /// The progress of all sends, or of all receives, of one redistribution on this rank.
@@ -10,6 +10,7 @@ pub(super) struct Side {
     pairs: Vec<Pair>,
     /// The most elements that a pair moves in this round.
     step: usize,
+    element: Element,
     /// Whether messages use the user's buffer, and not scratch.
     pub(super) direct: bool,
     /// The elements in this round, and the range of the user's buffer that holds them all.
@@ -27,7 +28,7 @@ struct Pair {
 }
 
 impl Side {
-    pub(super) fn new(overlaps: impl Iterator<Item = Overlap>, is_slice: bool) -> Self {
+    pub(super) fn new(overlaps: impl Iterator<Item = Overlap>, element: Element, is_slice: bool) -> Self {
         let pair = |(peer, next)| Pair { peer, now: next, next, part: 0..0 };
         let has_any = |&(_, mut overlap): &(usize, Overlap)| {
             let mut any = false;
@@ -36,7 +37,7 @@ impl Side {
         };
         let pairs: Vec<_> = overlaps.enumerate().filter(has_any).map(pair).collect();
         let direct = is_slice && pairs.iter().all(|pair| pair.next.is_contiguous());
-        Self { pairs, step: 0, direct, len: 0, range: 0..0 }
+        Self { pairs, step: 0, element, direct, len: 0, range: 0..0 }
     }
 
     /// How many peers' messages must fit in scratch together.
@@ -47,34 +48,39 @@ impl Side {
     /// Moves each pair on by at most `step` elements, and says whether any element is left.
     pub(super) fn next_round(&mut self, step: usize) -> bool {
         self.step = step;
-        let (mut len, mut low, mut high) = (0, usize::MAX, 0);
+        self.len = 0;
+        let (mut low, mut high) = (usize::MAX, 0);
         self.pairs.retain_mut(|pair| {
-            let (before, mut end) = (len, 0);
+            let (mut count, mut end) = (0, 0);
             pair.now = pair.next;
             pair.next.take(step, |run| {
-                (len, low, end) = (len + run.len(), low.min(run.start), run.span().end);
+                count += run.len();
+                low = low.min(run.start);
+                end = run.span().end;
             });
             high = high.max(end);
-            pair.part = if self.direct { end - (len - before)..end } else { before..len };
-            len > before
+            self.len += count;
+            let end = if self.direct { end } else { self.len };
+            pair.part = end - count..end;
+            count > 0
         });
-        (self.len, self.range) = (len, low.min(high)..high);
-        len > 0
+        self.range = low.min(high)..high;
+        self.len > 0
     }
 
     /// Each peer and the bytes of its message: in scratch, or within `range` if `direct`.
-    pub(super) fn parts<T>(&self) -> impl Iterator<Item = (usize, Range<usize>)> + Clone {
+    pub(super) fn parts(&self) -> impl Iterator<Item = (usize, Range<usize>)> + Clone {
         let base = if self.direct { self.range.start } else { 0 };
-        let part = move |part: &Range<usize>| in_bytes::<T>(part.start - base..part.end - base);
+        let part = move |part: &Range<usize>| self.element.bytes(part.start - base..part.end - base);
         self.pairs.iter().map(move |pair| (pair.peer, part(&pair.part)))
     }
 
     /// Visits this round's elements, with their bytes' places in scratch.
-    fn for_each_run<T>(&self, mut visit: impl FnMut(StridedRun, Range<usize>)) {
-        for Pair { now, part, .. } in &self.pairs {
+    fn for_each_run(&self, mut visit: impl FnMut(StridedRun, Range<usize>)) {
+        for &Pair { mut now, ref part, .. } in &self.pairs {
             let mut at = part.start;
-            { *now }.take(self.step, |run| {
-                visit(run, in_bytes::<T>(at..at + run.len()));
+            now.take(self.step, |run| {
+                visit(run, self.element.bytes(at..at + run.len()));
                 at += run.len();
             });
         }
@@ -86,41 +92,34 @@ impl Side {
         self.range.len() <= 2 * self.len
     }
 
-    pub(super) fn pack<B: Buffer + ?Sized>(&self, buf: &B) -> Scratch {
-        let size = size_of::<B::Element>();
-        let mut packed = Scratch::new(self.len * size);
-        if self.is_dense() {
-            buffer::read(buf, self.range.clone(), |span| {
-                self.for_each_run::<B::Element>(|run, place| {
-                    run.in_bytes(self.range.start, size).pack(span, &mut packed[place]);
-                });
-            });
-        } else {
-            self.for_each_run::<B::Element>(|run, place| {
-                let bytes = run.in_bytes(run.start, size);
-                buffer::read(buf, run.span(), |span| bytes.pack(span, &mut packed[place]));
-            });
+    /// The bytes of this round's messages.
+    pub(super) fn pack<'a>(&self, buf: &'a Elements<'_>) -> Packed<'a> {
+        let size = self.element.size();
+        let read = |range| buf.read(range).expect("memory for a round");
+        if self.direct {
+            return read(self.range.clone());
         }
-        packed
+        let mut packed = Scratch::new(self.len * size);
+        let all = self.is_dense().then(|| read(self.range.clone()));
+        self.for_each_run(|run, place| match &all {
+            Some(all) => run.strided(self.range.start, size).pack(all, 0, &mut packed[place]),
+            None => run.strided(run.start, size).pack(&read(run.span()), 0, &mut packed[place]),
+        });
+        Packed::Copied(packed)
     }
 
-    pub(super) fn unpack<B: BufferMut + ?Sized>(&self, packed: &[Byte], buf: &mut B) -> Result<()> {
-        let size = size_of::<B::Element>();
+    pub(super) fn unpack(&self, packed: &[Byte], buf: &mut ElementsMut<'_>) -> Result<()> {
+        let size = self.element.size();
         if self.is_dense() {
-            return buffer::update(buf, self.range.clone(), |span| {
-                self.for_each_run::<B::Element>(|run, place| {
-                    run.in_bytes(self.range.start, size).unpack(&packed[place], span);
-                });
-                Ok(())
-            });
+            let mut all = buf.edit(self.range.clone()).expect("memory for a round");
+            self.for_each_run(|run, place| run.strided(self.range.start, size).unpack(&mut all, 0, &packed[place]));
+            return all.store();
         }
         let mut valid = Ok(());
-        self.for_each_run::<B::Element>(|run, place| {
-            let stored = buffer::update(buf, run.span(), |span| {
-                run.in_bytes(run.start, size).unpack(&packed[place], span);
-                Ok(())
-            });
-            valid = valid.clone().and(stored);
+        self.for_each_run(|run, place| {
+            let mut span = buf.edit(run.span()).expect("memory for a round");
+            run.strided(run.start, size).unpack(&mut span, 0, &packed[place]);
+            valid = valid.clone().and(span.store());
         });
         valid
     }

@@ -29,41 +29,24 @@ impl Whole {
         mut sends: impl Iterator<Item = (usize, &'s [Byte])>,
         mut receives: impl Iterator<Item = (usize, &'r mut [Byte])>,
     ) -> Result<()> {
+        let (sent, received) = match self {
+            Self::Gathered(_) => (sends.next().map_or(&[][..], |(_, part)| part), &mut [][..]),
+            Self::Scattered(_) => (&[][..], receives.next().map_or(&mut [][..], |(_, part)| part)),
+        };
+        let ends = counts::ends(&call.all_gather_value(sent.len() + received.len())?);
+        let span = &|rank| counts::span(&ends, rank);
+        let mut all = Scratch::new(ends[ends.len() - 1]);
         match self {
             Self::Gathered(root) => {
-                let part = sends.next().map_or(&[][..], |(_, part)| part);
-                with_spans(call, part.len(), |all, span| {
-                    if let Some(root) = root {
-                        call.gather_spans(root, part, all, span);
-                    } else {
-                        copy(&mut all[span(call.comm.raw.rank)], part);
-                        call.all_gather_spans_flat(&call.comm.raw, all, span)?;
-                    }
-                    receives.for_each(|(peer, part)| copy(part, &all[span(peer)]));
-                    Ok(())
-                })
+                call.gather_parts(root, sent, &mut all, span)?;
+                receives.for_each(|(peer, part)| copy(part, &all[span(peer)]));
             }
             Self::Scattered(root) => {
-                let part = receives.next().map_or(&mut [][..], |(_, part)| part);
-                with_spans(call, part.len(), |all, span| {
-                    sends.for_each(|(peer, part)| copy(&mut all[span(peer)], part));
-                    call.scatter_spans(root, all, span, part);
-                    Ok(())
-                })
+                sends.for_each(|(peer, part)| copy(&mut all[span(peer)], part));
+                call.scatter_spans(root, &all, span, received);
             }
         }
+        Ok(())
     }
 }
 
-/// Lends room for all ranks' parts, of which this one's has `len` bytes, and the place of each.
-fn with_spans(
-    call: &Agreed<'_>,
-    len: usize,
-    work: impl FnOnce(&mut [Byte], &dyn Fn(usize) -> Range<usize>) -> Result<()>,
-) -> Result<()> {
-    Scratch::with(call.comm.raw.size, |ends: &mut [usize]| {
-        bytes::overwrite(ends, |all| call.gather(None, bytes::of_one(&len), all))?;
-        counts::accumulate(ends);
-        work(&mut Scratch::new(ends[ends.len() - 1]), &|rank| counts::span(ends, rank))
-    })
-}

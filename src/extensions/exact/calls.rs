@@ -29,16 +29,8 @@ impl Comm {
     #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn exact_sum<B: Buffer<Element = f64> + ?Sized>(&self, terms: &B) -> Result<f64> {
-        let len = buffer::len(terms);
-        let signature = Signature::new(name!("exact_sum")).ragged::<f64>(len);
-        self.collective(signature, self.can_be_exact(), |call| {
-            let mut sum = SumAccumulator::new();
-            for piece in pieces_of::<f64>(len) {
-                buffer::values(terms, piece, |terms| sum.add(terms));
-            }
-            let mut words = sum.to_words();
-            add_words(call, &mut words).map(|()| SumAccumulator::round(words))
-        })
+        let terms = terms.lend();
+        self.collective(signature!("exact_sum").part(&terms), |call| sum(call, &terms))
     }
 
     /// The [`exact_sum`](Self::exact_sum) of the products `a[i] × b[i]` of all ranks. The products
@@ -54,22 +46,8 @@ impl Comm {
         A: Buffer<Element = f64> + ?Sized,
         B: Buffer<Element = f64> + ?Sized,
     {
-        let (len, other) = (buffer::len(a), buffer::len(b));
-        let shapes = (a.axis_lengths(), b.axis_lengths());
-        let alike = shapes.0.is_empty() || shapes.1.is_empty() || shapes.0 == shapes.1;
-        let valid = require!(len == other, "the factors have {len} and {other} elements")
-            .and_then(|()| require!(alike, "the factors have the shapes {shapes:?}"))
-            .and_then(|()| self.can_be_exact());
-        self.collective(Signature::new(name!("exact_dot")).ragged::<f64>(len), valid, |call| {
-            let mut dot = DotAccumulator::new();
-            for piece in pieces_of::<f64>(len) {
-                buffer::values(a, piece.clone(), |a| {
-                    buffer::values(b, piece, |b| dot.add_products(a, b));
-                });
-            }
-            let mut words = dot.to_words();
-            add_words(call, &mut words).map(|()| DotAccumulator::round(words))
-        })
+        let a = a.lend();
+        self.collective(signature!("exact_dot").part(&a), |call| dot(call, &a, &b.lend()))
     }
 
     /// Replaces each element with the [`exact_sum`](Self::exact_sum) of that element of all ranks.
@@ -86,35 +64,60 @@ impl Comm {
         &self,
         buf: &mut B,
     ) -> Result<()> {
-        let signature = Signature::new(name!("exact_all_reduce")).buffer(buf);
-        self.collective(signature, self.can_be_exact(), |call| {
-            pieces_of::<f64>(buffer::len(buf)).try_for_each(|piece| {
-                let len = piece.len();
-                buffer::update(buf, piece, |data| sum_each(call, bytes::as_values(data, len)))
-            })
-        })
+        let mut buf = buf.lend_mut();
+        self.collective(signature!("exact_all_reduce").buffer(&buf), |call| sum_each(call, &mut buf))
     }
 
-    fn can_be_exact(&self) -> Result<()> {
-        let size = self.size();
-        require!(size <= MAX_RANKS, "an exact sum takes at most {MAX_RANKS} ranks, not {size}")
+}
+
+fn sum(call: &Call<'_>, terms: &Elements<'_>) -> Result<f64> {
+    let mut sum = SumAccumulator::new();
+    for piece in terms.pieces() {
+        sum.add(bytes::as_floats(&terms.read(piece)?));
     }
+    let mut words = sum.to_words();
+    add_words(call, &mut words).map(|()| SumAccumulator::round(words))
+}
+
+fn dot(call: &Call<'_>, a: &Elements<'_>, b: &Elements<'_>) -> Result<f64> {
+    require!(a.len() == b.len(), "the factors have {} and {} elements", a.len(), b.len())?;
+    let shapes = (a.shape(), b.shape());
+    require!(shapes.0.is_empty() || shapes.1.is_empty() || shapes.0 == shapes.1, "the factors have the shapes {shapes:?}")?;
+    let mut dot = DotAccumulator::new();
+    for piece in a.pieces() {
+        dot.add_products(bytes::as_floats(&a.read(piece.clone())?), bytes::as_floats(&b.read(piece)?));
+    }
+    let mut words = dot.to_words();
+    add_words(call, &mut words).map(|()| DotAccumulator::round(words))
+}
+
+/// The format of a piece follows from the span of all ranks' values, so all cut them in the same places.
+fn sum_each(call: &Call<'_>, buf: &mut ElementsMut<'_>) -> Result<()> {
+    check_size(call)?;
+    for piece in buf.pieces() {
+        let mut data = buf.edit(piece.clone())?;
+        let values = bytes::as_values(&mut data, piece.len());
+        let mut span: Span = Narrow::span(values);
+        call.reduce_in_place(&mut span.lend_mut(), &Typed::<i32, _>::new(Max))?;
+        let format = Narrow::new(span, call.size());
+        let width = format.words_per_element();
+        for values in values.chunks_mut(PIECE / size_of::<i64>() / width) {
+            let mut scratch = Scratch::new(size_of_val(values) * width);
+            let words = bytes::as_values(&mut scratch, values.len() * width);
+            format.encode(values, words);
+            add_words(call, words)?;
+            format.decode(words, values);
+        }
+        data.store()?;
+    }
+    Ok(())
 }
 
 fn add_words(call: &Call<'_>, words: &mut [i64]) -> Result<()> {
-    reduce_buffer(call, words, &Typed::<i64, _>::new(Sum), None)
+    check_size(call)?;
+    call.reduce_in_place(&mut words.lend_mut(), &Typed::<i64, _>::new(Sum))
 }
 
-/// The format follows from the span of all ranks' values, so all cut them in the same places.
-fn sum_each(call: &Call<'_>, values: &mut [f64]) -> Result<()> {
-    let mut span: Span = Narrow::span(values);
-    reduce_buffer(call, &mut span, &Typed::<i32, _>::new(Max), None)?;
-    let format = Narrow::new(span, call.comm.raw.size);
-    let width = format.words_per_element();
-    values.chunks_mut(fitting::<i64>(PIECE) / width).try_for_each(|values| {
-        Scratch::with(values.len() * width, |words| {
-            format.encode(values, words);
-            add_words(call, words).map(|()| format.decode(words, values))
-        })
-    })
+fn check_size(call: &Call<'_>) -> Result<()> {
+    require!(call.size() <= MAX_RANKS, "an exact sum takes at most {MAX_RANKS} ranks, not {}", call.size())
 }

@@ -1,49 +1,55 @@
 //! Finds out which elements go to which rank, whatever their type.
 
-use std::collections::BTreeMap;
-
-use super::places::Indices;
-use crate::runtime::Call;
-use crate::types::{Error, Result, bytes, counts, require};
+use super::indices::Indices;
 
 pub(super) struct Links {
     /// Where each rank's range of global indices ends.
     pub(super) ends: Vec<usize>,
-    pub(super) ghost_count: usize,
-    /// By peer: this rank's elements that it needs, and the ghosts that it owns.
-    pub(super) peers: BTreeMap<usize, [Indices; 2]>,
+    /// By channel, and so in rank order.
+    pub(super) peers: Vec<Link>,
+}
+
+#[derive(Default)]
+pub(super) struct Link {
+    pub(super) peer: usize,
+    /// This rank's elements that the peer needs, and the ghosts that it owns.
+    pub(super) owned: Indices,
+    pub(super) ghosts: Indices,
 }
 
 impl Links {
     pub(super) fn new(call: &Call<'_>, owned_len: usize, needed: &[usize]) -> Result<Self> {
-        let mut ends = vec![0; call.comm.raw.size];
-        bytes::overwrite(&mut ends, |all| call.gather(None, bytes::of_one(&owned_len), all))?;
-        counts::accumulate(&mut ends);
+        let ends = counts::ends(&call.all_gather_value(owned_len)?).to_vec();
         let total = ends[ends.len() - 1];
         require!(total < usize::MAX, "the ranks own more elements than a usize counts")?;
-        let mut this = Self { ends, ghost_count: needed.len(), peers: BTreeMap::new() };
+        let mut this = Self { ends, peers: Vec::new() };
 
-        let mut by_owner = BTreeMap::<usize, [Vec<usize>; 2]>::new();
+        // A counting sort puts the ghosts of each owner together, in their order.
+        let mut lengths = vec![0; call.size()];
         for (ghost, &index) in needed.iter().enumerate() {
-            require!(
-                index < total,
-                "needed[{ghost}] is {index}, but the ranks own {total} elements"
-            )
-            .map_err(Error::unshared)?;
+            require!(index < total, "needed[{ghost}] is {index}, but the ranks own {total} elements")?;
+            lengths[this.owner(index)] += 1;
+        }
+        let mut next = Vec::from_iter(counts::spans(&lengths).map(|span| span.start));
+        let mut ghosts = bytes::zeroed(needed.len())?;
+        let mut places = bytes::zeroed(needed.len())?;
+        for (ghost, &index) in needed.iter().enumerate() {
             let owner = this.owner(index);
-            let [theirs, ghosts] = by_owner.entry(owner).or_default();
-            theirs.push(index - counts::span(&this.ends, owner).start);
-            ghosts.push(ghost);
+            ghosts[next[owner]] = ghost;
+            places[next[owner]] = index - counts::span(&this.ends, owner).start;
+            next[owner] += 1;
         }
-        let requests = Vec::from_iter(by_owner.iter().map(|(&owner, [theirs, _])| (owner, theirs)));
-        let asked =
-            call.sparse_exchange(&requests)?.into_iter().map(|(peer, list)| (peer, 0, list));
-        for (peer, side, list) in
-            asked.chain(by_owner.into_iter().map(|(peer, [_, list])| (peer, 1, list)))
-        {
-            let none = || [Indices::new(&[]), Indices::new(&[])];
-            this.peers.entry(peer).or_insert_with(none)[side] = Indices::new(&list);
+
+        let mut links = BTreeMap::<usize, Link>::new();
+        let mut requests = Vec::new();
+        for (owner, span) in counts::spans(&lengths).enumerate().filter(|(_, span)| !span.is_empty()) {
+            links.entry(owner).or_default().ghosts = Indices::new(&ghosts[span.clone()])?;
+            requests.push((owner, places[span].lend()));
         }
+        for (peer, list) in call.sparse_exchange(&requests)? {
+            links.entry(peer).or_default().owned = Indices::new(&list)?;
+        }
+        this.peers.extend(links.into_iter().map(|(peer, link)| Link { peer, ..link }));
         Ok(this)
     }
 

@@ -1,7 +1,7 @@
 //! Copies of other ranks' elements, by global index.
 
+mod indices;
 mod links;
-mod places;
 mod plan;
 
 pub use plan::Ghosts;

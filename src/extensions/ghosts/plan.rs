@@ -4,11 +4,9 @@ use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::links::Links;
-use super::places::{Folded, Places};
+use super::links::{Link, Links};
 use crate::api::Comm;
 use crate::exchange::Signature;
-use crate::extensions::plan::Plan;
 use crate::op::Op;
 use crate::runtime::{Call, Channels};
 use crate::types::{Buffer, BufferMut, Datatype, Result, buffer, counts, name, require};
@@ -22,13 +20,27 @@ use crate::types::{Buffer, BufferMut, Datatype, Result, buffer, counts, name, re
 pub struct Ghosts<T> {
     parent: Comm,
     links: Rc<Links>,
-    /// By direction.
-    plans: [Plan<T, Places>; 2],
+    forward: Channels,
+    reverse: Channels,
+    lengths: Lengths,
+    element: PhantomData<T>,
 }
 
-/// The directions, which are also the indices of the arrays that they read.
-const FORWARD: usize = 0;
-const REVERSE: usize = 1;
+#[derive(Clone, Copy)]
+struct Lengths {
+    owned: usize,
+    ghosts: usize,
+}
+
+impl Lengths {
+    fn check(self, owned: Option<&Elements<'_>>, ghosts: Option<&Elements<'_>>) -> Result<()> {
+        for (role, buf, planned) in [("owned elements", owned, self.owned), ("ghosts", ghosts, self.ghosts)] {
+            let len = buf.map_or(planned, Elements::len);
+            require!(len == planned, "there are {len} {role}, but the plan is for {planned}")?;
+        }
+        Ok(())
+    }
+}
 
 impl Comm {
     /// Plans to keep copies of some elements of a distributed array. The ranks own consecutive ranges
@@ -50,23 +62,33 @@ impl Comm {
     #[doc(alias("MPI_Dist_graph_create", "MPI_Neighbor_alltoallv_init"))]
     #[track_caller]
     pub fn ghosts<T: Datatype>(&self, owned_len: usize, needed: &[usize]) -> Result<Ghosts<T>> {
-        self.collective(Signature::new(name!("ghosts")).ragged::<T>(0), Ok(()), |call| {
-            Ghosts::open(self, call, Rc::new(Links::new(call, owned_len, needed)?))
+        self.collective(signature!("ghosts").ragged(Element::of::<T>(), 0), |call| {
+            let links = Rc::new(Links::new(call, owned_len, needed)?);
+            Ghosts::open(self, call, links, Lengths { owned: owned_len, ghosts: needed.len() })
         })
     }
 }
 
 impl<T: Datatype> Ghosts<T> {
-    fn open(parent: &Comm, call: &Call<'_>, links: Rc<Links>) -> Result<Self> {
-        let open = |direction: usize| {
-            let wanted = links.peers.iter().map(|(&peer, sides)| {
-                let places =
-                    Places { from: sides[direction].clone(), to: sides[1 - direction].clone() };
-                (peer, [0; 2], [places.from.len(), places.to.len()], places)
-            });
-            Plan::open(parent, call, wanted)
+    fn open(parent: &Comm, call: &Call<'_>, links: Rc<Links>, lengths: Lengths) -> Result<Self> {
+        let element = Element::of::<T>();
+        let lane = |len: usize| Lane { tag: 0, bytes: len.saturating_mul(element.size()) };
+        let forward = |Link { peer, owned, ghosts }: &Link| ChannelSpec {
+            peer: *peer,
+            send: lane(owned.len()),
+            receive: lane(ghosts.len()),
+            sent_span: owned.span(element),
+            filled_span: ghosts.span(element),
         };
-        Ok(Self { plans: [open(FORWARD)?, open(REVERSE)?], parent: parent.clone(), links })
+        let reverse = |Link { peer, owned, ghosts }: &Link| ChannelSpec { peer: *peer, send: lane(ghosts.len()), receive: lane(owned.len()), ..ChannelSpec::default() };
+        Ok(Self {
+            forward: Channels::open(call, element, links.peers.iter().map(forward).collect())?,
+            reverse: Channels::open(call, element, links.peers.iter().map(reverse).collect())?,
+            parent: parent.clone(),
+            links,
+            lengths,
+            element: PhantomData,
+        })
     }
 
     /// A plan of the same ghosts for another field, which may be under way beside this one. It shares
@@ -78,12 +100,8 @@ impl<T: Datatype> Ghosts<T> {
     #[doc(alias = "MPI_Neighbor_alltoallv_init")]
     #[track_caller]
     pub fn for_type<U: Datatype>(&self) -> Result<Ghosts<U>> {
-        let signature = Signature::new(name!("Ghosts::for_type"))
-            .ragged::<U>(0)
-            .with(self.plans[FORWARD].channels.id());
-        self.parent.collective(signature, Ok(()), |call| {
-            Ghosts::open(&self.parent, call, self.links.clone())
-        })
+        let signature = signature!("Ghosts::for_type").ragged(Element::of::<U>(), 0).with(self.forward.id());
+        self.parent.collective(signature, |call| Ghosts::open(&self.parent, call, self.links.clone(), self.lengths))
     }
 
     /// The global indices of this rank's own elements.
@@ -100,47 +118,34 @@ impl<T: Datatype> Ghosts<T> {
     ///
     /// In C: `MPI_Neighbor_alltoallv`.
     #[doc(alias = "MPI_Neighbor_alltoallv")]
-    #[inline]
     #[track_caller]
     pub fn forward<B, O>(&mut self, owned: &B, ghosts: &mut O) -> Result<()>
     where
         B: Buffer<Element = T> + ?Sized,
         O: BufferMut<Element = T> + ?Sized,
     {
-        let valid = self.fits(FORWARD, owned).and_then(|()| self.fits(REVERSE, ghosts));
-        self.plans[FORWARD].start_turn(name!("forward"), true, valid, |plan, call| {
-            buffer::update_values(ghosts, |ghosts| {
-                buffer::all_values(owned, |owned| plan.exchange_into(call, owned, ghosts))
-            })
-        })
+        self.step_forward(site!("forward"), Some(owned.lend()), Some(ghosts.lend_mut()))
     }
 
     /// Starts a [`forward`](Self::forward) with copies of the elements, and waits for nobody.
     ///
     /// In C: `MPI_Ineighbor_alltoallv`.
     #[doc(alias = "MPI_Ineighbor_alltoallv")]
-    #[inline]
     #[track_caller]
     pub fn start_forward<B: Buffer<Element = T> + ?Sized>(&mut self, owned: &B) -> Result<()> {
-        let valid = self.fits(FORWARD, owned);
-        self.plans[FORWARD]
-            .start_turn(name!("start_forward"), false, valid, |plan, call| start(plan, call, owned))
+        self.step_forward(site!("start_forward"), Some(owned.lend()), None)
     }
 
     /// Sets each ghost to what its element was when the owner started.
     ///
     /// In C: `MPI_Wait`.
     #[doc(alias = "MPI_Wait")]
-    #[inline]
     #[track_caller]
     pub fn finish_forward<O: BufferMut<Element = T> + ?Sized>(
         &mut self,
         ghosts: &mut O,
     ) -> Result<()> {
-        let valid = self.fits(REVERSE, ghosts);
-        self.plans[FORWARD].run(name!("finish_forward"), true, valid, |plan, call| {
-            buffer::update_values(ghosts, |ghosts| plan.finish(call, ghosts))
-        })
+        self.step_forward(site!("finish_forward"), None, Some(ghosts.lend_mut()))
     }
 
     /// Folds every ghost into its element, which is the left operand. Ghosts come in the order of their
@@ -148,76 +153,94 @@ impl<T: Datatype> Ghosts<T> {
     ///
     /// In C: `MPI_Neighbor_alltoallv`.
     #[doc(alias = "MPI_Neighbor_alltoallv")]
-    #[inline]
     #[track_caller]
     pub fn reverse<B, O>(&mut self, ghosts: &B, owned: &mut O, op: impl Op<T>) -> Result<()>
     where
         B: Buffer<Element = T> + ?Sized,
         O: BufferMut<Element = T> + ?Sized,
     {
-        let valid = self.fits(REVERSE, ghosts).and_then(|()| self.fits(FORWARD, owned));
-        self.plans[REVERSE].start_turn(name!("reverse"), true, valid, |plan, call| {
-            buffer::update_values(owned, |owned| {
-                start(plan, call, ghosts).and_then(|()| plan.finish(call, &mut Folded(owned, op)))
-            })
-        })
+        self.step_back(site!("reverse"), Some(ghosts.lend()), Some(owned.lend_mut()), &|link, to, packed| link.owned.fold(to, packed, &op))
     }
 
     /// Starts a [`reverse`](Self::reverse) with copies of the ghosts, and waits for nobody.
     ///
     /// In C: `MPI_Ineighbor_alltoallv`.
     #[doc(alias = "MPI_Ineighbor_alltoallv")]
-    #[inline]
     #[track_caller]
     pub fn start_reverse<B: Buffer<Element = T> + ?Sized>(&mut self, ghosts: &B) -> Result<()> {
-        let valid = self.fits(REVERSE, ghosts);
-        self.plans[REVERSE].start_turn(name!("start_reverse"), false, valid, |plan, call| {
-            start(plan, call, ghosts)
-        })
+        self.step_back(site!("start_reverse"), Some(ghosts.lend()), None, &|_, _, _| {})
     }
 
     /// Folds in the ghosts as they were when their ranks started.
     ///
     /// In C: `MPI_Wait`.
     #[doc(alias = "MPI_Wait")]
-    #[inline]
     #[track_caller]
     pub fn finish_reverse<O>(&mut self, owned: &mut O, op: impl Op<T>) -> Result<()>
     where
         O: BufferMut<Element = T> + ?Sized,
     {
-        let valid = self.fits(FORWARD, owned);
-        self.plans[REVERSE].run(name!("finish_reverse"), true, valid, |plan, call| {
-            buffer::update_values(owned, |owned| plan.finish(call, &mut Folded(owned, op)))
-        })
+        self.step_back(site!("finish_reverse"), None, Some(owned.lend_mut()), &|link, to, packed| link.owned.fold(to, packed, &op))
     }
 
-    /// Whether `buf` is as long as the array that `direction` reads.
-    #[inline(always)]
-    fn fits(&self, direction: usize, buf: &(impl Buffer + ?Sized)) -> Result<()> {
-        let (role, planned) = match direction {
-            FORWARD => ("owned elements", self.owned().len()),
-            _ => ("ghosts", self.links.ghost_count),
+    fn step_forward(&mut self, site: Site, owned: Option<Elements<'_>>, ghosts: Option<ElementsMut<'_>>) -> Result<()> {
+        let step = Step {
+            site,
+            valid: self.lengths.check(owned.as_ref(), ghosts.as_deref()),
+            pack: &|link, from, packed| link.owned.pack::<T>(from, packed),
+            unpack: &|link, to, packed| link.ghosts.unpack::<T>(to, packed),
         };
-        let len = buffer::len(buf);
-        require!(len == planned, "there are {len} {role}, but the plan is for {planned}")
+        step.run(&mut self.forward, &self.links.peers, owned, ghosts)
+    }
+
+    fn step_back(&mut self, site: Site, ghosts: Option<Elements<'_>>, owned: Option<ElementsMut<'_>>, unpack: &Unpack<'_>) -> Result<()> {
+        let valid = self.lengths.check(owned.as_deref(), ghosts.as_ref());
+        let step = Step { site, valid, pack: &|link, from, packed| link.ghosts.pack::<T>(from, packed), unpack };
+        step.run(&mut self.reverse, &self.links.peers, ghosts, owned)
     }
 }
 
-#[inline(always)]
-fn start<B: Buffer + ?Sized>(
-    plan: &mut Channels<B::Element, Places>,
-    call: &Call<'_>,
-    from: &B,
-) -> Result<()> {
-    buffer::all_values(from, |values| {
-        plan.start(call, values);
-        Ok(())
-    })
+/// Puts the values that are packed for a link into the array.
+type Unpack<'a> = dyn Fn(&Link, &mut [Byte], &mut [Byte]) + 'a;
+
+/// One call of a plan, in either direction.
+struct Step<'a> {
+    site: Site,
+    valid: Result<()>,
+    pack: &'a dyn Fn(&Link, &[Byte], &mut [Byte]),
+    unpack: &'a Unpack<'a>,
+}
+
+impl Step<'_> {
+    /// Starts a turn if there is an array to send `from`, and finishes one if there is one `to` fill.
+    fn run(self, channels: &mut Channels, links: &[Link], from: Option<Elements<'_>>, mut to: Option<ElementsMut<'_>>) -> Result<()> {
+        let phase = match (&from, &to) {
+            (_, None) => Phase::Start,
+            (None, _) => Phase::Finish,
+            _ => Phase::Both,
+        };
+        channels.step(self.site, phase, &mut |channels, call| {
+            self.valid.clone()?;
+            let from = from.as_ref().map(Elements::read_all).transpose()?;
+            let mut to = to.as_mut().map(|to| to.edit(0..to.len())).transpose()?;
+            let pack = |at: usize, from: &[Byte], packed: &mut [Byte]| (self.pack)(&links[at], from, packed);
+            match (&from, &mut to) {
+                (Some(from), Some(to)) => channels.start_in_place(call, Some(from), to, &pack),
+                (Some(from), None) => channels.start(call, &|at, packed| pack(at, from, packed)),
+                (None, _) => {}
+            }
+            let Some(mut to) = to else { return Ok(()) };
+            channels.finish(call, &mut |at, packed| {
+                (self.unpack)(&links[at], &mut to, packed);
+                Ok(())
+            })?;
+            to.store()
+        })
+    }
 }
 
 impl<T> fmt::Debug for Ghosts<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ghosts").field("ghosts", &self.links.ghost_count).finish_non_exhaustive()
+        f.debug_struct("Ghosts").field("ghosts", &self.lengths.ghosts).finish_non_exhaustive()
     }
 }

@@ -29,50 +29,52 @@ impl Grid<2> {
         C: BufferMut + ?Sized,
         O: Op<R::Element> + Op<C::Element>,
     {
-        let of_row = Signature::new(name!("all_reduce_row_and_column: row"))
-            .buffer(row)
-            .op::<R::Element, _>(&op);
-        let of_column = Signature::new(name!("all_reduce_row_and_column: column"))
-            .buffer(column)
-            .op::<C::Element, _>(&op);
-        let kernels = (Typed::<R::Element, _>::new(&op), Typed::<C::Element, _>::new(&op));
-        let (runtime, settings) = (self.comm().runtime, self.comm().state.settings);
-        let _busy = runtime.enter()?;
-        let mut across = |meanwhile: &mut dyn FnMut()| {
-            Call::run(runtime, &self.row().state, Kind::Collective, of_row, Ok(()), |call| {
-                all_reduce_during(call, row, &kernels.0, |_| Ok(()), meanwhile)
-            })
+        let (row, column) = (row.lend_mut(), column.lend_mut());
+        let mut across = Line {
+            comm: self.row(),
+            signature: signature!("all_reduce_row_and_column: row").buffer(&row).op::<R::Element, _>(&op),
+            buf: row,
+            kernel: &Typed::<R::Element, _>::new(&op),
         };
-        let mut down = |work: &mut dyn FnMut(&mut dyn FnMut()) -> Result<()>| {
-            Call::run(runtime, &self.column().state, Kind::Collective, of_column, Ok(()), |call| {
-                all_reduce_during(call, column, &kernels.1, work, &mut || {})
-            })
+        let mut down = Line {
+            comm: self.column(),
+            signature: signature!("all_reduce_row_and_column: column").buffer(&column).op::<C::Element, _>(&op),
+            buf: column,
+            kernel: &Typed::<C::Element, _>::new(&op),
         };
-        // Every rank ends its row before it waits for its column, so no two wait for each other.
+        let state = &self.comm().state;
+        let _busy = self.comm().runtime.enter()?;
         // The profile makes a call wait at its start.
-        match settings.profile || self.comm().state.hosts.count() == 1 {
-            true => across(&mut || {}).and(down(&mut |_| Ok(()))),
-            false => down(&mut across),
+        if state.settings.profile || state.hosts.count() == 1 {
+            return across.all_reduce(&mut |_| {}, &mut || {}).and(down.all_reduce(&mut |_| {}, &mut || {}));
         }
+        // Every rank ends its row before it waits for its column, so no two wait for each other.
+        let mut of_row = Ok(());
+        let of_column = down.all_reduce(&mut |poll| of_row = across.all_reduce(&mut |_| {}, poll), &mut || {});
+        of_row.and(of_column)
     }
 }
 
-/// All-reduces `buf` after `work`. A short one starts before it, and `work` gets a way to poll it.
-fn all_reduce_during<B: BufferMut + ?Sized>(
-    call: &Call<'_>,
-    buf: &mut B,
-    kernel: &impl Kernel,
-    work: impl FnOnce(&mut dyn FnMut()) -> Result<()>,
-    meanwhile: &mut dyn FnMut(),
-) -> Result<()> {
-    if !call.is_short_reduction(call.signature.bytes, kernel) {
-        return work(&mut || {}).and(reduce_buffer(call, buf, kernel, None));
+/// The all-reduce along a row or a column.
+struct Line<'a> {
+    comm: &'a Comm,
+    signature: Signature<'a>,
+    buf: ElementsMut<'a>,
+    kernel: &'a dyn Kernel,
+}
+
+impl Line<'_> {
+    /// Makes it after `work`. A short one starts before that, and `work` gets a way to poll it.
+    fn all_reduce(&mut self, work: &mut dyn FnMut(&mut dyn FnMut()), meanwhile: &mut dyn FnMut()) -> Result<()> {
+        Call::run(&self.comm.runtime, &self.comm.state, Kind::Collective, &self.signature, &mut |call| {
+            if !call.is_short_reduction(call.signature.bytes, self.kernel) {
+                work(&mut || {});
+                return call.reduce_in_place(&mut self.buf, self.kernel);
+            }
+            let mut data = self.buf.edit(0..self.buf.len())?;
+            let len = data.len();
+            call.exchange_during(len, Payload::reduce(Operands::InPlace(&mut data), self.kernel), &mut *work, meanwhile)?;
+            data.store()
+        })
     }
-    let mut other = Ok(());
-    let own = buffer::update(buf, 0..buffer::len(buf), |data| {
-        let (len, operands) = (data.len(), Operands::InPlace(data));
-        let payload = Payload { operands, kernel: Some(kernel) };
-        call.exchange_during(len, payload, |poll| other = work(poll), meanwhile)
-    });
-    other.and(own)
 }

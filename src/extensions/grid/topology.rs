@@ -35,24 +35,19 @@ impl Comm {
     #[track_caller]
     pub fn grid<const N: usize>(&self, shape: [usize; N]) -> Result<Grid<N>> {
         const { assert!(N > 0, "a grid needs at least one axis") };
-        let (size, ranks) =
-            (self.size(), shape.iter().fold(1_usize, |all, &len| all.saturating_mul(len)));
-        let valid = require!(
-            ranks == size,
-            "a grid of {shape:?} needs {ranks} ranks, but there are {size}"
-        );
-        let shown = format!("shape {shape:?}");
-        let fingerprint = shape.iter().fold(0, |hash, &len| mix(hash, !(len as u64)));
-        let signature = Signature::new(name!("grid")).detail(fingerprint, &shown);
+        let signature = signature!("grid");
+        self.collective(signature, |call| {
+            call.same_on_all(format_args!("the shape {shape:?}"))?;
+            let ranks = shape.iter().fold(1_usize, |all, &len| all.saturating_mul(len));
+            require!(ranks == self.size(), "a grid of {shape:?} needs {ranks} ranks, but there are {}", self.size())?;
+            call.barrier()
+        })?;
         let mut grid = Grid { comm: self.clone(), shape, along: Vec::new() };
         for axis in 0..N {
             // Each line along the axis takes its first rank as its colour.
-            let first = valid.as_ref().ok().and_then(|()| {
-                let mut coordinates = grid.coordinates();
-                coordinates[axis] = 0;
-                grid.rank_at(coordinates)
-            });
-            grid.along.push(self.split_as(signature, valid.clone(), first.unwrap_or(0))?);
+            let mut first = grid.coordinates();
+            first[axis] = 0;
+            grid.along.push(self.split_as(signature, grid.rank_at(first).expect("it is in the grid"))?);
         }
         Ok(grid)
     }
@@ -86,8 +81,21 @@ impl<const N: usize> Grid<N> {
     /// In C: `MPI_Cart_coords`.
     #[doc(alias = "MPI_Cart_coords")]
     pub fn coordinates(&self) -> [usize; N] {
-        let stride = |axis: usize| self.shape[axis + 1..].iter().product::<usize>();
-        std::array::from_fn(|axis| self.comm.rank() / stride(axis) % self.shape[axis])
+        self.coordinates_of(self.comm.rank())
+    }
+
+    fn coordinates_of(&self, rank: usize) -> [usize; N] {
+        std::array::from_fn(|axis| rank / self.shape[axis + 1..].iter().product::<usize>() % self.shape[axis])
+    }
+
+    /// The indices of `rank` along each axis of an array of the shape `whole`. Axes beyond the grid's are not cut.
+    pub(crate) fn block_of<const M: usize>(&self, rank: usize, whole: [usize; M]) -> [Range<usize>; M] {
+        const { assert!(N <= M, "the grid has more axes than the array") };
+        let mut block = whole.map(|len| 0..len);
+        for (axis, place) in self.coordinates_of(rank).into_iter().enumerate() {
+            block[axis] = Blocks { len: whole[axis], ranks: self.shape[axis] }.span(place);
+        }
+        block
     }
 
     /// The rank at `coordinates`, or `None` if they lie outside the grid. Not collective.
@@ -114,21 +122,18 @@ impl<const N: usize> Grid<N> {
     #[doc(alias = "MPI_Cart_shift")]
     pub fn shift(&self, axis: usize, step: isize, periodic: bool) -> Result<Option<usize>> {
         let (len, mut at) = (self.along(axis)?.size(), self.coordinates());
-        let moved = match periodic {
-            true => Some((at[axis] + step.rem_euclid(len as isize) as usize) % len),
-            false => at[axis].checked_add_signed(step),
+        at[axis] = if periodic {
+            (at[axis] + step.rem_euclid(len as isize) as usize) % len
+        } else {
+            at[axis].checked_add_signed(step).unwrap_or(len)
         };
-        at[axis] = moved.unwrap_or(len);
         Ok(self.rank_at(at))
     }
 
     /// This rank's indices along each axis, when an array of the shape `whole` is cut into one
     /// block for each rank as by [`Distribution::block`](crate::Distribution::block). Not collective.
     pub fn block(&self, whole: [usize; N]) -> [Range<usize>; N] {
-        let at = self.coordinates();
-        std::array::from_fn(|axis| {
-            Blocks { len: whole[axis], ranks: self.shape[axis] }.span(at[axis])
-        })
+        self.block_of(self.comm.rank(), whole)
     }
 
     /// The ranks that differ from this one only along `axis`. Their ranks there are their

@@ -12,7 +12,7 @@ use crate::types::Result;
 
 /// A call that all ranks are known to be in, with the same arguments.
 ///
-/// Only `algorithm/` uses it, and takes every length, and every choice between MPI's calls, from those
+/// Its users take every length, and every choice between MPI's calls, from those
 /// arguments and from what the ranks have told each other since. That is what MPI needs.
 pub(crate) struct Agreed<'a>(pub(super) &'a Call<'a>);
 
@@ -39,26 +39,29 @@ impl Agreed<'_> {
 
     /// Runs `streams` to their ends through the mailboxes. All ranks must be on this host.
     pub(crate) fn streams(&self, streams: &mut Vec<Stream<'_>>) {
-        let (comm, mut wait) = (self.comm, self.wait_for(None, Need::Time));
-        let (node, host) = (self.node(), comm.route.host().expect("the node path"));
+        let mut wait = self.wait_for(None, Need::Time);
+        let node = self.comm.job.node();
+        let host = self.comm.route.host().expect("the node path");
         self.took(Path::Node);
         while !streams.is_empty() {
-            let (mut moved, spins) = (false, streams.len() == 1);
+            let is_alone = streams.len() == 1;
+            let tries = if is_alone { self.runtime.spins() } else { 1 };
+            let mut has_moved = false;
             streams.retain_mut(|stream| {
-                if stream.peer == comm.raw.rank {
+                if stream.peer == self.rank() {
                     stream.keep(node.geometry.slice);
-                    moved = true;
+                    has_moved = true;
                 } else {
-                    let mailbox = &node.mailboxes[host.members[stream.peer]];
-                    moved |=
-                        node.advance(mailbox, stream, if spins { self.runtime.spins() } else { 1 });
+                    has_moved |= node.advance(&node.mailboxes[host.members[stream.peer]], stream, tries);
                 }
                 !stream.is_over()
             });
-            match (moved, spins) {
-                (true, _) => wait = self.wait_for(None, Need::Time),
-                (false, true) => wait.pause(),
-                (false, false) => wait.idle(),
+            if has_moved {
+                wait = self.wait_for(None, Need::Time);
+            } else if is_alone {
+                wait.pause();
+            } else {
+                wait.idle();
             }
         }
     }

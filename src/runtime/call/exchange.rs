@@ -33,47 +33,28 @@ impl<'a> Call<'a> {
         Ok(Agreed(self))
     }
 
-    /// As [`Self::exchange_short`], for a call whose data is still to come.
-    pub(crate) fn agree_with<K: Kernel + ?Sized>(
-        &self,
-        extent: usize,
-        payload: Payload<'_, K>,
-    ) -> Result<Agreed<'_>> {
-        self.exchange_short(extent, payload).map(|()| Agreed(self))
-    }
-
-    /// As [`Self::agree`], with a short payload.
-    #[inline(always)]
-    pub(crate) fn exchange_short<K: Kernel + ?Sized>(
-        &self,
-        extent: usize,
-        mut payload: Payload<'_, K>,
-    ) -> Result<()> {
+    /// As [`Self::agree`], with a short payload. It is never skipped.
+    pub(crate) fn exchange(&self, extent: usize, mut payload: Payload<'_>) -> Result<Agreed<'_>> {
         self.took(self.route_path());
-        self.verdict(
-            extent,
-            self.exchange(&self.comm.steps, self.signature.header(extent), &mut payload),
-        )
+        let status = self.run_exchange(&self.comm.steps, self.signature.header(extent), &mut payload);
+        self.verdict(extent, status).map(|()| Agreed(self))
     }
 
     pub(super) fn synchronise(&self, steps: &[Step], extent: usize) -> Result<()> {
-        self.verdict(
-            extent,
-            self.exchange(steps, self.signature.header(extent), &mut { Payload::NONE }),
-        )
+        self.verdict(extent, self.run_exchange(steps, self.signature.header(extent), &mut { Payload::NONE }))
     }
 
-    /// As [`Self::exchange_short`], with other work. `work` runs once the exchange has begun, and
+    /// As [`Self::exchange`], with other work. `work` runs once the exchange has begun, and
     /// gets a function that polls it. After that, `meanwhile` runs between the polls.
-    pub(crate) fn exchange_during<K: Kernel + ?Sized>(
+    pub(crate) fn exchange_during(
         &self,
         extent: usize,
-        mut payload: Payload<'_, K>,
+        mut payload: Payload<'_>,
         work: impl FnOnce(&mut dyn FnMut()),
         meanwhile: &mut dyn FnMut(),
     ) -> Result<()> {
-        let (mut exchange, steps) =
-            (Exchange::new(self.signature.header(extent)), &self.comm.steps);
+        let mut exchange = Exchange::new(self.signature.header(extent));
+        let steps = &self.comm.steps;
         self.took(self.route_path());
         let mut status = self.poll(&mut exchange, steps, &mut payload, 1);
         work(&mut || status = status.or_else(|| self.poll(&mut exchange, steps, &mut payload, 1)));
@@ -97,10 +78,10 @@ impl<'a> Call<'a> {
         let barrier = || self.synchronise(steps, extent);
         // SAFETY: an exchange is a barrier, and compares the call, its lengths and its root. While
         // a call uses the stages, no other can start.
-        work(&unsafe { ShmCall::new(self.node(), host, &barrier) })
+        work(&unsafe { ShmCall::new(self.comm.job.node(), host, &barrier) })
     }
 
-    pub(in crate::runtime) fn route_path(&self) -> Path {
+    pub(super) fn route_path(&self) -> Path {
         match self.comm.route {
             Route::Alone => Path::Local,
             Route::Node(_) => Path::Node,
@@ -110,24 +91,24 @@ impl<'a> Call<'a> {
     }
 
     /// Runs an exchange to its end, and returns the status.
-    #[inline(always)]
-    pub(super) fn exchange<K: Kernel + ?Sized>(
+    #[inline]
+    pub(super) fn run_exchange(
         &self,
         steps: &[Step],
         header: Header,
-        payload: &mut Payload<'_, K>,
+        payload: &mut Payload<'_>,
     ) -> u32 {
         let mut exchange = Exchange::new(header);
         let status = self.poll(&mut exchange, steps, payload, self.runtime.spins());
         status.unwrap_or_else(move || self.wait_for_exchange(exchange, steps, payload, None))
     }
 
-    #[inline(always)]
-    fn poll<K: Kernel + ?Sized>(
+    #[inline]
+    fn poll(
         &self,
         exchange: &mut Exchange,
         steps: &[Step],
-        payload: &mut Payload<'_, K>,
+        payload: &mut Payload<'_>,
         tries: u32,
     ) -> Option<u32> {
         let links = &mut self.comm.links(Mailboxes::Any, tries);
@@ -135,17 +116,15 @@ impl<'a> Call<'a> {
     }
 
     #[inline(never)]
-    fn wait_for_exchange<K: Kernel + ?Sized>(
+    fn wait_for_exchange(
         &self,
         mut exchange: Exchange,
         steps: &[Step],
-        payload: &mut Payload<'_, K>,
+        payload: &mut Payload<'_>,
         mut meanwhile: Option<&mut dyn FnMut()>,
     ) -> u32 {
-        let (mut steps, peer) = (Cow::Borrowed(steps), Cell::new(0));
-        let need = Need::Collective(self.number);
-        let awaited = || Awaited { comm: self.comm.clone(), peer: Some(peer.get()), need };
-        let mut wait = Wait::new(self.runtime, self.signature.site, awaited);
+        let mut steps = Cow::Borrowed(steps);
+        let mut wait = self.wait_for(None, Need::Collective(self.number));
         // The step at which the peer has been seen to send a packet in the place of a post.
         let mut packet_at = None;
         loop {
@@ -154,7 +133,7 @@ impl<'a> Call<'a> {
                 return status;
             }
             let step = steps[exchange.at];
-            peer.set(step.peer);
+            wait.awaited.peer = Some(step.peer);
             if packet_at.take() == Some(exchange.at) {
                 self.answer_a_nonblocking_peer(step, &mut exchange, steps.to_mut());
                 continue;
@@ -182,7 +161,7 @@ impl<'a> Call<'a> {
     /// one, it would have posted first. So the calls differ, and this rank goes on with packets too.
     #[cold]
     fn answer_a_nonblocking_peer(&self, step: Step, exchange: &mut Exchange, steps: &mut [Step]) {
-        let node = self.node();
+        let node = self.comm.job.node();
         // SAFETY: the peer makes this call as a nonblocking one, and so takes no post for this communicator
         // before the packet that follows. This rank posts again only after the report, which needs the peer.
         unsafe { node.withdraw(&node.mailboxes[step.on_host.expect("it has a mailbox")]) };

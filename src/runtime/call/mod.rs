@@ -9,8 +9,7 @@ use std::cell::{Cell, RefMut};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::message::Endpoint;
-use super::{Awaited, CommState, Need, Runtime, Wait};
+use super::handle::Operation;
 use crate::exchange::Signature;
 use crate::profile::{Path, Sample};
 use crate::shm::{Node, SharedSegment};
@@ -29,125 +28,175 @@ pub(crate) enum Kind {
 }
 
 pub(crate) struct Call<'a> {
-    pub(crate) runtime: &'a Runtime,
+    pub(crate) runtime: &'a Rc<Runtime>,
     pub(crate) comm: &'a Rc<CommState>,
-    pub(crate) signature: Signature<'a>,
+    pub(crate) signature: &'a Signature<'a>,
     /// The collective's number on its communicator, or 0 for a message.
     pub(crate) number: u64,
+    /// For the profile: the way of its bytes, the time spent waiting, and the rank to blame if it is known.
     path: Cell<Path>,
-    /// For the profile: the time spent waiting for others, and the rank to blame if it is known.
-    waited: Cell<(Duration, Option<usize>)>,
+    waited: Cell<Duration>,
+    blamed: Cell<Option<usize>>,
 }
 
 impl<'a> Call<'a> {
-    /// Runs `body` as one call. `valid` says whether this rank's own arguments are in order.
+    /// Runs `body` as one call. The runtime must have been entered. In a blocking collective, all ranks
+    /// get an error that `body` returns before its last exchange.
     ///
     /// A panic ends the job, since it would leave the other ranks half way through a protocol.
-    #[inline(always)]
-    pub(crate) fn run<R>(
-        runtime: &'a Runtime,
-        comm: &'a Rc<CommState>,
+    pub(crate) fn run(
+        runtime: &Rc<Runtime>,
+        comm: &Rc<CommState>,
         kind: Kind,
-        signature: Signature<'a>,
-        valid: Result<()>,
-        body: impl FnOnce(&Self) -> Result<R>,
-    ) -> Result<R> {
-        let number = if kind == Kind::Message { 0 } else { comm.count.get() + 1 };
-        let (path, waited) = (Cell::new(Path::Local), Cell::default());
-        let call = Self { runtime, comm, signature, number, path, waited };
-        life::shield(
-            #[inline(always)]
-            || {
-                let is_plain = !comm.settings.profile && valid.is_ok();
-                let is_clear = || comm.started.borrow().is_empty() && comm.broken.get().is_none();
-                let start = match is_plain && (kind == Kind::Message || is_clear()) {
-                    true => None,
-                    false => call.prepare(kind, valid)?,
-                };
-                if number > 0 {
-                    comm.count.set(number);
-                }
-                let outcome = body(&call).map_err(|error| call.conclude(kind, error));
-                if let Some(start) = start {
-                    call.record(start);
-                }
-                outcome
-            },
-        )
+        signature: &Signature<'_>,
+        body: &mut dyn FnMut(&Call<'_>) -> Result<()>,
+    ) -> Result<()> {
+        if kind != Kind::Message {
+            if let Some(cause) = comm.broken.get() {
+                return Err(cause.clone().at(signature.site));
+            }
+            comm.count.update(|count| count + 1);
+        }
+        let call = Call {
+            runtime,
+            comm,
+            signature,
+            number: if kind == Kind::Message { 0 } else { comm.count.get() },
+            path: Cell::new(Path::Local),
+            waited: Cell::default(),
+            blamed: Cell::default(),
+        };
+        life::shield(|| {
+            let start = call.clock();
+            let ready = if kind == Kind::Collective { call.prepare(start) } else { Ok(()) };
+            let outcome = ready.and_then(|()| body(&call)).map_err(|error| call.conclude(kind, error));
+            if let Some(start) = start {
+                call.record(start);
+            }
+            outcome
+        })
     }
 
-    /// All that can come before the body of a call. Returns its start, for a profile.
-    fn prepare(&self, kind: Kind, valid: Result<()>) -> Result<Option<Instant>> {
-        let (comm, site) = (self.comm, self.signature.site);
-        let start = comm.settings.profile.then(Instant::now);
-        if let Some(cause) = comm.broken.get().filter(|_| kind != Kind::Message) {
-            return Err(cause.clone().at(site));
-        }
-        if kind != Kind::Collective {
-            return valid.map(|()| start).map_err(|why| why.at(site));
-        }
-        comm.count.set(self.number);
+    /// What comes before the body of a blocking collective.
+    fn prepare(&self, start: Option<Instant>) -> Result<()> {
         // Collectives keep their order, and all ranks have started these before they come here.
-        let mut wait = Wait::new(self.runtime, site, || comm.awaited(self.number));
-        while !comm.started.borrow().is_empty() {
-            self.runtime.collectives.borrow_mut().advance_on(comm, 1);
-            wait.idle();
+        if !self.comm.started.borrow().is_empty() {
+            self.runtime.complete_collectives(self.comm, self.signature.site, self.number);
         }
-        valid.map_err(|why| self.refuse(why))?;
-        if let Some(start) = start {
+        if let Some(root) = self.signature.root {
+            self.check_rank("root", root)?;
+        }
+        if start.is_some() {
             // A barrier first tells the wait for other ranks from the transfer.
-            self.synchronise(&comm.steps, 0)?;
-            self.waited.set((start.elapsed(), None));
+            self.synchronise(&self.comm.steps, 0)?;
+            self.has_waited(start, None);
         }
-        Ok(start)
+        Ok(())
     }
 
-    #[cold]
-    fn record(&self, start: Instant) {
-        let (Signature { site, bytes, .. }, (waited, blamed)) = (self.signature, self.waited.get());
-        let blamed = blamed.map(|rank| self.comm.world_rank(rank));
-        let (path, collective) = (self.path.get(), self.number > 0);
-        let sample = Sample { site, bytes, path, start, waited, blamed, collective };
-        self.comm.job.recorder.record(sample, self.comm.settings.trace);
+    #[inline]
+    pub(crate) fn rank(&self) -> usize {
+        self.comm.raw.rank
+    }
+
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.comm.raw.size
+    }
+
+    /// Whether this rank is the root, or the call has none.
+    pub(crate) fn gets_the_result(&self) -> bool {
+        self.signature.root.is_none_or(|root| root == self.rank())
+    }
+
+    /// The root's `whole`, which it must have passed, and elsewhere `None`.
+    pub(crate) fn on_the_root<W>(&self, whole: Option<W>) -> Result<Option<W>> {
+        let is_root = self.gets_the_result();
+        require!(whole.is_some() || !is_root, "the root, rank {}, passed None for the whole buffer", self.rank())?;
+        Ok(whole.filter(|_| is_root))
+    }
+
+    /// Whether there is such a rank. `role` is what the user calls it.
+    pub(crate) fn check_rank(&self, role: &str, rank: usize) -> Result<()> {
+        let size = self.size();
+        require!(rank < size, "{role} {rank} is out of range for a communicator of size {size}")
+    }
+
+    /// A new context for the ranks of this collective.
+    pub(crate) fn open_context(&self) -> Result<Context> {
+        let id = self.all_reduce_few(self.runtime.next_id(), Max)?;
+        Ok(self.runtime.open_context(&self.comm.job, id))
+    }
+
+    pub(crate) fn start_collective(&self, collective: Collective) -> Handle {
+        self.took(self.route_path());
+        let index = self.runtime.collectives.borrow_mut().start(self.comm, collective);
+        self.handle(Operation::Collective { index, number: self.number })
+    }
+
+    #[inline]
+    fn handle(&self, operation: Operation) -> Handle {
+        Handle { runtime: self.runtime.clone(), comm: self.comm.clone(), site: self.signature.site, operation: Some(operation) }
+    }
+
+    /// A wait of this call, for one `peer` or for any.
+    pub(crate) fn wait_for(&self, peer: Option<usize>, need: Need) -> Wait<'a> {
+        Wait::new(self.runtime, self.signature.site, Awaited { comm: self.comm.clone(), peer, need })
+    }
+
+    /// Waits until `look`, which gets a number of tries, has found something.
+    #[inline]
+    pub(super) fn wait_until<R>(&self, peer: Option<usize>, need: Need, mut look: impl FnMut(u32) -> Option<R>) -> R {
+        let start = self.clock();
+        let mut found = look(self.runtime.spins());
+        let mut wait = None;
+        loop {
+            if let Some(found) = found {
+                self.has_waited(start, peer);
+                return found;
+            }
+            let wait = wait.get_or_insert_with(|| self.wait_for(peer, need));
+            match need {
+                Need::Plan(_) => wait.pause_at_a_mailbox(),
+                _ => wait.pause(),
+            }
+            found = look(self.runtime.spins_between_pauses());
+        }
+    }
+
+    /// The time, if the profile needs it.
+    #[inline]
+    pub(crate) fn clock(&self) -> Option<Instant> {
+        self.comm.settings.profile.then(Instant::now)
     }
 
     /// Notes for the profile that the call's bytes take `path`.
     #[inline]
     pub(crate) fn took(&self, path: Path) {
-        if self.comm.settings.profile {
-            self.path.set(self.path.get().max(path));
-        }
+        self.path.update(|before| before.max(path));
     }
 
     /// Notes for the profile a wait for `peer` that began at `start`. The longest wait gets the blame.
-    pub(super) fn has_waited(&self, start: Option<Instant>, peer: impl Into<Option<usize>>) {
-        if let (Some(waited), (before, blamed)) = (start.map(|it| it.elapsed()), self.waited.get())
-        {
-            self.waited.set((before + waited, blamed.filter(|_| before > waited).or(peer.into())));
+    #[inline]
+    pub(crate) fn has_waited(&self, start: Option<Instant>, peer: Option<usize>) {
+        let Some(waited) = start.map(|start| start.elapsed()) else { return };
+        if waited >= self.waited.get() || self.blamed.get().is_none() {
+            self.blamed.set(peer);
         }
+        self.waited.update(|before| before + waited);
     }
 
-    #[inline(always)]
-    pub(super) fn endpoint(&self) -> RefMut<'static, Endpoint> {
-        self.comm.job.endpoint.borrow_mut()
-    }
-
-    /// The segment, on a route that has one.
-    #[inline(always)]
-    pub(super) fn node(&self) -> &'static Node<SharedSegment> {
-        self.comm.job.node.expect("the host has several ranks")
-    }
-
-    /// A wait of this call, for one `peer` or for any.
-    pub(super) fn wait_for(
-        &self,
-        peer: Option<usize>,
-        need: Need,
-    ) -> Wait<'a, impl Fn() -> Awaited> {
-        Wait::new(self.runtime, self.signature.site, move || Awaited {
-            comm: self.comm.clone(),
-            peer,
-            need,
-        })
+    #[cold]
+    fn record(&self, start: Instant) {
+        let sample = Sample {
+            site: self.signature.site,
+            bytes: self.signature.bytes,
+            path: self.path.get(),
+            start,
+            waited: self.waited.get(),
+            blamed: self.blamed.get().map(|rank| self.comm.world_rank(rank)),
+            collective: self.number > 0,
+        };
+        self.comm.job.recorder.record(sample, self.comm.settings.trace);
     }
 }

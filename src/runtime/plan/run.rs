@@ -1,224 +1,211 @@
-//! One turn of a plan: every channel carries its values once in each direction.
+//! One turn of a plan.
+//!
+//! A rank whose arguments are wrong *refuses* its turn: it takes it all the same, so that no neighbour
+//! waits for it, or gets a later turn's values. Each channel then carries a mark, which is a status in a
+//! slot or a message that does not fit. The cause follows as a message.
 
-use std::ptr;
-use std::time::Instant;
-
-use super::channels::{Channels, End, Pack, Packer, State, Unpack, Way};
-use super::messages::{RECEIVE, SEND};
-use crate::exchange::Site;
+use super::{End, Message, State, Way};
 use crate::profile::Path;
-use crate::runtime::{Call, Need};
-use crate::shm::Channel;
-use crate::types::{Byte, Datatype, ErrorKind, Result, bytes, claim_start, copy, drain, error};
+use crate::runtime::handle::Operation;
 
-impl<T: Datatype, P: Packer> Channels<T, P> {
-    /// Whether the plan can be started, or else `finished`.
-    #[inline(always)]
-    pub(crate) fn is_ready(&self, finished: bool) -> Result<()> {
-        let why = match (self.state, finished) {
-            (State::Idle | State::Refused, false) | (State::Started, true) => return Ok(()),
-            (State::Idle | State::Refused, true) => "no exchange is under way: call start first",
-            (State::Started, false) => "an exchange is under way already: call finish first",
-            (State::Failed, _) => "an earlier exchange failed: make a new plan",
-        };
-        Err(error!(State, "{why}"))
-    }
+/// Copies the values of the channel with this index into a packed buffer.
+type Pack<'a> = dyn Fn(usize, &mut [Byte]) + 'a;
 
+/// Puts packed values in their places. It may change the buffer.
+type Unpack<'a> = dyn FnMut(usize, &mut [Byte]) -> Result<()> + 'a;
+
+type Cause = Text<256>;
+
+/// The status of a post in a slot.
+const VALUES: u8 = 0;
+const REFUSAL: u8 = 1;
+
+impl Channels {
     /// Sends copies of the values, and waits for nobody.
-    #[inline(always)]
-    pub(crate) fn start<A: ?Sized>(&mut self, call: &Call<'_>, array: &A)
-    where
-        P: Pack<T, A>,
-    {
-        self.post(call, array, false);
-    }
-
-    /// [`Self::start`] and [`Self::finish`] in one, for which long messages need no copies.
-    #[cfg(feature = "ndarray")]
-    #[inline(always)]
-    pub(crate) fn exchange<A: ?Sized>(&mut self, call: &Call<'_>, array: &mut A) -> Result<()>
-    where
-        P: Pack<T, A> + Unpack<T, A>,
-    {
-        let direct = match self.post(call, array, P::elements(array).is_some()) {
-            true => self.transfer(call, None, P::elements_mut(array).expect("it has spans")),
-            false => Ok(()),
-        };
-        self.complete(call, array, direct)
-    }
-
-    /// As that, from one array into another.
-    #[inline(always)]
-    pub(crate) fn exchange_into(&mut self, call: &Call<'_>, from: &[T], to: &mut [T]) -> Result<()>
-    where
-        P: Pack<T, [T]> + Unpack<T, [T]>,
-    {
-        let direct = match self.post(call, from, true) {
-            true => self.transfer(call, Some(from), to),
-            false => Ok(()),
-        };
-        self.complete(call, to, direct)
-    }
-
-    #[inline(always)]
-    pub(super) fn begin_turn(&mut self, call: &Call<'_>) {
-        if self.state == State::Refused {
-            self.end_refused_turn(call);
-        }
-        assert!(self.state == State::Idle && ptr::eq(&**call.comm, &*self.comm));
-        (self.state, self.turns) = (State::Started, self.turns + 1);
-    }
-
-    /// If the arrays are `lent` until the turn ends, this leaves out the messages that can use them
-    /// directly, and returns whether there are any.
-    #[inline(always)]
-    fn post<A: ?Sized>(&mut self, call: &Call<'_>, array: &A, lent: bool) -> bool
-    where
-        P: Pack<T, A>,
-    {
+    pub(crate) fn start(&mut self, call: &Call<'_>, pack: &Pack<'_>) {
         self.begin_turn(call);
-        let (elements, mut left_out) = (P::elements(array), false);
+        self.post(call, pack);
+    }
+
+    /// As [`Self::start`], but long messages go straight from and into their spans, and are over when
+    /// this returns. Without `from`, those that are sent lie in `to` as well. `pack` gets that array too.
+    pub(crate) fn start_in_place(&mut self, call: &Call<'_>, from: Option<&[Byte]>, to: &mut [Byte], pack: &dyn Fn(usize, &[Byte], &mut [Byte])) {
+        assert!(from.is_some() || self.spans_lie_apart);
+        self.begin_turn(call);
+        self.is_in_place = true;
+        self.post(call, &|channel, packed| pack(channel, from.unwrap_or(to), packed));
+        if !self.has_spans {
+            return;
+        }
+        let to: *const [Byte] = ptr::from_mut(to);
+        let lend = |array: *const [Byte], span: Range<usize>| {
+            assert!(span.end <= array.len());
+            let start = array.cast::<Byte>().wrapping_add(span.start);
+            // SAFETY: the span lies in its array, and meets no other if it is written. All messages on
+            // spans are complete before this returns, and a panic in a call ends the process.
+            unsafe { Owned::borrowed(ptr::slice_from_raw_parts(start, span.len())) }
+        };
         for at in 0..self.ends.len() {
+            if let Some(span) = self.ends[at].spec.sent_span.clone() {
+                self.send(call, at, lend(from.map_or(to, ptr::from_ref), span));
+            }
+        }
+        for at in 0..self.ends.len() {
+            if let Some(span) = self.ends[at].spec.filled_span.clone() {
+                self.receive(call, at, lend(to, span));
+            }
+        }
+        for at in 0..self.ends.len() {
+            if self.ends[at].spec.filled_span.is_some() {
+                self.complete(call, at, |end| &mut end.incoming);
+            }
+            if self.ends[at].spec.sent_span.is_some() {
+                self.complete(call, at, |end| &mut end.outgoing);
+            }
+        }
+    }
+
+    /// Waits for the neighbours' values, and unpacks them in the order of the channels. Nothing is
+    /// unpacked until all neighbours are known to have sent values, so that a turn which fails can be repeated.
+    pub(crate) fn finish(&mut self, call: &Call<'_>, unpack: &mut Unpack<'_>) -> Result<()> {
+        assert!(self.state == State::Started && Rc::ptr_eq(call.comm, &self.comm));
+        for at in 0..self.ends.len() {
+            if let End { way: Way::Slots(channel), spec, .. } = &self.ends[at] {
+                let look = |tries| call.comm.job.node().peek_status(channel, tries);
+                if call.wait_until(Some(spec.peer), Need::Plan(self.made_at), look) == REFUSAL {
+                    self.hear_refusal(call, at);
+                }
+            } else if let Some(buffer) = self.complete(call, at, |end| &mut end.incoming) {
+                self.ends[at].incoming.buffer = buffer;
+            }
+        }
+        let mut outcome = mem::replace(&mut self.outcome, Ok(()));
+        for at in 0..self.ends.len() {
+            let mut empty = |packed: &mut [Byte]| {
+                if outcome.is_ok() {
+                    claim_start(packed);
+                    outcome = unpack(at, packed);
+                }
+            };
             let end = &mut self.ends[at];
-            let is_direct = [SEND, RECEIVE].map(|side| lent && end.direct_span(side).is_some());
-            let End { neighbour, lengths, packer, spans, way } = end;
-            match way {
-                Way::Slots(channel) => {
-                    call.took(Path::Node);
-                    let fill = |room: &mut [Byte]| match elements.zip(spans[SEND].as_ref()) {
-                        Some((all, sent)) => copy(room, bytes::of(&all[sent.clone()])),
-                        None => packer.pack(array, bytes::as_values(room, lengths[SEND])),
-                    };
-                    call.node().post_with(channel, (0, []), neighbour.bytes[SEND], fill);
-                }
-                Way::Local { packed, .. } => packer.pack(array, packed),
-                Way::Messages { buffers, .. } => {
-                    if !is_direct[SEND] {
-                        packer.pack(array, &mut buffers[SEND]);
-                    }
-                    left_out |= is_direct != [false; 2];
-                    for side in [SEND, RECEIVE].into_iter().filter(|&side| !is_direct[side]) {
-                        self.start_buffered(call, at, side);
-                    }
-                }
+            match end.way {
+                Way::Slots(ref channel) => assert!(call.comm.job.node().take_with(channel, 1, |_| true, |_, sent| empty(sent))),
+                Way::Local { from } => empty(self.ends[from].outgoing.buffer.bytes()),
+                Way::Messages if self.is_in_place && end.spec.filled_span.is_some() => {}
+                Way::Messages => empty(end.incoming.buffer.bytes()),
             }
         }
-        left_out
-    }
-
-    /// Waits for the neighbours' values, and puts them in their places, in the order of the channels.
-    #[inline(always)]
-    pub(crate) fn finish<A: ?Sized>(&mut self, call: &Call<'_>, array: &mut A) -> Result<()>
-    where
-        P: Unpack<T, A>,
-    {
-        self.complete(call, array, Ok(()))
-    }
-
-    /// As [`Self::finish`], for a turn that has had this `outcome` so far. Nothing is unpacked until all
-    /// neighbours are known to have sent values, so that a turn which fails can be repeated.
-    #[inline(always)]
-    fn complete<A: ?Sized>(
-        &mut self,
-        call: &Call<'_>,
-        array: &mut A,
-        mut outcome: Result<()>,
-    ) -> Result<()>
-    where
-        P: Unpack<T, A>,
-    {
-        assert!(self.state == State::Started && ptr::eq(&**call.comm, &*self.comm));
-        let mut has_messages = false;
         for at in 0..self.ends.len() {
-            match &self.ends[at].way {
-                Way::Slots(channel) if self.await_post(call, at, channel) != 0 => {
-                    outcome = outcome.and(Err(self.refusal_of(call, at)));
-                }
-                Way::Messages { .. } => {
-                    has_messages = true;
-                    outcome = outcome.and(self.complete_buffered(call, at, RECEIVE));
-                }
-                Way::Slots(_) | Way::Local { .. } => {}
+            if let Some(buffer) = self.complete(call, at, |end| &mut end.outgoing) {
+                self.ends[at].outgoing.buffer = buffer;
             }
-        }
-        let is_whole = outcome.is_ok();
-        for at in 0..self.ends.len() {
-            outcome = outcome.and(self.empty(call, at, is_whole.then_some(array)));
-        }
-        for at in (0..self.ends.len()).filter(|_| has_messages) {
-            outcome = outcome.and(self.complete_buffered(call, at, SEND));
         }
         let is_in_step = outcome.as_ref().err().is_none_or(|why| why.kind() == ErrorKind::Argument);
         self.state = if is_in_step { State::Idle } else { State::Failed };
         outcome
     }
 
-    /// Puts what has come on the channel `at` in its places, or drops it if there is no `array`.
-    #[inline(always)]
-    fn empty<A: ?Sized>(&mut self, call: &Call<'_>, at: usize, array: Option<&mut A>) -> Result<()>
-    where
-        P: Unpack<T, A>,
-    {
-        let End { lengths, packer, spans, way, .. } = &self.ends[at];
-        let mut outcome = Ok(());
-        match (way, array) {
-            (Way::Slots(channel), array) => {
-                let empty = |_, sent: &mut [Byte]| {
-                    let Some(array) = array else { return };
-                    if let Some((all, filled)) = P::elements_mut(array).zip(spans[RECEIVE].as_ref())
-                    {
-                        outcome = bytes::overwrite(&mut all[filled.clone()], |room| {
-                            drain(room, sent, Byte::ZERO);
-                            Ok(())
-                        });
-                        return;
-                    }
-                    claim_start(sent);
-                    packer.unpack(array, bytes::as_values(sent, lengths[RECEIVE]));
-                };
-                assert!(call.node().take_with(channel, 1, |_| true, empty));
-            }
-            (Way::Local { from, .. }, Some(array)) => {
-                if let Way::Local { packed, .. } = &self.ends[*from].way {
-                    packer.unpack(array, packed);
+    /// Starts a turn that is the error `why` for the neighbours too, and waits for nobody.
+    #[cold]
+    pub(super) fn refuse(&mut self, call: &Call<'_>, why: &Error) {
+        self.begin_turn(call);
+        self.state = State::Refused;
+        for at in 0..self.ends.len() {
+            let end = &mut self.ends[at];
+            let to = end.spec.to(&self.context);
+            match &end.way {
+                Way::Local { .. } => continue,
+                Way::Slots(channel) => call.comm.job.node().post_with(channel, (REFUSAL, []), 0, |_| {}),
+                Way::Messages => {
+                    call.post_value(to, false);
+                    let buffer = mem::take(&mut end.incoming.buffer);
+                    self.receive(call, at, buffer);
                 }
             }
-            (Way::Messages { buffers, has_received: true, .. }, Some(array)) => {
-                packer.unpack(array, &buffers[RECEIVE]);
-            }
-            _ => {}
+            call.post_value(to, Cause::new(why));
         }
-        if let Way::Messages { has_received, .. } = &mut self.ends[at].way {
-            *has_received = false;
-        }
-        outcome
     }
 
-    /// Waits for the peer's post in the slots of the channel `at`, and returns its status.
-    #[inline(always)]
-    fn await_post(&self, call: &Call<'_>, at: usize, channel: &Channel<0>) -> u8 {
-        call.took(Path::Node);
-        let tries = if call.comm.settings.profile { 0 } else { call.runtime.spins() };
-        let status = call.node().peek_status(channel, tries);
-        status.unwrap_or_else(|| {
-            call.wait_for_post(channel, self.ends[at].neighbour.peer, self.made_at)
-        })
+    /// Waits for what the neighbours have sent in a turn that this rank has refused, if it has.
+    pub(super) fn end_refused_turn(&mut self, call: &Call<'_>) {
+        if self.state == State::Refused {
+            self.state = State::Started;
+            // The turn has been an error here already.
+            let _ = self.finish(call, &mut |_, _| Ok(()));
+        }
     }
-}
 
-impl Call<'_> {
-    #[inline(never)]
-    fn wait_for_post(&self, channel: &Channel<0>, peer: usize, made_at: Site) -> u8 {
-        let mut wait = self.wait_for(Some(peer), Need::Plan(made_at));
-        let start = self.comm.settings.profile.then(Instant::now);
-        loop {
-            if let Some(status) =
-                self.node().peek_status(channel, self.runtime.spins_between_pauses())
-            {
-                self.has_waited(start, peer);
-                return status;
+    fn begin_turn(&mut self, call: &Call<'_>) {
+        self.end_refused_turn(call);
+        assert!(self.state == State::Idle && Rc::ptr_eq(call.comm, &self.comm));
+        self.state = State::Started;
+        self.turns += 1;
+        self.is_in_place = false;
+    }
+
+    /// Packs and starts all that does not use a span.
+    ///
+    /// A send goes before its receive. Otherwise the peer could begin a long message before it has heard
+    /// of ours, and its go-ahead would queue behind that on a TCP connection.
+    fn post(&mut self, call: &Call<'_>, pack: &Pack<'_>) {
+        for at in 0..self.ends.len() {
+            let End { spec, way, outgoing, incoming } = &mut self.ends[at];
+            match way {
+                Way::Slots(channel) => {
+                    call.took(Path::Node);
+                    call.comm.job.node().post_with(channel, (VALUES, []), spec.send.bytes, |room| pack(at, room));
+                }
+                Way::Local { .. } => pack(at, outgoing.buffer.bytes()),
+                Way::Messages => {
+                    let room = (!self.is_in_place || spec.filled_span.is_none()).then(|| mem::take(&mut incoming.buffer));
+                    if !self.is_in_place || spec.sent_span.is_none() {
+                        let mut packed = mem::take(&mut outgoing.buffer);
+                        pack(at, packed.bytes());
+                        self.send(call, at, packed);
+                    }
+                    if let Some(room) = room {
+                        self.receive(call, at, room);
+                    }
+                }
             }
-            wait.pause_at_a_mailbox();
+        }
+    }
+
+    fn send(&mut self, call: &Call<'_>, at: usize, data: Owned) {
+        let End { spec, outgoing, .. } = &mut self.ends[at];
+        // The neighbours are half way through the turn, so an error cannot be returned.
+        let started = call.start_send(spec.to(&self.context), &Contents::BYTES, data, SendMode::Standard);
+        outgoing.under_way = Some(started.unwrap_or_else(|why| life::fail(why.at(call.signature.site))));
+    }
+
+    fn receive(&mut self, call: &Call<'_>, at: usize, data: Owned) {
+        let End { spec, incoming, .. } = &mut self.ends[at];
+        incoming.under_way = Some(call.start_receive(spec.from(&self.context), &Contents::BYTES, data));
+    }
+
+    /// Waits for one `message` of the channel `at` and hands back its memory, if it is under way.
+    fn complete(&mut self, call: &Call<'_>, at: usize, message: fn(&mut End) -> &mut Message) -> Option<Owned> {
+        let mut handle = message(&mut self.ends[at]).under_way.take()?;
+        if let Some(Operation::Message { need, .. }) = &mut handle.operation {
+            *need = Need::Plan(self.made_at);
+        }
+        let start = call.clock();
+        let (memory, outcome) = call.finish(handle);
+        call.has_waited(start, Some(self.ends[at].spec.peer));
+        // Only the mark of a refusal does not fit.
+        if outcome.is_err() {
+            self.hear_refusal(call, at);
+        }
+        Some(memory)
+    }
+
+    /// Takes the cause from the neighbour on the channel `at`, whose mark has come.
+    #[cold]
+    fn hear_refusal(&mut self, call: &Call<'_>, at: usize) {
+        let spec = &self.ends[at].spec;
+        let cause: Cause = call.receive_value(spec.from(&self.context));
+        if self.outcome.is_ok() {
+            self.outcome = Err(error!(Argument, "rank {}: {cause}", call.comm.world_rank(spec.peer)));
         }
     }
 }

@@ -1,7 +1,6 @@
 //! What a rank does while it waits: spin, move requests on, yield, and find out whether it waits
 //! in vain.
 
-mod crowding;
 mod deadlock;
 mod questions;
 mod report;
@@ -12,13 +11,10 @@ use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{CommState, Runtime};
 use crate::exchange::Site;
 use crate::sys::{life, os};
 
-pub(super) use crowding::Crowding;
-pub(super) use deadlock::Detector;
-pub(crate) use deadlock::Ending;
+pub(super) use questions::{Answer, Question};
 
 /// Polls of MPI before anything else is done, where each rank has a core.
 const EAGER_POLLS: u32 = 512;
@@ -68,25 +64,20 @@ enum Stance<'a> {
 }
 
 /// One wait of one call.
-pub(crate) struct Wait<'a, F> {
+pub(crate) struct Wait<'a> {
     runtime: &'a Runtime,
     site: Site,
-    awaited: F,
+    pub(crate) awaited: Awaited,
     polls: u32,
     yields: u32,
-    clock: Option<Clock>,
-}
-
-/// The time of a wait that has begun to yield.
-struct Clock {
-    last_poll: Instant,
+    /// Its time counts from its first timed yield on.
+    last_poll: Option<Instant>,
     waited: Duration,
 }
 
-impl<'a, F: Fn() -> Awaited> Wait<'a, F> {
-    #[inline]
-    pub(crate) fn new(runtime: &'a Runtime, site: Site, awaited: F) -> Self {
-        Self { runtime, site, awaited, polls: 0, yields: 0, clock: None }
+impl<'a> Wait<'a> {
+    pub(crate) fn new(runtime: &'a Runtime, site: Site, awaited: Awaited) -> Self {
+        Self { runtime, site, awaited, polls: 0, yields: 0, last_poll: None, waited: Duration::ZERO }
     }
 
     /// Call between two polls of MPI. It ends the job if the wait cannot end.
@@ -100,36 +91,45 @@ impl<'a, F: Fn() -> Awaited> Wait<'a, F> {
 
     /// As [`Self::idle`], for a caller that has done its own spinning.
     pub(crate) fn pause(&mut self) {
-        let runtime = self.runtime;
+        let Self { runtime, site, .. } = *self;
         // On a crowded core the clock and MPI's progress would double the cost of each turn. So only
         // every 64th yield of a short wait is timed, to check again for more ranks than cores.
-        runtime.yields.set((runtime.yields.get() + 1) % (2 * BARE_YIELDS));
+        runtime.yields.update(|yields| (yields + 1) % (2 * BARE_YIELDS));
         if runtime.crowding.is_crowded() && runtime.yields.get() > 0 && self.yields < BARE_YIELDS {
             self.yields += 1;
             runtime.collectives.borrow_mut().advance();
             return thread::yield_now();
         }
-        runtime.pause(self.site, &self.awaited, &mut self.clock);
+        let before = Instant::now();
+        thread::yield_now();
+        let now = Instant::now();
+        runtime.crowding.has_yielded(now - before, os::involuntary_switches);
+        match self.last_poll.replace(now) {
+            Some(last) => self.waited += (now - last).min(LONGEST_GAP),
+            // This tells the search for deadlocks that the wait is another one.
+            None => self.awaited.comm.job.count_a_step(),
+        }
+        if thread::panicking() && self.waited > WAIT_IN_A_PANIC {
+            life::fail(format_args!("{site} waits for other ranks during a panic"));
+        }
+        runtime.progress(Stance::Waiting(site, &self.awaited), self.waited);
+        runtime.watch(site, &self.awaited, self.waited);
     }
 
     /// As [`Self::pause`], for a wait that needs nothing of MPI and so may sleep.
     pub(super) fn pause_at_a_mailbox(&mut self) {
         self.pause();
-        if self.runtime.crowding.is_crowded() && self.waited() > SLEEP_AFTER {
+        if self.runtime.crowding.is_crowded() && self.waited > SLEEP_AFTER {
             // A rank that only yields still counts as busy, and keeps working ranks on one core.
             thread::sleep(SLEEP_AFTER / 10);
         }
-    }
-
-    fn waited(&self) -> Duration {
-        self.clock.as_ref().map_or(Duration::ZERO, |clock| clock.waited)
     }
 }
 
 impl Runtime {
     /// How often to look for a peer before anything else is done. Some tens of µs, where each
     /// rank has a core.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn spins(&self) -> u32 {
         if self.crowding.is_crowded() { 1 } else { 1024 }
     }
@@ -139,33 +139,25 @@ impl Runtime {
         self.spins().div_ceil(16)
     }
 
-    #[cold]
-    fn pause(&self, site: Site, awaited: &dyn Fn() -> Awaited, clock: &mut Option<Clock>) {
-        let before = Instant::now();
-        thread::yield_now();
-        let now = Instant::now();
-        self.crowding.has_yielded(now - before, os::involuntary_switches);
-        let clock = clock.get_or_insert_with(|| {
-            // This tells the search for deadlocks that the wait is another one.
-            self.count_a_step();
-            Clock { last_poll: now, waited: Duration::ZERO }
-        });
-        clock.waited += (now - std::mem::replace(&mut clock.last_poll, now)).min(LONGEST_GAP);
-        if thread::panicking() && clock.waited > WAIT_IN_A_PANIC {
-            life::fail(format_args!("{site} waits for other ranks during a panic"));
-        }
-        let awaited = awaited();
-        self.progress(Stance::Waiting(site, &awaited), clock.waited);
-        self.watch(site, &awaited, clock.waited);
-    }
 
     /// Moves everything on, for a rank that has just polled in vain.
     pub(crate) fn serve(&self) {
-        let (now, steps) = (Instant::now(), self.steps_in_all_jobs());
+        let now = Instant::now();
+let steps = self.jobs.borrow().iter().map(|job| job.counts().steps).sum();
         let same_steps = self.polling_since.get().filter(|&(_, before)| before == steps);
         let (since, _) = same_steps.unwrap_or((now, steps));
         self.polling_since.set(Some((since, steps)));
         self.progress(Stance::Polling, now - since);
+    }
+
+    /// Sees the nonblocking collectives of `comm` to their ends, for a call at `site`.
+    pub(crate) fn complete_collectives(&self, comm: &Rc<CommState>, site: Site, number: u64) {
+        let mut wait = Wait::new(self, site, comm.awaited(number));
+        while !comm.started.borrow().is_empty() {
+            self.collectives.borrow_mut().advance_on(comm, 1);
+            wait.awaited = comm.awaited(number);
+            wait.idle();
+        }
     }
 
     /// Moves everything on, for a rank whose program has been over for so long.
@@ -195,18 +187,14 @@ impl Runtime {
         self.serve_other_ranks();
         self.collectives.borrow_mut().advance();
         for job in self.jobs.borrow().iter() {
-            job.answer_questions(stance);
-            job.search_for_a_deadlock(stance, waited);
+            self.answer_questions(job, stance);
+self.search_for_a_deadlock(job, stance, waited);
         }
-        if let Some(outer) = self.outer {
+        if let Some(outer) = &self.outer {
             outer.serve();
         }
     }
 
-    fn steps_in_all_jobs(&self) -> u64 {
-        let jobs = self.jobs.borrow();
-        self.steps.get() + jobs.iter().map(|job| job.endpoint.borrow().counts().steps).sum::<u64>()
-    }
 }
 
 impl CommState {

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::summary::{DeadlockReport, Waiter};
-use super::{Awaited, Ending, Need, Stance};
+use super::Stance;
 use crate::runtime::{ANY_TAG, ControlTag, Found, Job, Runtime};
 use crate::sys::life;
 
@@ -39,22 +39,19 @@ impl Runtime {
             Stance::Waiting(site, awaited) => format!("{site}{}", awaited.comm.describe()),
         }
     }
-}
-
-impl Job {
-    /// A line for each of the first few messages that have come to this rank and not been received.
-    pub(crate) fn unreceived(&self) -> Vec<String> {
+/// A line for each of the first few messages that have come to this rank and not been received.
+    pub(crate) fn unreceived(&self, job: &Job) -> Vec<String> {
         let describe = |found: Found| {
-            let (sender, key) = (self.world_rank(found.peer), found.header.key);
+            let (sender, key) = (job.world_rank(found.peer), found.header.key);
             let dropped = || " on a communicator that it has dropped".into();
-            let comm = self.runtime.comm(key.id()).map_or_else(dropped, |comm| comm.describe());
+            let comm = self.comm(key.id()).map_or_else(dropped, |comm| comm.describe());
             format!("a message from rank {sender} with tag {} ({found}){comm}", key.tag)
         };
-        self.endpoint.borrow().unreceived().into_iter().map(describe).collect()
+        job.endpoint.borrow().unreceived().into_iter().map(describe).collect()
     }
 
-    fn own_report(&self, stance: Stance<'_>) -> DeadlockReport {
-        let (rank, call) = (life::world_rank(), self.runtime.describe(stance));
+    fn own_report(&self, job: &Job, stance: Stance<'_>) -> DeadlockReport {
+        let (rank, call) = (life::world_rank(), self.describe(stance));
         let mut report = match stance {
             Stance::Waiting(_, awaited @ Awaited { comm, peer, need }) => {
                 let waiter = Waiter {
@@ -64,15 +61,15 @@ impl Job {
                 };
                 DeadlockReport::of_a_waiter(rank, call, waiter)
             }
-            _ => DeadlockReport::of_a_returned_rank(rank, call, self.runtime.may_have_failed.get()),
+            _ => DeadlockReport::of_a_returned_rank(rank, call, self.may_have_failed.get()),
         };
-        if let Some(error) = &*self.runtime.held_error.borrow() {
+        if let Some(error) = &*self.held_error.borrow() {
             report.add_an_error(rank, error);
         }
-        if self.with_parts().any(|job| job.endpoint.borrow().lacks_memory) {
+        if job.with_parts().any(|job| job.endpoint.borrow().lacks_memory) {
             report.add_an_error(rank, "no memory to take in a message whose sender waits");
         }
-        for message in self.with_parts().flat_map(Job::unreceived) {
+        for message in job.with_parts().flat_map(|job| self.unreceived(job)) {
             report.add_an_unreceived_message(rank, message);
         }
         report
@@ -81,15 +78,15 @@ impl Job {
     /// Gathers the report on the root, which prints it. It returns only on a rank whose program may have
     /// an error to print, which would be the true cause.
     #[cold]
-    pub(super) fn report_a_deadlock(&self, stance: Stance<'_>) {
-        let mut report = self.own_report(stance);
+    pub(super) fn report_a_deadlock(&self, job: &Job, stance: Stance<'_>) {
+        let mut report = self.own_report(job, stance);
         let has_last_words = report.may_have_failed;
-        for child in self.children() {
-            report.append(&self.receive_control(child, ControlTag::Report)[0]);
+        for child in binomial::children(job.rank, job.size) {
+            report.append(&job.receive_control(child, ControlTag::Report)[0]);
         }
-        let patience = match self.parent() {
+        let patience = match binomial::parent(job.rank) {
             Some(parent) => {
-                self.send_control(parent, ControlTag::Report, &[report]);
+                job.send_control(parent, ControlTag::Report, &[report]);
                 // The root ends the job, unless it has last words itself and then goes on.
                 3 * LAST_WORDS
             }
@@ -99,11 +96,11 @@ impl Job {
             }
         };
         if has_last_words {
-            return self.detector.ending.set(Some(Ending::Deadlock));
+            return job.ending.set(Some(Ending::Deadlock));
         }
         let start = Instant::now();
         while start.elapsed() < patience {
-            self.endpoint.borrow_mut().progress();
+            job.endpoint.borrow_mut().progress();
             thread::sleep(LAST_WORDS / 1000);
         }
         life::abort(1)

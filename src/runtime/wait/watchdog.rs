@@ -28,14 +28,14 @@ impl Runtime {
                 let seconds = limit.as_secs_f64();
                 let start = format!("{site} timed out after {seconds} s (RANKWISE_TIMEOUT)");
                 let missing = self.find_the_missing(site, awaited, &start);
-                life::fail(format_args!("{start}: {}", describe_a_timeout(awaited, &missing)))
+                life::fail(format_args!("{start}: {}", describe_a_timeout(self, awaited, &missing)))
             }
         }
     }
 
     /// Asks every rank concerned where it is. Returns those that the wait lacks, each with its place.
     fn find_the_missing(&self, site: Site, awaited: &Awaited, start: &str) -> Vec<(usize, String)> {
-        let (comm, job) = (&awaited.comm, awaited.comm.job);
+        let (comm, job) = (&awaited.comm, &awaited.comm.job);
         let mut silent: BTreeSet<_> = match (awaited.need, awaited.peer) {
             (Need::Time, None) => BTreeSet::new(),
             (Need::Collective(_), _) | (_, None) => {
@@ -71,8 +71,8 @@ impl Runtime {
     }
 }
 
-fn describe_a_timeout(awaited: &Awaited, missing: &[(usize, String)]) -> String {
-    let job = awaited.comm.job;
+fn describe_a_timeout(runtime: &Runtime, awaited: &Awaited, missing: &[(usize, String)]) -> String {
+    let job = &awaited.comm.job;
     let list = |group: &[(usize, String)]| {
         text::ranks(group.iter().map(|(rank, _)| job.world_rank(*rank)), group.len())
     };
@@ -87,7 +87,7 @@ fn describe_a_timeout(awaited: &Awaited, missing: &[(usize, String)]) -> String 
     for group in missing.chunk_by(|a, b| a.1 == b.1).take(16) {
         report += &format!("\n  {}: {}", list(group), group[0].1);
     }
-    for message in job.unreceived() {
+    for message in runtime.unreceived(job) {
         report += &format!("\n  {message} has not been received");
     }
     report

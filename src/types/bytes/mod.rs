@@ -9,7 +9,7 @@ mod owned;
 #[cfg(feature = "npy")]
 mod padding;
 mod tags;
-mod view;
+mod values;
 mod zip;
 
 pub use byte::Byte;
@@ -19,10 +19,7 @@ pub(crate) use owned::Owned;
 pub(crate) use padding::{clear_padding, has_padding};
 #[cfg(feature = "npy")]
 pub(crate) use tags::first_invalid;
-pub(crate) use tags::make_valid;
-pub(crate) use view::{
-    append, as_values, blank, copy_value_rows, copy_values, no_memory, overwrite, read, refill,
-    resize, room, zeroed,
-};
+pub(crate) use tags::{make_valid, repair};
+pub(crate) use values::{append, as_floats, as_values, blank, collect, extend, no_memory, of_numbers, overwrite, read, room, zeroed};
 pub use zip::Inputs;
 pub(crate) use zip::{zip, zip_both};

@@ -34,6 +34,11 @@ impl Owned {
         }
     }
 
+    /// `len` values as `bytes::zeroed` makes them.
+    pub(crate) fn zeroed<T: Datatype>(len: usize) -> Result<Self> {
+        super::zeroed::<T>(len).map(Self::new)
+    }
+
     /// Memory that stays the caller's. It cannot become a `Vec`.
     ///
     /// # Safety
@@ -65,7 +70,7 @@ impl Owned {
     /// Takes the `Vec` out, with an error beside it if invalid tags had to be replaced.
     pub(crate) fn take_vec<T: Datatype>(&mut self) -> (Vec<T>, Result<()>) {
         assert!(self.element == TypeId::of::<T>());
-        let valid = make_valid::<T>(self.bytes());
+        let valid = make_valid(Element::of::<T>(), self.bytes());
         let (len, capacity) = (mem::take(&mut self.len), mem::take(&mut self.capacity));
         let start = mem::replace(&mut self.start, std::ptr::dangling_mut::<T>().cast());
         self.size = 0;

@@ -31,7 +31,7 @@ fn all_valid(layout: &Layout, bytes: &[Byte]) -> bool {
 }
 
 /// Replaces each invalid `bool` and enum by its first value. Returns whether all were valid.
-pub(super) fn repair(layout: &Layout, bytes: &mut [Byte]) -> bool {
+pub(crate) fn repair(layout: &Layout, bytes: &mut [Byte]) -> bool {
     if !layout.restricted || all_valid(layout, bytes) {
         return true;
     }
@@ -40,7 +40,9 @@ pub(super) fn repair(layout: &Layout, bytes: &mut [Byte]) -> bool {
             _ if all_valid(layout, value) => {}
             Shape::Scalar(_) => value.fill(Byte::ZERO),
             Shape::Enum(values) => value.copy_from_slice(&of(&values[..1])[low_bytes(layout.size)]),
-            Shape::Array(item, _) => _ = repair(item, value),
+            Shape::Array(item, _) => {
+ repair(item, value);
+}
             Shape::Struct(fields) => {
                 for it in fields {
                     repair(it.layout, &mut value[it.offset..][..it.layout.size]);
@@ -61,13 +63,14 @@ pub(super) fn repair(layout: &Layout, bytes: &mut [Byte]) -> bool {
 }
 
 /// As [`repair`], with an error if anything had to be replaced.
-pub(crate) fn make_valid<T: Datatype>(bytes: &mut [Byte]) -> Result<()> {
-    if !T::LAYOUT.restricted || repair(T::LAYOUT, bytes) { Ok(()) } else { Err(invalid::<T>()) }
+#[inline]
+pub(crate) fn make_valid(element: Element, bytes: &mut [Byte]) -> Result<()> {
+    if !element.layout.restricted || repair(element.layout, bytes) { Ok(()) } else { Err(invalid(element)) }
 }
 
 /// The index of the first of `values` that is not valid, and what is wrong with it.
 #[cfg(feature = "npy")]
-pub(crate) fn first_invalid<T: Datatype>(values: &[Byte]) -> Option<(usize, String)> {
+pub(crate) fn first_invalid(layout: &Layout, values: &[Byte]) -> Option<(usize, String)> {
     fn fault(layout: &Layout, value: &[Byte]) -> Option<String> {
         let number = |len: usize| {
             let mut number = [0; 16];
@@ -88,8 +91,10 @@ pub(crate) fn first_invalid<T: Datatype>(values: &[Byte]) -> Option<(usize, Stri
             Shape::Variants(..) => Some("no value of the enum".into()),
         }
     }
-    let mut values = (!is_valid::<T>(values)).then(|| values.chunks(size_of::<T>()))?.enumerate();
-    values.find_map(|(index, value)| Some((index, fault(T::LAYOUT, value)?)))
+    if all_valid(layout, values) {
+        return None;
+    }
+    values.chunks(layout.size).enumerate().find_map(|(index, value)| Some((index, fault(layout, value)?)))
 }
 
 /// The bytes of a `bool` or a tag.
@@ -110,9 +115,10 @@ fn low_bytes(size: usize) -> std::ops::Range<usize> {
     if cfg!(target_endian = "big") { 16 - size..16 } else { 0..size }
 }
 
+/// Data is checked when it has come, and by then the other ranks may have left the call.
 #[cold]
-pub(super) fn invalid<T>() -> Error {
-    error!(Data, "received bytes that are not a valid {}", type_name::<T>())
+pub(super) fn invalid(element: Element) -> Error {
+    error!(Data, "received bytes that are not a valid {}", (element.name)()).settled()
 }
 
 #[cfg(test)]

@@ -101,7 +101,7 @@ impl Layout {
     }
 
     /// The fingerprint, with those of the `fields`, which may say more than their layouts.
-    #[inline(always)]
+    #[inline]
     pub fn fingerprint_with(&self, fields: &[u64]) -> u64 {
         fields.iter().copied().fold(self.fingerprint, mix)
     }

@@ -66,7 +66,7 @@ pub unsafe trait Datatype: Copy + Send + Sync + 'static {
 
     /// Equal for the same type in any binary.
     #[doc(hidden)]
-    #[inline(always)]
+    #[inline]
     fn __fingerprint() -> u64 {
         Self::LAYOUT.fingerprint
     }
@@ -98,7 +98,7 @@ scalars!(usize: Unsigned, f32: Float, f64: Float, bool: Bool);
 unsafe impl<T: Datatype, const N: usize> Datatype for [T; N] {
     const LAYOUT: &'static Layout = &Layout::array(T::LAYOUT, N);
 
-    #[inline(always)]
+    #[inline]
     fn __fingerprint() -> u64 {
         mix(T::__fingerprint(), N as u64)
     }
@@ -112,7 +112,7 @@ unsafe impl<T: Datatype> Datatype for Complex<T> {
         &[Field::new("re", 0, T::LAYOUT), Field::new("im", size_of::<T>(), T::LAYOUT)],
     );
 
-    #[inline(always)]
+    #[inline]
     fn __fingerprint() -> u64 {
         Self::LAYOUT.fingerprint_with(&[T::__fingerprint()])
     }

@@ -1,15 +1,14 @@
 //! Who owns which element of an array that is spread over ranks.
 
-mod stride;
 #[cfg(test)]
 mod tests;
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Range;
 
 use crate::types::{Result, mix, require};
 
-pub(crate) use stride::{Cyclic, StridedRun};
 
 /// How the indices `0..len` are assigned to ranks. A small value that never communicates.
 ///
@@ -52,6 +51,46 @@ impl Blocks {
             Some(behind) => long_runs + behind / short,
             None => index / (short + 1),
         }
+    }
+}
+
+/// `len` items assigned round-robin to `ranks` ranks, `block` at a time. The last block may be short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Cyclic {
+    pub(crate) len: usize,
+    pub(crate) block: usize,
+    pub(crate) ranks: usize,
+}
+
+impl Cyclic {
+    /// The same distribution counted in bytes, for items of `size` bytes.
+    pub(crate) fn in_bytes(self, size: usize) -> Self {
+        Self { len: self.len * size, block: (self.block.min(self.len) * size).max(1), ..self }
+    }
+
+    /// The number of items that `rank` gets. Rank 0 gets the most.
+    pub(crate) fn local_len(&self, rank: usize) -> usize {
+        let blocks = self.len / self.block;
+        let in_the_last_round = match rank.cmp(&(blocks % self.ranks)) {
+            Ordering::Less => self.block,
+            Ordering::Equal => self.len % self.block,
+            Ordering::Greater => 0,
+        };
+        blocks / self.ranks * self.block + in_the_last_round
+    }
+
+    /// The index in the whole of the item that `rank` has at `local`.
+    #[inline]
+    pub(crate) fn global(&self, rank: usize, local: usize) -> usize {
+        (local / self.block * self.ranks + rank) * self.block + local % self.block
+    }
+
+    /// The blocks of `rank`, where the items are bytes. The box may reach past the end of the whole.
+    pub(crate) fn strided(&self, rank: usize) -> Strided {
+        let mut strided = Strided::new(self.block);
+        strided.add(rank..rank + 1, self.block as isize);
+        strided.add(0..self.local_len(rank).div_ceil(self.block), self.block.saturating_mul(self.ranks) as isize);
+        strided
     }
 }
 

@@ -4,13 +4,11 @@ use std::fmt;
 
 use ndarray::{ArrayRef, Dim, Dimension};
 
-use super::face::{Cells, Face};
-use super::fields::HaloFields;
+use super::exchange::HaloExchange;
 use super::options::Halo;
 use crate::extensions::grid::topology::Grid;
 use crate::op::Op;
 use crate::runtime::{Pack, Unpack};
-use crate::types::array::plane;
 use crate::types::{Datatype, Result, name, require};
 
 /// A halo exchange that can be repeated, and allocates nothing after its first step. Make one with
@@ -21,8 +19,8 @@ use crate::types::{Datatype, Result, name, require};
 /// starts with another shape is that error on its neighbours too, and the plan can go on with the next.
 /// Dropping it waits for nobody.
 pub struct HaloPlan<T, const N: usize> {
-    fields: HaloFields<T>,
-    shape: [usize; N],
+    exchange: HaloExchange,
+    element: PhantomData<T>,
 }
 
 impl<const N: usize> Grid<N>
@@ -61,8 +59,8 @@ where
         array: &ArrayRef<T, Dim<[usize; N]>>,
         halo: Halo<N>,
     ) -> Result<HaloPlan<T, N>> {
-        let shape: [usize; N] = std::array::from_fn(|axis| array.shape()[axis]);
-        Ok(HaloPlan { fields: self.plan_halo(name!("halo"), &shape, 1, halo)?, shape })
+        let exchange = HaloExchange::new(signature!("halo"), self, Element::of::<T>(), array.shape(), 1, halo)?;
+        Ok(HaloPlan { exchange, element: PhantomData })
     }
 }
 
@@ -78,11 +76,7 @@ where
     #[doc(alias = "MPI_Start")]
     #[track_caller]
     pub fn start(&mut self, array: &ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
-        let valid = self.fits(array);
-        self.fields.plan.start_turn(name!("halo start"), false, valid, |channels, call| {
-            channels.start(call, array);
-            Ok(())
-        })
+        self.exchange.start(&[array.lend()])
     }
 
     /// Fills the halo with what the neighbours had when they called [`start`](Self::start).
@@ -93,10 +87,7 @@ where
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
     pub fn finish(&mut self, array: &mut ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
-        let valid = self.fits(array);
-        self.fields
-            .plan
-            .run(name!("halo finish"), true, valid, |channels, call| channels.finish(call, array))
+        self.exchange.finish(&mut [array.lend_mut()])
     }
 
     /// [`start`](Self::start) and [`finish`](Self::finish) in one. Long faces that lie side by side
@@ -108,10 +99,7 @@ where
     #[doc(alias = "MPI_Neighbor_alltoallw")]
     #[track_caller]
     pub fn exchange(&mut self, array: &mut ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
-        let valid = self.fits(array);
-        self.fields.plan.start_turn(name!("halo exchange"), true, valid, |channels, call| {
-            channels.exchange(call, array)
-        })
+        self.exchange.exchange(&mut [array.lend_mut()])
     }
 
     /// Folds each cell of the halo into the cell that it mirrors, which is the left operand, as after a
@@ -128,74 +116,13 @@ where
         array: &mut ArrayRef<T, Dim<[usize; N]>>,
         op: impl Op<T>,
     ) -> Result<()> {
-        self.fields.accumulate(&mut [array], op)
+        self.exchange.accumulate(&mut [array.lend_mut()], &Typed::new(op))
     }
 
-    #[inline(always)]
-    fn fits(&self, array: &ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
-        let (shape, planned) = (array.shape(), self.shape);
-        require!(
-            shape == planned,
-            "the array has the shape {shape:?}, but the plan is for {planned:?}"
-        )
-    }
-}
-
-impl Cells {
-    /// The place of the first in row-major order, and their distance, if they are one column of a plane.
-    #[inline(always)]
-    fn column(&self, whole: &Self) -> Option<(usize, usize)> {
-        let ([planes, rows, columns], [_, height, width]) = (&self.0, &whole.0);
-        let first = (planes.start * height.end + rows.start) * width.end + columns.start;
-        (planes.len() == 1 && columns.len() == 1).then_some((first, width.end))
-    }
-}
-
-impl<T: Copy, D: Dimension> Pack<T, ArrayRef<T, D>> for Face {
-    fn elements(array: &ArrayRef<T, D>) -> Option<&[T]> {
-        array.as_slice()
-    }
-
-    fn pack(&self, array: &ArrayRef<T, D>, packed: &mut [T]) {
-        if let Some((all, (first, step))) = array.as_slice().zip(self.edge.column(&self.whole)) {
-            let cells = all[first..].iter().step_by(step);
-            return packed.iter_mut().zip(cells).for_each(|(value, cell)| *value = *cell);
-        }
-        let [planes, rows, columns] = self.edge.0.clone();
-        let len = rows.len() * columns.len();
-        for (at, index) in planes.enumerate() {
-            let area = [rows.clone(), columns.clone()];
-            plane::pack(plane::of(array.view(), index), area, &mut packed[at * len..][..len]);
-        }
-    }
-}
-
-impl<T: Copy, D: Dimension> Unpack<T, ArrayRef<T, D>> for Face {
-    fn elements_mut(array: &mut ArrayRef<T, D>) -> Option<&mut [T]> {
-        array.as_slice_mut()
-    }
-
-    fn unpack(&self, array: &mut ArrayRef<T, D>, packed: &[T]) {
-        if let Some((all, (first, step))) = array.as_slice_mut().zip(self.ghost.column(&self.whole))
-        {
-            let cells = all[first..].iter_mut().step_by(step);
-            return packed.iter().zip(cells).for_each(|(value, cell)| *cell = *value);
-        }
-        let [planes, rows, columns] = self.ghost.0.clone();
-        let len = rows.len() * columns.len();
-        for (at, index) in planes.enumerate() {
-            let area = [rows.clone(), columns.clone()];
-            plane::unpack(plane::of(array.view_mut(), index), area, &packed[at * len..][..len]);
-        }
-    }
 }
 
 impl<T, const N: usize> fmt::Debug for HaloPlan<T, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (shape, state) = (&self.shape, &self.fields.plan.channels.state);
-        f.debug_struct("HaloPlan")
-            .field("shape", shape)
-            .field("state", state)
-            .finish_non_exhaustive()
+        self.exchange.debug("HaloPlan", f)
     }
 }

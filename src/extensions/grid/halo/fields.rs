@@ -4,12 +4,11 @@ use std::fmt;
 use std::ops::Deref;
 
 use super::check;
-use super::face::{self, Face, Fields, Folded};
+use super::exchange::HaloExchange;
 use super::options::Halo;
 use crate::api::Comm;
 use crate::exchange::Signature;
 use crate::extensions::grid::Grid;
-use crate::extensions::plan::Plan;
 use crate::op::Op;
 use crate::runtime::Wanted;
 use crate::types::{Buffer, BufferMut, Datatype, Error, Name, Result, buffer, name, require};
@@ -21,13 +20,8 @@ use crate::types::{Buffer, BufferMut, Datatype, Error, Name, Result, buffer, nam
 /// one rank starts with a field of the wrong shape is that error on its neighbours too, and the plan can
 /// go on with the next. Dropping the plan waits for nobody.
 pub struct HaloFields<T> {
-    parent: Comm,
-    shape: Vec<usize>,
-    fields: usize,
-    faces: Vec<Wanted<Face>>,
-    pub(super) plan: Plan<T, Face>,
-    /// For `accumulate`, from its first call on.
-    reverse: Option<Plan<T, Face>>,
+    exchange: HaloExchange,
+    element: PhantomData<T>,
 }
 
 impl<const N: usize> Grid<N> {
@@ -60,41 +54,10 @@ impl<const N: usize> Grid<N> {
         fields: usize,
         halo: Halo<N>,
     ) -> Result<HaloFields<T>> {
-        self.plan_halo(name!("halo_fields"), shape, fields, halo)
+        let exchange = HaloExchange::new(signature!("halo_fields"), self, Element::of::<T>(), shape, fields, halo)?;
+        Ok(HaloFields { exchange, element: PhantomData })
     }
 
-    #[track_caller]
-    pub(super) fn plan_halo<T: Datatype>(
-        &self,
-        name: &'static Name,
-        shape: &[usize],
-        fields: usize,
-        halo: Halo<N>,
-    ) -> Result<HaloFields<T>> {
-        const { assert!(N <= 3, "a halo needs a grid of 1 to 3 axes") };
-        let parent = self.comm().clone();
-        self.comm().collective(Signature::new(name).with(N as u64), Ok(()), |call| {
-            let bytes = shape
-                .iter()
-                .chain([&fields])
-                .try_fold(size_of::<T>().max(1), |all, &len| all.checked_mul(len.max(1)));
-            require!(shape.len() >= N, "the shape {shape:?} has fewer axes than the grid's {N}")
-                .and(require!(bytes.is_some(), "{fields} fields of {shape:?} are too large"))
-                .map_err(Error::unshared)?;
-            let (cells, components) =
-                (std::array::from_fn(|axis| shape[axis]), shape[N..].iter().product());
-            check::compare_arguments::<T, N>(
-                call,
-                self.shape(),
-                cells,
-                [fields, components],
-                halo,
-            )?;
-            let faces = Vec::from_iter(face::faces(self, cells, [fields, components], halo));
-            let plan = Plan::open(&parent, call, faces.iter().cloned())?;
-            Ok(HaloFields { parent, shape: shape.into(), fields, faces, plan, reverse: None })
-        })
-    }
 }
 
 impl<T: Datatype> HaloFields<T> {
@@ -105,10 +68,7 @@ impl<T: Datatype> HaloFields<T> {
     #[doc(alias = "MPI_Start")]
     #[track_caller]
     pub fn start<B: Buffer<Element = T> + ?Sized>(&mut self, fields: &[&B]) -> Result<()> {
-        self.plan.start_turn(name!("halo start"), false, self.fit(fields), |channels, call| {
-            channels.start(call, &Fields(fields));
-            Ok(())
-        })
+        self.exchange.start(&Spare::from_iter(fields.iter().map(|field| field.lend())))
     }
 
     /// Fills the halos with what the neighbours had when they called [`start`](Self::start).
@@ -120,9 +80,7 @@ impl<T: Datatype> HaloFields<T> {
         &mut self,
         fields: &mut [&mut B],
     ) -> Result<()> {
-        self.plan.run(name!("halo finish"), true, self.fit(fields), |channels, call| {
-            channels.finish(call, &mut Fields(fields))
-        })
+        self.exchange.finish(&mut lend_all(fields))
     }
 
     /// [`start`](Self::start) and [`finish`](Self::finish) in one.
@@ -134,10 +92,7 @@ impl<T: Datatype> HaloFields<T> {
         &mut self,
         fields: &mut [&mut B],
     ) -> Result<()> {
-        self.plan.start_turn(name!("halo exchange"), true, self.fit(fields), |channels, call| {
-            channels.start(call, &Fields(&*fields));
-            channels.finish(call, &mut Fields(fields))
-        })
+        self.exchange.exchange(&mut lend_all(fields))
     }
 
     /// Folds each cell of the halos into the cell that it mirrors, which is the left operand, as after a
@@ -152,40 +107,17 @@ impl<T: Datatype> HaloFields<T> {
     where
         B: BufferMut<Element = T> + ?Sized,
     {
-        let (name, valid) = (name!("halo accumulate"), self.fit(fields));
-        let plan = match &mut self.reverse {
-            Some(plan) => plan,
-            none => {
-                let faces = self
-                    .faces
-                    .iter()
-                    .map(|(peer, tags, lengths, face)| (*peer, *tags, *lengths, face.reversed()));
-                let signature = Signature::new(name).with(self.plan.channels.id());
-                none.insert(self.parent.collective(signature, Ok(()), |call| {
-                    valid.clone().map_err(Error::unshared)?;
-                    Plan::open(&self.parent, call, faces)
-                })?)
-            }
-        };
-        plan.start_turn(name, true, valid, |channels, call| {
-            channels.start(call, &Fields(&*fields));
-            channels.finish(call, &mut Folded(fields, op))
-        })
+        self.exchange.accumulate(&mut lend_all(fields), &Typed::new(op))
     }
 
-    #[inline]
-    fn fit<B: Buffer + ?Sized>(&self, fields: &[impl Deref<Target = B>]) -> Result<()> {
-        let (len, planned) = (fields.len(), self.fields);
-        require!(len == planned, "there are {len} fields, but the plan is for {planned}")?;
-        fields.iter().try_for_each(|field| buffer::has_shape("array", &**field, &self.shape))
-    }
+}
+
+fn lend_all<'a, B: BufferMut + ?Sized>(fields: &'a mut [&mut B]) -> Spare<ElementsMut<'a>> {
+    fields.iter_mut().map(|field| field.lend_mut()).collect()
 }
 
 impl<T> fmt::Debug for HaloFields<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HaloFields")
-            .field("shape", &self.shape)
-            .field("fields", &self.fields)
-            .finish_non_exhaustive()
+        self.exchange.debug("HaloFields", f)
     }
 }

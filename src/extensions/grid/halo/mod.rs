@@ -2,7 +2,7 @@
 
 #[cfg(feature = "ndarray")]
 mod array;
-mod check;
+mod exchange;
 mod face;
 mod fields;
 mod options;

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::{ptr, slice};
 
-use super::{Action, BoxedKernel};
+use smallbox::{SmallBox, space::S8};
 use crate::op::{Kernel, Operands};
 use crate::runtime::CommState;
 use crate::sys::{self, MpiCall, ReduceKind, Reducer, life};
@@ -12,6 +12,16 @@ use crate::types::{Owned, PIECE, nth};
 
 /// The pieces that are in MPI's hands at once. Each may cost as much scratch there.
 const AT_ONCE: usize = 2;
+
+pub(crate) type BoxedKernel = SmallBox<dyn Kernel, S8>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Action {
+    Barrier,
+    Broadcast { root: usize },
+    /// In place, and to all ranks if there is no root.
+    Reduce { root: Option<usize> },
+}
 
 /// A communicator has one, since its collectives run one after the other.
 #[derive(Default)]
@@ -43,7 +53,10 @@ impl DataPhase {
         kernel: Option<BoxedKernel>,
     ) {
         assert!(!self.is_under_way());
-        (self.action, self.data, self.kernel, self.posted) = (Some(action), data, kernel, 0);
+        self.action = Some(action);
+self.data = data;
+self.kernel = kernel;
+self.posted = 0;
         let Some(kernel) = self.kernel.as_deref() else { return };
         // SAFETY: the kernel stays in its place until the reducer is gone.
         let kernel: &dyn Kernel = unsafe { &*ptr::from_ref(kernel) };
@@ -57,15 +70,15 @@ impl DataPhase {
     }
 
     /// Gives the buffer back once the call is over.
-    pub(super) fn advance(&mut self, comm: &CommState) -> Option<Owned> {
+    pub(super) fn advance(&mut self, comm: &sys::Comm, cap: usize) -> Option<Owned> {
         let action = self.action.expect("a call is in its data phase");
         while self.requests.front_mut().is_some_and(sys::Request::test) {
             self.requests.pop_front();
         }
         // Only MPI's own ops can split an element.
         let piece = match self.kernel.as_deref() {
-            Some(kernel) => (comm.cap.min(PIECE) / kernel.unit()).max(1) * kernel.unit(),
-            None => comm.cap,
+            Some(kernel) => (cap.min(PIECE) / kernel.unit()).max(1) * kernel.unit(),
+            None => cap,
         };
         let (start, len) = self.data.span();
         while self.posted < len.div_ceil(piece).max(1) && self.requests.len() < AT_ONCE {
@@ -79,22 +92,23 @@ impl DataPhase {
                 Action::Reduce { root } => MpiCall::Reduce {
                     kind: root.map_or(ReduceKind::All, ReduceKind::Root),
                     operands: Operands::in_place_if(
-                        root.is_none_or(|it| it == comm.raw.rank),
+                        root.is_none_or(|it| it == comm.rank),
                         data,
                     ),
                     reducer: self.reducer.as_ref().expect("a reduction has a kernel"),
                 },
             };
             // SAFETY: the pieces follow from what the caller of `begin` has vouched for.
-            self.requests.push_back(unsafe { sys::Request::start(&comm.raw, call) });
+            self.requests.push_back(unsafe { sys::Request::start(comm, call) });
             self.posted += 1;
         }
         if !self.requests.is_empty() {
             return None;
         }
-        (self.action, self.reducer) = (None, None);
+        self.action = None;
+self.reducer = None;
         if let (Some(kernel), Action::Reduce { root: None }) = (self.kernel.take(), action) {
-            kernel.hints().keys.inspect(|keys| keys.decode(self.data.bytes()));
+            if let Some(keys) = kernel.hints().keys { keys.decode(self.data.bytes()); }
             kernel.hints().unify_nans(self.data.bytes());
         }
         Some(std::mem::take(&mut self.data))

@@ -17,7 +17,7 @@ pub(crate) struct Crowding {
 }
 
 impl Crowding {
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_crowded(&self) -> bool {
         self.left.get() > 0
     }

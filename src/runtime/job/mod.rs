@@ -2,6 +2,9 @@
 //! search for deadlocks.
 #![allow(unsafe_code)]
 
+mod control;
+mod waves;
+
 use std::cell::{Cell, RefCell};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
@@ -9,14 +12,17 @@ use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
-use super::message::Endpoint;
-use super::wait::Detector;
-use super::{Runtime, all_reduce_one};
+use super::message::{Counts, Endpoint};
+use super::setup::all_reduce_one;
 use crate::op;
 use crate::profile::Recorder;
 use crate::shm::{Channel, Geometry, Node, Place, SharedSegment};
 use crate::sys::{self, Mapping, MpiCall, life, os};
 use crate::types::{Datatype, Result, Runs, bytes, mix};
+
+pub(crate) use control::ControlTag;
+pub(crate) use waves::Ending;
+pub(super) use waves::{Tally, Verdict, WHOLE};
 
 /// Where one rank lives.
 #[derive(Clone, Copy, rankwise_derive::Datatype)]
@@ -32,15 +38,20 @@ pub(super) struct Residence {
 }
 
 pub(crate) struct Job {
-    pub(crate) runtime: &'static Runtime,
     /// Random, and the same on all its ranks.
     pub(crate) id: u64,
     pub(crate) rank: usize,
     pub(crate) size: usize,
     pub(crate) endpoint: RefCell<Endpoint>,
-    pub(crate) detector: Detector,
+    wave: RefCell<waves::Wave>,
+    pub(crate) ending: Cell<Option<Ending>>,
+    /// Counts what the search for deadlocks must notice, and no endpoint counts: each long wait, and
+    /// each step of a collective.
+    steps: Cell<u64>,
+    /// The text of the last error that all ranks have, if it is for another rank to print.
+    pub(super) agreed_error: RefCell<Option<String>>,
     /// The earlier jobs whose ranks are all in this one. A deadlock may reach into them.
-    parts: Vec<&'static Job>,
+    parts: Vec<Rc<Job>>,
     pub(super) is_a_part: Cell<bool>,
     /// When another rank first said that it is about to report a timeout.
     pub(super) other_report: Cell<Option<Instant>>,
@@ -51,7 +62,7 @@ pub(crate) struct Job {
     /// Why the node path is off on all hosts, if it is.
     pub(crate) node_off: Option<&'static str>,
     /// `None` also for a rank that is alone on its host.
-    pub(super) node: Option<&'static Node<SharedSegment>>,
+    pub(super) node: Option<Rc<Node<SharedSegment>>>,
     /// The bytes of payload that fit a mailbox on every host.
     pub(super) mailbox: usize,
     /// Whether ranks outnumber cores on any host.
@@ -62,15 +73,12 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    /// Collective. `node` must be the same on all ranks.
-    pub(crate) fn new(
-        runtime: &'static Runtime,
-        comm: &sys::Comm,
-        node: bool,
-    ) -> Result<&'static Self> {
+    /// Collective. `node` must be the same on all ranks. `runtime` is the id of this rank's, which has
+    /// the `earlier` jobs.
+    pub(super) fn new(runtime: u64, earlier: &[Rc<Self>], comm: &sys::Comm, node: bool) -> Result<Self> {
         let host = comm.split_by_host()?;
         let own = Residence {
-            runtime: runtime.id(),
+            runtime,
             world_rank: life::world_rank() as u32,
             host: all_reduce_one(&host, comm.rank as u32, op::Min),
             rank_on_host: host.rank as u32,
@@ -89,46 +97,41 @@ impl Job {
             Some(_) => open(comm, &host, mix(id, own.host.into())),
         };
         let node_off = opened.as_ref().err().copied();
-        let node = opened.ok().flatten().map(|node| &*Box::leak(Box::new(node)));
-        let near = residences
-            .iter()
-            .enumerate()
-            .filter(|&(rank, it)| it.host == own.host && rank != comm.rank);
-        let near = near.map(|(rank, it)| (rank, it.rank_on_host as usize)).collect();
-        let job = &*Box::leak(Box::new(Self {
-            runtime,
+        let node = opened.ok().flatten().map(Rc::new);
+        let near = (0..comm.size).filter(|&rank| residences[rank].host == own.host && rank != comm.rank);
+        let near = near.map(|rank| (rank, residences[rank].rank_on_host as usize)).collect();
+
+        let runtimes = FxHashSet::from_iter(residences.iter().map(|it| it.runtime));
+        let mut parts = earlier.to_vec();
+        parts.retain(|job| job.residences.iter().all(|it| runtimes.contains(&it.runtime)));
+        parts.iter().for_each(|part| part.is_a_part.set(true));
+        let job = Self {
             id,
             rank: comm.rank,
             size: comm.size,
-            endpoint: RefCell::new(Endpoint::new(comm, node, near)?),
-            detector: Detector::default(),
-            parts: jobs_within(runtime, &residences),
-            is_a_part: Cell::new(false),
-            other_report: Cell::new(None),
-            is_checked: Cell::new(false),
+            endpoint: RefCell::new(Endpoint::new(comm, node.clone(), near)?),
+            parts,
             residences,
             node_off,
             node,
             mailbox: mailbox.unwrap_or(0),
             crowded_anywhere: crowded != 0,
-            link_rate: Cell::new(None),
             recorder: Recorder::new(comm.size),
-        }));
-        job.parts.iter().for_each(|part| part.is_a_part.set(true));
+            wave: RefCell::default(),
+            ending: Cell::default(),
+            steps: Cell::default(),
+            agreed_error: RefCell::default(),
+            is_a_part: Cell::default(),
+            other_report: Cell::default(),
+            is_checked: Cell::default(),
+            link_rate: Cell::default(),
+        };
         job.greet_the_tree();
-        if runtime.is_beside_other_code() {
-            job.endpoint.borrow_mut().expect_other_code();
-        }
-        runtime.jobs.borrow_mut().push(job);
         Ok(job)
     }
 
-    /// A job that has all ranks of `comm`, with their ranks in it. Collective, and `comm` must be new.
-    pub(crate) fn find(
-        runtime: &Runtime,
-        comm: &sys::Comm,
-    ) -> Result<Option<(&'static Self, Runs)>> {
-        let jobs = runtime.jobs.borrow().clone();
+    /// One of the `jobs` that has all ranks of `comm`, with their ranks in it. Collective, and `comm` must be new.
+    pub(crate) fn find(jobs: &[Rc<Self>], comm: &sys::Comm) -> Result<Option<(Rc<Self>, Runs)>> {
         for at in 0.. {
             // The first rank proposes each of its own.
             let own = jobs.get(at).filter(|_| comm.rank == 0).map_or([0; 2], |job| [1, job.id]);
@@ -142,42 +145,41 @@ impl Job {
                     // SAFETY: all ranks come here, and have made no other call on `comm` that is not over.
                     _ => unsafe { all_gather(comm, rank.unwrap_or(0))? }.into_iter().collect(),
                 };
-            return Ok(job.map(|&job| (job, members)));
+            return Ok(job.map(|job| (job.clone(), members)));
         }
         Ok(None)
     }
 
-    /// Closes a channel of this job's segment, unless that is gone.
+    /// Closes a channel of this job's segment.
     pub(super) fn close<const WORDS: usize>(&self, channel: Channel<WORDS>) {
-        if let Some(node) = self.node.filter(|_| !self.is_over()) {
-            node.close(channel);
-        }
+        self.node().close(channel);
     }
 
-    fn is_over(&self) -> bool {
-        self.runtime.has_ended() || self.detector.ending.get().is_some()
+    /// The segment, on a route that has one.
+    pub(super) fn node(&self) -> &Node<SharedSegment> {
+        self.node.as_ref().expect("the host has several ranks")
     }
+
+    pub(crate) fn count_a_step(&self) {
+        self.steps.update(|steps| steps + 1);
+    }
+
+    /// What this rank has begun, ended and done in it.
+    pub(super) fn counts(&self) -> Counts {
+        let counts = self.endpoint.borrow().counts();
+        Counts { steps: counts.steps + self.steps.get(), ..counts }
+    }
+
 
     /// For a `Drop`: runs `work`, unless the job is over or the drop happens inside an op.
     pub(super) fn with_endpoint_if_free(&self, work: impl FnOnce(&mut Endpoint)) {
-        if !self.is_over()
-            && !life::IN_OP.get()
+        if life::running() && self.ending.get().is_none() && !life::IN_OP.get()
             && let Ok(mut endpoint) = self.endpoint.try_borrow_mut()
         {
             life::shield(|| work(&mut endpoint));
         }
     }
 
-    /// Gives back the job's requests and shared memory, after its regular end.
-    pub(crate) fn release(&self) {
-        assert!(self.is_over());
-        self.flush();
-        self.endpoint.borrow_mut().close();
-        // SAFETY: the program has returned, and its runtime ends before it could make another call. A
-        // `Drop` leaves the segment of a job that is over alone, and so does the closed endpoint.
-        self.node.inspect(|node| unsafe { node.memory.unmap() });
-        self.runtime.jobs.borrow_mut().retain(|&job| !std::ptr::eq(job, self));
-    }
 
     /// Whether `other` is this job, or an earlier one that has no other ranks.
     pub(crate) fn contains(&self, other: &Self) -> bool {
@@ -185,7 +187,7 @@ impl Job {
     }
 
     pub(super) fn with_parts(&self) -> impl Iterator<Item = &Self> {
-        self.parts.iter().copied().chain([self])
+        self.parts.iter().map(Rc::as_ref).chain([self])
     }
 
     pub(crate) fn world_rank(&self, rank: usize) -> usize {
@@ -193,12 +195,6 @@ impl Job {
     }
 }
 
-/// The jobs of `runtime` that have no ranks but these.
-fn jobs_within(runtime: &Runtime, ranks: &[Residence]) -> Vec<&'static Job> {
-    let ids = FxHashSet::from_iter(ranks.iter().map(|it| it.runtime));
-    let is_within = |job: &&Job| job.residences.iter().all(|it| ids.contains(&it.runtime));
-    runtime.jobs.borrow().iter().copied().filter(is_within).collect()
-}
 
 /// # Safety
 ///

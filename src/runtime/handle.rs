@@ -2,64 +2,42 @@
 
 use std::rc::Rc;
 
-use super::Collective;
 use crate::exchange::Site;
 use crate::runtime::{Awaited, Call, CommState, Need, Runtime, Wait};
 use crate::sys::life;
 use crate::types::{Owned, Result};
 
+use super::wait::{Answer, Question};
+
+/// How long a failed scope keeps a receive for a sender that waits for something else.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// After so long the failure of a scope is printed, since its peer may be busy for hours.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 /// Dropping it lets go of the operation, and waits for nobody.
 pub(crate) struct Handle {
+pub(crate) runtime: Rc<Runtime>,
     pub(crate) comm: Rc<CommState>,
     /// The call that has started it.
     pub(crate) site: Site,
     /// `None` once it is complete.
-    operation: Option<Operation>,
+    pub(super) operation: Option<Operation>,
 }
 
 #[derive(Clone, Copy)]
-enum Operation {
+pub(super) enum Operation {
     Message { index: usize, peer: usize, need: Need },
     Collective { index: usize, number: u64 },
 }
 
-impl Call<'_> {
-    /// Stands for the endpoint's request `index`, which has this `need` of `peer`.
-    #[inline]
-    pub(in crate::runtime) fn handle(&self, index: usize, peer: usize, need: Need) -> Handle {
-        let operation = Some(Operation::Message { index, peer, need });
-        Handle { comm: self.comm.clone(), site: self.signature.site, operation }
-    }
-
-    #[inline]
-    pub(crate) fn start_collective(&self, collective: Collective) -> Handle {
-        self.took(self.route_path());
-        let number = collective.number;
-        let index = self.runtime.collectives.borrow_mut().start(self.comm, collective);
-        let operation = Some(Operation::Collective { index, number });
-        Handle { comm: self.comm.clone(), site: self.signature.site, operation }
-    }
-}
-
 impl Handle {
-    #[inline]
-    pub(crate) fn runtime(&self) -> &'static Runtime {
-        self.comm.job.runtime
-    }
 
     #[inline]
     fn operation(&self) -> Operation {
         self.operation.expect("it is not complete")
     }
 
-    /// Replaces what a message is said to need of its peer.
-    #[inline]
-    pub(in crate::runtime) fn needing(mut self, new: Need) -> Self {
-        if let Some(Operation::Message { need, .. }) = &mut self.operation {
-            *need = new;
-        }
-        self
-    }
 
     /// Whether the operation is over. It looks about `tries` times. The runtime must have been entered.
     #[inline]
@@ -69,7 +47,7 @@ impl Handle {
                 self.comm.job.endpoint.borrow_mut().test(index, tries)
             }
             Operation::Collective { index, .. } => {
-                self.runtime().collectives.borrow_mut().test(&self.comm, index, tries)
+                self.runtime.collectives.borrow_mut().test(&self.comm, index, tries)
             }
         }
     }
@@ -86,30 +64,51 @@ impl Handle {
     /// Returns once the operation is over. `site` is the call that waits.
     #[inline]
     pub(crate) fn wait(&self, site: Site) {
-        if !self.test(self.runtime().spins()) {
-            self.wait_long(site);
+        if self.test(self.runtime.spins()) {
+            return;
         }
-    }
-
-    #[inline(never)]
-    fn wait_long(&self, site: Site) {
-        let mut wait = Wait::new(self.runtime(), site, || self.awaited());
-        while !self.test(self.runtime().spins_between_pauses()) {
+        let mut wait = Wait::new(&self.runtime, site, self.awaited());
+        while !self.test(self.runtime.spins_between_pauses()) {
+            wait.awaited = self.awaited();
             match self.operation() {
                 // Its data is MPI's, which a test asks only once.
-                Operation::Collective { .. } if self.comm.data_phase.borrow().is_under_way() => {
-                    wait.idle()
-                }
+                Operation::Collective { .. } if self.comm.data_phase.borrow().is_under_way() => wait.idle(),
                 _ => wait.pause(),
             }
         }
     }
 
-    /// The index of a message in its endpoint.
-    pub(in crate::runtime) fn message(&self) -> usize {
-        let Operation::Message { index, .. } = self.operation() else { unreachable!("no message") };
-        index
+    /// As [`Self::wait`], for a message of a scope that has failed with `cause` at the time `since`. Its
+    /// peer may never do its part, so a receive is withdrawn once its sender is found to wait for something else.
+    #[cold]
+    pub(crate) fn wait_after_a_failure(&self, site: Site, cause: &dyn Display, since: Instant) {
+        let Operation::Message { index, peer, need } = self.operation() else { unreachable!("a scope has only messages") };
+        let (job, peer) = (&self.comm.job, self.comm.members.at(peer));
+        let mut wait = Wait::new(&self.runtime, site, self.awaited());
+        let mut has_asked = false;
+        let mut has_warned = since.elapsed() > PATIENCE;
+        while !self.test(1) {
+            let is_posted = || job.endpoint.borrow().is_posted(index);
+            // A receive ends with the answer at the latest, so it is part of no deadlock.
+            wait.awaited.need = if is_posted() { Need::Time } else { need };
+            wait.pause();
+            if !has_asked && is_posted() && since.elapsed() > GRACE {
+                has_asked = true;
+                job.forget_answers();
+                job.post_control(peer, ControlTag::Question, Question { communicator: 0, is_last: false });
+            }
+            // The answer follows all that the peer has sent before.
+            if has_asked && job.take_control::<Answer>(ControlTag::Answer).is_some_and(|(rank, _)| rank == peer) {
+                job.endpoint.borrow_mut().withdraw(index);
+            }
+            if !has_warned && since.elapsed() > PATIENCE {
+                has_warned = true;
+                life::warn(format_args!("{site} waits for rank {} after a failure: {cause}", job.world_rank(peer)));
+            }
+        }
     }
+
+
 
     /// Hands back the buffer and the outcome of an operation that is over. The handle then stands for nothing.
     #[inline]
@@ -117,7 +116,7 @@ impl Handle {
         match self.operation.take().expect("it is completed once") {
             Operation::Message { index, .. } => self.comm.job.endpoint.borrow_mut().complete(index),
             Operation::Collective { index, .. } => {
-                self.runtime().collectives.borrow_mut().complete(index)
+                self.runtime.collectives.borrow_mut().complete(index)
             }
         }
     }
@@ -130,7 +129,7 @@ impl Handle {
                 self.comm.job.with_endpoint_if_free(|endpoint| endpoint.release(index));
             }
             Operation::Collective { index, .. } => {
-                if let Ok(mut collectives) = self.runtime().collectives.try_borrow_mut() {
+                if let Ok(mut collectives) = self.runtime.collectives.try_borrow_mut() {
                     life::shield(|| collectives.release(index));
                 }
             }

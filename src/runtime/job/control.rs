@@ -2,8 +2,8 @@
 
 use std::thread;
 
-use super::message::{ANY, CONTROL, Contents, Destination, EAGER, Key, SendMode, Source, WAVES};
-use super::{Job, setup};
+use crate::runtime::message::{ANY, CONTROL, Contents, Destination, EAGER, Key, SendMode, Source, WAVES};
+use crate::runtime::setup;
 use crate::op::Op;
 use crate::sys::life;
 use crate::types::{Datatype, Owned, bytes};
@@ -33,13 +33,13 @@ impl Job {
     }
 
     /// Sends a value that fits a packet, and waits for nobody.
-    pub(super) fn post_control<T: Datatype>(&self, peer: usize, tag: ControlTag, value: T) {
+    pub(crate) fn post_control<T: Datatype>(&self, peer: usize, tag: ControlTag, value: T) {
         let to = self.destination(peer, tag);
         self.endpoint.borrow_mut().send_packet(&to, [bytes::of_one(&value), &[]]);
     }
 
     /// The next value with `tag` that has been read, and its sender.
-    pub(super) fn take_control<T: Datatype>(&self, tag: ControlTag) -> Option<(usize, T)> {
+    pub(crate) fn take_control<T: Datatype>(&self, tag: ControlTag) -> Option<(usize, T)> {
         let mut taken = None;
         self.endpoint.borrow_mut().take(
             &Source { peer: None, key: tag.key(ANY) },

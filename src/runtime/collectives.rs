@@ -7,7 +7,6 @@ use std::rc::Rc;
 
 use slab::Slab;
 
-use super::Collective;
 use crate::exchange::Site;
 use crate::runtime::CommState;
 use crate::types::{Owned, Result};
@@ -49,7 +48,7 @@ impl Collectives {
         while let Some(&first) = started.front()
             && self.entries[first].collective.advance(comm, std::mem::replace(&mut tries, 1))
         {
-            comm.job.runtime.count_a_step();
+            comm.job.count_a_step();
             started.pop_front();
             if self.entries[first].is_released {
                 self.entries.remove(first);

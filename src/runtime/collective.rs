@@ -3,29 +3,13 @@
 
 use std::slice;
 
-use smallbox::SmallBox;
-use smallbox::space::S8;
 
 use crate::exchange::{CallComparison, Exchange, Header, Payload, Signature};
 use crate::op::{Kernel, Operands};
 use crate::runtime::CommState;
-use crate::runtime::link::Mailboxes;
+use super::link::Mailboxes;
 use crate::sys::life;
 use crate::types::{Error, Owned, Result, bytes};
-
-pub(crate) type BoxedKernel = SmallBox<dyn Kernel, S8>;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Action {
-    Barrier,
-    Broadcast {
-        root: usize,
-    },
-    /// In place, and to all ranks if there is no root.
-    Reduce {
-        root: Option<usize>,
-    },
-}
 
 pub(crate) struct Collective {
     pub(super) number: u64,
@@ -65,21 +49,20 @@ impl Collective {
     pub(crate) fn refused(number: u64, signature: Signature<'static>, why: Error) -> Self {
         let mut signature = signature.with(u64::MAX);
         signature.bytes = 0;
-        let barrier = Self::new(number, signature, Action::Barrier, Owned::default(), None);
-        Self { error: Some(why), ..barrier }
+        Self { error: Some(why), ..Self::new(number, signature, Action::Barrier, Owned::default(), None) }
     }
 
     /// The report on a blocking call whose exchange has found a mismatch.
     pub(crate) fn report(comm: &CommState, signature: &Signature<'_>, header: Header) -> Self {
-        let (number, plain) = (comm.count.get(), signature.without_detail());
-        let mut this = Self::new(number, plain, Action::Barrier, Owned::default(), None);
-        this.compare(comm, CallComparison::new(signature, header, life::world_rank()));
+        let mut this = Self::new(comm.count.get(), Signature::new(signature.site), Action::Barrier, Owned::default(), None);
+        this.compare(comm, signature, header);
         this
     }
 
-    fn compare(&mut self, comm: &CommState, own: CallComparison) {
+    #[cold]
+    fn compare(&mut self, comm: &CommState, own: &Signature<'_>, header: Header) {
         comm.exchange.take();
-        self.state = State::Mismatch(Box::new(own));
+        self.state = State::Mismatch(Box::new(CallComparison::new(own, header, life::world_rank())));
     }
 
     #[inline]
@@ -145,16 +128,15 @@ impl Collective {
 
     #[cold]
     fn begin_report(&mut self, comm: &CommState) {
-        let (own, header) = (self.signature, self.signature.header(self.signature.bytes));
-        let shown = self.error.as_ref().map_or(own, |why| own.refused(why));
-        self.compare(comm, CallComparison::new(&shown, header, life::world_rank()));
+        let (own, error) = (self.signature, self.error.take());
+        self.compare(comm, &error.as_ref().map_or(own, |why| own.refused(why)), own.header(own.bytes));
     }
 
     fn advance_slowly(&mut self, comm: &CommState) -> bool {
         if let State::Mismatch(all) = &mut self.state {
             let kernel: &dyn Kernel = &CallComparison::kernel();
             let polled = bytes::overwrite(slice::from_mut(&mut **all), |data| {
-                let payload = Payload { operands: Operands::InPlace(data), kernel: Some(kernel) };
+                let payload = Payload::reduce(Operands::InPlace(data), kernel);
                 // A report may be longer than a mailbox.
                 Ok(comm.poll_exchange(Mailboxes::None, 1, payload))
             });
@@ -163,7 +145,7 @@ impl Collective {
             }
             self.error = Some(comm.agreed(all.report(), 0));
         } else {
-            let Some(data) = comm.data_phase.borrow_mut().advance(comm) else { return false };
+            let Some(data) = comm.data_phase.borrow_mut().advance(&comm.raw, comm.cap) else { return false };
             self.data = data;
         }
         self.state = State::Over;

@@ -1,0 +1,29 @@
+//! An element type as a value, so that code on bytes is compiled only once.
+
+#[derive(Clone, Copy)]
+pub(crate) struct Element {
+    pub(crate) layout: &'static Layout,
+    pub(crate) fingerprint: u64,
+    pub(crate) name: fn() -> &'static str,
+}
+
+impl Element {
+    pub(crate) fn of<T: Datatype>() -> Self {
+        Self { layout: T::LAYOUT, fingerprint: T::__fingerprint(), name: type_name::<T> }
+    }
+
+    #[inline]
+    pub(crate) fn size(self) -> usize {
+        self.layout.size
+    }
+
+    /// How many fit in `bytes`, but at least one.
+    pub(crate) fn fitting(self, bytes: usize) -> usize {
+        bytes.checked_div(self.size()).unwrap_or(usize::MAX).max(1)
+    }
+
+    /// A range of elements as a range of bytes.
+    pub(crate) fn bytes(self, range: Range<usize>) -> Range<usize> {
+        range.start * self.size()..range.end * self.size()
+    }
+}
