@@ -3,8 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::geometry::LINE;
-use super::{Memory, Node};
+use super::{LINE, Memory, Node};
 use crate::exchange::Header;
 use crate::types::{Byte, claim_start, copy};
 
@@ -31,26 +30,33 @@ impl<const WORDS: usize> Channel<WORDS> {
 
     /// Where a payload starts in its slot: at the end of the flag's line if it fits there. Either
     /// place is aligned for elements that need no more than a line.
-    #[inline(always)]
+    #[inline]
     fn payload_offset(len: usize) -> usize {
         if len <= LINE - 8 - 8 * WORDS { LINE - len } else { LINE }
     }
 
-    /// The count of the peer's next post, and the slot for it.
-    #[inline(always)]
-    fn inbox(&self) -> (u32, usize) {
-        let count = self.taken.get().wrapping_add(1);
-        (count, self.slots[1 - count as usize % 2])
+    /// The slot that holds the peer's next post.
+    #[inline]
+    fn inbox(&self) -> usize {
+        self.slots[self.taken.get() as usize % 2]
     }
+}
+
+/// What a post says beside its payload.
+struct Post<const WORDS: usize> {
+    status: u8,
+    words: [u64; WORDS],
+    len: usize,
 }
 
 impl<M: Memory> Node<M> {
     /// Posts the `len` bytes that `fill` writes. The peer's answer to the last post must have been taken.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn post_with<const WORDS: usize>(
         &self,
         channel: &Channel<WORDS>,
-        (status, words): (u8, [u64; WORDS]),
+        status: u8,
+        words: [u64; WORDS],
         len: usize,
         fill: impl FnOnce(&mut [Byte]),
     ) {
@@ -67,65 +73,77 @@ impl<M: Memory> Node<M> {
             if len > 0 {
                 self.memory.write(outbox + Channel::<WORDS>::payload_offset(len), len, fill);
             }
-            self.memory.store(outbox + 8, &words, Relaxed);
-            self.memory.store(outbox, &[flag], Release);
+            self.memory.store(outbox + 8, words, Relaxed);
+            self.memory.store(outbox, [flag], Release);
         }
     }
 
-    /// The status of the peer's next post, if that has come. It looks up to `tries` times.
-    #[inline(always)]
-    pub(crate) fn peek_status(&self, channel: &Channel<0>, tries: u32) -> Option<u8> {
-        self.peek(channel, tries).map(|flag| (flag >> 24) as u8)
-    }
-
-    /// The same for its whole flag.
-    #[inline(always)]
-    fn peek<const WORDS: usize>(&self, channel: &Channel<WORDS>, tries: u32) -> Option<u64> {
-        let ((count, inbox), mut flag) = (channel.inbox(), [0]);
-        let has_come = (0..tries).any(|attempt| {
+    /// The peer's next post, if that has come. It looks up to `tries` times.
+    #[inline]
+    fn peek<const WORDS: usize>(
+        &self,
+        channel: &Channel<WORDS>,
+        tries: u32,
+    ) -> Option<Post<WORDS>> {
+        let (inbox, count) = (channel.inbox(), channel.taken.get().wrapping_add(1));
+        for attempt in 0..tries {
             if attempt > 0 {
                 std::hint::spin_loop();
             }
-            // SAFETY: this is a flag.
-            unsafe { self.memory.load(inbox, &mut flag, Acquire) };
-            (flag[0] >> 32) as u32 == count
-        });
-        has_come.then_some(flag[0])
+            // SAFETY: a flag is only used atomically.
+            let [flag] = unsafe { self.memory.load(inbox, Acquire) };
+            if (flag >> 32) as u32 == count {
+                // SAFETY: so are the words after it.
+                let words = unsafe { self.memory.load(inbox + 8, Relaxed) };
+                let len = flag as usize & 0xff_ffff;
+                return Some(Post { status: (flag >> 24) as u8, words, len });
+            }
+        }
+        None
     }
 
-    /// Lends the peer's next post to `work` and returns true, if it has come and its words are
-    /// `wanted`. It looks up to `tries` times.
-    #[inline(always)]
+    /// The status of the peer's next post, if that has come. It looks up to `tries` times.
+    #[inline]
+    pub(crate) fn peek_status(&self, channel: &Channel<0>, tries: u32) -> Option<u8> {
+        self.peek(channel, tries).map(|post| post.status)
+    }
+
+    /// Lends the payload of a post to `work`, and counts the post as taken.
+    ///
+    /// # Safety
+    ///
+    /// `peek` must just have found that post, with this `len`.
+    #[inline]
+    unsafe fn consume<const WORDS: usize>(
+        &self,
+        channel: &Channel<WORDS>,
+        len: usize,
+        work: impl FnOnce(&mut [Byte]),
+    ) {
+        let payload = channel.inbox() + Channel::<WORDS>::payload_offset(len);
+        // SAFETY: the flag says that the peer has written the payload. It uses this slot again only
+        // after it has taken a post that this rank makes after counting this one.
+        unsafe { self.memory.write(payload, len, work) };
+        channel.taken.set(channel.taken.get().wrapping_add(1));
+    }
+
+    /// Gives the status and the payload of the peer's next post to `work` and returns true, if it has
+    /// come. It looks up to `tries` times.
+    #[inline]
     pub(crate) fn take_with<const WORDS: usize>(
         &self,
         channel: &Channel<WORDS>,
         tries: u32,
-        wanted: impl FnOnce(&[u64; WORDS]) -> bool,
-        work: impl FnOnce((u8, [u64; WORDS]), &mut [Byte]),
+        work: impl FnOnce(u8, &mut [Byte]),
     ) -> bool {
-        let Some(flag) = self.peek(channel, tries) else { return false };
-        let ((count, inbox), mut words, len) =
-            (channel.inbox(), [0; WORDS], flag as usize & 0xff_ffff);
-        // SAFETY: the flag says that the peer has written the payload. It uses this slot again only
-        // after it has taken a post that this rank makes after counting this one.
-        unsafe {
-            self.memory.load(inbox + 8, &mut words, Relaxed);
-            if !wanted(&words) {
-                return false;
-            }
-            self.memory.write(
-                inbox + Channel::<WORDS>::payload_offset(len),
-                len,
-                #[inline(always)]
-                |payload| work(((flag >> 24) as u8, words), payload),
-            );
-        }
-        channel.taken.set(count);
+        let Some(post) = self.peek(channel, tries) else { return false };
+        // SAFETY: the post has just been found.
+        unsafe { self.consume(channel, post.len, |payload| work(post.status, payload)) };
         true
     }
 
     /// Posts a step of an exchange on `communicator`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn post(
         &self,
         mailbox: &Mailbox,
@@ -135,12 +153,12 @@ impl<M: Memory> Node<M> {
     ) {
         let [a, b, c, d] = header.words;
         let first = u64::from(header.shape) << 32 | u64::from(communicator as u32);
-        let words = (header.status as u8, [first, a, b, c, d]);
-        self.post_with(mailbox, words, payload.len(), |room| copy(room, payload));
+        let fill = |room: &mut [Byte]| copy(room, payload);
+        self.post_with(mailbox, header.status as u8, [first, a, b, c, d], payload.len(), fill);
     }
 
     /// Takes a step of an exchange, unless the post is for another communicator.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn take(
         &self,
         mailbox: &Mailbox,
@@ -148,19 +166,20 @@ impl<M: Memory> Node<M> {
         tries: u32,
         work: impl FnOnce(&Header, &[Byte]),
     ) -> bool {
-        self.take_with(
-            mailbox,
-            tries,
-            |words| words[0] as u32 == communicator as u32,
-            #[inline(always)]
-            |(status, [first, words @ ..]), payload| {
+        let Some(post) = self.peek(mailbox, tries) else { return false };
+        let [first, words @ ..] = post.words;
+        if first as u32 != communicator as u32 {
+            return false;
+        }
+        let header = Header { status: post.status.into(), shape: (first >> 32) as u32, words };
+        // SAFETY: the post has just been found.
+        unsafe {
+            self.consume(mailbox, post.len, |payload| {
                 claim_start(payload);
-                work(
-                    &Header { status: status.into(), shape: (first >> 32) as u32, words },
-                    payload,
-                );
-            },
-        )
+                work(&header, payload);
+            });
+        }
+        true
     }
 
     /// Takes back the last post, if the peer has not answered it.
@@ -173,7 +192,7 @@ impl<M: Memory> Node<M> {
         if posted.get() == taken.get().wrapping_add(1) {
             let outbox = slots[posted.replace(taken.get()) as usize % 2];
             // SAFETY: this is a flag.
-            unsafe { self.memory.store(outbox, &[u64::from(taken.get()) << 32], Release) };
+            unsafe { self.memory.store(outbox, [u64::from(taken.get()) << 32], Release) };
         }
     }
 }

@@ -5,13 +5,17 @@
 use std::ops::Range;
 
 pub(crate) const LINE: usize = 64;
+/// Processors fetch lines in pairs, so mailboxes, slots and rings are whole pairs.
+pub(super) const PAIR: usize = 2 * LINE;
 /// Shares are whole pages, of any size in use.
 const PAGE: usize = 64 << 10;
 
-/// The bytes for all mailboxes of one rank: usually, and at most.
-const MAILBOXES: [usize; 2] = [384 << 10, 1056 << 10];
-/// The payload of a mailbox: at most, and at least on up to 256 ranks.
-const PAYLOAD: [usize; 2] = [32 << 10, 4 << 10];
+/// The bytes for all mailboxes of one rank, unless their payloads would then be too short.
+const USUAL_MAILBOXES: usize = 384 << 10;
+const LARGEST_MAILBOXES: usize = 1056 << 10;
+/// A mailbox has this payload at least on up to 256 ranks.
+const SHORT_PAYLOAD: usize = 4 << 10;
+const LARGEST_PAYLOAD: usize = 32 << 10;
 const STAGE: usize = 256 << 10;
 /// The most bytes for all rings of one rank.
 const RINGS: usize = 1 << 20;
@@ -39,10 +43,9 @@ pub(crate) struct Geometry {
 impl Geometry {
     /// `None` if there are too many ranks for a mailbox each.
     pub(crate) fn new(ranks: usize) -> Option<Self> {
-        // Processors fetch lines in pairs, so mailboxes are whole pairs.
-        let [most, least] = PAYLOAD.map(|payload| payload + 2 * LINE);
-        let mailbox = (MAILBOXES[0] / ranks).clamp(least, most).min(MAILBOXES[1] / ranks);
-        let payload = (mailbox / (2 * LINE) * (2 * LINE)).checked_sub(LINE)?;
+        let usual = (USUAL_MAILBOXES / ranks).clamp(SHORT_PAYLOAD + PAIR, LARGEST_PAYLOAD + PAIR);
+        let mailbox = usual.min(LARGEST_MAILBOXES / ranks) / PAIR * PAIR;
+        let payload = mailbox.checked_sub(LINE)?;
         Some(Self { ranks, payload, stage: STAGE, slice: 32 << 10, plans: 0, rings: 0, ring: 0 })
     }
 
@@ -50,8 +53,7 @@ impl Geometry {
     pub(crate) fn with_spare(self, spare: usize) -> Self {
         let spare = spare.min(LARGEST_SHARE - self.share()) / PAGE * PAGE;
         let (for_rings, peers) = (RINGS.min(spare / 2), self.ranks - 1);
-        let ring = (for_rings / peers.max(1)).clamp(SMALLEST_RING, LARGEST_RING);
-        let ring = ring / (2 * LINE) * (2 * LINE);
+        let ring = (for_rings / peers.max(1)).clamp(SMALLEST_RING, LARGEST_RING) / PAIR * PAIR;
         let rings = peers.min(for_rings / ring);
         Self { rings, ring, plans: (spare - rings * ring) / PAGE * PAGE, ..self }
     }
@@ -82,14 +84,14 @@ impl Geometry {
         owner * self.share() + peer * (LINE + self.payload)
     }
 
-    /// The stage that `rank` fills in round `round`.
-    pub(crate) fn stage(&self, rank: usize, round: usize) -> usize {
-        rank * self.share() + self.mailboxes() + round % 2 * self.stage
+    /// Where the two stages of `rank` start.
+    pub(crate) fn stages(&self, rank: usize) -> usize {
+        rank * self.share() + self.mailboxes()
     }
 
     /// Where `rank` keeps the slots of plans.
     pub(crate) fn slots(&self, rank: usize) -> Range<usize> {
-        let start = self.stage(rank, 1) + self.stage;
+        let start = self.stages(rank) + 2 * self.stage;
         start..start + self.plans
     }
 

@@ -13,12 +13,12 @@ pub(crate) trait Memory {
     ///
     /// No rank may `read` or `write` these words meanwhile. Each is loaded atomically, but not all
     /// at once.
-    unsafe fn load(&self, at: usize, words: &mut [u64], order: Ordering);
+    unsafe fn load<const N: usize>(&self, at: usize, order: Ordering) -> [u64; N];
 
     /// # Safety
     ///
     /// As for `load`.
-    unsafe fn store(&self, at: usize, words: &[u64], order: Ordering);
+    unsafe fn store<const N: usize>(&self, at: usize, words: [u64; N], order: Ordering);
 
     /// Says that this rank is about to write the span, without touching it.
     fn prefetch(&self, _at: usize, _len: usize) {}
@@ -59,60 +59,60 @@ impl SharedSegment {
     pub(crate) unsafe fn unmap(&self) {
         self.mapping.take();
     }
-}
 
-#[inline]
-fn locate(segment: &SharedSegment, at: usize, len: usize) -> *mut Byte {
-    let SharedSegment { start, len: size, .. } = *segment;
-    assert!(at <= size && len <= size - at);
-    start.wrapping_add(at).cast()
-}
+    #[inline]
+    fn locate(&self, at: usize, len: usize) -> *mut Byte {
+        assert!(at <= self.len && len <= self.len - at);
+        self.start.wrapping_add(at).cast()
+    }
 
-/// # Safety
-///
-/// The words must only be used atomically.
-#[inline]
-unsafe fn atomics(segment: &SharedSegment, at: usize, count: usize) -> &[AtomicU64] {
-    assert!(at.is_multiple_of(8));
-    // SAFETY: they are aligned, and lie in the segment.
-    unsafe { slice::from_raw_parts(locate(segment, at, 8 * count).cast(), count) }
+    /// # Safety
+    ///
+    /// The words must only be used atomically.
+    #[inline]
+    unsafe fn atomics<const N: usize>(&self, at: usize) -> &[AtomicU64; N] {
+        assert!(at.is_multiple_of(8));
+        // SAFETY: they are aligned, and lie in the segment.
+        unsafe { &*self.locate(at, 8 * N).cast() }
+    }
 }
 
 impl Memory for SharedSegment {
     #[inline]
-    unsafe fn load(&self, at: usize, words: &mut [u64], order: Ordering) {
-        // SAFETY: the caller vouches for that.
-        let shared = unsafe { atomics(self, at, words.len()) };
-        (0..words.len()).for_each(|index| words[index] = shared[index].load(order));
+    unsafe fn load<const N: usize>(&self, at: usize, order: Ordering) -> [u64; N] {
+        // SAFETY: the caller vouches that they are only used atomically.
+        let shared = unsafe { self.atomics::<N>(at) };
+        std::array::from_fn(|index| shared[index].load(order))
     }
 
     #[inline]
-    unsafe fn store(&self, at: usize, words: &[u64], order: Ordering) {
+    unsafe fn store<const N: usize>(&self, at: usize, words: [u64; N], order: Ordering) {
         // SAFETY: as for `load`.
-        let shared = unsafe { atomics(self, at, words.len()) };
-        (0..words.len()).for_each(|index| shared[index].store(words[index], order));
+        for (shared, &word) in unsafe { self.atomics::<N>(at) }.iter().zip(&words) {
+            shared.store(word, order);
+        }
     }
 
     #[inline]
     fn prefetch(&self, at: usize, len: usize) {
-        claim_lines(locate(self, at, len), len);
+        claim_lines(self.locate(at, len), len);
     }
 
     unsafe fn claim(&self, at: usize, value: u64) -> bool {
         // SAFETY: as for `load`.
-        let shared = unsafe { atomics(self, at, 1) };
-        shared[0].compare_exchange(0, value, Ordering::AcqRel, Ordering::Acquire).is_ok()
+        let [shared] = unsafe { self.atomics(at) };
+        shared.compare_exchange(0, value, Ordering::AcqRel, Ordering::Acquire).is_ok()
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn read(&self, at: usize, len: usize, work: impl FnOnce(&[Byte])) {
         // SAFETY: the span lies in the segment, and no rank writes it now.
-        work(unsafe { slice::from_raw_parts(locate(self, at, len), len) });
+        work(unsafe { slice::from_raw_parts(self.locate(at, len), len) });
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn write(&self, at: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
         // SAFETY: the span lies in the segment, and no other rank touches it now.
-        work(unsafe { slice::from_raw_parts_mut(locate(self, at, len), len) });
+        work(unsafe { slice::from_raw_parts_mut(self.locate(at, len), len) });
     }
 }

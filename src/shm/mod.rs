@@ -12,7 +12,6 @@ mod ring;
 mod slots;
 mod stages;
 mod stream;
-mod tree;
 
 pub(crate) use channel::{Channel, Mailbox};
 pub(crate) use geometry::{Geometry, LINE};

@@ -2,30 +2,37 @@
 
 use std::ops::Range;
 
-use super::geometry::LINE;
-use super::{Memory, ShmCall};
+use super::{LINE, Memory, ShmCall};
 use crate::types::{Byte, Cyclic, Result, copy, drain, nth};
 
 impl<M: Memory> ShmCall<'_, M> {
-    /// Copies the member `root`'s data to all the others.
+    /// Copies the member `root`'s data to all the others. The root stages each piece, the groups hand
+    /// it down if there are any, and all fetch it.
     pub(crate) fn broadcast(&self, root: usize, data: &mut [Byte]) -> Result<()> {
-        if let Some(groups) = self.groups {
-            return self.broadcast_in_groups(groups, root, data);
-        }
-        // A few rounds even for a modest length, so that writing and reading overlap.
-        let (len, slice) = (data.len(), self.node.geometry.slice);
-        let step = (len / 4).next_multiple_of(LINE).clamp(slice / 4, slice);
-        // SAFETY: of two ranks only the other one uses a stage of the round before. More only read.
-        self.rounds(len.div_ceil(step) + 1, |round| unsafe {
-            if root == self.index {
-                let part = &data[nth(round.number, step, len)];
-                round.own(0, part.len(), |room| copy(room, part));
-            } else if round.number >= 1 {
-                let part = &mut data[nth(round.number - 1, step, len)];
-                match self.members.len() {
-                    2 => round.update(root, 0, part.len(), |sent| drain(part, sent, Byte::ZERO)),
-                    _ => round.read(root, 0, part.len(), |sent| copy(part, sent)),
+        let levels = self.groups.map_or(&[][..], |groups| &groups.levels);
+        let last_phase = levels.len().max(1);
+        let holder = levels.first().map_or(root, |group| group.holder(root));
+        let slice = self.node.geometry.slice;
+        let piece = if levels.is_empty() {
+            // A few rounds even for a modest length, so that writing and reading overlap.
+            (data.len() / 4).next_multiple_of(LINE).clamp(slice / 4, slice)
+        } else {
+            self.longest_piece(last_phase + 1)
+        };
+        // SAFETY: in the first phase only the root uses a cell. In the last it is only read, unless
+        // just one rank fetches it.
+        self.pipeline(data.len(), piece, last_phase + 1, |phase, cell, span| unsafe {
+            let part = &mut data[span];
+            if (1..last_phase).contains(&phase) {
+                self.hand_down(&levels[last_phase - phase - 1..], root, cell);
+            } else if self.index == root {
+                if phase == 0 {
+                    self.write(root, cell, |room| copy(room, part));
                 }
+            } else if phase == last_phase && self.members.len() == 2 {
+                self.write(holder, cell, |sent| drain(part, sent, Byte::ZERO));
+            } else if phase == last_phase {
+                self.read(holder, cell, |sent| copy(part, sent));
             }
         })
     }
@@ -36,49 +43,62 @@ impl<M: Memory> ShmCall<'_, M> {
         all: &mut [Byte],
         span: &dyn Fn(usize) -> Range<usize>,
     ) -> Result<()> {
-        let (members, me, step) = (self.members.len(), self.index, self.node.geometry.slice);
-        let longest = (0..members).map(|member| span(member).len()).max().unwrap_or(0);
-        // SAFETY: a stage of the round before is only read.
-        self.rounds(longest.div_ceil(step) + 1, |round| unsafe {
-            let own = &all[span(me)];
-            let own = &own[nth(round.number, step, own.len())];
-            round.own(0, own.len(), |room| copy(room, own));
-            for member in (me + 1..members).chain(0..me).filter(|_| round.number >= 1) {
-                let theirs = &mut all[span(member)];
-                let part = nth(round.number - 1, step, theirs.len());
-                round.read(member, 0, part.len(), |sent| copy(&mut theirs[part], sent));
-            }
-        })
+        self.gather(
+            all,
+            self.node.geometry.slice,
+            |member| span(member).len(),
+            |member, start, all, room| copy(room, &all[span(member)][start..][..room.len()]),
+            |member, start, sent, all| copy(&mut all[span(member)][start..][..sent.len()], sent),
+        )
     }
 
     /// Fills in the blocks of `all` that `cyclic` gives to the other members.
     pub(crate) fn gather_cyclic(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
-        let (members, me, slice) = (self.members.len(), self.index, self.node.geometry.slice);
-        // What one round writes of `all` stays in the cache, however many members there are.
-        let step = (2 * slice / members).max(slice / 16).next_multiple_of(LINE);
-        let span = |round: usize, member: usize| nth(round, step, cyclic.local_len(member));
-        // SAFETY: of two ranks only the other one uses a stage of the round before. More only read.
-        self.rounds(cyclic.local_len(0).div_ceil(step) + 1, |round| unsafe {
-            let own = span(round.number, me);
+        let slice = self.node.geometry.slice;
+        self.gather(
+            all,
+            // What one round writes of `all` stays in the cache, however many members there are.
+            (2 * slice / self.members.len()).max(slice / 16).next_multiple_of(LINE),
+            |member| cyclic.local_len(member),
+            |member, start, all, room| cyclic.pack(member, start, all, room),
+            |member, start, sent, all| cyclic.unpack(member, start, sent, all),
+        )
+    }
+
+    /// In each round a member stages `piece` bytes of its part of `all`, and fetches what the others
+    /// staged in the round before. `pack` and `unpack` get a member, and an offset in its part.
+    fn gather(
+        &self,
+        all: &mut [Byte],
+        piece: usize,
+        len_of: impl Fn(usize) -> usize,
+        pack: impl Fn(usize, usize, &[Byte], &mut [Byte]),
+        unpack: impl Fn(usize, usize, &[Byte], &mut [Byte]),
+    ) -> Result<()> {
+        let (members, me) = (self.members.len(), self.index);
+        let longest = (0..members).map(&len_of).max().unwrap_or(0);
+        // SAFETY: two ranks use one cell each, and swap them between rounds. More ranks write their
+        // own stages of this round, and only read those of the round before.
+        self.rounds(longest.div_ceil(piece) + 1, |round| unsafe {
+            let own = nth(round, piece, len_of(me));
+            let fetched = |member| nth(round - 1, piece, len_of(member));
             if members == 2 {
                 // A rank writes the cell that it has just read, as with the mailboxes.
-                let theirs =
-                    round.number.checked_sub(1).map_or(0..0, |before| span(before, 1 - me));
-                let swap = |cell: &mut [Byte]| {
-                    cyclic.unpack(1 - me, theirs.start, &cell[..theirs.len()], all);
-                    cyclic.pack(me, own.start, all, &mut cell[..own.len()]);
-                };
-                return match round.number % 2 {
-                    0 => round.own(0, step, swap),
-                    _ => round.update(1 - me, 0, step, swap),
-                };
-            }
-            round.own(0, own.len(), |room| cyclic.pack(me, own.start, all, room));
-            for member in (0..members).filter(|&member| member != me && round.number >= 1) {
-                let part = span(round.number - 1, member);
-                round.read(member, 0, part.len(), |sent| {
-                    cyclic.unpack(member, part.start, sent, all)
+                return self.write((me + round) % 2, self.cell(0, 0, piece), |cell| {
+                    if round > 0 {
+                        let theirs = fetched(1 - me);
+                        unpack(1 - me, theirs.start, &cell[..theirs.len()], all);
+                    }
+                    pack(me, own.start, all, &mut cell[..own.len()]);
                 });
+            }
+            self.write(me, self.cell(round, 0, own.len()), |room| pack(me, own.start, all, room));
+            if round > 0 {
+                for member in (me + 1..members).chain(0..me) {
+                    let theirs = fetched(member);
+                    let cell = self.cell(round - 1, 0, theirs.len());
+                    self.read(member, cell, |sent| unpack(member, theirs.start, sent, all));
+                }
             }
         })
     }

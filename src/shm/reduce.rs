@@ -1,8 +1,8 @@
 //! Long reductions on one host.
 
-use super::geometry::LINE;
-use super::stages::Round;
-use super::{Memory, ShmCall};
+use super::groups::Group;
+use super::stages::StageCell;
+use super::{LINE, Memory, ShmCall};
 use crate::op::{Kernel, Operands};
 use crate::types::{Inputs, Result, copy, nth};
 
@@ -19,90 +19,130 @@ impl<M: Memory> ShmCall<'_, M> {
         root: Option<usize>,
     ) -> Result<()> {
         if let Some(groups) = self.groups.filter(|it| it.consecutive || kernel.hints().commutes) {
-            return self.reduce_in_groups(groups, operands, kernel, root);
+            return self.reduce_in_groups(&groups.levels, operands, kernel, root);
         }
-        let (len, size, me) = (operands.input().len(), kernel.size().max(1), self.index);
-        let (members, geometry) = (self.members.len(), &self.node.geometry);
-        // Of two ranks, the root folds as fast as the other stages, and nothing has to come back.
-        let sole = root.filter(|_| members == 2);
-        let owners = sole.map_or(0..members, |root| root..root + 1);
-        let room = (geometry.stage / owners.len() / LINE * LINE).min(geometry.slice);
-        let slice =
-            room.min(len.div_ceil(owners.len()).next_multiple_of(LINE)).max(size) / size * size;
-        let cell = |owner: usize| (owner - owners.start) * slice.next_multiple_of(LINE);
-        let span = |round: usize, owner: usize| {
-            nth(round * owners.len() + owner - owners.start, slice, len)
+        let (members, me) = (self.members.len(), self.index);
+        let (len, size) = (operands.input().len(), kernel.size().max(1));
+        let (owners, phases) = match root {
+            // Of two ranks, the root folds as fast as the other stages, and nothing has to come back.
+            Some(root) if members == 2 => (root..root + 1, 2),
+            _ => (0..members, 3),
         };
-        let count = len.div_ceil(slice * owners.len()) + if sole.is_some() { 1 } else { 2 };
+        let geometry = &self.node.geometry;
+        let room = (geometry.stage / owners.len() / LINE * LINE).min(geometry.slice);
+        let even_share = len.div_ceil(owners.len()).next_multiple_of(LINE);
+        let slice = room.min(even_share).max(size) / size * size;
+        // The bytes that an owner gets of what is staged in a round, and their cell in each stage.
+        let span = |round, owner| nth(round * owners.len() + owner - owners.start, slice, len);
+        let cell = |round, owner| {
+            let offset = (owner - owners.start) * slice.next_multiple_of(LINE);
+            self.cell(round, offset, span(round, owner).len())
+        };
 
-        // SAFETY: cells do not overlap, and of the others' stages a rank uses only its own cell.
-        self.rounds(count, |round| unsafe {
-            let number = round.number;
+        // SAFETY: a rank has its stage of this round to itself, which is also that of two rounds ago.
+        // Of the stages of the round before it uses only its own cells, and cells do not overlap.
+        self.rounds(len.div_ceil(slice * owners.len()) + phases - 1, |round| unsafe {
             for owner in owners.clone().filter(|&owner| owner != me) {
-                if let Some(output) = operands.output().filter(|_| number >= 2) {
-                    let part = &mut output[span(number - 2, owner)];
-                    round.own(cell(owner), part.len(), |total| copy(part, total));
+                if round >= 2
+                    && let Some(output) = operands.output()
+                {
+                    let part = &mut output[span(round - 2, owner)];
+                    self.read(me, cell(round - 2, owner), |total| copy(part, total));
                 }
-                let part = &operands.input()[span(number, owner)];
-                round.own(cell(owner), part.len(), |room| copy(room, part));
+                let part = &operands.input()[span(round, owner)];
+                self.write(me, cell(round, owner), |room| copy(room, part));
             }
-            if number >= 1 && owners.contains(&me) {
-                let mut own = operands.part(span(number - 1, me));
-                match sole {
-                    // Changing the other's lines speeds their way back, as in `drain`.
-                    Some(_) => {
-                        round.update(1 - me, 0, own.input().len(), |theirs| match (&mut own, me) {
-                            (Operands::InPlace(own), 0) => kernel.combine_both(own, theirs),
-                            (Operands::InPlace(own), _) => kernel.combine_both(theirs, own),
-                            _ => own.absorb(kernel, theirs, me == 1),
-                        })
-                    }
-                    None => self.fold(&round, cell(me), own, kernel, root),
-                }
+            if round >= 1 && owners.contains(&me) {
+                self.fold(cell(round - 1, me), operands.part(span(round - 1, me)), kernel, root);
             }
         })
     }
 
-    /// Folds this rank's values and those in its `cell` of each stage, in the members' order. The
-    /// total goes to its output, and to the cells of the members that get it.
+    /// Folds this rank's values and those in its `cell` of each other stage, in the members' order.
+    /// The total goes to its output, and to the cells of the members that get it.
     ///
     /// # Safety
     ///
-    /// No other rank may use that cell in this round.
+    /// This must be in a round after the first, in which no other rank uses that cell.
     unsafe fn fold(
         &self,
-        round: &Round<'_, M>,
-        cell: usize,
+        cell: StageCell,
         mut own: Operands<'_>,
         kernel: &dyn Kernel,
         root: Option<usize>,
     ) {
-        let (members, me, len) = (self.members.len(), self.index, own.input().len());
-        let first = usize::from(me == 0);
+        let (members, me) = (self.members.len(), self.index);
+        let first_other = usize::from(me == 0);
         // SAFETY: the cells are this rank's, and the inner loops leave out the one that is lent.
         unsafe {
-            round.update(first, cell, len, |total| {
-                match (members, me, &mut own) {
-                    (2, 0, Operands::InPlace(own)) => return kernel.combine_both(own, total),
-                    (2, _, Operands::InPlace(own)) => return kernel.combine_both(total, own),
-                    _ => {}
+            self.write(first_other, cell, |total| {
+                // Two ranks need one pass. Even if the other does not get the total, changing its lines
+                // speeds their way back, as in `drain`.
+                if members == 2 {
+                    match &mut own {
+                        Operands::InPlace(own) if me == 0 => {
+                            return kernel.combine_both(own, total);
+                        }
+                        Operands::InPlace(own) => return kernel.combine_both(total, own),
+                        _ if root.is_some() => return own.absorb(kernel, total, me == 1),
+                        _ => {}
+                    }
                 }
-                for member in (0..members).filter(|&member| member != first) {
+                for member in (0..members).filter(|&member| member != first_other) {
                     let mut add = |inputs: Inputs<'_>| kernel.combine(total, inputs);
                     match member {
                         0 => add(Inputs::Left(own.input())),
                         _ if member == me => add(Inputs::Right(own.input())),
-                        _ => round.read(member, cell, len, |next| add(Inputs::Right(next))),
+                        _ => self.read(member, cell, |next| add(Inputs::Right(next))),
                     }
                 }
                 let receivers = root.map_or(0..members, |root| root..root + 1);
-                for member in receivers.filter(|&member| member != first) {
-                    match own.output().filter(|_| member == me) {
-                        Some(output) => copy(output, total),
-                        None => round.update(member, cell, len, |room| copy(room, total)),
+                for member in receivers.filter(|&member| member != first_other) {
+                    match own.output() {
+                        Some(output) if member == me => copy(output, total),
+                        _ => self.write(member, cell, |room| copy(room, total)),
                     }
                 }
             });
         }
+    }
+
+    /// Each piece is staged, folded at each of the `levels`, handed down if all get it, and fetched.
+    fn reduce_in_groups(
+        &self,
+        levels: &[Group],
+        mut operands: Operands<'_>,
+        kernel: &dyn Kernel,
+        root: Option<usize>,
+    ) -> Result<()> {
+        let (me, size) = (self.index, kernel.size().max(1));
+        let (last_phase, holder) = match root {
+            Some(_) => (levels.len() + 1, 0),
+            None => (2 * levels.len(), levels[0].members[0]),
+        };
+        let piece = self.longest_piece(last_phase + 1) / size * size;
+        // SAFETY: in each phase a cell is either only read, or cut into one share for each worker.
+        self.pipeline(operands.input().len(), piece, last_phase + 1, |phase, cell, span| unsafe {
+            if phase == 0 {
+                self.write(me, cell, |room| copy(room, &operands.input()[span]));
+            } else if let Some(group) = levels.get(phase - 1) {
+                // Above the lowest level only the first group works, so the others send only once.
+                let workers = &levels[phase.saturating_sub(2)];
+                let share = workers.share(me, cell, size);
+                if workers.members[0] == group.members[0] && group.firsts.len() > 1 {
+                    self.write(group.firsts[0], share, |total| {
+                        for &next in &group.firsts[1..] {
+                            self.read(next, share, |next| {
+                                kernel.combine(total, Inputs::Right(next))
+                            });
+                        }
+                    });
+                }
+            } else if phase < last_phase {
+                self.hand_down(&levels[last_phase - phase - 1..], 0, cell);
+            } else if let Some(output) = operands.output() {
+                self.read(holder, cell, |total| copy(&mut output[span], total));
+            }
+        })
     }
 }

@@ -1,18 +1,17 @@
 //! A queue of records from one rank to another. README.md argues why it is safe.
 
 use std::ops::Range;
-use std::slice;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::geometry::LINE;
+use super::geometry::{LINE, PAIR};
 use super::{Memory, Node};
 use crate::types::Byte;
 
 /// The places of a ring's two words: who writes to it, and how many bytes its reader is done with.
 const WRITER: usize = 0;
 const FREED: usize = 8;
-/// The records start a pair of lines later, since processors fetch lines in pairs.
-const RECORDS: usize = 2 * LINE;
+/// The records start a pair of lines later, so that fetching them leaves those words alone.
+const RECORDS: usize = PAIR;
 /// A record starts with a flag. That is zero until it holds the length of the rest, or `WRAP`.
 const FLAG: usize = 8;
 /// Says that the next record did not fit before the ring's end, and lies at its start.
@@ -70,17 +69,17 @@ impl<M: Memory> Node<M> {
     /// The next of this rank's rings, with the name of its writer, once a writer has claimed it.
     #[inline]
     pub(crate) fn open_ring(&self) -> Option<(RingReader, usize)> {
-        let (index, mut writer) = (self.open_rings.get(), [0]);
+        let index = self.open_rings.get();
         let ring = (index < self.geometry.rings).then(|| self.geometry.ring(self.rank, index))?;
         // SAFETY: that word is only used atomically.
-        unsafe { self.memory.load(ring.start + WRITER, &mut writer, Acquire) };
-        let name = writer[0].checked_sub(1)?;
+        let [writer] = unsafe { self.memory.load(ring.start + WRITER, Acquire) };
+        let name = writer.checked_sub(1)?;
         self.open_rings.set(index + 1);
         Some((RingReader(Cursor::new(ring)), name as usize))
     }
 
     /// Appends the record of `len` bytes that `fill` writes and returns true, if there is room for it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn write_record(
         &self,
         RingWriter { cursor, freed }: &mut RingWriter,
@@ -95,7 +94,7 @@ impl<M: Memory> Node<M> {
         let capacity = (cursor.ring.end - cursor.ring.start - RECORDS) as u64;
         if end - *freed > capacity {
             // SAFETY: that word is only used atomically.
-            unsafe { self.memory.load(cursor.ring.start + FREED, slice::from_mut(freed), Acquire) };
+            [*freed] = unsafe { self.memory.load(cursor.ring.start + FREED, Acquire) };
             if end - *freed > capacity {
                 return false;
             }
@@ -106,11 +105,11 @@ impl<M: Memory> Node<M> {
         // SAFETY: the reader has freed these lines. It looks at no flag but the `awaited` one until
         // that is set, which is the last store here.
         unsafe {
-            self.memory.store(cursor.at, &[0], Relaxed);
+            self.memory.store(cursor.at, [0], Relaxed);
             self.memory.write(start + FLAG, len, fill);
-            self.memory.store(start, &[len as u64], Release);
+            self.memory.store(start, [len as u64], Release);
             if start != awaited {
-                self.memory.store(awaited, &[WRAP], Release);
+                self.memory.store(awaited, [WRAP], Release);
             }
         }
         // The next record is likely to be as long. Its first line is left to the reader, who watches it.
@@ -120,41 +119,43 @@ impl<M: Memory> Node<M> {
     }
 
     /// Lends the next record to `take`, if it has come. It stays the next unless `take` returns true.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn read_record(
         &self,
         RingReader(cursor): &mut RingReader,
         take: impl FnOnce(&[Byte]) -> bool,
     ) -> bool {
-        let (mut flag, mut is_taken) = ([0], false);
         // SAFETY: the writer has cleared or set this flag, and changes neither a flag that is set nor
         // its record until `FREED` has passed them. Nor does it read them.
         unsafe {
-            self.memory.load(cursor.at, &mut flag, Acquire);
-            if flag == [WRAP] {
+            let [mut flag] = self.memory.load(cursor.at, Acquire);
+            if flag == WRAP {
                 cursor.pass(cursor.ring.end - cursor.at);
-                self.memory.load(cursor.at, &mut flag, Acquire);
+                [flag] = self.memory.load(cursor.at, Acquire);
             }
-            let len = flag[0] as usize;
+            if flag == 0 {
+                return false;
+            }
+            let len = flag as usize;
             // The lines after the first are handed back changed, for the reason that `drain` gives.
-            let (rest, rest_len) = (cursor.at + LINE, (FLAG + len).saturating_sub(LINE));
+            let (rest, rest_len) = (cursor.at + LINE, footprint(len) - LINE);
             let is_long = rest_len > LINE;
             if is_long {
-                self.memory.prefetch(rest, rest_len.next_multiple_of(LINE));
+                self.memory.prefetch(rest, rest_len);
             }
-            if len > 0 {
-                self.memory.read(cursor.at + FLAG, len, |record| is_taken = take(record));
+            let mut is_taken = false;
+            self.memory.read(cursor.at + FLAG, len, |record| is_taken = take(record));
+            if !is_taken {
+                return false;
             }
-            if is_taken {
-                if is_long {
-                    self.memory.write(rest, rest_len, |lines| {
-                        lines.chunks_mut(LINE).for_each(|line| line[0] = Byte::ZERO);
-                    });
-                }
-                cursor.pass(footprint(len));
-                self.memory.store(cursor.ring.start + FREED, &[cursor.passed], Release);
+            if is_long {
+                self.memory.write(rest, rest_len, |lines| {
+                    lines.chunks_mut(LINE).for_each(|line| line[0] = Byte::ZERO);
+                });
             }
+            cursor.pass(footprint(len));
+            self.memory.store(cursor.ring.start + FREED, [cursor.passed], Release);
         }
-        is_taken
+        true
     }
 }

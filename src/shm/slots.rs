@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use range_alloc::RangeAllocator;
 
-use super::geometry::LINE;
+use super::geometry::{LINE, PAIR};
 use super::{Channel, Memory, Node};
 use crate::types::Byte;
 
@@ -28,19 +28,22 @@ pub(crate) struct Slot {
     room: usize,
 }
 
-/// Processors fetch lines in pairs, so slots are whole pairs.
-fn size(room: usize) -> usize {
-    (room + 2 * LINE).next_multiple_of(2 * LINE)
-}
-
-/// The word that the peer sets when it closes the channel.
-fn closed_word(at: usize, room: usize) -> usize {
-    at + size(room) - LINE
-}
-
 impl Slot {
     pub(crate) fn offset(&self) -> usize {
         self.at
+    }
+
+    fn size(room: usize) -> usize {
+        (room + 2 * LINE).next_multiple_of(PAIR)
+    }
+
+    fn span(&self) -> Range<usize> {
+        self.at..self.at + Self::size(self.room)
+    }
+
+    /// The word that the peer sets when it closes the channel.
+    fn closed_word(&self) -> usize {
+        self.span().end - LINE
     }
 }
 
@@ -48,33 +51,31 @@ impl<M: Memory> Node<M> {
     /// Frees the slots of the channels that both ranks have closed.
     pub(crate) fn reclaim(&self) {
         let Slots { free, closed } = &mut *self.slots.borrow_mut();
-        closed.retain(|&Slot { at, room }| {
-            let mut word = [0];
-            // SAFETY: that word is only used atomically until the slot is freed.
-            unsafe { self.memory.load(closed_word(at, room), &mut word, Acquire) };
-            if word != [0] {
-                free.free_range(at..at + size(room));
-            }
-            word == [0]
-        });
+        // SAFETY: that word is only used atomically until the slot is freed.
+        let is_over =
+            |slot: &mut Slot| unsafe { self.memory.load(slot.closed_word(), Acquire) } != [0];
+        for slot in closed.extract_if(.., is_over) {
+            free.free_range(slot.span());
+        }
     }
 
     /// A slot of zeros for `room` bytes of payload, if there is space.
     pub(crate) fn reserve(&self, room: usize) -> Option<Slot> {
-        let len = (room < self.geometry.plans).then(|| size(room))?;
+        let len = (room < self.geometry.plans).then(|| Slot::size(room))?;
         let at = self.slots.borrow_mut().free.allocate_range(len).ok()?.start;
+        let slot = Slot { at, room };
         // SAFETY: no other rank knows of this slot, and those that had its bytes have closed them.
         unsafe {
             self.memory.write(at + 8, len - LINE - 8, |payload| payload.fill(Byte::ZERO));
-            self.memory.store(at, &[0], Relaxed);
-            self.memory.store(closed_word(at, room), &[0], Relaxed);
+            self.memory.store(at, [0], Relaxed);
+            self.memory.store(slot.closed_word(), [0], Relaxed);
         }
-        Some(Slot { at, room })
+        Some(slot)
     }
 
     /// Frees a slot that has not become part of a channel.
-    pub(crate) fn release(&self, Slot { at, room }: Slot) {
-        self.slots.borrow_mut().free.free_range(at..at + size(room));
+    pub(crate) fn release(&self, slot: Slot) {
+        self.slots.borrow_mut().free.free_range(slot.span());
     }
 
     /// # Safety
@@ -93,9 +94,9 @@ impl<M: Memory> Node<M> {
     /// Ends this rank's use of a channel that [`Self::connect`] made. The peer can still take the
     /// last post, and make its own.
     pub(crate) fn close<const WORDS: usize>(&self, channel: Channel<WORDS>) {
-        let Channel { slots: [at, theirs], room, .. } = channel;
+        let [own, theirs] = channel.slots.map(|at| Slot { at, room: channel.room });
         // SAFETY: the peer keeps its slot until it has seen this store, which is our last access.
-        unsafe { self.memory.store(closed_word(theirs, room), &[1], Release) };
-        self.slots.borrow_mut().closed.push(Slot { at, room });
+        unsafe { self.memory.store(theirs.closed_word(), [1], Release) };
+        self.slots.borrow_mut().closed.push(own);
     }
 }

@@ -1,7 +1,16 @@
 //! Long data moves in rounds, through the two stages of each rank. README.md has the rules.
 
-use super::{Groups, Memory, Node};
-use crate::types::{Byte, Result};
+use std::ops::Range;
+
+use super::{Groups, LINE, Memory, Node};
+use crate::types::{Byte, Result, nth};
+
+/// Some bytes of a rank's two stages, which follow each other.
+#[derive(Clone, Copy)]
+pub(super) struct StageCell {
+    pub(super) start: usize,
+    pub(super) len: usize,
+}
 
 /// The ranks of one communicator on this host.
 pub(crate) struct HostRanks {
@@ -37,106 +46,76 @@ impl<'a, M: Memory> ShmCall<'a, M> {
     }
 
     /// A barrier ends every round, the last one too, so no stage is in use between calls.
-    pub(super) fn rounds(&self, count: usize, mut work: impl FnMut(Round<'_, M>)) -> Result<()> {
-        (0..count).try_for_each(|number| {
-            work(Round { call: self, number });
-            (self.barrier)()
+    pub(super) fn rounds(&self, count: usize, mut work: impl FnMut(usize)) -> Result<()> {
+        for round in 0..count {
+            work(round);
+            (self.barrier)()?;
+        }
+        Ok(())
+    }
+
+    /// The longest piece that can pass through so many `phases`.
+    pub(super) fn longest_piece(&self, phases: usize) -> usize {
+        2 * self.node.geometry.stage / phases / LINE * LINE
+    }
+
+    /// Passes `len` bytes through `phases` phases, in pieces of `piece` bytes. In each round `work` gets
+    /// each piece that is under way: its phase, the cell that it keeps, and its span of the bytes.
+    pub(super) fn pipeline(
+        &self,
+        len: usize,
+        piece: usize,
+        phases: usize,
+        mut work: impl FnMut(usize, StageCell, Range<usize>),
+    ) -> Result<()> {
+        let (room, pieces) = (self.longest_piece(phases), len.div_ceil(piece));
+        assert!(piece <= room);
+        self.rounds(pieces + phases - 1, |round| {
+            for index in (round + 1).saturating_sub(phases)..pieces.min(round + 1) {
+                let span = nth(index, piece, len);
+                let cell = StageCell { start: index % phases * room, len: span.len() };
+                work(round - index, cell, span);
+            }
         })
     }
-}
 
-/// A rank's access to the stages during one round.
-pub(super) struct Round<'a, M> {
-    call: &'a ShmCall<'a, M>,
-    pub(super) number: usize,
-}
-
-impl<M: Memory> Round<'_, M> {
-    /// Lends part of this rank's stage, as the round before left it.
-    ///
-    /// # Safety
-    ///
-    /// Calls must not nest.
-    pub(super) unsafe fn own(&self, offset: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
-        let at = self.locate(self.call.index, 0, offset, len);
-        // SAFETY: the other ranks use only the stages of the round before.
-        unsafe { self.call.node.memory.write(at, len, work) };
+    /// The `len` bytes from `offset` on in the stage that a rank fills in `round`.
+    pub(super) fn cell(&self, round: usize, offset: usize, len: usize) -> StageCell {
+        let stage = self.node.geometry.stage;
+        assert!(offset + len <= stage);
+        StageCell { start: round % 2 * stage + offset, len }
     }
 
-    /// Lends part of what `member` staged in the round before.
+    /// Lends a cell of `member`'s stages.
     ///
     /// # Safety
     ///
-    /// No rank may `update` those bytes meanwhile.
-    pub(super) unsafe fn read(
-        &self,
-        member: usize,
-        at: usize,
-        len: usize,
-        work: impl FnOnce(&[Byte]),
-    ) {
-        // SAFETY: a barrier lies between this and the owner's writes.
-        unsafe { self.call.node.memory.read(self.locate(member, 1, at, len), len, work) };
+    /// This must be in a round, in which no other rank writes the cell, nor this one meanwhile. In
+    /// round 0 it must be this rank's.
+    pub(super) unsafe fn read(&self, member: usize, cell: StageCell, work: impl FnOnce(&[Byte])) {
+        // SAFETY: barriers lie between this and the writes of other rounds.
+        unsafe { self.node.memory.read(self.locate(member, cell), cell.len, work) };
     }
 
-    /// As [`Self::read`], to change them.
+    /// As [`Self::read`], to change it.
     ///
     /// # Safety
     ///
-    /// No other rank may use those bytes in this round, and this rank not meanwhile.
-    pub(super) unsafe fn update(
+    /// This must be in a round, in which no other rank uses the cell, nor this one meanwhile. In
+    /// round 0 it must be this rank's.
+    pub(super) unsafe fn write(
         &self,
         member: usize,
-        at: usize,
-        len: usize,
+        cell: StageCell,
         work: impl FnOnce(&mut [Byte]),
     ) {
-        // SAFETY: as for `read`.
-        unsafe { self.call.node.memory.write(self.locate(member, 1, at, len), len, work) };
+        // SAFETY: barriers lie between this and the uses in other rounds.
+        unsafe { self.node.memory.write(self.locate(member, cell), cell.len, work) };
     }
 
-    /// Lends part of `member`'s two stages, taken as one.
-    ///
-    /// # Safety
-    ///
-    /// No rank may write those bytes in this round, and in round 0 they must be this rank's.
-    pub(super) unsafe fn read_any(
-        &self,
-        member: usize,
-        at: usize,
-        len: usize,
-        work: impl FnOnce(&[Byte]),
-    ) {
-        // SAFETY: barriers lie between this and all writes.
-        unsafe { self.call.node.memory.read(self.locate_any(member, at, len), len, work) };
-    }
-
-    /// As [`Self::read_any`], to change them.
-    ///
-    /// # Safety
-    ///
-    /// Nothing else may use those bytes in this round, and in round 0 they must be this rank's.
-    pub(super) unsafe fn write_any(
-        &self,
-        member: usize,
-        at: usize,
-        len: usize,
-        work: impl FnOnce(&mut [Byte]),
-    ) {
-        // SAFETY: barriers lie between this and all other uses.
-        unsafe { self.call.node.memory.write(self.locate_any(member, at, len), len, work) };
-    }
-
-    fn locate_any(&self, member: usize, offset: usize, len: usize) -> usize {
-        let geometry = &self.call.node.geometry;
-        assert!(offset + len <= 2 * geometry.stage);
-        geometry.stage(self.call.members[member], 0) + offset
-    }
-
-    /// The place of `offset` in the stage that `member` had `ago` rounds before this one.
-    fn locate(&self, member: usize, ago: usize, offset: usize, len: usize) -> usize {
-        let geometry = &self.call.node.geometry;
-        assert!(offset + len <= geometry.stage && ago <= self.number);
-        geometry.stage(self.call.members[member], self.number - ago) + offset
+    fn locate(&self, member: usize, cell: StageCell) -> usize {
+        let geometry = &self.node.geometry;
+        assert!(cell.start + cell.len <= 2 * geometry.stage);
+        geometry.stages(self.members[member]) + cell.start
     }
 }

@@ -2,8 +2,7 @@
 
 use std::cell::Cell;
 
-use super::geometry::LINE;
-use super::{Mailbox, Memory, Node};
+use super::{LINE, Mailbox, Memory, Node};
 use crate::types::{Byte, copy, drain};
 
 /// What is left to send to one peer, and to receive from it. Both must know the same lengths.
@@ -53,17 +52,18 @@ impl<M: Memory> Node<M> {
     /// Both ranks post in every turn, if need be with no bytes, until neither has any left.
     pub(crate) fn advance(&self, mailbox: &Mailbox, stream: &mut Stream<'_>, tries: u32) -> bool {
         let take = |_, sent: &mut [Byte]| drain(stream.next_in(sent.len()), sent, Byte::ZERO);
-        if stream.awaits && !self.take_with(mailbox, tries, |_| true, take) {
+        if stream.awaits && !self.take_with(mailbox, tries, take) {
             return false;
         }
         stream.awaits = false;
         if !stream.is_over() {
             // A few turns even for a modest length, so that writing and reading overlap.
-            let (left, most) = (stream.outgoing.get().len(), mailbox.room.min(self.geometry.slice));
+            let left = stream.outgoing.get().len();
+            let most = mailbox.room.min(self.geometry.slice);
             let receives = !stream.incoming.get_mut().is_empty();
             let share = if receives { left } else { (left / 4).max(8 << 10) };
             let piece = stream.next_out(share.next_multiple_of(LINE).min(most));
-            self.post_with(mailbox, Default::default(), piece.len(), |room| copy(room, piece));
+            self.post_with(mailbox, 0, [0; 5], piece.len(), |room| copy(room, piece));
             stream.awaits = true;
         }
         true

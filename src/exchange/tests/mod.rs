@@ -53,10 +53,9 @@ impl<'a, M: Memory> TestComm<'a, M> {
     }
 
     fn exchange(&self, extent: usize, mut payload: Payload<'_>) -> Result<()> {
-        let (mut exchange, mut partial) = (
-            Exchange::new(Header { status: 0, shape: 0, words: [0, 0, 0, extent as u64] }),
-            Vec::new(),
-        );
+        let header = Header { status: 0, shape: 0, words: [0, 0, 0, extent as u64] };
+        let mut exchange = Exchange::new(header);
+        let mut partial = Vec::new();
         loop {
             match exchange.poll(&self.steps, &mut &*self, &mut partial, &mut payload) {
                 None => (self.idle)(),
@@ -82,9 +81,10 @@ impl<'a, M: Memory> TestComm<'a, M> {
         self.on_stages(values, |stages, data| {
             let (len, receives) = (data.len(), root.is_none_or(|root| root == self.host.index));
             let operands = Operands::in_place_if(receives, data);
-            match len <= self.node.geometry.payload.min(4096) {
-                true => self.exchange(len, Payload { operands, kernel: Some(kernel) }),
-                false => stages.reduce(operands, kernel, root),
+            if len <= self.node.geometry.payload.min(4096) {
+                self.exchange(len, Payload { operands, kernel: Some(kernel) })
+            } else {
+                stages.reduce(operands, kernel, root)
             }
         })
     }
@@ -114,7 +114,8 @@ fn every_schedule_joins_all_ranks_in_order() {
                 (_, Some(theirs)) if step.peer_first => *known = [&theirs[..], known].concat(),
                 (_, Some(theirs)) => known.extend(theirs),
             }
-            (_, *started) = (steps.next(), false);
+            steps.next();
+            *started = false;
         }
         assert!(sent.is_empty() && ranks.iter().all(|rank| rank.2.iter().copied().eq(0..size)));
     }

@@ -23,8 +23,14 @@ struct Shared {
     /// Loom watches these in the place of the lines' bytes. It sees no order in locks of `std`.
     lines: BTreeMap<usize, Mutex<UnsafeCell<()>>>,
     bytes: Mutex<Vec<Byte>>,
-    /// Makes every store relaxed, to show that the check notices.
-    weakened: bool,
+    stores: Stores,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stores {
+    AsWritten,
+    /// To show that the check notices.
+    AllRelaxed,
 }
 
 struct Model(Arc<Shared>);
@@ -38,13 +44,13 @@ impl Model {
 }
 
 impl Memory for Model {
-    unsafe fn load(&self, at: usize, words: &mut [u64], order: Ordering) {
-        (at..).step_by(8).zip(words).for_each(|(at, word)| *word = self.0.words[&at].load(order));
+    unsafe fn load<const N: usize>(&self, at: usize, order: Ordering) -> [u64; N] {
+        std::array::from_fn(|index| self.0.words[&(at + 8 * index)].load(order))
     }
 
-    unsafe fn store(&self, at: usize, words: &[u64], order: Ordering) {
-        let order = if self.0.weakened { Relaxed } else { order };
-        (at..).step_by(8).zip(words).for_each(|(at, &word)| self.0.words[&at].store(word, order));
+    unsafe fn store<const N: usize>(&self, at: usize, words: [u64; N], order: Ordering) {
+        let order = if self.0.stores == Stores::AllRelaxed { Relaxed } else { order };
+        (at..).step_by(8).zip(words).for_each(|(at, word)| self.0.words[&at].store(word, order));
     }
 
     unsafe fn claim(&self, at: usize, value: u64) -> bool {
@@ -68,7 +74,7 @@ impl Memory for Model {
 }
 
 /// Runs `rank` on `ranks` threads, with a mailbox and a slice of one line each, and a ring of six.
-fn check(ranks: usize, preemptions: usize, weakened: bool, rank: fn(&Node<Model>, usize)) {
+fn check(ranks: usize, preemptions: usize, stores: Stores, rank: fn(&Node<Model>, usize)) {
     let geometry = Geometry {
         ranks,
         payload: LINE,
@@ -79,7 +85,8 @@ fn check(ranks: usize, preemptions: usize, weakened: bool, rank: fn(&Node<Model>
         ring: 8 * LINE,
     };
     let mut builder = loom::model::Builder::new();
-    (builder.preemption_bound, builder.max_branches) = (Some(preemptions), 100_000);
+    builder.preemption_bound = Some(preemptions);
+    builder.max_branches = 100_000;
     builder.check(move || {
         let pairs = (0..ranks).flat_map(|from| (0..ranks).map(move |to| (from, to)));
         let mailboxes = pairs.map(|(owner, peer)| geometry.mailbox(owner, peer));
@@ -98,7 +105,7 @@ fn check(ranks: usize, preemptions: usize, weakened: bool, rank: fn(&Node<Model>
                 .collect(),
             lines: lines.map(|line| (line, Mutex::new(UnsafeCell::new(())))).collect(),
             bytes: Mutex::new(bytes::of(&vec![0_u8; ranks * geometry.share()]).to_vec()),
-            weakened,
+            stores,
         });
         for me in 0..ranks {
             // SAFETY: the model starts as zero, and each thread has its own rank.
@@ -125,7 +132,7 @@ fn spell(comm: &TestComm<'_, Model>, len: usize, root: Option<usize>) {
 
 #[test]
 fn mailboxes_are_reused_safely() {
-    check(2, 4, false, |node, me| {
+    check(2, 4, Stores::AsWritten, |node, me| {
         [1, 8, 2].into_iter().for_each(|len| spell(&everyone(node, me), len, None));
     });
 }
@@ -134,12 +141,14 @@ fn mailboxes_are_reused_safely() {
 #[should_panic(expected = "Causality violation")]
 fn a_relaxed_flag_is_noticed() {
     // A stale header would be a mismatch, which is not what this test is after.
-    check(2, 1, true, |node, me| _ = everyone(node, me).reduce(&mut [1], &digits(), None));
+    check(2, 1, Stores::AllRelaxed, |node, me| {
+        let _ = everyone(node, me).reduce(&mut [1], &digits(), None);
+    });
 }
 
 #[test]
 fn stages_are_reused_safely() {
-    check(2, 2, false, |node, me| {
+    check(2, 2, Stores::AsWritten, |node, me| {
         spell(&everyone(node, me), 40, None);
         spell(&everyone(node, me), 20, Some(1));
     });
@@ -147,13 +156,13 @@ fn stages_are_reused_safely() {
 
 #[test]
 fn three_ranks_reduce_in_cells() {
-    check(3, 0, false, |node, me| spell(&everyone(node, me), 24, None));
-    check(3, 0, false, |node, me| spell(&everyone(node, me), 24, Some(2)));
+    check(3, 0, Stores::AsWritten, |node, me| spell(&everyone(node, me), 24, None));
+    check(3, 0, Stores::AsWritten, |node, me| spell(&everyone(node, me), 24, Some(2)));
 }
 
 #[test]
 fn broadcasts_and_gathers_follow_each_other() {
-    check(2, 2, false, |node, me| {
+    check(2, 2, Stores::AsWritten, |node, me| {
         let (comm, cyclic) = (everyone(node, me), Cyclic { len: 160, block: 8, ranks: 2 });
         let mut values: [u64; 20] =
             std::array::from_fn(|i| if i % 2 == me { i as u64 } else { 99 });
@@ -170,8 +179,23 @@ fn broadcasts_and_gathers_follow_each_other() {
 }
 
 #[test]
+fn three_ranks_gather_and_broadcast() {
+    check(3, 0, Stores::AsWritten, |node, me| {
+        let (comm, mut values) = (everyone(node, me), [me as u64; 12]);
+        let span = |member: usize| [0..8, 8..88, 88..96][member].clone();
+        comm.on_stages(&mut values, |stages, all| stages.gather_spans(all, &span)).unwrap();
+        assert!(values[0] == 0 && values[1..11] == [1; 10] && values[11] == 2);
+    });
+    check(3, 0, Stores::AsWritten, |node, me| {
+        let (comm, mut values) = (everyone(node, me), [me as u64; 20]);
+        comm.on_stages(&mut values, |stages, data| stages.broadcast(1, data)).unwrap();
+        assert_eq!(values, [1; 20]);
+    });
+}
+
+#[test]
 fn communicators_overlap() {
-    check(3, 0, false, |node, me| {
+    check(3, 0, Stores::AsWritten, |node, me| {
         for (members, len) in [(vec![0, 1], 9), (vec![1, 2], 9), (vec![0, 1, 2], 1)] {
             if let Some(index) = members.iter().position(|&member| member == me) {
                 spell(&TestComm::new(node, members, index, loom::thread::yield_now), len, None);
@@ -182,7 +206,7 @@ fn communicators_overlap() {
 
 #[test]
 fn all_learn_of_a_mismatch_and_go_on() {
-    check(3, 0, false, |node, me| {
+    check(3, 0, Stores::AsWritten, |node, me| {
         let (comm, mut values) = (everyone(node, me), vec![1; if me == 0 { 30 } else { 1 }]);
         let error = comm.reduce(&mut values, &digits(), None).unwrap_err();
         assert!(error.kind() == ErrorKind::Mismatch && values.iter().all(|&value| value == 1));
@@ -210,21 +234,21 @@ fn connect(node: &Node<Model>, me: usize, room: usize) -> Channel<0> {
 
 fn post(node: &Node<Model>, channel: &Channel<0>, values: &[usize]) {
     let data = bytes::of(values);
-    node.post_with(channel, (0, []), data.len(), |room| room.copy_from_slice(data));
+    node.post_with(channel, 0, [], data.len(), |room| room.copy_from_slice(data));
 }
 
 fn expect(node: &Node<Model>, channel: &Channel<0>, values: &[usize]) {
     let compare = |_, sent: &mut [Byte]| {
         assert!(sent.chunks(8).map(|word| bytes::read::<usize>(word).unwrap()).eq(values.to_vec()))
     };
-    while !node.take_with(channel, 1, |_| true, compare) {
+    while !node.take_with(channel, 1, compare) {
         loom::thread::yield_now();
     }
 }
 
 #[test]
 fn the_slots_of_a_plan_change_hands() {
-    check(2, 3, false, |node, me| {
+    check(2, 3, Stores::AsWritten, |node, me| {
         let channel = connect(node, me, LINE);
         for (turn, len) in [8, 1, 8].into_iter().enumerate() {
             post(node, &channel, &vec![2 * turn + me; len]);
@@ -235,11 +259,13 @@ fn the_slots_of_a_plan_change_hands() {
 
 #[test]
 fn a_slot_is_used_again_only_once_both_ranks_have_closed_it() {
-    check(2, 2, false, |node, me| {
+    check(2, 2, Stores::AsWritten, |node, me| {
         // Rank 0 drops the plan half way, and rank 1 can still finish.
         let channel = connect(node, me, LINE);
         post(node, &channel, &[me; 8]);
-        (me == 1).then(|| expect(node, &channel, &[0; 8]));
+        if me == 1 {
+            expect(node, &channel, &[0; 8]);
+        }
         node.close(channel);
         let channel = connect(node, me, 2 * LINE);
         post(node, &channel, &[2 + me; 16]);
@@ -249,7 +275,7 @@ fn a_slot_is_used_again_only_once_both_ranks_have_closed_it() {
 
 #[test]
 fn streams_of_two_lengths_end_together() {
-    check(2, 3, false, |node, me| {
+    check(2, 3, Stores::AsWritten, |node, me| {
         let of = |rank: usize| Vec::from_iter((0..[20, 3][rank]).map(|i| 100 * rank + i));
         let (own, mut theirs) = (of(me), vec![0; of(1 - me).len()]);
         let run = |incoming: &mut [Byte]| {
@@ -270,8 +296,8 @@ fn streams_of_two_lengths_end_together() {
 #[test]
 fn groups_reduce_and_broadcast() {
     const PLACES: [[u32; 3]; 3] = [[0; 3], [1; 3], [1; 3]];
-    check(3, 0, false, |node, me| spell(&everyone(node, me).placed(&PLACES), 16, None));
-    check(3, 0, false, |node, me| {
+    check(3, 0, Stores::AsWritten, |node, me| spell(&everyone(node, me).placed(&PLACES), 16, None));
+    check(3, 0, Stores::AsWritten, |node, me| {
         let (comm, mut values) = (everyone(node, me).placed(&PLACES), [me as u64; 20]);
         comm.on_stages(&mut values, |stages, data| stages.broadcast(2, data)).unwrap();
         assert_eq!(values, [2; 20]);
@@ -318,18 +344,18 @@ fn await_ring(node: &Node<Model>) -> (RingReader, usize) {
 
 #[test]
 fn a_ring_is_reused_safely() {
-    check(2, 2, false, pass_records);
+    check(2, 2, Stores::AsWritten, pass_records);
 }
 
 #[test]
 #[should_panic(expected = "Causality violation")]
 fn a_relaxed_flag_in_a_ring_is_noticed() {
-    check(2, 1, true, pass_records);
+    check(2, 1, Stores::AllRelaxed, pass_records);
 }
 
 #[test]
 fn of_two_ranks_one_gets_the_last_ring() {
-    check(3, 2, false, |node, me| {
+    check(3, 2, Stores::AsWritten, |node, me| {
         if me == 0 {
             let (mut reader, writer) = await_ring(node);
             let is_its = |sent: &[Byte]| bytes::read::<usize>(sent).unwrap() == writer;

@@ -18,6 +18,7 @@ struct Share {
     bytes: Mutex<Vec<Byte>>,
 }
 
+#[derive(Default)]
 struct Counting<'a> {
     shares: &'a [Share],
     share: usize,
@@ -26,7 +27,8 @@ struct Counting<'a> {
     place: Place,
     moved: Cell<usize>,
     /// The bytes that it has used in the shares of other caches, and of other sockets.
-    crossed: Cell<[usize; 2]>,
+    across_caches: Cell<usize>,
+    across_sockets: Cell<usize>,
     flags: Cell<usize>,
 }
 
@@ -42,22 +44,26 @@ impl Counting<'_> {
     fn copy(&self, at: usize, len: usize) -> Vec<Byte> {
         self.moved.set(self.moved.get() + len);
         let (own, theirs) = (self.place, self.places[at / self.share]);
-        let more = [own != theirs, own[0] != theirs[0]].map(|crosses| usize::from(crosses) * len);
-        self.crossed.update(|[caches, sockets]| [caches + more[0], sockets + more[1]]);
+        if own != theirs {
+            self.across_caches.set(self.across_caches.get() + len);
+        }
+        if own[0] != theirs[0] {
+            self.across_sockets.set(self.across_sockets.get() + len);
+        }
         let (share, start) = self.lock(at);
         share[start..start + len].to_vec()
     }
 }
 
 impl Memory for Counting<'_> {
-    unsafe fn load(&self, at: usize, words: &mut [u64], order: Ordering) {
+    unsafe fn load<const N: usize>(&self, at: usize, order: Ordering) -> [u64; N] {
         // The words behind a flag are read once, when the flag has been seen.
         self.flags.set(self.flags.get() + usize::from(at % 64 == 8));
-        (at..).step_by(8).zip(words).for_each(|(at, word)| *word = self.word(at).load(order));
+        std::array::from_fn(|index| self.word(at + 8 * index).load(order))
     }
 
-    unsafe fn store(&self, at: usize, words: &[u64], order: Ordering) {
-        (at..).step_by(8).zip(words).for_each(|(at, &word)| self.word(at).store(word, order));
+    unsafe fn store<const N: usize>(&self, at: usize, words: [u64; N], order: Ordering) {
+        (at..).step_by(8).zip(words).for_each(|(at, word)| self.word(at).store(word, order));
     }
 
     unsafe fn claim(&self, _: usize, _: u64) -> bool {
@@ -81,7 +87,8 @@ impl Memory for Counting<'_> {
 struct Work {
     bytes: usize,
     flags: usize,
-    crossed: [usize; 2],
+    across_caches: usize,
+    across_sockets: usize,
 }
 
 /// The work when ranks at `places` each make `call`.
@@ -95,13 +102,16 @@ fn work(places: &[Place], call: impl Fn(TestComm<'_, Counting<'_>>) + Sync) -> W
     };
     let shares: &[Share] = &Vec::from_iter((0..ranks).map(new));
     let rank = move |me: usize| {
-        let ((moved, crossed, flags), place) = (Default::default(), places[me]);
-        let memory = Counting { shares, share, places, place, moved, crossed, flags };
+        let memory = Counting { shares, share, places, place: places[me], ..Counting::default() };
         // SAFETY: the shares start as zero, and each thread has its own rank.
         let node = unsafe { Node::new(memory, geometry, me) };
         call(TestComm::new(&node, (0..ranks).collect(), me, thread::yield_now));
-        let Counting { moved, crossed, flags, .. } = node.memory;
-        Work { bytes: moved.get(), flags: flags.get(), crossed: crossed.get() }
+        Work {
+            bytes: node.memory.moved.get(),
+            flags: node.memory.flags.get(),
+            across_caches: node.memory.across_caches.get(),
+            across_sockets: node.memory.across_sockets.get(),
+        }
     };
     thread::scope(|scope| {
         let threads: Vec<_> = (0..ranks).map(|me| scope.spawn(move || rank(me))).collect();
@@ -109,7 +119,8 @@ fn work(places: &[Place], call: impl Fn(TestComm<'_, Counting<'_>>) + Sync) -> W
         counts.fold(Work::default(), |all, own| Work {
             bytes: all.bytes.max(own.bytes),
             flags: all.flags.max(own.flags),
-            crossed: [0, 1].map(|at| all.crossed[at] + own.crossed[at]),
+            across_caches: all.across_caches + own.across_caches,
+            across_sockets: all.across_sockets + own.across_sockets,
         })
     })
 }
@@ -153,10 +164,15 @@ fn long_calls_cross_a_socket_once_in_each_direction() {
         for (name, call, directions) in calls {
             let grouped = work(&places, |comm| call(comm.placed(&places), LEN));
             let plain = work(&places, |comm| call(comm, LEN));
-            let buffers = |work: &Work| work.crossed.map(|bytes| bytes as f64 / (8 * LEN) as f64);
+            let buffers = |work: &Work| {
+                [work.across_caches, work.across_sockets]
+                    .map(|bytes| bytes as f64 / (8 * LEN) as f64)
+            };
             println!("{ranks:5} | {name} | {:.1?} | {:.1?}", buffers(&grouped), buffers(&plain));
-            assert_eq!(grouped.crossed[1], directions * 8 * LEN);
-            assert!(grouped.crossed[0] <= directions * 18 * 8 * LEN && grouped.bytes < 6 * 8 * LEN);
+            assert_eq!(grouped.across_sockets, directions * 8 * LEN);
+            assert!(
+                grouped.across_caches <= directions * 18 * 8 * LEN && grouped.bytes < 6 * 8 * LEN
+            );
         }
     }
 }
