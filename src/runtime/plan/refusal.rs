@@ -27,7 +27,7 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
             let to = self.ends[at].neighbour.address(&self.context, SEND);
             match &self.ends[at].way {
                 Way::Local { .. } => continue,
-                Way::Slots(channel) => call.node().post_with(channel, (1, []), 0, |_| {}),
+                Way::Slots(channel) => call.node().post_with(channel, 1, [], 0, |_| {}),
                 Way::Messages { .. } => {
                     call.post(to, &Contents::BYTES, Owned::default());
                     self.start_buffered(call, at, RECEIVE);

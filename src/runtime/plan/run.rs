@@ -89,7 +89,7 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
                         Some((all, sent)) => copy(room, bytes::of(&all[sent.clone()])),
                         None => packer.pack(array, bytes::as_values(room, lengths[SEND])),
                     };
-                    call.node().post_with(channel, (0, []), neighbour.bytes[SEND], fill);
+                    call.node().post_with(channel, 0, [], neighbour.bytes[SEND], fill);
                 }
                 Way::Local { packed, .. } => packer.pack(array, packed),
                 Way::Messages { buffers, .. } => {
@@ -176,7 +176,7 @@ impl<T: Datatype, P: Packer> Channels<T, P> {
                     claim_start(sent);
                     packer.unpack(array, bytes::as_values(sent, lengths[RECEIVE]));
                 };
-                assert!(call.node().take_with(channel, 1, |_| true, empty));
+                assert!(call.node().take_with(channel, 1, empty));
             }
             (Way::Local { from, .. }, Some(array)) => {
                 if let Way::Local { packed, .. } = &self.ends[*from].way {
