@@ -6,10 +6,10 @@
 
 use num_complex::Complex;
 
-use super::contract::Sealed;
+use super::contract::{Sealed, Spans};
 use super::keys::Keys;
 use super::{Builtin, BuiltinOp, Hints, Op};
-use crate::types::{Byte, Datatype, Inputs, Layout, Name, Scalar, Shape, bytes, name, vectorised};
+use crate::types::{Datatype, Layout, Name, Scalar, Shape, name};
 
 /// The element types that the op `O` works on.
 #[diagnostic::on_unimplemented(
@@ -20,12 +20,9 @@ pub trait Operand<O>: Datatype {
     const HINTS: Hints;
     fn apply(self, other: Self) -> Self;
 
-    /// Applies the op to each innermost item of some elements.
-    fn apply_to_items(out: &mut [Byte], inputs: Inputs<'_>) {
-        vectorised(
-            #[inline(always)]
-            || bytes::zip(out, inputs, Self::apply),
-        );
+    /// Applies the op to spans of elements. An array shares the loops of its items.
+    fn apply_to_spans(spans: Spans<'_>) {
+        spans.zip(Self::apply);
     }
 }
 
@@ -38,8 +35,8 @@ impl<O, T: Operand<O>, const N: usize> Operand<O> for [T; N] {
         self
     }
 
-    fn apply_to_items(out: &mut [Byte], inputs: Inputs<'_>) {
-        T::apply_to_items(out, inputs);
+    fn apply_to_spans(spans: Spans<'_>) {
+        T::apply_to_spans(spans);
     }
 }
 
@@ -54,9 +51,8 @@ macro_rules! ops {
             fn hints(&self) -> Hints {
                 T::HINTS
             }
-            fn combine_items(&self, out: &mut [Byte], inputs: Inputs<'_>) -> bool {
-                T::apply_to_items(out, inputs);
-                true
+            fn combine_spans(&self, spans: Spans<'_>) {
+                T::apply_to_spans(spans);
             }
         }
 
@@ -71,18 +67,67 @@ macro_rules! ops {
 
 ops! {
     /// The sum. Integers wrap.
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let ranks = world.all_reduce_value(1, rankwise::op::Sum)?;
+    /// assert_eq!(ranks, world.size());
+    /// # Ok(()) });
+    /// ```
     Sum;
     /// The product. Integers wrap.
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let chance = world.all_reduce_value(0.5, rankwise::op::Product)?;
+    /// assert_eq!(chance, 0.5_f64.powi(world.size() as i32));
+    /// # Ok(()) });
+    /// ```
     Product;
     /// The smallest value. A NaN wins, and −0.0 is less than +0.0.
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let dt = world.all_reduce_value(0.5 + world.rank() as f64, rankwise::op::Min)?;
+    /// assert_eq!(dt, 0.5);
+    /// # Ok(()) });
+    /// ```
     Min;
     /// The largest value. A NaN wins, and +0.0 is greater than −0.0.
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let last = world.all_reduce_value(world.rank(), rankwise::op::Max)?;
+    /// assert_eq!(last, world.size() - 1);
+    /// # Ok(()) });
+    /// ```
     Max;
     /// Bitwise and.
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let all_are_first = world.all_reduce_value(world.rank() == 0, rankwise::op::BitAnd)?;
+    /// assert_eq!(all_are_first, world.size() == 1);
+    /// # Ok(()) });
+    /// ```
     BitAnd;
     /// Bitwise or.
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let one_is_first = world.all_reduce_value(world.rank() == 0, rankwise::op::BitOr)?;
+    /// assert!(one_is_first);
+    /// # Ok(()) });
+    /// ```
     BitOr;
     /// Bitwise exclusive or.
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let is_odd = world.all_reduce_value(true, rankwise::op::BitXor)?;
+    /// assert_eq!(is_odd, world.size() % 2 == 1);
+    /// # Ok(()) });
+    /// ```
     BitXor;
 }
 
@@ -101,55 +146,72 @@ const fn hints(op: Option<BuiltinOp>, scalar: &Layout) -> Hints {
     Hints { builtin, keys, ..Hints::COMMUTES }
 }
 
-macro_rules! operands {
-    ($op:ident, $builtin:expr, |$a:ident, $b:ident| $body:expr, $($ty:ty),*) => {$(
+// With `inline(never)` an op's loops are compiled once, in this crate. That is kept for the sums, minima
+// and maxima of the common numbers. With `inline` they are compiled in the programs that use them.
+macro_rules! operand {
+    (#[$inline:meta] $op:ident for $ty:ty, $builtin:expr, |$a:ident, $b:ident| $body:expr) => {
         impl Operand<$op> for $ty {
             const HINTS: Hints = hints($builtin, <$ty>::LAYOUT);
+
+            #[inline]
             fn apply(self, $b: Self) -> Self {
                 let $a = self;
                 $body
             }
-        }
-    )*};
-}
 
-macro_rules! integers {
-    ($($ty:ty),*) => {
-        operands!(Sum, Some(BuiltinOp::Sum), |a, b| a.wrapping_add(b), $($ty),*);
-        operands!(Product, None, |a, b| a.wrapping_mul(b), $($ty),*);
-        operands!(Min, Some(BuiltinOp::Min), |a, b| a.min(b), bool, $($ty),*);
-        operands!(Max, Some(BuiltinOp::Max), |a, b| a.max(b), bool, $($ty),*);
-        operands!(BitAnd, Some(BuiltinOp::And), |a, b| a & b, bool, $($ty),*);
-        operands!(BitOr, Some(BuiltinOp::Or), |a, b| a | b, bool, $($ty),*);
-        operands!(BitXor, Some(BuiltinOp::Xor), |a, b| a ^ b, bool, $($ty),*);
+            #[$inline]
+            fn apply_to_spans(spans: Spans<'_>) {
+                spans.zip(<Self as Operand<$op>>::apply);
+            }
+        }
     };
 }
 
-integers!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
+macro_rules! ordered_bits {
+    (#[$inline:meta] $ty:ty) => {
+        operand!(#[$inline] Min for $ty, Some(BuiltinOp::Min), |a, b| a.min(b));
+        operand!(#[$inline] Max for $ty, Some(BuiltinOp::Max), |a, b| a.max(b));
+        operand!(#[inline] BitAnd for $ty, Some(BuiltinOp::And), |a, b| a & b);
+        operand!(#[inline] BitOr for $ty, Some(BuiltinOp::Or), |a, b| a | b);
+        operand!(#[inline] BitXor for $ty, Some(BuiltinOp::Xor), |a, b| a ^ b);
+    };
+}
+
+macro_rules! integers {
+    (#[$inline:meta] $($ty:ty),*) => {$(
+        operand!(#[$inline] Sum for $ty, Some(BuiltinOp::Sum), |a, b| a.wrapping_add(b));
+        operand!(#[inline] Product for $ty, None, |a, b| a.wrapping_mul(b));
+        ordered_bits!(#[$inline] $ty);
+    )*};
+}
+
+ordered_bits! { #[inline] bool }
+integers! { #[inline] i8, i16, i128, isize, u8, u16, u128 }
+integers! { #[inline(never)] i32, i64, u32, u64, usize }
 
 // Which of two NaNs a processor returns depends on the order of its operands, and the compiler may
 // swap them. Every NaN therefore becomes the one NaN, so that all ranks get the same bits.
 macro_rules! floats {
     ($($ty:ident),*) => {$(
-        operands!(Sum, Some(BuiltinOp::Sum), |a, b| {
+        operand!(#[inline(never)] Sum for $ty, Some(BuiltinOp::Sum), |a, b| {
             let sum = a + b;
             if sum.is_nan() { $ty::NAN } else { sum }
-        }, $ty);
-        operands!(Product, None, |a, b| {
+        });
+        operand!(#[inline] Product for $ty, None, |a, b| {
             let product = a * b;
             if product.is_nan() { $ty::NAN } else { product }
-        }, $ty);
+        });
         // Equal operands differ at most in the sign of zero, which the bitwise op settles.
-        operands!(Min, Some(BuiltinOp::Min), |a, b| {
+        operand!(#[inline(never)] Min for $ty, Some(BuiltinOp::Min), |a, b| {
             let (one, other) = (if a < b { a } else { b }, if b < a { b } else { a });
             let least = $ty::from_bits(one.to_bits() | other.to_bits());
             if a.is_nan() | b.is_nan() { $ty::NAN } else { least }
-        }, $ty);
-        operands!(Max, Some(BuiltinOp::Max), |a, b| {
+        });
+        operand!(#[inline(never)] Max for $ty, Some(BuiltinOp::Max), |a, b| {
             let (one, other) = (if a > b { a } else { b }, if b > a { b } else { a });
             let most = $ty::from_bits(one.to_bits() & other.to_bits());
             if a.is_nan() | b.is_nan() { $ty::NAN } else { most }
-        }, $ty);
+        });
 
         impl Operand<Product> for Complex<$ty> {
             const HINTS: Hints = Hints::COMMUTES;
@@ -167,5 +229,9 @@ impl<T: Operand<Sum>> Operand<Sum> for Complex<T> {
     const HINTS: Hints = T::HINTS;
     fn apply(self, other: Self) -> Self {
         Self::new(self.re.apply(other.re), self.im.apply(other.im))
+    }
+
+    fn apply_to_spans(spans: Spans<'_>) {
+        T::apply_to_spans(spans);
     }
 }

@@ -1,6 +1,7 @@
 //! Ops made from the user's code.
 
 use std::fmt;
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 use std::ops::Add;
 
@@ -12,11 +13,12 @@ use crate::types::{Datatype, Name, name};
 ///
 /// The function must give the same result on every rank. If it panics, the job ends.
 ///
-/// ```no_run
+/// ```
 /// # rankwise::run(|world| {
 /// let modulus = 1_000_003_u64;
 /// let product = rankwise::op::from_fn(move |a: u64, b: u64| a * b % modulus).commutative();
 /// let total = world.all_reduce_value(world.rank() as u64 + 2, product)?;
+/// assert_eq!(total, (0..world.size() as u64).fold(1, |all, rank| all * (rank + 2) % modulus));
 /// # Ok(()) });
 /// ```
 pub fn from_fn<T: Datatype, F: Fn(T, T) -> T + Sync>(combine: F) -> FromFn<T, F> {
@@ -33,6 +35,13 @@ pub struct FromFn<T, F> {
 
 impl<T, F> FromFn<T, F> {
     /// Declares that the order of the operands does not matter, which allows faster paths.
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let larger = rankwise::op::from_fn(usize::max).commutative();
+    /// assert_eq!(world.all_reduce_value(world.rank(), larger)?, world.size() - 1);
+    /// # Ok(()) });
+    /// ```
     #[must_use]
     pub fn commutative(self) -> Self {
         Self { commutes: true, ..self }
@@ -60,7 +69,7 @@ impl<T: Datatype, F: Fn(T, T) -> T + Sync> Op<T> for FromFn<T, F> {
 
 /// The sum by the type's own `+`, in any order. If that panics, as on overflow, the job ends.
 ///
-/// ```no_run
+/// ```
 /// #[derive(Clone, Copy, rankwise::Datatype)]
 /// #[repr(C)]
 /// struct Mass(f64);
@@ -72,6 +81,7 @@ impl<T: Datatype, F: Fn(T, T) -> T + Sync> Op<T> for FromFn<T, F> {
 ///
 /// # rankwise::run(|world| {
 /// let total = world.all_reduce_value(Mass(1.5), rankwise::op::Plus)?;
+/// assert_eq!(total.0, 1.5 * world.size() as f64);
 /// # Ok(()) });
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
@@ -95,11 +105,15 @@ pub(super) fn is_nan<K: PartialOrd>(key: &K) -> bool {
     key.partial_cmp(key).is_none()
 }
 
+/// Whether `a` wins against `b`: by `compare`, or as a NaN against any other. It has no branches.
+#[inline]
+pub(super) fn beats<K: PartialOrd>(a: &K, b: &K, compare: impl Fn(&K, &K) -> bool) -> bool {
+    !is_nan(b) & (is_nan(a) | compare(a, b))
+}
+
 macro_rules! by_key {
-    ($(#[$doc:meta])* $make:ident, $op:ident, $beats:tt) => {
+    ($(#[$doc:meta])* $make:ident, $op:ident, $compare:ident) => {
         $(#[$doc])*
-        ///
-        /// A NaN key wins, so that a value which has blown up cannot hide. Ties go to the lowest rank.
         pub fn $make<T: Datatype, K: PartialOrd, F: Fn(&T) -> K + Sync>(key: F) -> $op<T, F> {
             $op(key, PhantomData)
         }
@@ -124,7 +138,7 @@ macro_rules! by_key {
         impl<T: Datatype, K: PartialOrd, F: Fn(&T) -> K + Sync> Op<T> for $op<T, F> {
             fn combine(&self, left: T, right: T) -> T {
                 let (a, b) = ((self.0)(&left), (self.0)(&right));
-                std::hint::select_unpredictable(!is_nan(&a) & (is_nan(&b) | (b $beats a)), right, left)
+                select_unpredictable(beats(&b, &a, K::$compare), right, left)
             }
         }
     };
@@ -133,20 +147,34 @@ macro_rules! by_key {
 by_key! {
     /// The whole value whose key is smallest.
     ///
-    /// ```no_run
+    /// A NaN key wins, so that a value which has blown up cannot hide. Ties go to the lowest rank.
+    ///
+    /// ```
     /// # use rankwise::{Datatype, op};
     /// #[derive(Clone, Copy, Datatype)]
     /// #[repr(C)]
     /// struct Step { dt: f64, flag: i32 }
     ///
-    /// # rankwise::run(|world| { let (dt, flag) = (0.1, 0);
+    /// # rankwise::run(|world| {
+    /// let (dt, flag) = (0.5 + world.rank() as f64, world.rank() as i32);
     /// let step = world.all_reduce_value(Step { dt, flag }, op::min_by_key(|s: &Step| s.dt))?;
+    /// assert_eq!((step.dt, step.flag), (0.5, 0));
     /// # Ok(()) });
     /// ```
-    min_by_key, MinByKey, <
+    min_by_key, MinByKey, lt
 }
 
 by_key! {
     /// The whole value whose key is largest.
-    max_by_key, MaxByKey, >
+    ///
+    /// A NaN key wins, so that a value which has blown up cannot hide. Ties go to the lowest rank.
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let error = -1.0 - world.rank() as f64;
+    /// let worst = world.all_reduce_value(error, rankwise::op::max_by_key(|e: &f64| e.abs()))?;
+    /// assert_eq!(worst, -(world.size() as f64));
+    /// # Ok(()) });
+    /// ```
+    max_by_key, MaxByKey, gt
 }

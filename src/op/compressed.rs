@@ -1,6 +1,6 @@
 //! Sums that put fewer bytes on the network.
 
-use super::contract::Sealed;
+use super::contract::{Sealed, Spans};
 use super::{Compression, Hints, Op, Sum};
 use crate::types::{Name, name};
 
@@ -9,6 +9,15 @@ use crate::types::{Name, name};
 /// Nothing is dropped or rounded. Each piece of the array goes dense when that is fewer bytes.
 /// It works on floats and integers of 32 and 64 bits. Inside one host, and in nonblocking calls
 /// and scans, it is plain `Sum`.
+///
+/// ```
+/// # rankwise::run(|world| {
+/// let mut counts = vec![0_usize; 1000];
+/// counts[7] = 1;
+/// world.all_reduce(&mut counts, rankwise::op::SparseSum)?;
+/// assert_eq!(counts[7], world.size());
+/// # Ok(()) });
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SparseSum;
 
@@ -17,6 +26,14 @@ pub struct SparseSum;
 /// With *p* ranks, an element's error is at most *p* × 2⁻²⁴ × Σ|xᵢ| + *p* × 2⁻¹⁵⁰ to first order.
 /// A value or partial sum beyond 3.4 × 10³⁸ becomes infinite. Every rank gets the same bits.
 /// Inside one host, and in nonblocking calls and scans, it is plain `Sum`.
+///
+/// ```
+/// # rankwise::run(|world| {
+/// let mut gradient = vec![0.5_f64; 1000];
+/// world.all_reduce(&mut gradient, rankwise::op::SumAsF32)?;
+/// assert_eq!(gradient[0], 0.5 * world.size() as f64);
+/// # Ok(()) });
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SumAsF32;
 
@@ -26,6 +43,9 @@ macro_rules! sums {
             const NAME: &'static Name = name!(stringify!($op));
             fn hints(&self) -> Hints {
                 Hints { compression: Compression::$compression, ..Sealed::<$ty>::hints(&Sum) }
+            }
+            fn combine_spans(&self, spans: Spans<'_>) {
+                Sealed::<$ty>::combine_spans(&Sum, spans);
             }
         }
 

@@ -18,6 +18,12 @@ use crate::types::{Byte, Datatype, Inputs, Name, bytes, vectorised};
 pub trait Op<T: Datatype>: Sealed<T> + Sync {
     /// Combines two values. `left` comes from the lower ranks. Every path gives what a fold of
     /// this function gives, up to the placing of brackets and, if the op commutes, the order.
+    ///
+    /// ```
+    /// use rankwise::op::{Op, Sum};
+    ///
+    /// assert_eq!(Sum.combine([1, 2], [10, 20]), [11, 22]);
+    /// ```
     fn combine(&self, left: T, right: T) -> T;
 }
 
@@ -29,9 +35,34 @@ pub trait Sealed<T> {
     const NAME: &'static Name;
     fn hints(&self) -> Hints;
 
-    /// Combines arrays item by item, and returns true, if this op works that way.
-    fn combine_items(&self, _: &mut [Byte], _: Inputs<'_>) -> bool {
-        false
+    /// Applies the op to spans of elements. Ops override this to share their loops with others.
+    fn combine_spans(&self, spans: Spans<'_>)
+    where
+        Self: Op<T>,
+        T: Datatype,
+    {
+        spans.zip(|left, right| self.combine(left, right));
+    }
+}
+
+/// The bytes on which a kernel works.
+pub enum Spans<'a> {
+    /// The output, and where the operands lie.
+    Into(&'a mut [Byte], Inputs<'a>),
+    /// The left and the right operands, which both become the result.
+    Both(&'a mut [Byte], &'a mut [Byte]),
+}
+
+impl Spans<'_> {
+    /// Each use compiles four loops for two instruction sets, which is most of an op's cost in a build.
+    pub(super) fn zip<T: Datatype>(self, combine: impl Fn(T, T) -> T) {
+        vectorised(
+            #[inline(always)]
+            || match self {
+                Self::Into(out, inputs) => bytes::zip(out, inputs, combine),
+                Self::Both(left, right) => bytes::zip_both(left, right, combine),
+            },
+        );
     }
 }
 
@@ -41,20 +72,20 @@ impl<T: Datatype, O: Op<T>> Sealed<T> for &O {
         (**self).hints()
     }
 
-    fn combine_items(&self, out: &mut [Byte], inputs: Inputs<'_>) -> bool {
-        (**self).combine_items(out, inputs)
+    fn combine_spans(&self, spans: Spans<'_>) {
+        (**self).combine_spans(spans);
     }
 }
 
 impl<T: Datatype, O: Op<T>> Op<T> for &O {
-    #[inline(always)]
+    #[inline]
     fn combine(&self, left: T, right: T) -> T {
         (**self).combine(left, right)
     }
 }
 
-/// Elements from this size on stay off the stack where they can.
-const LARGE: usize = 16 << 10;
+/// One element of up to so many bytes is combined without a loop. Larger ones stay off the stack.
+const SMALL: usize = 64;
 
 /// An op bound to an element type.
 pub(crate) struct Typed<T, O>(O, PhantomData<T>);
@@ -64,12 +95,17 @@ impl<T: Datatype, O: Op<T>> Typed<T, O> {
         Self(op, PhantomData)
     }
 
-    #[inline(never)]
-    fn combine_many(&self, out: &mut [Byte], inputs: Inputs<'_>) {
-        vectorised(
-            #[inline(always)]
-            || bytes::zip(out, inputs, |left, right| self.0.combine(left, right)),
-        );
+    /// Combines one element and returns true, if both operands are valid.
+    #[inline]
+    fn combine_one(&self, out: &mut [Byte], inputs: Inputs<'_>) -> bool {
+        let (left, right) = match inputs {
+            Inputs::Left(left) => (left, &*out),
+            Inputs::Right(right) => (&*out, right),
+            Inputs::Both(left, right) => (left, right),
+        };
+        let (Ok(left), Ok(right)) = (bytes::read(left), bytes::read(right)) else { return false };
+        out.copy_from_slice(bytes::of_one(&self.0.combine(left, right)));
+        true
     }
 }
 
@@ -82,19 +118,17 @@ impl<T: Datatype, O: Op<T>> Kernel for Typed<T, O> {
         self.0.hints()
     }
 
-    #[inline(always)]
     fn combine(&self, out: &mut [Byte], inputs: Inputs<'_>) {
-        if size_of::<T>() <= 64 && out.len() == size_of::<T>() {
-            bytes::zip(out, inputs, |left, right| self.0.combine(left, right));
-        } else if size_of::<T>() < LARGE || !self.0.combine_items(out, inputs) {
-            self.combine_many(out, inputs);
+        if const { matches!(size_of::<T>(), 1..=SMALL) }
+            && out.len() == size_of::<T>()
+            && self.combine_one(out, inputs)
+        {
+            return;
         }
+        self.0.combine_spans(Spans::Into(out, inputs));
     }
 
     fn combine_both(&self, left: &mut [Byte], right: &mut [Byte]) {
-        vectorised(
-            #[inline(always)]
-            || bytes::zip_both(left, right, |left, right| self.0.combine(left, right)),
-        );
+        self.0.combine_spans(Spans::Both(left, right));
     }
 }

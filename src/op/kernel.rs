@@ -2,8 +2,9 @@
 
 use std::ops::Deref;
 
+use super::closure::is_nan;
 use super::keys::Keys;
-use crate::types::{Byte, Inputs, Scalar, Scratch, bytes, vectorised};
+use crate::types::{Byte, Datatype, Inputs, Scalar, Scratch, bytes, vectorised};
 
 /// Combines spans of elements.
 pub(crate) trait Kernel: Sync {
@@ -49,24 +50,22 @@ impl Hints {
     ///
     /// That happens only to short buffers, where each rank does all additions itself. Of a long one
     /// MPI computes each element once, and a second pass over it would cost a quarter of the time.
-    #[inline(always)]
     pub(crate) fn unify_nans(&self, data: &mut [Byte]) {
-        macro_rules! unify {
-            ($float:ident) => {{
-                let values = bytes::as_values::<$float>(data, data.len() / size_of::<$float>());
-                let has_nan = || values.iter().fold(false, |any, value| any | value.is_nan());
-                if if values.len() < 16 { has_nan() } else { vectorised(has_nan) } {
-                    values
-                        .iter_mut()
-                        .filter(|value| value.is_nan())
-                        .for_each(|nan| *nan = $float::NAN);
-                }
-            }};
+        match self.builtin {
+            _ if data.len() > 16 << 10 => {}
+            Some(Builtin { scalar: Scalar::Float, size: 4, .. }) => replace_nans(data, f32::NAN),
+            Some(Builtin { scalar: Scalar::Float, .. }) => replace_nans(data, f64::NAN),
+            _ => {}
         }
-        match self.builtin.filter(|_| self.adds_floats() && data.len() <= 16 << 10) {
-            Some(Builtin { size: 4, .. }) => unify!(f32),
-            Some(_) => unify!(f64),
-            None => {}
+    }
+}
+
+fn replace_nans<F: Datatype + PartialOrd>(data: &mut [Byte], nan: F) {
+    let values = bytes::as_values::<F>(data, data.len() / size_of::<F>());
+    // A search that never stops early becomes vector code.
+    if vectorised(|| values.iter().fold(false, |any, value| any | is_nan(value))) {
+        for value in values.iter_mut().filter(|value| is_nan(*value)) {
+            *value = nan;
         }
     }
 }
@@ -144,7 +143,7 @@ impl<'a> Operands<'a> {
     }
 
     /// The operands for a range of the bytes.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn part(&mut self, range: std::ops::Range<usize>) -> Operands<'_> {
         match self {
             Self::InPlace(data) => Operands::InPlace(&mut data[range]),
@@ -153,16 +152,17 @@ impl<'a> Operands<'a> {
         }
     }
 
-    /// Sets the output, if there is one, to the input combined with `other`.
-    #[inline(always)]
-    pub(crate) fn absorb<K: Kernel + ?Sized>(&mut self, kernel: &K, other: &[Byte], first: bool) {
-        match (self, first) {
-            (Self::InPlace(data), true) => kernel.combine(data, Inputs::Left(other)),
-            (Self::InPlace(data), false) => kernel.combine(data, Inputs::Right(other)),
-            (Self::Into(own, out), true) => kernel.combine(out, Inputs::Both(other, own)),
-            (Self::Into(own, out), false) => kernel.combine(out, Inputs::Both(own, other)),
-            (Self::SendOnly(_), _) => {}
-        }
+    /// Sets the output, if there is one, to the input combined with `other`, which may be the left operand.
+    #[inline]
+    pub(crate) fn absorb<K: Kernel + ?Sized>(&mut self, kernel: &K, other: &[Byte], is_left: bool) {
+        let (out, inputs) = match self {
+            Self::InPlace(data) if is_left => (data, Inputs::Left(other)),
+            Self::InPlace(data) => (data, Inputs::Right(other)),
+            Self::Into(own, out) if is_left => (out, Inputs::Both(other, own)),
+            Self::Into(own, out) => (out, Inputs::Both(own, other)),
+            Self::SendOnly(_) => return,
+        };
+        kernel.combine(out, inputs);
     }
 
     /// The same with an output in `spare`, if there is none.

@@ -1,12 +1,17 @@
 //! Minima and maxima as those of signed integers, which all libraries get right and fabrics offload.
 
 use super::{Builtin, BuiltinOp};
-use crate::types::{Byte, Scalar, bytes, vectorised};
+use crate::types::{Byte, Datatype, Scalar, bytes, vectorised};
 
 /// `Min` or `Max` over floats or unsigned integers. Each value has a key of its own size, and keys
 /// have the order that the op defines.
 #[derive(Clone, Copy)]
 pub struct Keys(pub(super) Builtin);
+
+enum Target {
+    Keys,
+    Values,
+}
 
 impl Keys {
     /// The op to apply to the keys.
@@ -15,38 +20,44 @@ impl Keys {
     }
 
     pub(crate) fn encode(self, data: &mut [Byte]) {
-        self.convert::<true>(data);
+        self.convert(data, Target::Keys);
     }
 
     pub(crate) fn decode(self, data: &mut [Byte]) {
-        self.convert::<false>(data);
+        self.convert(data, Target::Values);
     }
 
-    fn convert<const TO_KEYS: bool>(self, data: &mut [Byte]) {
+    fn convert(self, data: &mut [Byte], target: Target) {
         let Builtin { op, scalar, size } = self.0;
-        macro_rules! each {
-            ($int:ident, |$bits:ident| $new:expr) => {{
-                let values = bytes::as_values::<$int>(data, data.len() / size);
-                vectorised(|| values.iter_mut().for_each(|it| *it = (|$bits: $int| $new)(*it)))
-            }};
+        macro_rules! floats {
             ($int:ident, $float:ident) => {{
-                let winner = if matches!(op, BuiltinOp::Min) { $int::MIN } else { $int::MAX };
-                let nan = if TO_KEYS { winner } else { $float::NAN.to_bits() as $int };
                 // Negative numbers fall as their bits rise. Turning them round twice undoes it.
-                each!($int, |bits| {
-                    let turned = if bits < 0 { bits ^ $int::MAX } else { bits };
-                    let value = $float::from_bits((if TO_KEYS { bits } else { turned }) as _);
-                    if value.is_nan() { nan } else { turned }
-                })
+                let turn = |bits: $int| if bits < 0 { bits ^ $int::MAX } else { bits };
+                let is_nan = |bits: $int| $float::from_bits(bits as _).is_nan();
+                let winner = if matches!(op, BuiltinOp::Min) { $int::MIN } else { $int::MAX };
+                let nan = $float::NAN.to_bits() as $int;
+                match target {
+                    Target::Keys => {
+                        map(data, |bits| if is_nan(bits) { winner } else { turn(bits) })
+                    }
+                    Target::Values => {
+                        map(data, |key| if is_nan(turn(key)) { nan } else { turn(key) })
+                    }
+                }
             }};
         }
         match (scalar, size) {
-            (Scalar::Float, 4) => each!(i32, f32),
-            (Scalar::Float, _) => each!(i64, f64),
-            (_, 1) => each!(i8, |bits| bits ^ i8::MIN),
-            (_, 2) => each!(i16, |bits| bits ^ i16::MIN),
-            (_, 4) => each!(i32, |bits| bits ^ i32::MIN),
-            _ => each!(i64, |bits| bits ^ i64::MIN),
+            (Scalar::Float, 4) => floats!(i32, f32),
+            (Scalar::Float, _) => floats!(i64, f64),
+            (_, 1) => map(data, |bits: i8| bits ^ i8::MIN),
+            (_, 2) => map(data, |bits: i16| bits ^ i16::MIN),
+            (_, 4) => map(data, |bits: i32| bits ^ i32::MIN),
+            _ => map(data, |bits: i64| bits ^ i64::MIN),
         }
     }
+}
+
+fn map<T: Datatype>(data: &mut [Byte], change: impl Fn(T) -> T) {
+    let values = bytes::as_values(data, data.len() / size_of::<T>());
+    vectorised(|| values.iter_mut().for_each(|value| *value = change(*value)));
 }

@@ -1,17 +1,20 @@
 //! The smallest or largest value together with the rank that holds it.
 
-use super::closure::is_nan;
+use std::hint::select_unpredictable;
+
+use super::closure::beats;
 use super::contract::Sealed;
 use super::{Hints, Op};
 use crate::types::{Datatype, Name, name};
 
 /// A value and the rank that it came from: the element of [`MinLoc`] and [`MaxLoc`].
 ///
-/// ```no_run
+/// ```
 /// # use rankwise::op::{MaxLoc, WithRank};
-/// # rankwise::run(|world| { let residual = 0.1;
+/// # rankwise::run(|world| {
+/// let residual = 0.5 / (1 + world.rank()) as f64;
 /// let worst = world.all_reduce_value(WithRank { value: residual, rank: world.rank() }, MaxLoc)?;
-/// println!("{} on rank {}", worst.value, worst.rank);
+/// assert_eq!(worst, WithRank { value: 0.5, rank: 0 });
 /// # Ok(()) });
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, rankwise_derive::Datatype)]
@@ -24,10 +27,8 @@ pub struct WithRank<T> {
 }
 
 macro_rules! located {
-    ($(#[$doc:meta])* $op:ident, $beats:tt) => {
+    ($(#[$doc:meta])* $op:ident, $compare:ident) => {
         $(#[$doc])*
-        ///
-        /// A NaN wins. Ties go to the lowest `rank`.
         #[derive(Clone, Copy, Debug, Default)]
         pub struct $op;
 
@@ -41,9 +42,9 @@ macro_rules! located {
 
         impl<T: Datatype + PartialOrd> Op<WithRank<T>> for $op {
             fn combine(&self, left: WithRank<T>, right: WithRank<T>) -> WithRank<T> {
-                let beats = |a: &T, b: &T| !is_nan(b) & (is_nan(a) | (a $beats b));
-                let wins_tie = !beats(&left.value, &right.value) & (right.rank < left.rank);
-                std::hint::select_unpredictable(beats(&right.value, &left.value) | wins_tie, right, left)
+                let left_wins = beats(&left.value, &right.value, T::$compare);
+                let right_wins = beats(&right.value, &left.value, T::$compare);
+                select_unpredictable(right_wins | (!left_wins & (right.rank < left.rank)), right, left)
             }
         }
     };
@@ -51,10 +52,32 @@ macro_rules! located {
 
 located! {
     /// The smallest value with its rank, as `MPI_MINLOC`.
-    MinLoc, <
+    ///
+    /// A NaN wins. Ties go to the lowest `rank`.
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// use rankwise::op::{MinLoc, WithRank};
+    ///
+    /// let own = WithRank { value: 10 * world.rank(), rank: world.rank() };
+    /// assert_eq!(world.all_reduce_value(own, MinLoc)?.rank, 0);
+    /// # Ok(()) });
+    /// ```
+    MinLoc, lt
 }
 
 located! {
     /// The largest value with its rank, as `MPI_MAXLOC`.
-    MaxLoc, >
+    ///
+    /// A NaN wins. Ties go to the lowest `rank`.
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// use rankwise::op::{MaxLoc, WithRank};
+    ///
+    /// let own = WithRank { value: 10 * world.rank(), rank: world.rank() };
+    /// assert_eq!(world.all_reduce_value(own, MaxLoc)?.rank, world.size() - 1);
+    /// # Ok(()) });
+    /// ```
+    MaxLoc, gt
 }

@@ -29,6 +29,7 @@ impl Inputs<'_> {
 /// Sets each `T` in `out` to `f(left, right)`. Nothing needs to be aligned.
 ///
 /// Invalid operands never reach `f`. They are left in `out`, where `overwrite` reports them.
+// It must be inlined into `vectorised`. In a debug build that would add up the frames of large elements.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn zip<T: Datatype>(out: &mut [Byte], inputs: Inputs<'_>, f: impl Fn(T, T) -> T) {
     let (first, second) = match inputs {
@@ -36,8 +37,10 @@ pub(crate) fn zip<T: Datatype>(out: &mut [Byte], inputs: Inputs<'_>, f: impl Fn(
         Inputs::Both(left, right) => (left, Some(right)),
     };
     assert!(first.len() == out.len() && second.is_none_or(|right| right.len() == out.len()));
+    if !is_valid::<T>(first) {
+        return out.copy_from_slice(first);
+    }
     match second {
-        _ if !is_valid::<T>(first) => return out.copy_from_slice(first),
         Some(right) if !is_valid::<T>(right) => return out.copy_from_slice(right),
         None if !is_valid::<T>(out) => return,
         _ => {}
@@ -72,10 +75,11 @@ pub(crate) fn zip<T: Datatype>(out: &mut [Byte], inputs: Inputs<'_>, f: impl Fn(
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn zip_both<T: Datatype>(left: &mut [Byte], right: &mut [Byte], f: impl Fn(T, T) -> T) {
     assert_eq!(left.len(), right.len());
-    match (is_valid::<T>(left), is_valid::<T>(right)) {
-        (false, _) => return right.copy_from_slice(left),
-        (_, false) => return left.copy_from_slice(right),
-        _ => {}
+    if !is_valid::<T>(left) {
+        return right.copy_from_slice(left);
+    }
+    if !is_valid::<T>(right) {
+        return left.copy_from_slice(right);
     }
     let len = left.len().checked_div(size_of::<T>()).unwrap_or(0);
     let (left, right) = (left.as_mut_ptr().cast::<T>(), right.as_mut_ptr().cast::<T>());
