@@ -1,73 +1,44 @@
 //! Which ranks made which call. One all-reduce of this gives every rank the same report.
 
-use std::fmt::Write;
-
 use rankwise_derive::Datatype;
 
-use super::{Header, Signature};
+use super::{CallGroup, CallGroups, Header, Signature};
 use crate::op::{self, Kernel, Typed};
 use crate::types::{Error, Text, error, mix, text};
 
-/// The ranks that made one call.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
-struct CallGroup {
+struct Call {
     fingerprint: u64,
-    count: u32,
-    first: [u32; 7],
-    call: Text<272>,
+    text: Text<272>,
 }
 
-/// The first three groups of ranks with the same call.
+/// The first three groups of ranks with the same call. With its headers it fits a packet of 1 KiB.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
-pub(crate) struct CallComparison {
-    groups: [CallGroup; 3],
-    /// The ranks in further groups.
-    others: u64,
-}
+pub(crate) struct CallComparison(CallGroups<Call, u32, 3, 7>);
 
 impl CallComparison {
     pub(crate) fn new(signature: &Signature<'_>, header: Header, rank: usize) -> Self {
-        let nobody = CallGroup { fingerprint: 0, count: 0, first: [0; 7], call: Text::EMPTY };
-        let own = CallGroup {
-            fingerprint: header.words.into_iter().fold(signature.shape.fingerprint.into(), mix),
-            count: 1,
-            first: [rank as u32; 7],
-            call: Text::new(signature),
-        };
-        Self { groups: [own, nobody, nobody], others: 0 }
+        let fingerprint = header.words.into_iter().fold(signature.shape.fingerprint.into(), mix);
+        Self(CallGroups::of_one(Call { fingerprint, text: Text::new(signature) }, rank as u32))
     }
 
     pub(crate) fn kernel() -> impl Kernel + 'static {
-        Typed::new(op::from_fn(Self::merge))
-    }
-
-    fn merge(mut self, later: Self) -> Self {
-        self.others += later.others;
-        for theirs in later.groups.iter().filter(|group| group.count > 0) {
-            let same = |group: &CallGroup| group.fingerprint == theirs.fingerprint;
-            match self.groups.iter_mut().find(|group| group.count == 0 || same(group)) {
-                Some(group) if group.count == 0 => *group = *theirs,
-                Some(group) => {
-                    let free = group.first.iter_mut().skip(group.count as usize);
-                    free.zip(theirs.first).for_each(|(place, rank)| *place = rank);
-                    group.count += theirs.count;
-                }
-                None => self.others += u64::from(theirs.count),
-            }
-        }
-        self
+        Typed::new(op::from_fn(|mut all: Self, later| {
+            all.0.append(&later.0, |a, b| a.fingerprint == b.fingerprint);
+            all
+        }))
     }
 
     pub(crate) fn report(&self) -> Error {
         let mut report = String::new();
-        for group in self.groups.iter().filter(|group| group.count > 0) {
-            let ranks = text::ranks(group.first.map(|rank| rank as usize), group.count as usize);
-            let _ = write!(report, "\n  {ranks}: {}", group.call);
+        for CallGroup { call, members } in self.0.iter() {
+            let ranks = text::ranks(members.shown().iter().map(|&it| it as usize), members.len());
+            report += &format!("\n  {ranks}: {}", call.text);
         }
-        if self.others > 0 {
-            let _ = write!(report, "\n  and {} more with other calls", self.others);
+        if self.0.others > 0 {
+            report += &format!("\n  and {} more with other calls", self.0.others);
         }
         error!(Mismatch, "the ranks' calls do not match:{report}")
     }

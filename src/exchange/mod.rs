@@ -3,6 +3,7 @@
 //! Ranks pass a header and a short payload along one schedule. At its end all know whether their
 //! calls match, and a short call has its result.
 
+mod call_groups;
 mod comparison;
 mod machine;
 mod schedule;
@@ -10,6 +11,7 @@ mod signature;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use call_groups::{CallGroup, CallGroups, Sample};
 pub(crate) use comparison::CallComparison;
 pub(crate) use machine::{Exchange, Link, Payload};
 pub(crate) use schedule::{Role, Step, recursive_doubling};
