@@ -4,7 +4,7 @@
 use rustc_hash::FxHashSet;
 use slab::Slab;
 
-use super::header::{Notice, Offer};
+use super::header::{Notice, Offer, Origin};
 use super::transfer::{Direction, Memory, Owner};
 use super::{
     ANY, EAGER, Endpoint, Found, Header, Key, Queues, Source, State, WAVES, library_context,
@@ -36,9 +36,9 @@ pub(super) struct Arrivals {
     all: Slab<Arrival>,
     /// Each arrival is in one queue of each, by [`Key::with_wildcards`].
     queues: [Queues<Key>; 4],
-    /// Those whose senders wait and need not, by whether they are the user's. The library's own are
-    /// taken in only to end a stall, since a plan or a service is about to ask for them.
-    at_senders: Queues<bool>,
+    /// Those whose senders wait and need not, by their origin. The library's own are taken in only
+    /// to end a stall, since a plan or a service is about to ask for them.
+    at_senders: Queues<Origin>,
     /// The bytes of those that are here or coming, and what a stall has added to the allowance.
     held: usize,
     extra_allowance: usize,
@@ -53,7 +53,7 @@ pub(super) struct Arrivals {
     lost: Vec<Found>,
 }
 
-/// A blocking receive, which gets a short message straight from its packet.
+/// A probe or a blocking receive. The latter gets a short message straight from its packet.
 #[derive(Default)]
 pub(super) struct Claim<'a> {
     /// `None` once a message has matched it, so that no later one overtakes that.
@@ -70,8 +70,13 @@ impl Arrivals {
         if self.all.is_empty() { None } else { self.queues[key.wildcards()].first(key) }
     }
 
+    /// All that a receive with this key matches, from the oldest on.
+    fn matching(&self, key: &Key) -> impl Iterator<Item = usize> {
+        self.queues[key.wildcards()].iter(key)
+    }
+
     pub(super) fn oldest_at_a_sender(&self) -> Option<usize> {
-        self.at_senders.first(&true).or(self.at_senders.first(&false))
+        self.at_senders.first(&Origin::User).or(self.at_senders.first(&Origin::Library))
     }
 
     pub(super) fn set_body(&mut self, index: usize, body: Body) {
@@ -85,7 +90,7 @@ impl Arrivals {
     /// A message can come before this rank has opened its context, but never one of a lower id.
     fn is_closed(&self, key: &Key) -> bool {
         let is_past = (1..=self.newest).contains(&key.id()) && !self.open.contains(&key.id());
-        is_past || (self.has_returned && key.is_users())
+        is_past || (self.has_returned && key.origin() == Origin::User)
     }
 
     fn insert(&mut self, arrival: Arrival) {
@@ -95,7 +100,7 @@ impl Arrivals {
         }
         match arrival.body {
             Body::AtSender(Offer { is_synchronous: true, .. }) => {}
-            Body::AtSender(_) => self.at_senders.push(key.is_users(), index),
+            Body::AtSender(_) => self.at_senders.push(key.origin(), index),
             Body::Here(_) | Body::Coming(_) => self.held += arrival.found.bytes,
         }
         self.all.insert(arrival);
@@ -117,7 +122,8 @@ impl State {
         if header.key.tag & Header::LONG != 0 {
             let long: Offer = bytes::read(payload).expect("a long message has an offer");
             found.header.key.tag &= !Header::LONG;
-            (found.bytes, offer) = (long.bytes, Some(long));
+            found.bytes = long.bytes;
+            offer = Some(long);
         }
         let key = &found.header.key;
         if let Some(request) = self.posted.first(key) {
@@ -130,11 +136,13 @@ impl State {
             }
             return Ok(());
         }
-        if claim.key.take_if(|wanted| wanted.matches(key)).is_some()
-            && let Some(take) = claim.take.take_if(|_| offer.is_none())
-        {
-            take(claim.taken.insert(found), payload);
-            return Ok(());
+        if claim.key.is_some_and(|wanted| wanted.matches(key)) {
+            claim.key = None;
+            if let (Some(take), None) = (&mut claim.take, offer) {
+                take(&found, payload);
+                claim.taken = Some(found);
+                return Ok(());
+            }
         }
         self.keep(found, offer, payload)
     }
@@ -145,7 +153,8 @@ impl State {
             Some(offer) => Body::AtSender(offer),
             None => Body::Here(self.pool.copy_of(payload)?),
         };
-        let (arrivals, arrival) = (&mut self.arrivals, Arrival { found, body });
+        let arrival = Arrival { found, body };
+        let arrivals = &mut self.arrivals;
         if arrivals.is_closed(&found.header.key) && !arrival.is_synchronous() {
             self.lose(arrival);
             return Ok(());
@@ -167,7 +176,7 @@ impl State {
         }
         match arrival.body {
             Body::AtSender(Offer { is_synchronous: true, .. }) => {}
-            Body::AtSender(_) => arrivals.at_senders.remove(&key.is_users(), index),
+            Body::AtSender(_) => arrivals.at_senders.remove(&key.origin(), index),
             Body::Here(_) | Body::Coming(_) => arrivals.held -= arrival.found.bytes,
         }
         if arrivals.held == 0 {
@@ -175,7 +184,9 @@ impl State {
         }
         // The tables of a flood go back to the system.
         if arrivals.all.is_empty() && arrivals.all.capacity() > 4096 {
-            (arrivals.all, arrivals.queues, arrivals.at_senders) = Default::default();
+            arrivals.all = Slab::new();
+            arrivals.queues = Default::default();
+            arrivals.at_senders = Queues::default();
         }
         self.counts.steps += u64::from(key.context != WAVES);
         self.resume_senders_if_there_is_room();
@@ -191,7 +202,9 @@ impl State {
 
     /// Throws away a message that nothing can receive any more.
     fn lose(&mut self, arrival: Arrival) {
-        if arrival.found.header.key.is_users() && self.arrivals.lost.len() < REMEMBERED {
+        if arrival.found.header.key.origin() == Origin::User
+            && self.arrivals.lost.len() < REMEMBERED
+        {
             self.arrivals.lost.push(arrival.found);
         }
         self.discard(arrival, Owner::Nobody);
@@ -210,9 +223,11 @@ impl State {
             }
             Body::AtSender(offer) => {
                 let own = self.pool.take(offer.first_piece()).unwrap_or_else(|why| life::fail(why));
-                let (from, memory) = ((arrival.found.peer, offer), Memory::Own(own));
+                let peer = arrival.found.peer;
                 // SAFETY: no memory is lent. The offer has come from that peer, and is used up here.
-                Some(unsafe { self.accept(from, Direction::Discard, memory, owner) })
+                Some(unsafe {
+                    self.accept(peer, offer, Direction::Discard, Memory::Own(own), owner)
+                })
             }
         }
     }
@@ -224,7 +239,8 @@ impl State {
     /// As for `Transfers::start`.
     pub(super) unsafe fn accept(
         &mut self,
-        (peer, offer): (usize, Offer),
+        peer: usize,
+        offer: Offer,
         direction: Direction,
         memory: Memory,
         owner: Owner,
@@ -234,7 +250,7 @@ impl State {
             self.notices.push_back((peer, Notice::ClearToSend { tag: offer.tag }));
         }
         // SAFETY: the caller vouches for the memory and the offer.
-        unsafe { self.transfers.start((peer, offer), direction, memory, owner) }
+        unsafe { self.transfers.start(peer, offer, direction, memory, owner) }
     }
 
     /// Starts to fetch a message into this rank's own memory, if it is still with its sender.
@@ -242,11 +258,12 @@ impl State {
         let Arrival { found, body: Body::AtSender(offer) } = self.arrivals.all[index] else {
             return Ok(());
         };
-        let (from, memory) = ((found.peer, offer), Memory::Own(self.pool.take(offer.bytes)?));
+        let memory = Memory::Own(self.pool.take(offer.bytes)?);
         // SAFETY: no memory is lent. The offer has come from that peer, and is replaced below.
-        let transfer =
-            unsafe { self.accept(from, Direction::Receive, memory, Owner::Arrival(index)) };
-        self.arrivals.at_senders.remove(&found.header.key.is_users(), index);
+        let transfer = unsafe {
+            self.accept(found.peer, offer, Direction::Receive, memory, Owner::Arrival(index))
+        };
+        self.arrivals.at_senders.remove(&found.header.key.origin(), index);
         self.arrivals.held += offer.bytes;
         self.arrivals.set_body(index, Body::Coming(transfer));
         Ok(())
@@ -255,12 +272,14 @@ impl State {
     /// The last message may exceed the allowance, if its sender's `may_exceed` it. So one of any length
     /// needs no wave, which ranks that have no part in it could hold up.
     pub(super) fn take_in_what_fits(&mut self, may_exceed: impl Fn(usize) -> bool) {
-        while let Some(index) = self.arrivals.at_senders.first(&true)
+        while let Some(index) = self.arrivals.at_senders.first(&Origin::User)
             && let Some(room) = self.arrivals.allowance().checked_sub(self.arrivals.held)
-            && let Found { bytes, peer, .. } = self.arrivals.all[index].found
-            && (bytes <= room || may_exceed(peer))
-            && self.take_in(index).is_ok()
-        {}
+        {
+            let Found { bytes, peer, .. } = self.arrivals.all[index].found;
+            if (bytes > room && !may_exceed(peer)) || self.take_in(index).is_err() {
+                break;
+            }
+        }
     }
 
     /// Takes in the oldest message that is with its sender, and allows as much again as this rank then
@@ -304,8 +323,9 @@ impl Endpoint {
     }
 
     fn lose_all(&mut self, context: u64) {
-        let (state, key) = (&mut self.state, Key { context, source: ANY, tag: ANY });
-        for index in Vec::from_iter(state.arrivals.queues[key.wildcards()].iter(&key)) {
+        let key = Key { context, source: ANY, tag: ANY };
+        let state = &mut self.state;
+        for index in Vec::from_iter(state.arrivals.matching(&key)) {
             if !state.arrivals.all[index].is_synchronous() {
                 let arrival = state.remove_arrival(index);
                 state.lose(arrival);
@@ -317,34 +337,40 @@ impl Endpoint {
     /// The first few of the user's messages that have not been received.
     pub(crate) fn unreceived(&self) -> Vec<Found> {
         let Arrivals { all, lost, .. } = &self.state.arrivals;
-        let kept = all.iter().map(|(_, it)| &it.found).filter(|it| it.header.key.is_users());
+        let kept =
+            all.iter().map(|(_, it)| &it.found).filter(|it| it.header.key.origin() == Origin::User);
         kept.chain(lost).take(REMEMBERED).copied().collect()
     }
 
     /// The next message `from` a source, which stays to be received. It looks about `tries` times.
     #[inline]
     pub(crate) fn probe(&mut self, from: &Source, tries: u32) -> Option<Found> {
-        let has_come =
-            |this: &mut Self, _: &Claim<'_>| this.state.arrivals.first(&from.key).is_some();
-        if self.state.arrivals.first(&from.key).is_none() {
-            self.listen(from.peer, tries, &mut Claim::default(), has_come);
-        }
-        self.state.arrivals.first(&from.key).map(|index| self.state.arrivals.all[index].found)
+        self.find(from, tries, None)
     }
 
     /// As [`Self::probe`]. If the message's data is here, this also lends that to `take`, and uses it up.
     #[inline]
     pub(crate) fn take(&mut self, from: &Source, tries: u32, take: &mut Take<'_>) -> Option<Found> {
+        self.find(from, tries, Some(take))
+    }
+
+    #[inline]
+    fn find<'a>(
+        &mut self,
+        from: &Source,
+        tries: u32,
+        take: Option<&'a mut Take<'a>>,
+    ) -> Option<Found> {
+        let mut claim = Claim { key: Some(from.key), take, taken: None };
         if self.state.arrivals.first(&from.key).is_none() {
-            let claim = &mut Claim { key: Some(from.key), take: Some(&mut *take), taken: None };
-            self.listen(from.peer, tries, claim, |_, claim| claim.key.is_none());
+            self.listen(from.peer, tries, &mut claim, |_, claim| claim.key.is_none());
             if claim.taken.is_some() {
                 return claim.taken;
             }
         }
         let index = self.state.arrivals.first(&from.key)?;
         let Arrival { found, ref body } = self.state.arrivals.all[index];
-        if let Body::Here(data) = body {
+        if let (Body::Here(data), Some(take)) = (body, claim.take) {
             take(&found, data);
             let arrival = self.state.remove_arrival(index);
             self.state.discard(arrival, Owner::Nobody);
@@ -360,7 +386,7 @@ impl Endpoint {
         const AT_ONCE: usize = 8;
         let state = &mut self.state;
         for place in 0..AT_ONCE {
-            let index = state.arrivals.queues[from.key.wildcards()].iter(&from.key).nth(place)?;
+            let index = state.arrivals.matching(&from.key).nth(place)?;
             let Arrival { found, body } = &state.arrivals.all[index];
             if matches!(body, Body::Here(_))
                 && state.arrivals.first(&found.header.key) == Some(index)

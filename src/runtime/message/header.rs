@@ -30,6 +30,13 @@ pub(crate) fn library_context(id: u64) -> u64 {
     2 * id + 1
 }
 
+/// Whose code has sent a message.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Origin {
+    User,
+    Library,
+}
+
 /// What a message is matched by.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Datatype)]
 #[repr(C)]
@@ -46,8 +53,9 @@ impl Key {
         self.context / 2
     }
 
-    pub(super) fn is_users(&self) -> bool {
-        self.id() > 0 && self.context == user_context(self.id())
+    pub(super) fn origin(&self) -> Origin {
+        let is_users = self.id() > 0 && self.context == user_context(self.id());
+        if is_users { Origin::User } else { Origin::Library }
     }
 
     /// The keys of all receives that match a message with this one.
@@ -152,7 +160,8 @@ impl Found {
     #[inline]
     pub(crate) fn fits(&self, room: &Contents, bytes: usize) -> Result<()> {
         let Header { fingerprint, len, shape, .. } = self.header;
-        let has_the_size = (fingerprint, len, self.bytes) == (room.fingerprint, room.len, bytes);
+        let has_the_size =
+            fingerprint == room.fingerprint && len == room.len && self.bytes == bytes;
         let has_the_shape = shape == room.shape || shape == 0 || room.shape == 0;
         if has_the_size && has_the_shape { Ok(()) } else { Err(self.misfit(room, has_the_size)) }
     }
@@ -166,13 +175,10 @@ impl Found {
     #[cold]
     fn misfit(&self, room: &Contents, has_the_size: bool) -> Error {
         let (source, wanted) = (self.source(), room.name.map_or("bytes", |name| name()));
-        match has_the_size {
-            true => error!(Data, "rank {source} sent {self} in an array of another shape"),
-            false => error!(
-                Data,
-                "rank {source} sent {self}, which does not fit {} × {wanted}", room.len
-            ),
+        if has_the_size {
+            return error!(Data, "rank {source} sent {self} in an array of another shape");
         }
+        error!(Data, "rank {source} sent {self}, which does not fit {} × {wanted}", room.len)
     }
 }
 

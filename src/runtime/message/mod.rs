@@ -89,8 +89,6 @@ pub(crate) struct Endpoint {
     sent_unheard: usize,
     /// When a long send last looked into all slots for a notice.
     last_thorough_look: Option<Instant>,
-    /// Whether other code may block this rank in MPI, where it reads no packets.
-    is_beside_other_code: bool,
     /// Whether a send may end although its copy is still under way.
     pub(super) leaves_copies: bool,
     /// Whether, in this wait, there has been no memory for a message that a stall needs taken in.
@@ -106,6 +104,7 @@ struct State {
     posted: Queues<Key>,
     arrivals: Arrivals,
     transfers: Transfers,
+    /// For outgoing packets too.
     pool: Pool,
     /// What reading has left to be sent.
     notices: VecDeque<(usize, Notice)>,
@@ -113,8 +112,9 @@ struct State {
     throttled_by: FxHashSet<usize>,
     /// The peers that may block in other code while they have a receive from this rank.
     blocking_peers: FxHashSet<usize>,
-    /// The peers that have been told so of this rank, and whether they have confirmed it.
-    warned_peers: FxHashMap<usize, bool>,
+    /// The peers that have been told so of this rank, and those that have confirmed it.
+    warned_peers: FxHashSet<usize>,
+    confirmed_by: FxHashSet<usize>,
     /// The bytes of the copies that are still under way after their sends have ended.
     left_bytes: usize,
     counts: Counts,
@@ -156,13 +156,15 @@ impl Endpoint {
     #[inline]
     fn post(&mut self, to: &Destination, header: Header, payload: [&[Byte]; 2]) {
         self.state.counts.begun += u64::from(to.key.context != WAVES);
-        self.wire.send(to, header, payload);
+        if !self.wire.write_to_the_ring(to, header, payload) {
+            self.wire.send_through_mpi(to.peer, header, payload, &mut self.state);
+        }
     }
 
     /// Whether MPI is done with all packets to `peer`. Until then it may need this rank's calls.
     #[inline]
     pub(crate) fn has_sent_all_to(&mut self, peer: usize) -> bool {
-        self.wire.flush(peer)
+        self.wire.flush(peer, &mut self.state)
     }
 
     pub(crate) fn has_sent_all(&self) -> bool {
@@ -171,12 +173,12 @@ impl Endpoint {
 
     /// Reads what has come, and moves sends and transfers on.
     pub(crate) fn progress(&mut self) {
-        self.read_all();
+        self.read_up_to(AT_A_TIME);
         self.state.advance_transfers();
     }
 
-    fn read_all(&mut self) {
-        for _ in 0..AT_A_TIME {
+    fn read_up_to(&mut self, packets: usize) {
+        for _ in 0..packets {
             if !self.read(&mut Claim::default()) {
                 break;
             }
@@ -185,8 +187,7 @@ impl Endpoint {
 
     /// Looks once for packets on all ways. Returns whether there were any.
     fn read(&mut self, claim: &mut Claim<'_>) -> bool {
-        let Self { wire, state, .. } = self;
-        let has_read = wire.poll(&mut |peer, header, data| state.read(peer, header, data, claim));
+        let has_read = self.wire.poll(&mut self.state, claim);
         self.sent_unheard = 0;
         self.send_notices();
         has_read
@@ -207,10 +208,11 @@ impl Endpoint {
         while tries_left > 0 && packets_left > 0 {
             let Self { wire, state, .. } = self;
             let is_quiet = state.transfers.is_idle() && wire.is_flushed();
-            let ring = peer.filter(|_| is_quiet).and_then(|peer| wire.ring_from(peer));
-            let looks = tries_left.min(if ring.is_some() { LOOKS_FOR_A_POLL } else { 2 });
-            let read = |peer, header: &_, data: &_| state.read(peer, header, data, claim);
-            if ring.is_some_and(|ring| wire.watch_ring(ring, looks, read)) || self.read(claim) {
+            let watched = peer.filter(|&peer| is_quiet && wire.has_a_ring_from(peer));
+            let looks = tries_left.min(if watched.is_some() { LOOKS_FOR_A_POLL } else { 2 });
+            if watched.is_some_and(|peer| wire.watch_ring(peer, looks, state, claim))
+                || self.read(claim)
+            {
                 packets_left -= 1;
                 self.sent_unheard = 0;
                 self.send_notices();
@@ -225,7 +227,7 @@ impl Endpoint {
         false
     }
 
-    #[inline(always)]
+    #[inline]
     fn send_notices(&mut self) {
         while let Some((peer, notice)) = self.state.notices.pop_front() {
             self.notify(peer, &notice, false);
@@ -252,7 +254,7 @@ impl Endpoint {
         let is_late = waited >= EXCEED_AFTER;
         self.state.take_in_what_fits(|peer| is_late && sender.is_none_or(|sender| sender == peer));
         self.leaves_copies = is_late || self.state.left_bytes <= arrivals::ALLOWANCE;
-        self.wire.is_thorough = true;
+        self.wire.thorough_calls = wire::THOROUGH_LOOK;
     }
 
     /// Whether a sender waits that could go on if this rank took in more.
@@ -272,7 +274,7 @@ impl State {
     #[inline]
     fn read(&mut self, peer: usize, header: &Header, payload: &[Byte], claim: &mut Claim<'_>) {
         self.counts.ended += u64::from(header.key.context != WAVES);
-        if (header.key.context, header.key.tag) == (CONTROL, Notice::TAG) {
+        if header.key.context == CONTROL && header.key.tag == Notice::TAG {
             return self.heed(peer, bytes::read(payload).expect("only notices have this tag"));
         }
         self.arrive(peer, header, payload, claim).unwrap_or_else(|why| {
@@ -283,15 +285,23 @@ impl State {
     #[cold]
     fn heed(&mut self, peer: usize, notice: Notice) {
         match notice {
-            Notice::TypeName { fingerprint, name } => _ = type_names().insert(fingerprint, name),
+            Notice::TypeName { fingerprint, name } => {
+                type_names().insert(fingerprint, name);
+            }
             Notice::ClearToSend { tag } => self.transfers.clear_to_send(tag),
-            Notice::Throttle => _ = self.throttled_by.insert(peer),
-            Notice::Resume => _ = self.throttled_by.remove(&peer),
+            Notice::Throttle => {
+                self.throttled_by.insert(peer);
+            }
+            Notice::Resume => {
+                self.throttled_by.remove(&peer);
+            }
             Notice::MayBlock => {
                 self.blocking_peers.insert(peer);
                 self.notices.push_back((peer, Notice::Understood));
             }
-            Notice::Understood => _ = self.warned_peers.insert(peer, true),
+            Notice::Understood => {
+                self.confirmed_by.insert(peer);
+            }
         }
     }
 }

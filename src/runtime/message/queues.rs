@@ -1,33 +1,29 @@
 //! Queues that find their first item, and remove any, in constant time.
 
 use std::hash::Hash;
+use std::iter::successors;
 
 use rustc_hash::FxHashMap;
 
 /// One queue for each key. Items are small numbers, such as places in a slab, and are in one queue at most.
 pub(super) struct Queues<K> {
     /// One queue has a place of its own, since it is often the only one, and hashing takes time.
-    nearest: Option<(K, Ends)>,
-    ends: FxHashMap<K, Ends>,
-    /// By item.
+    nearest: Option<(K, usize)>,
+    /// The first item of each other queue.
+    firsts: FxHashMap<K, usize>,
+    /// By item. Each queue is a circle, so its last item comes before its first.
     links: Vec<Links>,
-}
-
-#[derive(Clone, Copy)]
-struct Ends {
-    first: usize,
-    last: usize,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Links {
-    before: Option<usize>,
-    after: Option<usize>,
+    before: usize,
+    after: usize,
 }
 
 impl<K> Default for Queues<K> {
     fn default() -> Self {
-        Self { nearest: None, ends: FxHashMap::default(), links: Vec::new() }
+        Self { nearest: None, firsts: FxHashMap::default(), links: Vec::new() }
     }
 }
 
@@ -35,21 +31,14 @@ impl<K: Hash + Eq> Queues<K> {
     #[inline]
     pub(super) fn first(&self, key: &K) -> Option<usize> {
         match &self.nearest {
-            Some((nearest, ends)) if nearest == key => Some(ends.first),
-            _ => self.ends.get(key).map(|ends| ends.first),
-        }
-    }
-
-    #[inline]
-    fn ends_mut(&mut self, key: &K) -> Option<&mut Ends> {
-        match &mut self.nearest {
-            Some((nearest, ends)) if nearest == key => Some(ends),
-            _ => self.ends.get_mut(key),
+            Some((nearest, first)) if nearest == key => Some(*first),
+            _ => self.firsts.get(key).copied(),
         }
     }
 
     pub(super) fn iter(&self, key: &K) -> impl Iterator<Item = usize> {
-        std::iter::successors(self.first(key), |&item| self.links[item].after)
+        let first = self.first(key);
+        successors(first, move |&item| Some(self.links[item].after).filter(|&it| Some(it) != first))
     }
 
     #[inline]
@@ -57,13 +46,14 @@ impl<K: Hash + Eq> Queues<K> {
         if item >= self.links.len() {
             self.links.resize(item + 1, Links::default());
         }
-        let before = self.ends_mut(&key).map(|ends| std::mem::replace(&mut ends.last, item));
-        self.links[item] = Links { before, after: None };
-        let ends = Ends { first: item, last: item };
-        match before {
-            Some(before) => self.links[before].after = Some(item),
-            None if self.nearest.is_none() => self.nearest = Some((key, ends)),
-            None => _ = self.ends.insert(key, ends),
+        self.links[item] = Links { before: item, after: item };
+        if let Some(first) = self.first(&key) {
+            self.link(self.links[first].before, item);
+            self.link(item, first);
+        } else if self.nearest.is_none() {
+            self.nearest = Some((key, item));
+        } else {
+            self.firsts.insert(key, item);
         }
     }
 
@@ -71,20 +61,25 @@ impl<K: Hash + Eq> Queues<K> {
     #[inline]
     pub(super) fn remove(&mut self, key: &K, item: usize) {
         let Links { before, after } = self.links[item];
-        if (before, after) == (None, None) {
+        if after == item {
             if self.nearest.take_if(|(nearest, _)| nearest == key).is_none() {
-                self.ends.remove(key);
+                self.firsts.remove(key);
             }
             return;
         }
-        let ends = self.ends_mut(key).expect("the item is in this queue");
-        match (before, after) {
-            (None, Some(after)) => ends.first = after,
-            (Some(before), None) => ends.last = before,
-            _ => {}
+        self.link(before, after);
+        let first = match &mut self.nearest {
+            Some((nearest, first)) if nearest == key => first,
+            _ => self.firsts.get_mut(key).expect("the item is in this queue"),
+        };
+        if *first == item {
+            *first = after;
         }
-        before.inspect(|&before| self.links[before].after = after);
-        after.inspect(|&after| self.links[after].before = before);
+    }
+
+    fn link(&mut self, before: usize, after: usize) {
+        self.links[before].after = after;
+        self.links[after].before = before;
     }
 }
 

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use super::arrivals::{Arrival, Body, Claim};
 use super::header::Notice;
 use super::transfer::{Direction, Memory, Owner, Transfer};
-use super::{Contents, Destination, EAGER, Endpoint, Found, Header, Key, Source, State};
+use super::wire::THOROUGH_LOOK;
+use super::{AT_A_TIME, Contents, Destination, EAGER, Endpoint, Found, Header, Key, Source, State};
 use crate::sys::life;
 use crate::types::{Byte, Owned, Result, Text, bytes, copy};
 
@@ -53,7 +54,7 @@ enum Stage {
 }
 
 impl State {
-    #[inline(always)]
+    #[inline]
     fn add(&mut self, peer: usize, data: Owned, stage: Stage) -> usize {
         self.requests.insert(Request { peer, data, stage, outcome: Ok(()), is_released: false })
     }
@@ -77,7 +78,8 @@ impl State {
 
     /// Gives a message to a receive that has been taken out of `posted`.
     pub(super) fn deliver(&mut self, index: usize, arrival: Arrival) {
-        let (found, owner) = (arrival.found, Owner::Request(index));
+        let found = arrival.found;
+        let owner = Owner::Request(index);
         let fits = self.check(index, &found);
         let data = &mut self.requests[index].data;
         let transfer = match &arrival.body {
@@ -85,7 +87,7 @@ impl State {
                 let memory = Memory::Lent(data.span().0);
                 // SAFETY: the buffer is a receive's, and has the offer's bytes. The request keeps it
                 // for as long as it is `Moving`. The arrival is used up here.
-                Some(unsafe { self.accept((found.peer, offer), Direction::Receive, memory, owner) })
+                Some(unsafe { self.accept(found.peer, offer, Direction::Receive, memory, owner) })
             }
             Body::Here(sent) if fits => {
                 copy(data.bytes(), sent);
@@ -140,7 +142,7 @@ impl Endpoint {
         data: &[Byte],
     ) -> bool {
         self.introduce(to, contents);
-        let is_sent = self.wire.flush(to.peer)
+        let is_sent = self.has_sent_all_to(to.peer)
             && !self.is_throttled(to.peer, data.len())
             && self.wire.write_to_the_ring(to, Header::new(to.key, contents), [&[], data]);
         self.state.counts.begun += u64::from(is_sent);
@@ -149,7 +151,8 @@ impl Endpoint {
 
     #[inline]
     fn introduce(&mut self, to: &Destination, contents: &Contents) {
-        let named @ (_, fingerprint) = (to.peer, contents.fingerprint);
+        let fingerprint = contents.fingerprint;
+        let named = (to.peer, fingerprint);
         if let Some(name) = contents.name
             && self.last_named.replace(named) != Some(named)
             && self.named.insert(named)
@@ -200,17 +203,15 @@ impl Endpoint {
 
     /// Reads the notice of `peer` that it may block, if that has stopped waiting for an answer.
     fn look_for_a_warning(&mut self, peer: usize) {
-        self.read_all();
+        self.read_up_to(AT_A_TIME);
         // A notice that has come since the last thorough look is recent, so its rank still reads headers.
         let is_recent = |look: Instant| look.elapsed() < CONFIRMATION_TIME / 4;
-        if self.wire.ring_from(peer).is_some() || self.last_thorough_look.is_some_and(is_recent) {
+        if self.wire.has_a_ring_from(peer) || self.last_thorough_look.is_some_and(is_recent) {
             return;
         }
         self.last_thorough_look = Some(Instant::now());
-        for _ in 0..THOROUGH_LOOKS {
-            self.wire.is_thorough = true;
-            self.read_all();
-        }
+        self.wire.thorough_calls = THOROUGH_LOOKS * THOROUGH_LOOK;
+        self.read_up_to(THOROUGH_LOOKS * AT_A_TIME);
     }
 
     fn start_long_send(
@@ -224,10 +225,12 @@ impl Endpoint {
         let state = &mut self.state;
         let (start, len) = data.span();
         let is_synchronous = mode == SendMode::Synchronous;
-        let may_block = self.is_beside_other_code || state.blocking_peers.contains(&to.peer);
-        let memory = match may_block && !is_synchronous {
-            true => Memory::Own(state.pool.copy_of(data.read())?),
-            false => Memory::Lent(start),
+        let may_block =
+            state.transfers.is_beside_other_code || state.blocking_peers.contains(&to.peer);
+        let memory = if may_block && !is_synchronous {
+            Memory::Own(state.pool.copy_of(data.read())?)
+        } else {
+            Memory::Lent(start)
         };
         let offer =
             state.transfers.offer(len, to.cap, is_synchronous, self.wire.is_connected(to.peer))?;
@@ -237,7 +240,7 @@ impl Endpoint {
         let owner = Owner::Request(index);
         // SAFETY: the buffer has the offer's bytes. The request keeps it for as long as it is `Moving`,
         // which it stops being early only if the transfer has a copy.
-        unsafe { self.state.transfers.start((to.peer, offer), Direction::Send, memory, owner) };
+        unsafe { self.state.transfers.start(to.peer, offer, Direction::Send, memory, owner) };
         Ok(index)
     }
 
@@ -245,7 +248,8 @@ impl Endpoint {
     /// one tag. Returns the index of the request. `data` must be writable.
     #[inline]
     pub(crate) fn start_receive(&mut self, from: &Source, room: &Contents, data: Owned) -> usize {
-        let (peer, key) = (from.peer.expect("a started receive has one source"), from.key);
+        let peer = from.peer.expect("a started receive has one source");
+        let key = from.key;
         let index = self.state.add(peer, data, Stage::Posted { key, room: *room });
         if let Some(arrival) = self.state.arrivals.first(&key) {
             let arrival = self.state.remove_arrival(arrival);
@@ -253,7 +257,7 @@ impl Endpoint {
             self.send_notices();
         } else {
             self.state.posted.push(key, index);
-            if self.is_beside_other_code {
+            if self.state.transfers.is_beside_other_code {
                 self.warn_of_blocking(peer);
             }
         }
@@ -262,14 +266,13 @@ impl Endpoint {
 
     /// Tells `peer`, once, that its sends must not wait for this rank to read their headers.
     fn warn_of_blocking(&mut self, peer: usize) {
-        if self.state.warned_peers.contains_key(&peer) || peer == self.state.rank {
+        if peer == self.state.rank || !self.state.warned_peers.insert(peer) {
             return;
         }
-        self.state.warned_peers.insert(peer, false);
         self.notify(peer, &Notice::MayBlock, true);
         // This also reads the header of a send that the peer has begun without knowing.
         let start = Instant::now();
-        while !self.state.warned_peers[&peer] && start.elapsed() < CONFIRMATION_TIME {
+        while !self.state.confirmed_by.contains(&peer) && start.elapsed() < CONFIRMATION_TIME {
             self.progress();
             std::thread::yield_now();
         }
@@ -277,11 +280,10 @@ impl Endpoint {
 
     /// Prepares for other code that blocks this rank in MPI, where it reads no packets.
     pub(crate) fn expect_other_code(&mut self) {
-        if std::mem::replace(&mut self.is_beside_other_code, true) {
+        if self.state.transfers.is_beside_other_code {
             return;
         }
-        self.wire.holds_nothing_back = true;
-        self.state.transfers.hold_nothing_back();
+        self.state.transfers.expect_other_code();
         self.progress();
         let requests = self.state.requests.iter().map(|(_, request)| request);
         let posted = requests.filter(|it| matches!(it.stage, Stage::Posted { .. }));
@@ -302,10 +304,9 @@ impl Endpoint {
     fn is_over(&mut self, index: usize) -> bool {
         let Request { peer, stage, .. } = self.state.requests[index];
         match stage {
-            Stage::Over => return true,
-            Stage::Posted { .. } => return false,
+            Stage::Over | Stage::Posted { .. } => {}
             Stage::Leaving => {
-                if self.wire.flush(peer)
+                if self.has_sent_all_to(peer)
                     || (self.state.blocking_peers.contains(&peer)
                         && std::mem::take(&mut self.leaves_copies))
                 {
@@ -329,7 +330,8 @@ impl Endpoint {
         match &transfer.memory {
             Memory::Own(copy) if std::mem::take(&mut self.leaves_copies) => {
                 *left_bytes += copy.len();
-                (transfer.owner, request.stage) = (Owner::Nobody, Stage::Over);
+                transfer.owner = Owner::Nobody;
+                request.stage = Stage::Over;
             }
             Memory::Lent(_) if transfer.place.is_none() => {
                 let copy = pool.copy_of(request.data.read());
@@ -349,7 +351,7 @@ impl Endpoint {
 
     /// Ends a receive and leaves its buffer as it is, unless its message has come.
     pub(crate) fn withdraw(&mut self, index: usize) {
-        if matches!(self.state.requests[index].stage, Stage::Posted { .. }) {
+        if self.is_posted(index) {
             self.progress();
         }
         let request = &mut self.state.requests[index];
@@ -368,9 +370,11 @@ impl Endpoint {
     /// Its buffer must not be borrowed.
     pub(crate) fn release(&mut self, index: usize) {
         self.withdraw(index);
-        match self.state.requests[index].stage {
-            Stage::Moving(_) => self.state.requests[index].is_released = true,
-            _ => _ = self.state.requests.remove(index),
+        let request = &mut self.state.requests[index];
+        if let Stage::Moving(_) = request.stage {
+            request.is_released = true;
+        } else {
+            self.state.requests.remove(index);
         }
     }
 }

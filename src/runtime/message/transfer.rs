@@ -27,16 +27,6 @@ const TOO_MANY_REQUESTS: usize = 200_000;
 /// How many transfers one poll looks at.
 const AT_A_TIME: usize = 8;
 
-/// Whether one more request may follow the `active` ones of a `window`.
-#[inline]
-pub(super) fn may_post(active: usize, window: usize, holds_nothing_back: bool) -> bool {
-    match sys::active_requests() {
-        0..MANY_REQUESTS => active < window || holds_nothing_back,
-        MANY_REQUESTS..TOO_MANY_REQUESTS => active == 0,
-        _ => false,
-    }
-}
-
 /// What is to happen once a transfer is over.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Owner {
@@ -85,7 +75,9 @@ pub(super) struct Transfers {
     /// The place in `active` that was last polled in turn.
     cursor: usize,
     spare_lists: Vec<VecDeque<sys::Request>>,
-    holds_nothing_back: bool,
+    /// Whether other code may block this rank in MPI, where it reads no packets. MPI then gets all
+    /// packets and pieces at once.
+    pub(super) is_beside_other_code: bool,
 }
 
 impl Transfers {
@@ -96,6 +88,20 @@ impl Transfers {
     #[inline]
     pub(super) fn is_idle(&self) -> bool {
         self.active.is_empty()
+    }
+
+    /// Whether one more request may follow the `active` ones of a `window`.
+    #[inline]
+    pub(super) fn may_post(&self, active: usize, window: usize) -> bool {
+        match sys::active_requests() {
+            0..MANY_REQUESTS => active < window || self.is_beside_other_code,
+            MANY_REQUESTS..TOO_MANY_REQUESTS => active == 0,
+            _ => false,
+        }
+    }
+
+    fn comm(&self) -> &sys::Comm {
+        self.comm.as_ref().expect("the job has not ended")
     }
 
     pub(super) fn get_mut(&mut self, index: usize) -> &mut Transfer {
@@ -114,14 +120,12 @@ impl Transfers {
         is_connected: bool,
     ) -> Result<Offer> {
         let tag = self.all.vacant_key();
-        let largest = self.comm.as_ref().expect("the job has not ended").largest_tag;
         require!(
-            tag <= largest,
+            tag <= self.comm().largest_tag,
             "{tag} long messages are under way, and this MPI has no more tags"
         )?;
         let window = if is_connected { DEFER_FROM } else { 0 };
-        let is_deferred =
-            !is_synchronous && !may_post(self.active.len(), window, self.holds_nothing_back);
+        let is_deferred = !is_synchronous && !self.may_post(self.active.len(), window);
         Ok(Offer { bytes, piece: PIECE.min(cap), tag, is_synchronous, is_deferred })
     }
 
@@ -134,14 +138,16 @@ impl Transfers {
     /// which is accepted only once.
     pub(super) unsafe fn start(
         &mut self,
-        (peer, offer): (usize, Offer),
+        peer: usize,
+        offer: Offer,
         direction: Direction,
         memory: Memory,
         owner: Owner,
     ) -> usize {
         if let Memory::Own(own) = &memory {
-            let is_discarded = direction == Direction::Discard;
-            assert!(own.capacity() >= if is_discarded { offer.first_piece() } else { offer.bytes });
+            let needed =
+                if direction == Direction::Discard { offer.first_piece() } else { offer.bytes };
+            assert!(own.capacity() >= needed);
         }
         let requests = self.spare_lists.pop().unwrap_or_default();
         let transfer =
@@ -161,50 +167,50 @@ impl Transfers {
             self.active.push(index);
             // Posting a receive may copy all of its message, so that waits for the next poll. Were it
             // done before this rank's own send, the peer could begin its copy only afterwards.
-            if transfer.direction == Direction::Send || self.holds_nothing_back {
+            if transfer.direction == Direction::Send || self.is_beside_other_code {
                 self.post(index);
             }
         }
     }
 
     /// From now on MPI gets all pieces at once, since this rank may block in other code.
-    pub(super) fn hold_nothing_back(&mut self) {
-        self.holds_nothing_back = true;
+    pub(super) fn expect_other_code(&mut self) {
+        self.is_beside_other_code = true;
         for index in Vec::from_iter(self.all.iter().map(|(index, _)| index)) {
             self.clear_to_send(index);
             self.post(index);
         }
     }
 
+    /// Gives MPI as many pieces of a transfer as it may have.
     fn post(&mut self, index: usize) {
-        let comm = self.comm.as_ref().expect("the job has not ended");
-        let Transfer { direction, memory, peer, offer, posted, requests, .. } =
-            &mut self.all[index];
-        let start = match memory {
+        let start = match &mut self.all[index].memory {
             Memory::Lent(start) => *start,
             Memory::Own(own) => own.as_mut_ptr(),
         };
-        while *posted < offer.pieces()
-            && may_post(requests.len(), WINDOW, self.holds_nothing_back)
-            && (*direction != Direction::Discard || requests.is_empty())
+        while let Transfer { direction, peer, offer, posted, ref requests, .. } = self.all[index]
+            && posted < offer.pieces()
+            && self.may_post(requests.len(), WINDOW)
+            && (direction != Direction::Discard || requests.is_empty())
         {
-            let (piece, tag) = (nth(*posted, offer.piece, offer.bytes), offer.tag);
-            let offset = if *direction == Direction::Discard { 0 } else { piece.start };
+            let (piece, tag) = (nth(posted, offer.piece, offer.bytes), offer.tag);
+            let offset = if direction == Direction::Discard { 0 } else { piece.start };
             let start = start.wrapping_add(offset);
             // SAFETY: `start` has checked or been promised that the piece lies in memory which only
             // this request uses, and the transfer stays until all its requests are over. No other
             // message of the sender has this tag meanwhile, and both ranks cut the pieces alike.
-            requests.push_back(unsafe {
-                let call = if *direction == Direction::Send {
+            let request = unsafe {
+                let call = if direction == Direction::Send {
                     let data = slice::from_raw_parts(start, piece.len());
-                    MpiCall::Send { dest: *peer, tag, data, synchronous: true }
+                    MpiCall::Send { dest: peer, tag, data, synchronous: true }
                 } else {
                     let data = slice::from_raw_parts_mut(start, piece.len());
-                    MpiCall::Receive { source: Some(*peer), tag, data }
+                    MpiCall::Receive { source: Some(peer), tag, data }
                 };
-                sys::Request::start(comm, call)
-            });
-            *posted += 1;
+                sys::Request::start(self.comm(), call)
+            };
+            self.all[index].requests.push_back(request);
+            self.all[index].posted += 1;
         }
     }
 

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use super::{Destination, EAGER, Header, Pool};
+use super::{Claim, Destination, EAGER, Header, State};
 use crate::shm::{Node, RingReader, RingWriter, SharedSegment};
 use crate::sys::{self, MpiCall, life};
 use crate::types::{Byte, bytes, copy};
@@ -18,6 +18,8 @@ use crate::types::{Byte, bytes, copy};
 const SLOT: usize = 72 << 10;
 const SLOTS: usize = 4;
 const TAG: usize = 0;
+/// The calls of MPI that test each standing slot and then probe.
+pub(super) const THOROUGH_LOOK: usize = SLOTS + 1;
 pub(crate) const PACKET_OVERHEAD: usize = size_of::<Header>();
 /// For collectives, whose packets stay under the eager limit of Open MPI's TCP transport.
 pub(crate) const LARGEST_PAYLOAD: usize = (64 << 10) - 128 - PACKET_OVERHEAD;
@@ -29,9 +31,6 @@ const WINDOW: usize = 64;
 /// How often a sender looks for room in a ring that has just become full, which takes some tens of µs.
 const LOOKS_FOR_ROOM: u32 = 1024;
 
-/// Gets a packet's sender, header and payload.
-type Reader<'a> = dyn FnMut(usize, &Header, &[Byte]) + 'a;
-
 #[derive(Default)]
 pub(super) struct Wire {
     /// `None` once the wire is closed.
@@ -41,21 +40,19 @@ pub(super) struct Wire {
     near: FxHashMap<usize, usize>,
     /// By rank, from the first packet to or from it.
     peers: Vec<Option<Box<Peer>>>,
-    /// The rings that this rank reads, each with its writer.
-    rings: Vec<(RingReader, usize)>,
+    /// The peers that have a ring to this rank.
+    ring_writers: Vec<usize>,
     /// In the order in which MPI fills them.
     slots: VecDeque<Slot>,
     /// How many slots are always posted.
     standing: usize,
-    /// Whether to look past the first slot, whose packet may need a sender that is busy.
-    pub(super) is_thorough: bool,
+    /// The calls of MPI that are still to be spent on a thorough look. That goes past the first slot,
+    /// whose packet may need a sender that is busy. One call may only fetch what a later one finds.
+    pub(super) thorough_calls: usize,
     /// Posting a slot again takes time, so that waits until this rank next looks for packets.
     used_slot: Option<Vec<Byte>>,
     /// The peers that have outgoing packets.
     busy: Vec<usize>,
-    pool: Pool,
-    /// Whether to give MPI all packets at once, since this rank may block in other code.
-    pub(super) holds_nothing_back: bool,
 }
 
 #[derive(Default)]
@@ -65,8 +62,7 @@ struct Peer {
     next_in: u32,
     /// Set once a ring has been asked for, to whether one was left.
     ring_to: Option<Option<Ring>>,
-    /// A place in `Wire::rings`.
-    ring_from: Option<usize>,
+    ring_from: Option<RingReader>,
     /// The packets for MPI that it is not done with. `requests` are those of the first ones.
     outgoing: VecDeque<Vec<Byte>>,
     requests: VecDeque<sys::Request>,
@@ -140,13 +136,6 @@ impl Wire {
         peer_of(&mut self.peers, peer).next_in != 0 || self.near.contains_key(&peer)
     }
 
-    /// Sends a packet whose payload has two parts. It waits for nobody.
-    pub(super) fn send(&mut self, to: &Destination, header: Header, payload: [&[Byte]; 2]) {
-        if !self.write_to_the_ring(to, header, payload) {
-            self.send_through_mpi(to.peer, header, payload);
-        }
-    }
-
     /// Whether so many `bytes` of data are to travel with their header through MPI.
     pub(super) fn is_short(&self, to: &Destination, bytes: usize) -> bool {
         // Within a host MPI copies a longer message once, and a packet would add two copies.
@@ -154,7 +143,8 @@ impl Wire {
         PACKET_OVERHEAD + bytes <= most.min(to.cap)
     }
 
-    #[inline(always)]
+    /// Sends a packet whose payload has two parts and returns true, if there is a ring with room for it.
+    #[inline]
     pub(super) fn write_to_the_ring(
         &mut self,
         to: &Destination,
@@ -165,37 +155,46 @@ impl Wire {
         let fits = |node: &&Node<_>| to.may_use_a_ring && node.geometry.fits_a_ring(len);
         let Some(node) = self.node.filter(fits) else { return false };
         let Peer { ring_to, next_out, .. } = peer_of(&mut self.peers, to.peer);
-        let claim = || node.claim_ring(*self.near.get(&to.peer)?, self.comm.as_ref()?.rank);
-        let Some(Ring { writer, was_full }) =
-            ring_to.get_or_insert_with(|| claim().map(|writer| Ring { writer, was_full: false }))
-        else {
+        let claim = || {
+            let writer = node.claim_ring(*self.near.get(&to.peer)?, self.comm.as_ref()?.rank)?;
+            Some(Ring { writer, was_full: false })
+        };
+        let Some(Ring { writer, was_full }) = ring_to.get_or_insert_with(claim) else {
             return false;
         };
         let fill = |record: &mut [Byte]| {
             let (start, rest) = record.split_at_mut(PACKET_OVERHEAD);
             let (for_first, for_second) = rest.split_at_mut(first.len());
             // The reader watches the first line, so all stores to it come last and close together.
-            let in_the_first_line =
-                if second.len() > IN_THE_FIRST_LINE { IN_THE_FIRST_LINE } else { 0 };
-            copy(&mut for_second[in_the_first_line..], &second[in_the_first_line..]);
-            if in_the_first_line > 0 {
-                for_second[..IN_THE_FIRST_LINE].copy_from_slice(&second[..IN_THE_FIRST_LINE]);
+            if let Some((head, tail)) = second.split_first_chunk::<IN_THE_FIRST_LINE>() {
+                copy(&mut for_second[IN_THE_FIRST_LINE..], tail);
+                for_second[..IN_THE_FIRST_LINE].copy_from_slice(head);
+            } else {
+                copy(for_second, second);
             }
             for_first.copy_from_slice(first);
             start.copy_from_slice(bytes::of_one(&Header { sequence: *next_out, ..header }));
         };
         let looks = if *was_full { 1 } else { LOOKS_FOR_ROOM };
-        *was_full = !(0..looks).any(|_| node.write_record(writer, PACKET_OVERHEAD + len, fill));
-        *next_out = next_out.wrapping_add(u32::from(!*was_full));
-        !*was_full
+        let is_sent = (0..looks).any(|_| node.write_record(writer, PACKET_OVERHEAD + len, fill));
+        *was_full = !is_sent;
+        *next_out = next_out.wrapping_add(is_sent.into());
+        is_sent
     }
 
-    fn send_through_mpi(&mut self, dest: usize, mut header: Header, [first, second]: [&[Byte]; 2]) {
+    /// Sends a packet whose payload has two parts. It waits for nobody.
+    pub(super) fn send_through_mpi(
+        &mut self,
+        dest: usize,
+        mut header: Header,
+        [first, second]: [&[Byte]; 2],
+        state: &mut State,
+    ) {
         let len = PACKET_OVERHEAD + first.len() + second.len();
         assert!(len <= SLOT);
         let Peer { outgoing, next_out, .. } = peer_of(&mut self.peers, dest);
         header.sequence = std::mem::replace(next_out, next_out.wrapping_add(1));
-        let mut packet = self.pool.take(len).unwrap_or_else(|why| life::fail(why));
+        let mut packet = state.pool.take(len).unwrap_or_else(|why| life::fail(why));
         for part in [bytes::of_one(&header), first, second] {
             bytes::append(&mut packet, part);
         }
@@ -203,7 +202,7 @@ impl Wire {
         if outgoing.len() == 1 {
             self.busy.push(dest);
         }
-        self.flush(dest);
+        self.flush_backlog(dest, state);
     }
 
     #[inline]
@@ -213,17 +212,17 @@ impl Wire {
 
     /// Moves the packets to `dest` on. Returns whether MPI is done with all of them.
     #[inline]
-    pub(super) fn flush(&mut self, dest: usize) -> bool {
+    pub(super) fn flush(&mut self, dest: usize, state: &mut State) -> bool {
         self.peers[dest].as_ref().is_none_or(|peer| peer.outgoing.is_empty())
-            || self.flush_backlog(dest)
+            || self.flush_backlog(dest, state)
     }
 
-    fn flush_backlog(&mut self, dest: usize) -> bool {
+    fn flush_backlog(&mut self, dest: usize, state: &mut State) -> bool {
         let comm = self.comm.as_ref().expect("the job has not ended");
         let Peer { outgoing, requests, .. } = peer_of(&mut self.peers, dest);
         while !outgoing.is_empty() {
             while let Some(data) = outgoing.get(requests.len())
-                && super::transfer::may_post(requests.len(), WINDOW, self.holds_nothing_back)
+                && state.transfers.may_post(requests.len(), WINDOW)
             {
                 let call = MpiCall::Send { dest, tag: TAG, data, synchronous: false };
                 // SAFETY: the packet stays in `outgoing` until its request is over.
@@ -233,7 +232,7 @@ impl Wire {
                 return false;
             }
             requests.pop_front();
-            self.pool.keep(outgoing.pop_front().expect("the request's packet"));
+            state.pool.keep(outgoing.pop_front().expect("the request's packet"));
         }
         let at = self.busy.iter().rposition(|&peer| peer == dest).expect("it had packets");
         self.busy.swap_remove(at);
@@ -241,28 +240,28 @@ impl Wire {
     }
 
     #[inline]
-    pub(super) fn ring_from(&self, peer: usize) -> Option<usize> {
-        self.peers[peer].as_ref()?.ring_from
+    pub(super) fn has_a_ring_from(&self, peer: usize) -> bool {
+        self.peers[peer].as_ref().is_some_and(|peer| peer.ring_from.is_some())
     }
 
-    /// Looks up to `looks` times into a ring, and returns whether `read` has got a packet from it.
+    /// Looks up to `looks` times into the ring from `source`, and returns whether `state` has read a packet.
     #[inline]
     pub(super) fn watch_ring(
         &mut self,
-        ring: usize,
+        source: usize,
         looks: u32,
-        mut read: impl FnMut(usize, &Header, &[Byte]),
+        state: &mut State,
+        claim: &mut Claim<'_>,
     ) -> bool {
-        let node = self.node.expect("rings lie in the node");
-        let (reader, source) = &mut self.rings[ring];
-        let next_in = &mut peer_of(&mut self.peers, *source).next_in;
+        let Peer { ring_from, next_in, .. } = peer_of(&mut self.peers, source);
+        let (Some(node), Some(reader)) = (self.node, ring_from) else { return false };
         let mut take = |packet: &[Byte]| {
             let (header, payload) = split(packet);
             // Otherwise an earlier packet is still on its way through MPI.
             let is_next = header.sequence == *next_in;
             if is_next {
                 *next_in = next_in.wrapping_add(1);
-                read(*source, &header, payload);
+                state.read(source, &header, payload, claim);
             }
             is_next
         };
@@ -279,46 +278,48 @@ impl Wire {
 
     fn open_rings(&mut self) {
         while let Some((reader, source)) = self.node.and_then(Node::open_ring) {
-            peer_of(&mut self.peers, source).ring_from = Some(self.rings.len());
-            self.rings.push((reader, source));
+            peer_of(&mut self.peers, source).ring_from = Some(reader);
+            self.ring_writers.push(source);
         }
     }
 
     /// Moves outgoing packets on, and looks once for a packet in each ring and in the slots. Returns
     /// whether there was any.
-    pub(super) fn poll(&mut self, read: &mut Reader<'_>) -> bool {
+    pub(super) fn poll(&mut self, state: &mut State, claim: &mut Claim<'_>) -> bool {
         for at in (0..self.busy.len()).rev() {
-            self.flush_backlog(self.busy[at]);
+            self.flush_backlog(self.busy[at], state);
         }
         self.open_rings();
         let mut has_read = false;
-        for ring in 0..self.rings.len() {
-            has_read |= self.watch_ring(ring, 1, &mut *read);
+        for at in 0..self.ring_writers.len() {
+            has_read |= self.watch_ring(self.ring_writers[at], 1, state, claim);
         }
         if self.slots.len() < self.standing {
             self.post_slot(None);
         }
-        let slots = if self.is_thorough { self.slots.len() } else { self.slots.len().min(1) };
-        if (0..slots).any(|at| self.poll_slot(at, read)) {
-            return true;
-        }
-        // A packet that has found no slot shows that there is none, or that all wait for busy senders.
-        // One call of MPI may only fetch what the next one finds, so a thorough look makes several.
-        let probes =
-            if self.is_thorough { 1 + SLOTS - self.standing } else { self.slots.is_empty().into() };
-        for _ in 0..probes {
-            if let Some(waiting) = self.comm().probe(TAG) {
+        loop {
+            let is_thorough = self.thorough_calls > 0;
+            let slots = if is_thorough { self.slots.len() } else { self.slots.len().min(1) };
+            if (0..slots).any(|at| self.poll_slot(at, state, claim)) {
+                return true;
+            }
+            // A packet that has found no slot shows that there is none, or that all wait for busy senders.
+            if (is_thorough || self.slots.is_empty())
+                && let Some(waiting) = self.comm().probe(TAG)
+            {
                 self.post_slot(Some(waiting.source));
-                if self.poll_slot(self.slots.len() - 1, read) {
+                if self.poll_slot(self.slots.len() - 1, state, claim) {
                     return true;
                 }
             }
+            self.thorough_calls = self.thorough_calls.saturating_sub(self.standing + 1);
+            if self.thorough_calls == 0 {
+                return has_read;
+            }
         }
-        self.is_thorough = false;
-        has_read
     }
 
-    fn poll_slot(&mut self, at: usize, read: &mut Reader<'_>) -> bool {
+    fn poll_slot(&mut self, at: usize, state: &mut State, claim: &mut Claim<'_>) -> bool {
         let Slot { request, memory, status } = &mut self.slots[at];
         *status = status.or_else(|| request.test_receive());
         let Some(sys::Status { source, bytes }) = *status else { return false };
@@ -326,13 +327,14 @@ impl Wire {
         // The packets before it lie in the ring, or in earlier slots.
         while peer_of(&mut self.peers, source).next_in != header.sequence {
             self.open_rings();
-            if !self.ring_from(source).is_some_and(|ring| self.watch_ring(ring, 1, &mut *read)) {
+            if !self.watch_ring(source, 1, state, claim) {
                 return false;
             }
         }
         peer_of(&mut self.peers, source).next_in = header.sequence.wrapping_add(1);
         let memory = self.slots.remove(at).expect("it was tested").memory;
-        read(source, &header, &self.used_slot.insert(memory)[PACKET_OVERHEAD..bytes]);
+        state.read(source, &header, &memory[PACKET_OVERHEAD..bytes], claim);
+        self.used_slot = Some(memory);
         true
     }
 }
