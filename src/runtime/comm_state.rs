@@ -67,7 +67,7 @@ pub(crate) struct CommState {
     /// Whether calls of fixed lengths go to MPI without an exchange.
     pub(crate) skips_comparison: bool,
     /// Whether blocking collectives use MPI's nonblocking ones, so that a wait can give up its core, or serve.
-    pub(super) polled: Cell<bool>,
+    pub(crate) polled: Cell<bool>,
     /// An error that left this rank half way through a collective.
     pub(super) broken: OnceCell<Error>,
 }

@@ -49,7 +49,7 @@ impl Context {
     }
 
     #[inline]
-    pub(super) fn library(&self, rank: Option<usize>, tag: u32) -> Address {
+    pub(crate) fn library(&self, rank: Option<usize>, tag: u32) -> Address {
         Address { context: library_context(self.id), rank, tag }
     }
 }
@@ -62,14 +62,14 @@ impl Drop for Context {
 
 impl Call<'_> {
     /// A new context for the ranks of this collective.
-    pub(super) fn open_context(&self) -> Result<Context> {
+    pub(crate) fn open_context(&self) -> Result<Context> {
         Ok(Context::open(self.comm.job, self.all_reduce_few(self.runtime.next_id(), Max)?))
     }
 }
 
 impl CommState {
     #[inline]
-    pub(super) fn destination(&self, Address { context, rank, tag }: Address) -> Destination {
+    pub(crate) fn destination(&self, Address { context, rank, tag }: Address) -> Destination {
         Destination {
             peer: self.members.at(rank.expect("a message has one destination")),
             key: Key { context, source: self.raw.rank as u32, tag },
@@ -79,7 +79,7 @@ impl CommState {
     }
 
     #[inline]
-    pub(super) fn source(&self, Address { context, rank, tag }: Address) -> Source {
+    pub(crate) fn source(&self, Address { context, rank, tag }: Address) -> Source {
         Source {
             peer: rank.map(|rank| self.members.at(rank)),
             key: Key { context, source: rank.map_or(ANY, |rank| rank as u32), tag },

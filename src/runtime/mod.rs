@@ -20,15 +20,15 @@ mod wait;
 
 pub(crate) use call::{Agreed, Call, Kind};
 pub(crate) use comm_state::{CommState, DataTag};
-pub(crate) use context::Address;
-use context::{Context, LibraryTag};
+use context::LibraryTag;
+pub(crate) use context::{Address, Context};
 pub(crate) use control::ControlTag;
 pub(crate) use job::Job;
 pub(crate) use message::{ANY as ANY_TAG, Contents, Found, LARGEST_TAG, SendMode};
 pub(crate) use plan::{Channels, Pack, Packer, Unpack, Wanted};
 pub(crate) use request::{Action, BoxedKernel, Collective, Handle};
 pub(crate) use route::{Route, TwoLevel};
-pub(crate) use service::{Messages, Service, Services};
+pub(crate) use service::{Service, Services};
 pub(crate) use setup::{agree_on, all_reduce_one, barrier};
 pub(crate) use thread::Runtime;
 pub(crate) use wait::{Awaited, Ending, Need, Wait};

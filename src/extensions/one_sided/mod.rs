@@ -4,6 +4,7 @@ mod array;
 mod dealing;
 mod epochs;
 mod host_memory;
+mod messages;
 mod share;
 mod tasks;
 mod window;

@@ -120,7 +120,7 @@ impl<'a> Call<'a> {
     }
 
     /// Notes for the profile a wait for `peer` that began at `start`. The longest wait gets the blame.
-    pub(super) fn has_waited(&self, start: Option<Instant>, peer: impl Into<Option<usize>>) {
+    pub(crate) fn has_waited(&self, start: Option<Instant>, peer: impl Into<Option<usize>>) {
         if let (Some(waited), (before, blamed)) = (start.map(|it| it.elapsed()), self.waited.get())
         {
             self.waited.set((before + waited, blamed.filter(|_| before > waited).or(peer.into())));
@@ -139,7 +139,7 @@ impl<'a> Call<'a> {
     }
 
     /// A wait of this call, for one `peer` or for any.
-    pub(super) fn wait_for(
+    pub(crate) fn wait_for(
         &self,
         peer: Option<usize>,
         need: Need,

@@ -14,7 +14,8 @@ use std::time::{Duration, Instant};
 use rankwise_derive::Datatype;
 
 use super::queue::{Queue, Run};
-use crate::runtime::{Call, Messages, Service};
+use crate::extensions::one_sided::messages::Messages;
+use crate::runtime::{Call, Service};
 use crate::types::{Result, bytes};
 
 #[derive(Clone, Copy, Datatype)]

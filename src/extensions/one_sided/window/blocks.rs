@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::{ptr, slice};
 
-use crate::runtime::{Call, Messages};
+use crate::extensions::one_sided::messages::Messages;
+use crate::runtime::Call;
 use crate::sys::Mapping;
 use crate::types::{Blocks, Byte, Datatype, Result, bytes};
 
