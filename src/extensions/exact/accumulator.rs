@@ -34,16 +34,14 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
     /// Adds every term.
     pub(crate) fn add(&mut self, terms: &[f64]) {
         self.record_zero_sign(terms.iter().map(|&x| float::is_negative_zero(x)));
-        self.with_table(terms.len(), |this, mut table| {
-            crate::types::vectorised(
-                #[inline(always)]
-                || {
-                    for terms in terms.chunks(block::LEN) {
-                        this.add_block(terms, table.as_deref_mut());
-                    }
-                },
-            );
-        });
+        crate::types::vectorised(
+            #[inline(always)]
+            || {
+                for terms in terms.chunks(block::LEN) {
+                    self.add_block(terms);
+                }
+            },
+        );
     }
 
     /// The state as words. The word-by-word sum of those of up to

@@ -1,7 +1,6 @@
 //! Exact products, for dot products.
 
 use super::accumulator::{Accumulator, add_at};
-use super::table::Table;
 use super::{block, float, special};
 
 /// The exact sum of up to 2^64 products, each between 2^-2148 and 2^2048. It exports 832 bytes.
@@ -26,22 +25,20 @@ impl DotAccumulator {
         if a.len() < 2 * block::MIN_SLICED {
             return self.add_each_product(a, b);
         }
-        self.with_table(a.len(), |this, table| {
-            crate::types::vectorised(
-                #[inline(always)]
-                || this.add_product_blocks(a, b, table),
-            );
-        });
+        crate::types::vectorised(
+            #[inline(always)]
+            || self.add_product_blocks(a, b),
+        );
     }
 
     /// Adds each product as two `f64`, in the blocks where that is exact.
     #[inline(always)]
-    fn add_product_blocks(&mut self, a: &[f64], b: &[f64], mut table: Option<&mut Table>) {
+    fn add_product_blocks(&mut self, a: &[f64], b: &[f64]) {
         let mut parts = [[0.0; LEN]; 2];
         for (a, b) in a.chunks(LEN).zip(b.chunks(LEN)) {
             if split(a, b, &mut parts) {
                 for part in &parts {
-                    self.add_block(&part[..a.len()], table.as_deref_mut());
+                    self.add_block(&part[..a.len()]);
                 }
             } else {
                 self.add_each_product(a, b);

@@ -16,7 +16,6 @@ mod dot;
 mod float;
 mod narrow;
 mod special;
-mod table;
 #[cfg(test)]
 mod tests;
 
