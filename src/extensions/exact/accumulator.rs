@@ -7,8 +7,6 @@ use super::{block, digits, float};
 const WIDTH: u32 = 42;
 /// Each addition changes a word by at most 2^52, so this many fit between two carries.
 const ADDITIONS: usize = 2000;
-/// The words after the digits: the special counts, and the count of ranks that have terms.
-const TRAILER: usize = 2;
 
 /// The exact sum of up to 2^64 terms, over all ranks. It exports 424 bytes.
 pub(crate) type SumAccumulator = Accumulator<53, 0>;
@@ -22,7 +20,10 @@ pub(crate) struct Accumulator<const WORDS: usize, const BELOW: usize> {
 }
 
 impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
-    const DIGITS: usize = WORDS - TRAILER;
+    const DIGITS: usize = WORDS - 2;
+    /// The words after the digits: the special counts, and the count of ranks that have terms.
+    const SPECIAL: usize = Self::DIGITS;
+    const HAS_TERMS: usize = Self::DIGITS + 1;
     /// The bit of the accumulator that weighs 2^-1074.
     pub(super) const ORIGIN: u32 = BELOW as u32 * WIDTH;
 
@@ -55,10 +56,10 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
 
     /// The correctly rounded total of exported words, or of their sum over ranks.
     pub(crate) fn round(mut words: [i64; WORDS]) -> f64 {
-        if words[Self::DIGITS + 1] == 0 {
+        if words[Self::HAS_TERMS] == 0 {
             return 0.0;
         }
-        special::sum(words[Self::DIGITS]).unwrap_or_else(|| {
+        special::sum(words[Self::SPECIAL]).unwrap_or_else(|| {
             let occupied = digits::occupied(&words[..Self::DIGITS]);
             let position = (occupied.start as u32 * WIDTH) as i32 - Self::ORIGIN as i32;
             digits::round(&mut words[occupied], WIDTH, position)
@@ -70,16 +71,15 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
         &mut self,
         mut negative_zeros: impl ExactSizeIterator<Item = bool>,
     ) {
-        self.words[Self::DIGITS + 1] |= i64::from(negative_zeros.len() != 0);
+        self.words[Self::HAS_TERMS] |= i64::from(negative_zeros.len() != 0);
         if !negative_zeros.all(|is| is) {
             self.record_special(special::NOT_NEGATIVE_ZERO);
         }
     }
 
     /// Adds to this rank's special counts.
-    #[inline(always)]
     pub(super) fn record_special(&mut self, counts: Counts) {
-        self.words[Self::DIGITS] |= counts;
+        self.words[Self::SPECIAL] |= counts;
     }
 
     /// The digits, with room for `additions` calls of [`add_at`].
@@ -99,7 +99,8 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
 /// Adds `value`, below 2^53, at `bit` and with the sign of `sign`.
 #[inline(always)]
 pub(super) fn add_at(words: &mut [i64], value: u64, sign: f64, bit: u32) {
-    let (index, shift) = ((bit / WIDTH) as usize, bit % WIDTH);
+    let index = (bit / WIDTH) as usize;
+    let shift = bit % WIDTH;
     let value = float::with_sign(value, sign);
     words[index + 1] += value >> (WIDTH - shift);
     words[index] += (value << shift) & ((1 << WIDTH) - 1);

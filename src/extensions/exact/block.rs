@@ -81,9 +81,9 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
         for slice in 0..N {
             let offset = anchors[slice].to_bits().wrapping_mul(terms.len() as u64);
             let units = sums[slice].wrapping_sub(offset) as i64;
-            let (value, sign) = (units.unsigned_abs(), units as f64);
-            add_at(words, value & 0xffff_ffff, sign, position(slice));
-            add_at(words, value >> 32, sign, position(slice) + 32);
+            let value = units.unsigned_abs();
+            add_at(words, value & 0xffff_ffff, units as f64, position(slice));
+            add_at(words, value >> 32, units as f64, position(slice) + 32);
         }
     }
 }

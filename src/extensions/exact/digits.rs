@@ -8,7 +8,6 @@ use super::float;
 /// Passes carries on until every word but the last is at most 2^(`width` - 1) in magnitude.
 ///
 /// Digits of both signs keep the upper words of a small negative number zero.
-#[inline]
 pub(super) fn carry(words: &mut [i64], width: u32) {
     let Some((last, lower)) = words.split_last_mut() else { return };
     let mut carry = 0;
@@ -23,15 +22,9 @@ pub(super) fn carry(words: &mut [i64], width: u32) {
 /// The range of `words` outside which they are zero, before and after [`carry`].
 ///
 /// The range's own last word is a zero that takes the carry, unless `words` ends first.
-#[inline]
 pub(super) fn occupied(words: &[i64]) -> std::ops::Range<usize> {
-    const STRIDE: usize = 8;
-    let is_zero = |words: &&[i64; STRIDE]| words.iter().fold(0, |all, word| all | word) == 0;
-    let mut start = STRIDE * words.as_chunks().0.iter().take_while(is_zero).count();
-    start += words[start..].iter().take_while(|&&word| word == 0).count();
-    let mut end = words.len();
-    end -= STRIDE * words[start..].as_rchunks().1.iter().rev().take_while(is_zero).count();
-    end -= words[start..end].iter().rev().take_while(|&&word| word == 0).count();
+    let start = words.iter().position(|&word| word != 0).unwrap_or(words.len());
+    let end = words.iter().rposition(|&word| word != 0).map_or(start, |last| last + 1);
     start..words.len().min(end + 1)
 }
 
@@ -42,14 +35,13 @@ pub(super) fn round_pair([low, high]: [i64; 2], width: u32, position: i32) -> f6
 }
 
 /// The `f64` nearest to the number whose last bit is at `position`. Carries `words` in place.
-#[inline]
 pub(super) fn round(words: &mut [i64], width: u32, position: i32) -> f64 {
-    if let [low, high] = *words {
-        return round_pair([low, high], width, position);
-    }
     carry(words, width);
-    let (mut head, mut rest) = (0i128, &*words);
-    while let (true, [lower @ .., word]) = (head.unsigned_abs() < 1 << 60, rest) {
+    let mut head = 0_i128;
+    let mut rest = &*words;
+    while head.unsigned_abs() < 1 << 60
+        && let [lower @ .., word] = rest
+    {
         head = (head << width) + i128::from(*word);
         rest = lower;
     }

@@ -53,10 +53,11 @@ impl DotAccumulator {
         let mut counts = 0;
         for (&x, &y) in a.iter().zip(b) {
             if x.is_finite() && y.is_finite() {
-                let ((m, p), (n, q)) = (float::magnitude(x), float::magnitude(y));
-                let product = u128::from(m) * u128::from(n);
+                let (x_value, x_position) = float::magnitude(x);
+                let (y_value, y_position) = float::magnitude(y);
+                let product = u128::from(x_value) * u128::from(y_value);
                 let sign = f64::from_bits(x.to_bits() ^ y.to_bits());
-                let bit = p + q + Self::ORIGIN - 1074;
+                let bit = x_position + y_position + Self::ORIGIN - 1074;
                 add_at(words, product as u64 & ((1 << 53) - 1), sign, bit);
                 add_at(words, (product >> 53) as u64, sign, bit + 53);
             } else {

@@ -31,13 +31,15 @@ impl Narrow {
         crate::types::vectorised(
             #[inline(always)]
             || {
-                let (mut low, mut high, mut has_special) = (MAX_POSITION, 0, 0);
+                let mut low = MAX_POSITION;
+                let mut high = 0;
+                let mut has_special = 0;
                 for &x in values {
-                    let position = float::magnitude(x).1;
-                    let counts = x.is_finite() & (x != 0.0);
-                    low = low.min(if counts { position } else { MAX_POSITION });
-                    high = high.max(if counts { position } else { 0 });
-                    has_special |= i32::from(!counts & (x.to_bits() != 0));
+                    let (_, position) = float::magnitude(x);
+                    let has_digits = x.is_finite() & (x != 0.0);
+                    low = low.min(if has_digits { position } else { MAX_POSITION });
+                    high = high.max(if has_digits { position } else { 0 });
+                    has_special |= i32::from(!has_digits & (x.to_bits() != 0));
                 }
                 [-(low as i32), high as i32, has_special]
             },
