@@ -4,7 +4,6 @@ use std::any::type_name;
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 
-use super::bulk;
 use super::format::*;
 use crate::types::{self, Ragged, error};
 
@@ -19,8 +18,8 @@ pub(super) fn decode<T: DeserializeOwned>(source: usize, bytes: &[u8]) -> types:
         more => Err(Failure::new(format_args!("{more} bytes follow the end of the value"))),
     });
     whole.map_err(|why| {
-        let (len, wanted) = (bytes.len(), type_name::<T>());
-        error!(Data, "the {len} bytes from rank {source} are no {wanted}: {why}")
+        let wanted = type_name::<T>();
+        error!(Data, "the {} bytes from rank {source} are no {wanted}: {why}", bytes.len())
     })
 }
 
@@ -44,10 +43,9 @@ struct Reader<'a, 'de> {
 
 /// Reads the items of a sequence or a map.
 struct Items<'a, 'de> {
-    /// The bytes of the run that are left, with their marker and size.
+    /// The bytes of the run that are left, and the marker of its numbers.
     run: &'de [u8],
     marker: u8,
-    size: usize,
     rest: &'a mut &'de [u8],
     depth: Depth,
 }
@@ -95,17 +93,16 @@ impl<'de> Reader<'_, 'de> {
     }
 
     /// Lends the items of a sequence or a map to `visit`, which must take all.
-    #[inline]
     fn items<T>(mut self, visit: impl FnOnce(Items<'_, 'de>) -> Result<T>) -> Result<T> {
-        let (mut run, mut marker, mut size) = (&[][..], END, 1);
+        let mut run = &[][..];
+        let mut marker = U8;
         if self.known == SEQUENCE && self.rest.first() == Some(&RUN) {
             [_, marker] = self.array()?;
-            size = number_size(marker).ok_or_else(|| Failure::new("a run is damaged"))?;
+            let size = number_size(marker).ok_or_else(|| Failure::new("a run is damaged"))?;
             let count = u64::from_le_bytes(self.array()?);
             run = self.bytes(count.saturating_mul(size as u64))?;
         }
-        let value =
-            visit(Items { run, marker, size, rest: self.rest, depth: self.depth.nested()? })?;
+        let value = visit(Items { run, marker, rest: self.rest, depth: self.depth.nested()? })?;
         match self.array()? {
             [END] => Ok(value),
             _ => Err(Failure::new("it has more items than the type takes")),
@@ -124,26 +121,6 @@ impl Drop for Items<'_, '_> {
 }
 
 impl<'de> Items<'_, 'de> {
-    fn visit<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
-        let is_long_run = self.run.len() >= 64 && self.rest.first() == Some(&END);
-        match is_long_run.then(|| bulk::read::<V>(self.marker, self.run)).flatten() {
-            Some(value) => {
-                self.run = &[];
-                Ok(value)
-            }
-            None => visitor.visit_seq(self),
-        }
-    }
-
-    #[inline(always)]
-    fn next<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        if !self.run.is_empty() {
-            let scalar = Reader { rest: &mut self.run, depth: self.depth, known: self.marker };
-            return seed.deserialize(scalar).map(Some);
-        }
-        if self.rest.first() == Some(&END) { Ok(None) } else { self.value(seed).map(Some) }
-    }
-
     #[inline(always)]
     fn value<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         seed.deserialize(Reader { rest: self.rest, depth: self.depth, known: END })
@@ -152,6 +129,7 @@ impl<'de> Items<'_, 'de> {
 
 macro_rules! read_numbers {
     ($($marker:literal $ty:ident $serialize:ident $deserialize:ident $visit:ident,)*) => {
+        #[inline]
         fn number_size(marker: u8) -> Option<usize> {
             match marker {
                 $($marker => Some(size_of::<$ty>()),)*
@@ -233,23 +211,21 @@ impl<'de> Deserializer<'de> for Reader<'_, 'de> {
         }
     }
 
-    #[inline]
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: Name, visitor: V) -> Result<V::Value> {
         visitor.visit_newtype_struct(Self { depth: self.depth.wrapped()?, ..self })
     }
 
     fn deserialize_seq<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
-        match self.plain_marker()? {
-            BYTES => {}
-            SEQUENCE => return self.items(|items| items.visit(visitor)),
-            _ => return self.deserialize_any(visitor),
+        if self.plain_marker()? != BYTES {
+            return self.deserialize_any(visitor);
         }
-        let (run, rest, depth) = (self.counted()?, &mut &[END][..], self.depth.nested()?);
-        let value = Items { run, marker: U8, size: 1, rest, depth }.visit(visitor)?;
-        if *rest == [END] {
-            Ok(value)
-        } else {
-            Err(Failure::new("it has more bytes than the type takes"))
+        let run = self.counted()?;
+        let mut rest = &[END][..];
+        let items = Items { run, marker: U8, rest: &mut rest, depth: self.depth.nested()? };
+        let value = visitor.visit_seq(items)?;
+        match rest {
+            [END] => Ok(value),
+            _ => Err(Failure::new("it has more bytes than the type takes")),
         }
     }
 
@@ -283,12 +259,16 @@ impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
 
     #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.next(seed)
+        if !self.run.is_empty() {
+            let scalar = Reader { rest: &mut self.run, depth: self.depth, known: self.marker };
+            return seed.deserialize(scalar).map(Some);
+        }
+        if self.rest.first() == Some(&END) { Ok(None) } else { self.value(seed).map(Some) }
     }
 
     /// Known if the run is all there is.
     fn size_hint(&self) -> Option<usize> {
-        (self.rest.first() == Some(&END)).then(|| self.run.len() / self.size)
+        (self.rest.first() == Some(&END)).then_some(self.run.len() / number_size(self.marker)?)
     }
 }
 
@@ -296,7 +276,7 @@ impl<'de> de::MapAccess<'de> for Items<'_, 'de> {
     type Error = Failure;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.next(seed)
+        de::SeqAccess::next_element_seed(self, seed)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {

@@ -33,7 +33,7 @@ pub(super) fn encode<'a, T: Serialize + ?Sized + 'a>(
 struct Run {
     /// `SEQUENCE` before the first item, then that of its scalars, and `END` once it is over.
     marker: u8,
-    /// The place and the size of its first scalar.
+    /// The place and the size of its first scalar, or 0 while it has none.
     start: usize,
     size: usize,
     /// The items that the sequence says it has.
@@ -60,7 +60,8 @@ impl Run {
 
     #[inline]
     fn end(self, out: &mut [u8]) {
-        if let Some(count) = (out.len() - self.start).checked_div(self.size) {
+        if self.size > 0 {
+            let count = (out.len() - self.start) / self.size;
             out[self.start - 8..self.start].copy_from_slice(&(count as u64).to_le_bytes());
         }
     }
@@ -132,7 +133,6 @@ impl<'a> Writer<'a> {
 }
 
 impl Items<'_> {
-    #[inline(always)]
     fn write<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
         value.serialize(Writer { out: self.out, depth: self.depth, run: None })
     }
@@ -140,7 +140,10 @@ impl Items<'_> {
     #[inline]
     fn close(self) -> Result {
         self.run.end(self.out);
-        self.out.extend_from_slice(&[END; 2][..1 + usize::from(self.is_variant)]);
+        self.out.push(END);
+        if self.is_variant {
+            self.out.push(END);
+        }
         Ok(())
     }
 }
@@ -206,7 +209,6 @@ impl<'a> Serializer for Writer<'a> {
         self.serialize_str(variant)
     }
 
-    #[inline]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Name, value: &T) -> Result {
         value.serialize(Self { depth: self.depth.wrapped()?, ..self })
     }
@@ -233,8 +235,9 @@ impl<'a> Serializer for Writer<'a> {
         // The first item begins the run.
         if let Some(first) = items.next() {
             all.serialize_element(&first)?;
-            let mut rest = bulk::write(items, all.out).into_iter().flatten();
-            rest.try_for_each(|item| all.serialize_element(&item))?;
+            if let Some(mut rest) = bulk::write(items, all.out) {
+                rest.try_for_each(|item| all.serialize_element(&item))?;
+            }
         }
         all.close()
     }
