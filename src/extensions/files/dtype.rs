@@ -62,8 +62,11 @@ pub(super) fn axes_and_item(mut layout: &'static Layout) -> (Vec<usize>, &'stati
     let mut axes = Vec::new();
     loop {
         layout = match layout.shape {
-            Shape::Array(item, len) if !layout.is_opaque() => (axes.push(len), item).1,
-            Shape::Struct([only]) if (only.name, only.layout.size) == ("0", layout.size) => {
+            Shape::Array(item, len) if !layout.is_opaque() => {
+                axes.push(len);
+                item
+            }
+            Shape::Struct([only]) if only.name == "0" && only.layout.size == layout.size => {
                 only.layout
             }
             Shape::Scalar(Scalar::Signed) if layout.size == 16 => Halves::<i64>::LAYOUT,
@@ -80,21 +83,30 @@ fn plain(letter: char, size: usize) -> Value {
 
 /// The header's `descr` for an item. Padding is a field without a name, and fields without bytes are left out.
 pub(super) fn describe(item: &Layout) -> Value {
-    let (Shape::Struct(fields), None) = (&item.shape, letter(item)) else {
-        return plain(letter(item).expect("an item is no array"), item.size);
-    };
+    if let Some(letter) = letter(item) {
+        return plain(letter, item.size);
+    }
+    let Shape::Struct(fields) = item.shape else { unreachable!("an item is no array") };
     let padding = |len| Value::Tuple(vec![Value::String(String::new()), plain('V', len)]);
-    let (mut entries, mut end) = (Vec::new(), 0);
+    let mut entries = Vec::new();
+    let mut end = 0;
     for field in fields.iter().filter(|field| field.layout.size > 0) {
-        entries.extend((end < field.offset).then(|| padding(field.offset - end)));
+        if end < field.offset {
+            entries.push(padding(field.offset - end));
+        }
         let (axes, item) = axes_and_item(field.layout);
         let mut entry = vec![Value::String(field.name.into()), describe(item)];
-        let lengths = Vec::from_iter(axes.into_iter().map(|len| Value::Integer(len.into())));
-        entry.extend((!lengths.is_empty()).then_some(Value::Tuple(lengths)));
+        if !axes.is_empty() {
+            entry.push(Value::Tuple(
+                axes.into_iter().map(|len| Value::Integer(len.into())).collect(),
+            ));
+        }
         entries.push(Value::Tuple(entry));
         end = field.offset + field.layout.size;
     }
-    entries.extend((end < item.size).then(|| padding(item.size - end)));
+    if end < item.size {
+        entries.push(padding(item.size - end));
+    }
     Value::List(entries)
 }
 
@@ -114,84 +126,119 @@ struct Move {
     swapped: usize,
 }
 
-/// A field of a file's dtype: its name, its item, and the lengths of its axes.
-fn entry(value: &Value) -> Option<(&str, &Value, Vec<usize>)> {
-    let (name, descr, axes) = match &value.as_tuple()?[..] {
-        [name, descr] => (name, descr, &[][..]),
-        [name, descr, axes] => (name, descr, &axes.as_tuple()?[..]),
-        _ => return None,
-    };
-    // A field may have a title before its name.
-    let name = name.as_tuple().map_or(Some(name), |both| both.get(1))?.as_string()?;
-    let axes = axes.iter().map(|len| usize::try_from(len.as_integer()?).ok());
-    Some((name, descr, axes.collect::<Option<_>>()?))
+/// A field of a file's dtype.
+struct Entry<'a> {
+    name: &'a str,
+    descr: &'a Value,
+    axes: Vec<usize>,
 }
 
-/// The byte order, the letter and the size of a plain dtype.
-fn parse(descr: &Value) -> Option<(char, char, usize)> {
-    let mut text = descr.as_string()?.chars();
-    let order = text.next().filter(|order| "<>|=".contains(*order))?;
-    Some((order, text.next()?, text.as_str().parse().ok()?))
+impl<'a> Entry<'a> {
+    fn parse(value: &'a Value) -> Option<Self> {
+        let (name, descr, axes) = match &value.as_tuple()?[..] {
+            [name, descr] => (name, descr, &[][..]),
+            [name, descr, axes] => (name, descr, &axes.as_tuple()?[..]),
+            _ => return None,
+        };
+        // A field may have a title before its name.
+        let name = name.as_tuple().map_or(Some(name), |both| both.get(1))?.as_string()?;
+        let axes = axes.iter().map(|len| usize::try_from(len.as_integer()?).ok());
+        Some(Self { name, descr, axes: axes.collect::<Option<_>>()? })
+    }
+}
+
+/// A dtype without fields.
+struct Plain {
+    is_swapped: bool,
+    letter: char,
+    size: usize,
+}
+
+impl Plain {
+    fn parse(descr: &Value) -> Option<Self> {
+        let mut text = descr.as_string()?.chars();
+        let is_swapped = match text.next()? {
+            NATIVE | '|' | '=' => false,
+            order if "<>".contains(order) => true,
+            _ => return None,
+        };
+        Some(Self { is_swapped, letter: text.next()?, size: text.as_str().parse().ok()? })
+    }
+}
+
+/// Whether `item` is an enum whose values are the same as signed and as unsigned integers.
+fn has_no_sign(item: &Layout) -> bool {
+    let Shape::Enum(values) = item.shape else { return false };
+    values.iter().all(|value| (0..1 << (8 * item.size - 1)).contains(value))
+}
+
+/// Adds the `moves` for an `item` that lies at `from` in the file's item, and at `to` in ours. Returns
+/// where it ends in the file's.
+fn add_moves(
+    moves: &mut Vec<Move>,
+    descr: &Value,
+    item: &Layout,
+    mut from: usize,
+    to: usize,
+) -> Option<usize> {
+    if let Some(letter) = letter(item) {
+        let found = Plain::parse(descr)?;
+        let is_alike = found.letter == letter || ("iu".contains(found.letter) && has_no_sign(item));
+        if found.size != item.size || !is_alike {
+            return None;
+        }
+        let swapped = match letter {
+            'c' if found.is_swapped => item.size / 2,
+            _ if found.is_swapped && letter != 'V' => item.size,
+            _ => 1,
+        };
+        let end = from.checked_add(item.size)?;
+        match moves.last_mut() {
+            Some(last)
+                if last.from + last.len == from
+                    && last.to + last.len == to
+                    && last.swapped == swapped =>
+            {
+                last.len += item.size;
+            }
+            _ => moves.push(Move { from, to, len: item.size, swapped }),
+        }
+        return Some(end);
+    }
+    let Shape::Struct(fields) = item.shape else { unreachable!("an item is no array") };
+    let mut missing = Vec::from_iter(fields.iter().filter(|field| field.layout.size > 0));
+    for value in descr.as_list()? {
+        let Entry { name, descr, axes } = Entry::parse(value)?;
+        if name.is_empty() && axes.is_empty() {
+            let padding = Plain::parse(descr).filter(|it| it.letter == 'V')?;
+            from = from.checked_add(padding.size)?;
+            continue;
+        }
+        let field = missing.swap_remove(missing.iter().position(|it| it.name == name)?);
+        let (wanted, item) = axes_and_item(field.layout);
+        if axes != wanted {
+            return None;
+        }
+        for index in 0..axes.iter().product() {
+            from = add_moves(moves, descr, item, from, to + field.offset + index * item.size)?;
+        }
+    }
+    missing.is_empty().then_some(from)
 }
 
 impl Conversion {
     /// `None` unless `descr` has the item's types and field names. Byte order, padding and the order of
     /// the fields may differ.
     pub(super) fn new(descr: &Value, item: &Layout) -> Option<Self> {
-        let mut this = Self { sizes: [0, item.size], moves: Vec::new() };
-        let Some(letter) = letter(item) else {
-            let Shape::Struct(fields) = item.shape else { unreachable!("an item is no array") };
-            let mut missing = Vec::from_iter(fields.iter().filter(|it| it.layout.size > 0));
-            for value in descr.as_list()? {
-                let (name, descr, axes) = entry(value)?;
-                if name.is_empty() && axes.is_empty() {
-                    let (_, 'V', size) = parse(descr)? else { return None };
-                    this.sizes[0] = this.sizes[0].checked_add(size)?;
-                    continue;
-                }
-                let field = missing.swap_remove(missing.iter().position(|it| it.name == name)?);
-                let (wanted, item) = axes_and_item(field.layout);
-                let inner = Self::new(descr, item).filter(|_| axes == wanted)?;
-                for at in (field.offset..).step_by(item.size).take(axes.iter().product()) {
-                    let end = this.sizes[0].checked_add(inner.sizes[0])?;
-                    inner.moves.iter().for_each(|it| this.add(it, at));
-                    this.sizes[0] = end;
-                }
-            }
-            return missing.is_empty().then_some(this);
-        };
-        let (order, found, size) = parse(descr)?;
-        let has_no_sign = |value: &i128| (0..1 << (8 * item.size - 1)).contains(value);
-        let is_integer_for_enum = matches!((&item.shape, found), (Shape::Enum(all), 'i' | 'u') if all.iter().all(has_no_sign));
-        let swapped = match letter {
-            _ if !"<>".contains(order) || order == NATIVE => 1,
-            'V' => 1,
-            'c' => item.size / 2,
-            _ => item.size,
-        };
-        this.add(&Move { from: 0, to: 0, len: size, swapped }, 0);
-        this.sizes[0] = size;
-        (size == item.size && (found == letter || is_integer_for_enum)).then_some(this)
-    }
-
-    /// Adds a move of a field that comes next in the file, and lies `at` this offset in memory.
-    fn add(&mut self, inner: &Move, at: usize) {
-        let next = Move { from: self.sizes[0] + inner.from, to: at + inner.to, ..*inner };
-        match self.moves.last_mut() {
-            Some(it)
-                if (it.from + it.len, it.to + it.len, it.swapped)
-                    == (next.from, next.to, next.swapped) =>
-            {
-                it.len += next.len
-            }
-            _ => self.moves.push(next),
-        }
+        let mut moves = Vec::new();
+        let file_size = add_moves(&mut moves, descr, item, 0, 0)?;
+        Some(Self { sizes: [file_size, item.size], moves })
     }
 
     /// Whether the file's bytes are the values.
     pub(super) fn is_a_copy(&self) -> bool {
-        self.sizes[0] == self.sizes[1]
-            && self.moves.iter().all(|it| it.from == it.to && it.swapped == 1)
+        let [from_size, to_size] = self.sizes;
+        from_size == to_size && self.moves.iter().all(|it| it.from == it.to && it.swapped == 1)
     }
 
     /// Converts all `items`, to every `step`th place in `values`.

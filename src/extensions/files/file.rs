@@ -5,42 +5,36 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
 
-use crate::types::Byte;
-
-/// Repeats `call`, which gets the number of bytes that are done, until all `len` are.
-fn repeat(len: usize, at_zero: io::ErrorKind, call: impl Fn(usize) -> isize) -> io::Result<()> {
-    let mut done = 0;
-    while done < len {
-        match usize::try_from(call(done)).map_err(|_| io::Error::last_os_error()) {
-            Ok(0) => return Err(at_zero.into()),
-            Ok(more) => done += more,
-            Err(why) if why.kind() == io::ErrorKind::Interrupted => {}
-            Err(why) => return Err(why),
-        }
-    }
-    Ok(())
-}
+use crate::types::{Byte, bytes};
 
 /// macOS refuses more in one call.
 const LONGEST: usize = 1 << 30;
 
 pub(crate) fn read_at(file: &File, at: usize, data: &mut [Byte]) -> io::Result<()> {
-    let (start, len) = (data.as_mut_ptr(), data.len());
-    // SAFETY: the kernel writes only to the rest of `data`.
-    repeat(len, io::ErrorKind::UnexpectedEof, |done| unsafe {
-        let (rest, len) = (start.add(done).cast(), LONGEST.min(len - done));
-        libc::pread(file.as_raw_fd(), rest, len, (at + done) as libc::off_t)
-    })
+    let len = data.len();
+    file.read_exact_at(bytes::as_values(data, len), at as u64)
 }
 
 /// Also has the system begin to pass the bytes on to the disk.
+///
+/// `FileExt::write_all_at` needs `u8`s, which a `Byte` may not be.
 pub(crate) fn write_at(file: &File, at: usize, data: &[Byte]) -> io::Result<()> {
-    // SAFETY: the kernel reads only the rest of `data`.
-    repeat(data.len(), io::ErrorKind::WriteZero, |done| unsafe {
-        let (rest, len) = (data[done..].as_ptr().cast(), LONGEST.min(data.len() - done));
-        libc::pwrite(file.as_raw_fd(), rest, len, (at + done) as libc::off_t)
-    })?;
+    let mut done = 0;
+    while done < data.len() {
+        let rest = &data[done..data.len().min(done + LONGEST)];
+        // SAFETY: the kernel reads only `rest`.
+        let written = unsafe {
+            libc::pwrite(file.as_raw_fd(), rest.as_ptr().cast(), rest.len(), (at + done) as _)
+        };
+        match usize::try_from(written).map_err(|_| io::Error::last_os_error()) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(more) => done += more,
+            Err(why) if why.kind() == io::ErrorKind::Interrupted => {}
+            Err(why) => return Err(why),
+        }
+    }
     #[cfg(target_os = "linux")]
     // SAFETY: it takes no pointer. It waits for nothing, and so leaves every error to `fsync`.
     unsafe {

@@ -1,6 +1,6 @@
 //! The start of a file, which says what it holds.
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
 use ndarray_npy::npy::header::{Header, Layout as Order};
@@ -17,8 +17,8 @@ const MOST_WORK: usize = 1 << 21;
 pub(super) fn make<T: Datatype>(shape: &[usize]) -> Result<Vec<u8>> {
     dtype::check::<T>()?;
     let (axes, item) = dtype::axes_and_item(T::LAYOUT);
-    let (type_descriptor, shape) = (dtype::describe(item), [shape, &axes].concat());
-    let header = Header { type_descriptor, layout: Order::Standard, shape };
+    let shape = [shape, &axes].concat();
+    let header = Header { type_descriptor: dtype::describe(item), layout: Order::Standard, shape };
     let bytes = header.to_bytes().ok().filter(|it| it.len() <= LONGEST);
     require!(
         bytes.is_some() && is_shallow(&header.to_string()),
@@ -32,7 +32,8 @@ pub(super) fn read(path: &Path, mut file: impl Read) -> Result<(Header, usize)> 
     let mut next = |len: usize| -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let read = (&mut file).take(len as u64).read_to_end(&mut bytes);
-        read.map(|_| bytes).map_err(|why: io::Error| io_error(path, "cannot read it", why))
+        read.map_err(|why| io_error(path, "cannot read it", why))?;
+        Ok(bytes)
     };
     let refuse = |found: String| Err(data_error(path, found));
     let start = next(MAGIC.len() + 2)?;
@@ -81,14 +82,24 @@ pub(super) fn read(path: &Path, mut file: impl Read) -> Result<(Header, usize)> 
     }
 }
 
+/// Whether the parser can read `text` within [`MOST_WORK`].
 fn is_shallow(text: &str) -> bool {
-    let (mut depth, mut work, mut quote, mut bytes) = (0_u32, 0, None, text.trim_end().bytes());
-    while let Some(byte) = bytes.next().filter(|_| work <= MOST_WORK) {
+    let mut depth = 0_u32;
+    let mut work = 0;
+    let mut quote = None;
+    let mut bytes = text.trim_end().bytes();
+    while work <= MOST_WORK
+        && let Some(byte) = bytes.next()
+    {
         match (quote, byte) {
             // This escape can hide a quote. The parser refuses it, but too late.
-            (Some(_), b'\\') if bytes.next() == Some(b'N') => return false,
-            (Some(_), b'\\') => {}
-            (Some(open), _) => quote = quote.filter(|_| open != byte),
+            (Some(_), b'\\') => {
+                let escaped = bytes.next();
+                if escaped == Some(b'N') {
+                    return false;
+                }
+            }
+            (Some(open), _) if open == byte => quote = None,
             (None, b'\'' | b'"') => quote = Some(byte),
             (None, b'(' | b'[') => depth += 1,
             (None, b')' | b']') => depth = depth.saturating_sub(1),

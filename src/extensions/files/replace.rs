@@ -26,9 +26,12 @@ pub(super) struct Place {
 impl Place {
     /// Follows links, so that they stay. `token` must be random.
     pub(super) fn find(path: &Path, token: u64) -> io::Result<Self> {
-        let follow = |link: &_| Some(Path::parent(link)?.join(fs::read_link(link).ok()?));
-        let links = std::iter::successors(Some(path.to_owned()), |link| follow(link));
-        let path = links.take(LINKS).last().expect("the path itself");
+        let mut path = path.to_owned();
+        for _ in 1..LINKS {
+            let Ok(target) = fs::read_link(&path) else { break };
+            path.pop();
+            path.push(target);
+        }
         let ends_with = |name: &&OsStr| path.as_os_str().as_bytes().ends_with(name.as_bytes());
         let name =
             path.file_name().filter(ends_with).ok_or(io::Error::other("it names no file"))?;
@@ -50,6 +53,7 @@ impl Place {
     }
 
     /// Makes the new file, with room for `len` bytes.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
     pub(super) fn create(self, len: usize) -> io::Result<Replacement> {
         let old = match rustix::fs::statat(&self.folder, &self.name, AtFlags::empty()) {
             Err(Errno::NOENT) => None,
@@ -82,8 +86,6 @@ impl Place {
         {
             return Err(why.into());
         }
-        #[cfg(not(target_os = "linux"))]
-        let _ = len;
         Ok(new)
     }
 
@@ -91,10 +93,10 @@ impl Place {
     /// Locks cannot tell the two apart on all file systems.
     fn remove_leftovers(&self) {
         let entries = Dir::read_from(&self.folder).into_iter().flatten().map_while(Result::ok);
-        for entry in
-            entries.filter(|it| it.file_name().to_bytes().starts_with(self.prefix.as_bytes()))
-        {
-            let _ = rustix::fs::unlinkat(&self.folder, entry.file_name(), AtFlags::empty());
+        for entry in entries {
+            if entry.file_name().to_bytes().starts_with(self.prefix.as_bytes()) {
+                let _ = rustix::fs::unlinkat(&self.folder, entry.file_name(), AtFlags::empty());
+            }
         }
     }
 }
@@ -139,7 +141,8 @@ impl Replacement {
 impl Drop for Replacement {
     fn drop(&mut self) {
         // NFS keeps a file that is open.
-        if self.file.take().map(drop).is_some() {
+        if let Some(file) = self.file.take() {
+            drop(file);
             let _ =
                 rustix::fs::unlinkat(&self.place.folder, &self.place.temporary, AtFlags::empty());
         }
