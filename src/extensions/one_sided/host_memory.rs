@@ -4,10 +4,14 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::ops::Range;
 
-use crate::op::BitXor;
+use crate::api::reduce_buffer;
+use crate::op::{BitOr, BitXor, Typed};
 use crate::runtime::Call;
 use crate::sys::{Mapping, os};
 use crate::types::{Error, Result, error, mix};
+
+/// Even where MPI may need all of `/dev/shm`, a mapping may take one part in so many of what is free.
+const SMALL_PART: u64 = 16;
 
 impl Call<'_> {
     /// A random number that is the same on all ranks.
@@ -16,9 +20,10 @@ impl Call<'_> {
     }
 
     /// The ranks of this host, in their order.
-    pub(crate) fn ranks_on_host(&self) -> Vec<usize> {
-        let (hosts, comm) = (&self.comm.hosts.of_rank, &self.comm.raw);
-        (0..comm.size).filter(|&rank| hosts.at(rank) == hosts.at(comm.rank)).collect()
+    fn ranks_on_host(&self) -> Vec<usize> {
+        let hosts = &self.comm.hosts.of_rank;
+        let own = hosts.at(self.comm.raw.rank);
+        (0..self.comm.raw.size).filter(|&rank| hosts.at(rank) == own).collect()
     }
 
     /// Maps `len` zero bytes on all ranks of a host, whose `own` ranges must cover them. The ranks must
@@ -39,14 +44,27 @@ impl Call<'_> {
             error!(Io, "{len} bytes cannot be shared in /dev/shm{free}: {why}; {cure}")
         };
         let agree = |own: io::Result<()>| self.share_outcome(own.map_err(refusal));
-        let spare = if len > Mapping::ALIGN { ranks.len() as u64 * os::ROOM_FOR_MPI } else { 0 };
-        agree(match os::shared_memory().filter(|_| index == 0 && ranks.len() > 1) {
-            Some(room) if room.free.saturating_sub(spare) < len as u64 => {
-                Err(io::Error::other(format!("too little, with {spare} left to MPI")))
-            }
-            _ => Ok(()),
-        })?;
-        Mapping::shared(mix(token, ranks[0] as u64), [index, ranks.len()], len, own, agree)
+        let creates = index == 0 && ranks.len() > 1;
+        agree(if creates { check_room(len, ranks.len()) } else { Ok(()) })?;
+
+        let hosts = &self.comm.hosts;
+        let host = hosts.of_rank.at(self.comm.raw.rank);
+        let mut addresses = vec![[0; 4]; hosts.count()];
+        let mut file = None;
+        if creates && let Ok((created, address)) = Mapping::create_unnamed(len) {
+            file = Some(created);
+            addresses[host] = address;
+        }
+        reduce_buffer(self, addresses.as_flattened_mut(), &Typed::<u64, _>::new(BitOr), None)?;
+        if index > 0 {
+            file = Mapping::find_unnamed(addresses[host]);
+        }
+        if self.all_reduce_few(file.is_none() && ranks.len() > 1, BitOr)? {
+            // A name needs no `/proc`, but stays behind if the job is killed before all have opened it.
+            let token = mix(token, ranks[0] as u64);
+            return Mapping::shared(token, [index, ranks.len()], len, own, agree);
+        }
+        self.share_outcome(Mapping::of(file, len, own).map_err(refusal))
     }
 
     /// As [`Self::map_on_host`], but if the node path is off or a host has no room, each rank gets
@@ -68,6 +86,16 @@ impl Call<'_> {
         let mapping = Mapping::private(len).map_err(|why| no_memory(len, &why));
         self.share_outcome(mapping).map(|mapping| (mapping, ranks))
     }
+}
+
+/// Whether `/dev/shm` has room for `len` bytes, beside what MPI may still need for so many `ranks`.
+fn check_room(len: usize, ranks: usize) -> io::Result<()> {
+    let Some(room) = os::shared_memory() else { return Ok(()) };
+    let for_mpi = ranks as u64 * os::ROOM_FOR_MPI;
+    if len as u64 > room.free.saturating_sub(for_mpi).max(room.free / SMALL_PART) {
+        return Err(io::Error::other(format!("too little, with {for_mpi} left to MPI")));
+    }
+    Ok(())
 }
 
 fn no_memory(len: usize, why: &io::Error) -> Error {

@@ -26,15 +26,23 @@ impl Comm {
     /// Makes a table of `len` elements that takes its memory once on each host. The first rank of each
     /// host runs `fill`, on elements that start as zeros, and the others wait for it.
     ///
-    /// Collective: the length and the element type must match. If a host with several ranks lacks the
-    /// room in `/dev/shm`, that is an error on all ranks.
+    /// Collective: the length and the element type must match.
     ///
     /// In C: `MPI_Win_allocate_shared`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// Beside [those of every call](Comm#errors), all ranks get [`Io`](crate::ErrorKind::Io) if a host
+    /// with several ranks lacks the room in `/dev/shm`.
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
-    /// let roots = world.share(1 << 28, |table: &mut [f64]| {
-    ///     table.iter_mut().zip(0..).for_each(|(root, n)| *root = f64::from(n).sqrt());
+    /// let roots = world.share(100, |table: &mut [f64]| {
+    ///     for (n, root) in table.iter_mut().enumerate() {
+    ///         *root = (n as f64).sqrt();
+    ///     }
     /// })?;
     /// assert_eq!(roots[49], 7.0);
     /// # Ok(()) });
@@ -43,13 +51,14 @@ impl Comm {
     #[track_caller]
     pub fn share<T: Datatype>(&self, len: usize, fill: impl FnOnce(&mut [T])) -> Result<Shared<T>> {
         const { assert!(align_of::<T>() <= Mapping::ALIGN, "the type's alignment exceeds a page") };
-        let (signature, size) =
-            (Signature::new(name!("share")).elements::<T>(len), len.saturating_mul(size_of::<T>()));
+        let signature = Signature::new(name!("share")).elements::<T>(len);
+        let size = len.saturating_mul(size_of::<T>());
         let hosts = &self.state.hosts;
         let fills = hosts.first_ranks.at(hosts.of_rank.at(self.rank())) == self.rank();
         let (token, memory) = self.collective(signature, Ok(()), |call| {
             let token = call.token()?;
-            Ok((token, call.map_on_host(token, size, 0..if fills { size.max(1) } else { 0 })?))
+            let own = if fills { 0..size.max(1) } else { 0..0 };
+            Ok((token, call.map_on_host(token, size, own)?))
         })?;
         if fills {
             // SAFETY: the bytes are mapped, and no other rank reads them before the call below.
@@ -65,7 +74,6 @@ impl Comm {
 impl<T> Deref for Shared<T> {
     type Target = [T];
 
-    #[inline]
     fn deref(&self) -> &[T] {
         // SAFETY: the mapping is aligned, holds `len` valid elements, and is never written again.
         unsafe { slice::from_raw_parts(self.memory.at(0, 0).cast(), self.len) }
