@@ -47,14 +47,21 @@ impl Comm {
     ///
     /// In C: `MPI_Win_allocate`.
     ///
-    /// ```no_run
-    /// # rankwise::run(|world| { let samples = [3, 700];
-    /// let mut counts = world.distributed_array::<u64>(1000)?;
+    /// # Errors
+    ///
+    /// Beside [those of every call](Comm#errors), all ranks get an error if one has no memory for its block.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut counts = world.distributed_array::<u64>(10)?;
     /// counts.update(rankwise::op::Sum, |epoch| {
-    ///     samples.iter().try_for_each(|&bin| epoch.accumulate(bin, &1))
+    ///     [3, 7, 3].iter().try_for_each(|&bin| epoch.accumulate(bin, &1))
     /// })?;
-    /// let mut first = [0; 10];
-    /// counts.read(|epoch| epoch.get(0, &mut first))?;
+    /// let mut count = 0;
+    /// counts.read(|epoch| epoch.get(3, &mut count))?;
+    /// assert_eq!(count, 2 * world.size() as u64);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Win_allocate")]
@@ -68,11 +75,29 @@ impl Comm {
 
 impl<T: Datatype> DistributedArray<T> {
     /// The global indices of this rank's block.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let array = world.distributed_array::<f64>(4 * world.size())?;
+    /// assert_eq!(array.owned(), 4 * world.rank()..4 * world.rank() + 4);
+    /// # Ok(()) });
+    /// ```
     pub fn owned(&self) -> Range<usize> {
         self.window.owned()
     }
 
     /// This rank's block.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let array = world.distributed_array::<u32>(2 * world.size())?;
+    /// assert_eq!(array.local(), [0, 0]);
+    /// # Ok(()) });
+    /// ```
     pub fn local(&self) -> &[T] {
         let block = self.window.own_block();
         // SAFETY: it holds so many valid elements. Ranks change them only in an epoch, for which this
@@ -81,6 +106,16 @@ impl<T: Datatype> DistributedArray<T> {
     }
 
     /// This rank's block, to change.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut array = world.distributed_array::<u32>(2 * world.size())?;
+    /// array.local_mut().fill(7);
+    /// assert_eq!(array.local(), [7, 7]);
+    /// # Ok(()) });
+    /// ```
     pub fn local_mut(&mut self) -> &mut [T] {
         let block = self.window.own_block();
         // SAFETY: as for `local`, and `self` is borrowed uniquely.
@@ -90,17 +125,50 @@ impl<T: Datatype> DistributedArray<T> {
     /// Runs `work` as an epoch in which no element changes. Collective.
     ///
     /// In C: `MPI_Win_fence`.
+    ///
+    /// # Errors
+    ///
+    /// Beside [those of every call](Comm#errors), all ranks get the error of the lowest rank whose `work` fails.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut array = world.distributed_array::<usize>(world.size())?;
+    /// array.local_mut()[0] = 100 + world.rank();
+    /// let mut first = 0;
+    /// array.read(|epoch| epoch.get(0, &mut first))?;
+    /// assert_eq!(first, 100);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Win_fence")]
     #[track_caller]
     pub fn read<X>(&mut self, work: impl FnOnce(&mut ReadEpoch<'_, T>) -> Result<X>) -> Result<X> {
         let signature = Signature::new(name!("DistributedArray::read"));
         let local = self.local();
-        self.epoch(signature, Ok(()), Access::Read, |it| work(&mut ReadEpoch(it, local)))
+        self.epoch(signature, Ok(()), Access::Read, |accesses| {
+            work(&mut ReadEpoch { accesses, local })
+        })
     }
 
     /// Runs `work` as an epoch in which elements are replaced. All are when it returns. Collective.
     ///
     /// In C: `MPI_Win_fence`.
+    ///
+    /// # Errors
+    ///
+    /// Beside [those of every call](Comm#errors), all ranks get the error of the lowest rank whose `work` fails.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut array = world.distributed_array::<u32>(world.size())?;
+    /// let next = (world.rank() + 1) % world.size();
+    /// array.write(|epoch| epoch.put(next, &5))?;
+    /// assert_eq!(array.local(), [5]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Win_fence")]
     #[track_caller]
     pub fn write<X>(
@@ -108,7 +176,7 @@ impl<T: Datatype> DistributedArray<T> {
         work: impl FnOnce(&mut WriteEpoch<'_, T>) -> Result<X>,
     ) -> Result<X> {
         let signature = Signature::new(name!("DistributedArray::write"));
-        self.epoch(signature, Ok(()), Access::Write, |it| work(&mut WriteEpoch(it)))
+        self.epoch(signature, Ok(()), Access::Write, |accesses| work(&mut WriteEpoch { accesses }))
     }
 
     /// Runs `work` as an epoch in which values are folded into elements with `op`. All are when it
@@ -117,6 +185,23 @@ impl<T: Datatype> DistributedArray<T> {
     /// Collective: the op must match.
     ///
     /// In C: `MPI_Win_fence`.
+    ///
+    /// # Errors
+    ///
+    /// Beside [those of every call](Comm#errors), all ranks get the error of the lowest rank whose `work` fails.
+    /// An op that does not commute gives [`Argument`](crate::ErrorKind::Argument).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut highest = world.distributed_array::<usize>(world.size())?;
+    /// highest.update(rankwise::op::Max, |epoch| {
+    ///     (0..world.size()).try_for_each(|index| epoch.accumulate(index, &world.rank()))
+    /// })?;
+    /// assert_eq!(highest.local(), [world.size() - 1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Win_fence")]
     #[track_caller]
     pub fn update<X>(
@@ -130,7 +215,7 @@ impl<T: Datatype> DistributedArray<T> {
             "the op must commute, since ranks come in any order: use `from_fn(..).commutative()`"
         );
         let access = Access::Update(Box::new(Typed::new(op)));
-        self.epoch(signature, valid, access, |it| work(&mut UpdateEpoch(it)))
+        self.epoch(signature, valid, access, |accesses| work(&mut UpdateEpoch { accesses }))
     }
 
     /// Its callers borrow the array uniquely.
@@ -141,16 +226,18 @@ impl<T: Datatype> DistributedArray<T> {
         access: Access,
         work: impl FnOnce(Accesses<'_, T>) -> Result<X>,
     ) -> Result<X> {
-        let (comm, signature) = (&self.comm, signature.with(self.window.id));
-        let mut epoch = comm.collective(signature, valid, |call| {
+        let comm = &self.comm;
+        let signature = signature.with(self.window.id);
+        let epoch = comm.collective(signature, valid, |call| {
             call.share_outcome(Ok(()))?;
             // SAFETY: all ranks are here, and each keeps its array borrowed until all have flushed, or
             // else ends the job. `Accesses` passes only elements of `T`.
             Ok(unsafe { Epoch::open(call, self.window.clone(), access) })
         })?;
-        let outcome = life::shield(|| work(Accesses::new(comm, &mut epoch, self.window.len())));
+        let outcome = life::shield(|| work(Accesses::new(comm, &epoch, self.window.len())));
 
-        let (ending, mut has_ended) = (signature.detail(1, &"the end of its epoch"), false);
+        let ending = signature.detail(1, &"the end of its epoch");
+        let mut has_ended = false;
         let flushed = comm.call(Kind::Message, ending, Ok(()), |call| {
             epoch.flush(call);
             Ok(())

@@ -13,34 +13,68 @@ use crate::types::{
 
 /// An epoch of [`DistributedArray::read`](super::DistributedArray::read).
 #[derive(Debug)]
-pub struct ReadEpoch<'a, T>(pub(super) Accesses<'a, T>, pub(super) &'a [T]);
+pub struct ReadEpoch<'a, T> {
+    pub(super) accesses: Accesses<'a, T>,
+    pub(super) local: &'a [T],
+}
 
 /// An epoch of [`DistributedArray::write`](super::DistributedArray::write).
 #[derive(Debug)]
-pub struct WriteEpoch<'a, T>(pub(super) Accesses<'a, T>);
+pub struct WriteEpoch<'a, T> {
+    pub(super) accesses: Accesses<'a, T>,
+}
 
 /// An epoch of [`DistributedArray::update`](super::DistributedArray::update).
 #[derive(Debug)]
-pub struct UpdateEpoch<'a, T>(pub(super) Accesses<'a, T>);
+pub struct UpdateEpoch<'a, T> {
+    pub(super) accesses: Accesses<'a, T>,
+}
 
 impl<'a, T: Datatype> ReadEpoch<'a, T> {
     /// This rank's block.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut array = world.distributed_array::<u32>(3 * world.size())?;
+    /// array.local_mut().fill(2);
+    /// let sum: u32 = array.read(|epoch| Ok(epoch.local().iter().sum()))?;
+    /// assert_eq!(sum, 6);
+    /// # Ok(()) });
+    /// ```
     pub fn local(&self) -> &'a [T] {
-        self.1
+        self.local
     }
 
     /// Fills `buf` with the elements from the global `index` on, whichever ranks own them. Not collective.
     ///
     /// In C: `MPI_Get`.
+    ///
+    /// # Errors
+    ///
+    /// Beside [those of every call](Comm#errors), an element outside the array gives
+    /// [`Argument`](crate::ErrorKind::Argument).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut array = world.distributed_array::<u32>(10)?;
+    /// array.local_mut().fill(7);
+    /// let mut values = [0; 3];
+    /// array.read(|epoch| epoch.get(4, &mut values))?;
+    /// assert_eq!(values, [7; 3]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Get")]
-    #[inline]
     #[track_caller]
     pub fn get<O: BufferMut<Element = T> + ?Sized>(
         &mut self,
         index: usize,
         buf: &mut O,
     ) -> Result<()> {
-        let (this, len) = (&mut self.0, buffer::len(buf));
+        let (this, len) = (&mut self.accesses, buffer::len(buf));
         if this.needs_no_call(index, len)
             && let Elements::Slice(values) = buf.lend_mut()
             && bytes::overwrite(values, |room| Ok(this.epoch.try_get(index, len, room)))?
@@ -63,11 +97,27 @@ impl<T: Datatype> WriteEpoch<'_, T> {
     /// element the last holds. Of several ranks' one holds, whole. Not collective.
     ///
     /// In C: `MPI_Put`.
+    ///
+    /// # Errors
+    ///
+    /// Beside [those of every call](Comm#errors), an element outside the array gives
+    /// [`Argument`](crate::ErrorKind::Argument).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut array = world.distributed_array::<u32>(4)?;
+    /// array.write(|epoch| epoch.put(1, &[5, 6]))?;
+    /// let mut all = [9; 4];
+    /// array.read(|epoch| epoch.get(0, &mut all))?;
+    /// assert_eq!(all, [0, 5, 6, 0]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Put")]
-    #[inline]
     #[track_caller]
     pub fn put<B: Buffer<Element = T> + ?Sized>(&mut self, index: usize, buf: &B) -> Result<()> {
-        self.0.change(name!("put"), index, buf)
+        self.accesses.change(name!("put"), index, buf)
     }
 }
 
@@ -75,15 +125,31 @@ impl<T: Datatype> UpdateEpoch<'_, T> {
     /// Folds `buf` into the elements from the global `index` on, each in one step. Not collective.
     ///
     /// In C: `MPI_Accumulate`.
+    ///
+    /// # Errors
+    ///
+    /// Beside [those of every call](Comm#errors), an element outside the array gives
+    /// [`Argument`](crate::ErrorKind::Argument).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut array = world.distributed_array::<usize>(2)?;
+    /// array.update(rankwise::op::Sum, |epoch| epoch.accumulate(0, &[1, 10]))?;
+    /// let mut sums = [0; 2];
+    /// array.read(|epoch| epoch.get(0, &mut sums))?;
+    /// assert_eq!(sums, [world.size(), 10 * world.size()]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Accumulate")]
-    #[inline]
     #[track_caller]
     pub fn accumulate<B: Buffer<Element = T> + ?Sized>(
         &mut self,
         index: usize,
         buf: &B,
     ) -> Result<()> {
-        self.0.change(name!("accumulate"), index, buf)
+        self.accesses.change(name!("accumulate"), index, buf)
     }
 
     /// Folds `value` into one element, and returns what that was just before. With `Sum` this is
@@ -91,12 +157,26 @@ impl<T: Datatype> UpdateEpoch<'_, T> {
     /// have passed them on, which they do when they call this, wait or test. Not collective.
     ///
     /// In C: `MPI_Fetch_and_op`.
+    ///
+    /// # Errors
+    ///
+    /// Beside [those of every call](Comm#errors), an element outside the array gives
+    /// [`Argument`](crate::ErrorKind::Argument).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut counter = world.distributed_array::<usize>(1)?;
+    /// let ticket = counter.update(rankwise::op::Sum, |epoch| epoch.fetch_and_op(0, 1))?;
+    /// assert!(ticket < world.size());
+    /// # Ok(()) });
+    /// ```
     #[doc(alias("MPI_Fetch_and_op", "fetch_add"))]
-    #[inline]
     #[track_caller]
     pub fn fetch_and_op(&mut self, index: usize, value: T) -> Result<T> {
         let mut before = [value];
-        self.0.call(name!("fetch_and_op"), index, 1, |epoch, call| {
+        self.accesses.call(name!("fetch_and_op"), index, 1, |epoch, call| {
             bytes::overwrite(&mut before, |before| {
                 if !before.is_empty() {
                     epoch.fetch(call, index, bytes::of_one(&value), before);
@@ -110,52 +190,44 @@ impl<T: Datatype> UpdateEpoch<'_, T> {
 
 pub(super) struct Accesses<'a, T> {
     comm: &'a Comm,
-    epoch: &'a mut Epoch,
+    epoch: &'a Epoch,
     /// The length of the whole array.
     len: usize,
     element: PhantomData<T>,
 }
 
 impl<'a, T: Datatype> Accesses<'a, T> {
-    pub(super) fn new(comm: &'a Comm, epoch: &'a mut Epoch, len: usize) -> Self {
+    pub(super) fn new(comm: &'a Comm, epoch: &'a Epoch, len: usize) -> Self {
         Self { comm, epoch, len, element: PhantomData }
     }
 
     /// Whether these are some elements of the array, and it is not time to serve other ranks.
-    #[inline(always)]
     fn needs_no_call(&self, index: usize, len: usize) -> bool {
-        len > 0 && len <= self.len.saturating_sub(index) && !self.is_due()
-    }
-
-    #[inline(always)]
-    fn is_due(&self) -> bool {
-        self.epoch.serves() && self.comm.runtime.services.is_due()
+        len > 0 && len <= self.len.saturating_sub(index) && !self.epoch.is_due()
     }
 
     /// Runs `work` as a call, if the array has `len` elements from `index` on.
-    #[inline(always)]
     #[track_caller]
     fn call(
         &mut self,
         name: &'static Name,
         index: usize,
         len: usize,
-        work: impl FnOnce(&mut Epoch, &Call<'_>) -> Result<()>,
+        work: impl FnOnce(&Epoch, &Call<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (all, is_due) = (self.len, self.is_due());
+        let all = self.len;
         let valid = require!(
             index <= all && len <= all - index,
             "{len} elements from index {index} on lie outside the array, which has {all}"
         );
         self.comm.call(Kind::Message, Signature::new(name).ragged::<T>(len), valid, |call| {
-            if is_due {
-                call.runtime.serve_all_that_has_arrived();
+            if self.epoch.is_due() {
+                self.epoch.catch_up(call);
             }
             work(self.epoch, call)
         })
     }
 
-    #[inline(always)]
     #[track_caller]
     fn change<B>(&mut self, name: &'static Name, index: usize, buf: &B) -> Result<()>
     where

@@ -1,61 +1,80 @@
 //! The messages by which a rank asks others to serve it.
 
-use std::rc::Rc;
-use std::time::Instant;
+use std::cell::Cell;
+use std::rc::{Rc, Weak};
+use std::time::{Duration, Instant};
 
 use crate::profile::Path;
-use crate::runtime::{Call, CommState, Contents, Context, Need, SendMode};
+use crate::runtime::{Call, CommState, Contents, Context, Need, Runtime, SendMode};
 use crate::sys::life;
 use crate::types::{Byte, Owned, Result};
 
+/// A rank that does not wait serves at most this often, so that it costs about 1% of its time.
+const INTERVAL: Duration = Duration::from_millis(1);
+/// MPI may need so many polls to notice a message that has arrived.
+const POLLS: usize = 8;
+
 /// The messages of one service, which their receivers do not expect. Nothing here waits.
-pub(crate) struct Messages {
-    comm: Rc<CommState>,
+pub(super) struct Messages {
+    /// Weak, so that an idle service does not keep its communicator.
+    pub(super) comm: Weak<CommState>,
     context: Context,
+    caught_up: Cell<Option<Instant>>,
 }
 
 impl Messages {
     /// Collective.
-    pub(crate) fn open(call: &Call<'_>) -> Result<Self> {
+    pub(super) fn open(call: &Call<'_>) -> Result<Self> {
         let context = call.open_context()?;
-        // Otherwise a rank could block in MPI's collective while another needs it to serve.
-        call.comm.polled.update(|polled| polled | call.comm.skips_comparison);
-        Ok(Self { comm: call.comm.clone(), context })
+        if call.comm.skips_comparison {
+            // Otherwise a rank could block in MPI's collective while another needs it to serve.
+            call.comm.polled.set(true);
+        }
+        Ok(Self { comm: Rc::downgrade(call.comm), context, caught_up: Cell::new(None) })
     }
 
     /// Sends a copy of `parts` as one message.
-    pub(crate) fn send(&self, dest: usize, parts: &[&[Byte]]) {
+    pub(super) fn send(&self, dest: usize, parts: &[&[Byte]]) {
+        let comm = self.comm.upgrade().expect("a sender keeps its communicator");
         let whole = Owned::new(parts.concat());
-        let to = self.comm.destination(self.context.library(Some(dest), 0));
-        let mut endpoint = self.comm.job.endpoint.borrow_mut();
+        let to = comm.destination(self.context.library(Some(dest), 0));
+        let mut endpoint = comm.job.endpoint.borrow_mut();
         let started = endpoint.start_send(&to, &Contents::BYTES, whole, SendMode::Standard);
         endpoint.release(started.unwrap_or_else(|why| life::fail(why)));
     }
 
     /// The next message that has been read, with its source. Those of one source keep their order.
-    pub(crate) fn receive(&self) -> Option<(usize, Vec<Byte>)> {
-        let from = self.comm.source(self.context.library(None, 0));
-        let (found, data) = self.comm.job.endpoint.borrow_mut().take_whole(&from)?;
+    pub(super) fn receive(&self) -> Option<(usize, Vec<Byte>)> {
+        let comm = self.comm.upgrade()?;
+        let from = comm.source(self.context.library(None, 0));
+        let (found, data) = comm.job.endpoint.borrow_mut().take_whole(&from)?;
         Some((found.source(), data))
+    }
+
+    /// Whether it is time to [catch up](Self::catch_up).
+    pub(super) fn is_due(&self) -> bool {
+        self.caught_up.get().is_none_or(|last| last.elapsed() > INTERVAL)
+    }
+
+    /// Serves all that has arrived, for a rank that is between two pieces of its own work.
+    pub(super) fn catch_up(&self, runtime: &Runtime) {
+        for _ in 0..POLLS {
+            runtime.serve_other_ranks();
+        }
+        self.caught_up.set(Some(Instant::now()));
     }
 }
 
-impl Call<'_> {
-    /// Serves for as long as `awaited` names a rank from which this one needs an answer. It names this rank
-    /// itself if that may be any.
-    pub(crate) fn serve_while(&self, awaited: impl Fn() -> Option<usize>) {
-        self.took(Path::Mpi);
-        let other = |peer: usize| Some(peer).filter(|&peer| peer != self.comm.raw.rank);
-        let Some(mut peer) = awaited() else { return };
-        let start = self.comm.settings.profile.then(Instant::now);
-        let mut wait = self.wait_for(other(peer), Need::Answer);
-        loop {
-            self.runtime.serve_other_ranks();
-            match awaited() {
-                None => return self.has_waited(start, other(peer)),
-                Some(next) if next == peer => wait.idle(),
-                Some(next) => (peer, wait) = (next, self.wait_for(other(next), Need::Answer)),
-            }
+/// Serves until `is_done`, for which this rank needs an answer from `peer`, or else from any rank.
+pub(super) fn serve_until(call: &Call<'_>, peer: Option<usize>, is_done: impl Fn() -> bool) {
+    call.took(Path::Mpi);
+    let start = call.comm.settings.profile.then(Instant::now);
+    let mut wait = call.wait_for(peer, Need::Answer);
+    loop {
+        call.runtime.serve_other_ranks();
+        if is_done() {
+            return call.has_waited(start, peer);
         }
+        wait.idle();
     }
 }

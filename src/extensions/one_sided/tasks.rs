@@ -12,7 +12,8 @@ use crate::types::{Result, name};
 
 /// Tasks that go to whichever rank is free. Make them with [`Comm::tasks`].
 ///
-/// A rank may claim any number of them, or none, and the others get the rest. Dropping this waits for nobody.
+/// A rank may claim any number of them, or none, and the others get the rest. Dropping this waits for
+/// nobody, and sends the tasks that the host has no more use for to other hosts.
 pub struct Tasks {
     comm: Comm,
     queue: Rc<Queue>,
@@ -27,13 +28,21 @@ impl Comm {
     ///
     /// In C: `MPI_Fetch_and_op`.
     ///
-    /// ```no_run
-    /// # rankwise::run(|world| { let solve = |_: usize| 1.0;
-    /// let (mut tasks, mut results) = (world.tasks(1000)?, vec![0.0; 1000]);
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut tasks = world.tasks(5)?;
+    /// let mut squares = [0; 5];
     /// while let Some(task) = tasks.claim()? {
-    ///     results[task] = solve(task);
+    ///     squares[task] = task * task;
     /// }
-    /// world.all_reduce(&mut results, rankwise::op::Sum)?;
+    /// world.all_reduce(&mut squares, rankwise::op::Sum)?;
+    /// assert_eq!(squares, [0, 1, 4, 9, 16]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Fetch_and_op")]
@@ -43,8 +52,12 @@ impl Comm {
         let signature = Signature::new(name!("tasks")).detail(count as u64, &shown);
         self.collective(signature, Ok(()), |call| {
             let queue = Rc::new(Queue::open(call, count)?);
-            let balancer = (!queue.is_whole()).then(|| Balancer::open(call, queue.clone()));
-            Ok(Tasks { comm: self.clone(), queue, balancer: balancer.transpose()? })
+            let balancer = if queue.is_whole() {
+                None
+            } else {
+                Some(Balancer::open(self, call, queue.clone())?)
+            };
+            Ok(Tasks { comm: self.clone(), queue, balancer })
         })
     }
 }
@@ -57,17 +70,30 @@ impl Tasks {
     /// of them may meanwhile block in [other MPI code](Comm#beside-other-mpi-code) that waits for this rank.
     ///
     /// In C: `MPI_Fetch_and_op`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut tasks = world.tasks(10)?;
+    /// let mut claims = 0;
+    /// while tasks.claim()?.is_some() {
+    ///     claims += 1;
+    /// }
+    /// assert_eq!(world.all_reduce_value(claims, rankwise::op::Sum)?, 10);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Fetch_and_op")]
     #[inline]
     #[track_caller]
     pub fn claim(&mut self) -> Result<Option<usize>> {
         let Some(balancer) = &self.balancer else { return Ok(self.queue.take()) };
         self.comm.call(Kind::Message, Signature::new(name!("claim")), Ok(()), |call| {
-            let Some((task, was_last)) = balancer.take() else { return Ok(balancer.wait(call)) };
-            if was_last || call.runtime.services.is_due() {
-                call.runtime.serve_all_that_has_arrived();
-            }
-            Ok(Some(task))
+            Ok(balancer.claim(call))
         })
     }
 }
@@ -75,9 +101,14 @@ impl Tasks {
 impl Drop for Tasks {
     fn drop(&mut self) {
         let Some(balancer) = &self.balancer else { return };
-        balancer.leave();
-        if let Ok(_busy) = self.comm.runtime.enter() {
-            life::shield(|| self.comm.runtime.serve_other_ranks());
+        match self.comm.runtime.enter() {
+            Ok(_busy) => life::shield(|| {
+                // What has already reached this rank is handed over too.
+                balancer.catch_up();
+                balancer.leave();
+                balancer.deal();
+            }),
+            Err(_) => balancer.leave(),
         }
     }
 }

@@ -2,10 +2,13 @@
 //!
 //! A rank's neighbours differ from it in one bit. One that is asked answers once it has tasks, and until
 //! then asks its other neighbours, so tasks also pass through ranks that claim none. A rank with nothing
-//! left counts its claims up a binomial tree. When the root has counted all tasks, or all ranks have left,
-//! every rank says so to each neighbour, as its last message.
+//! left counts the claims up a binomial tree. When the root has counted all tasks, or all ranks have left,
+//! the end spreads from neighbour to neighbour.
+//!
+//! A rank that leaves may not serve for a long time. So it gives its tasks away, and takes itself out
+//! of the tree. What reaches it nonetheless goes on when it next serves.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::mem;
 use std::rc::Rc;
@@ -13,187 +16,267 @@ use std::time::{Duration, Instant};
 
 use rankwise_derive::Datatype;
 
+use super::dispatch::Dispatcher;
 use super::queue::{Queue, Run};
-use crate::extensions::one_sided::messages::Messages;
-use crate::runtime::{Call, Service};
+use crate::api::Comm;
+use crate::extensions::one_sided::messages::serve_until;
+use crate::runtime::Call;
 use crate::types::{Result, bytes};
 
 #[derive(Clone, Copy, Datatype)]
 #[repr(u8)]
-enum Message {
-    /// Makes MPI connect the two now. Later each step of that would wait for a task to end.
-    Hello,
+pub(super) enum Message {
     /// With the seconds that a task has taken so far on the rank that needs some.
     Ask(f64),
     Give(Run),
     Count(Counts),
+    /// The sender claims no more. Its children are to count to this rank instead.
+    Leave(usize),
     End,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Datatype)]
 #[repr(C)]
-struct Counts {
+pub(super) struct Counts {
     claims: usize,
     /// The ranks that will claim no more.
     left: usize,
 }
 
-pub(crate) struct Balancer {
-    queue: Rc<Queue>,
+/// A neighbour that waits for tasks from this rank.
+struct Asker {
     rank: usize,
-    size: usize,
-    neighbours: Vec<usize>,
+    seconds: f64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Activity {
+    #[default]
+    Working,
+    /// A claim waits for a task.
+    Waiting,
+    /// It claims no more, and has yet to say so.
+    Leaving,
+    Left,
+}
+
+/// This rank's part in dealing one set of tasks. It acts only on a message or on a call of its own.
+pub(crate) struct Balancer {
+    comm: Comm,
+    dispatcher: Rc<Dispatcher>,
+    queue: Rc<Queue>,
     start: Instant,
-    messages: Messages,
+    has_ended: Cell<bool>,
     state: RefCell<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// The neighbours that have not said `Hello`, and `End`.
-    ungreeted: Vec<usize>,
-    open: Vec<usize>,
-    /// Those that wait for tasks from this rank, with their seconds, and those that it waits for.
-    asking: VecDeque<(usize, f64)>,
-    asked: Vec<usize>,
-    /// Whether a claim is waiting, and what it has got.
-    wants: bool,
+    activity: Activity,
+    /// The task that a waiting claim has got.
     claimed: Option<usize>,
+    askers: VecDeque<Asker>,
+    /// The neighbours that this rank waits for, and those that have left.
+    asked: Vec<usize>,
+    gone: Vec<usize>,
+    /// Where counts go. The root is its own parent.
+    parent: usize,
     /// What has not been passed up the tree.
     counts: Counts,
     /// All of this rank's claims, and how long they have waited.
     claims: usize,
     waited: Duration,
-    has_left: bool,
-    has_ended: bool,
 }
 
-impl State {
-    fn count_a_claim(&mut self) {
-        (self.claims, self.counts.claims) = (self.claims + 1, self.counts.claims + 1);
-    }
+/// In the binomial tree, before any rank has left.
+fn first_parent(rank: usize) -> usize {
+    rank & rank.wrapping_sub(1)
 }
 
 impl Balancer {
     /// Collective.
-    pub(crate) fn open(call: &Call<'_>, queue: Rc<Queue>) -> Result<Rc<Self>> {
-        let (rank, size) = (call.comm.raw.rank, call.comm.raw.size);
-        let bits = 0..size.next_power_of_two().ilog2();
-        let neighbours = Vec::from_iter(bits.map(|bit| rank ^ 1 << bit).filter(|&it| it < size));
-        let (ungreeted, open) = (neighbours.clone(), neighbours.clone());
-        let state = RefCell::new(State { ungreeted, open, ..State::default() });
-        let messages = Messages::open(call)?;
-        let this =
-            Rc::new(Self { queue, rank, size, neighbours, start: Instant::now(), messages, state });
-        this.neighbours.iter().for_each(|&peer| this.send(peer, Message::Hello));
-        call.runtime.services.add(this.clone());
-        call.serve_while(|| this.state.borrow().ungreeted.first().copied());
-        call.agree(0).map(|_| this)
-    }
-
-    /// A task that needs no message, and whether the other ranks should hear from this one now.
-    #[inline]
-    pub(crate) fn take(&self) -> Option<(usize, bool)> {
-        let task = self.queue.take()?;
-        self.state.borrow_mut().count_a_claim();
-        Some((task, self.queue.is_empty()))
-    }
-
-    /// Waits for a task of another rank, or until all are claimed.
-    pub(crate) fn wait(&self, call: &Call<'_>) -> Option<usize> {
-        let start = Instant::now();
-        self.state.borrow_mut().wants = true;
-        call.serve_while(|| {
-            let state = self.state.borrow();
-            (state.wants && !state.has_ended).then_some(self.rank)
+    pub(crate) fn open(comm: &Comm, call: &Call<'_>, queue: Rc<Queue>) -> Result<Rc<Self>> {
+        let this = Rc::new(Self {
+            comm: comm.clone(),
+            dispatcher: Dispatcher::of(call)?,
+            queue,
+            start: Instant::now(),
+            has_ended: Cell::new(false),
+            state: RefCell::new(State { parent: first_parent(comm.rank()), ..State::default() }),
         });
+        this.dispatcher.balancers.borrow_mut().insert(this.queue.id, this.clone());
+        // No rank may send before all can receive.
+        call.agree(0)?;
+        Ok(this)
+    }
+
+    /// The next task. If the queue has none, it waits for one of another rank, or until all are claimed.
+    pub(crate) fn claim(&self, call: &Call<'_>) -> Option<usize> {
+        let Some(task) = self.take(&mut self.state.borrow_mut()) else { return self.wait(call) };
+        let was_last = self.queue.is_empty();
+        if was_last {
+            self.deal();
+        }
+        if was_last || self.dispatcher.messages.is_due() {
+            self.catch_up();
+        }
+        Some(task)
+    }
+
+    fn take(&self, state: &mut State) -> Option<usize> {
+        let task = self.queue.take()?;
+        self.queue.note_claims(1);
+        state.claims += 1;
+        Some(task)
+    }
+
+    fn wait(&self, call: &Call<'_>) -> Option<usize> {
+        let start = Instant::now();
+        self.state.borrow_mut().activity = Activity::Waiting;
+        self.deal();
+        serve_until(call, None, || self.has_ended.get() || self.state.borrow().claimed.is_some());
         let mut state = self.state.borrow_mut();
         state.waited += start.elapsed();
         state.claimed.take()
     }
 
-    /// Leaves what is not claimed to the other ranks.
+    pub(crate) fn catch_up(&self) {
+        self.dispatcher.messages.catch_up(self.comm.runtime);
+    }
+
+    /// Leaves what is not claimed to the other ranks, who hear of that in the next [`Self::deal`].
     pub(crate) fn leave(&self) {
         let mut state = self.state.borrow_mut();
-        state.counts.left += usize::from(!mem::replace(&mut state.has_left, true));
+        if state.activity != Activity::Left {
+            state.activity = Activity::Leaving;
+        }
     }
 
     fn send(&self, dest: usize, message: Message) {
-        self.messages.send(dest, &[bytes::of_one(&message)]);
+        let parts = [bytes::of_one(&self.queue.id), bytes::of_one(&message)];
+        self.dispatcher.messages.send(dest, &parts);
     }
 
-    /// Returns whether a neighbour has said `End`.
-    fn listen(&self, state: &mut State) -> bool {
-        while let Some((source, message)) = self.messages.receive() {
-            match bytes::read(&message).expect("only these have this tag") {
-                Message::Hello => state.ungreeted.retain(|&peer| peer != source),
-                Message::Ask(seconds) => state.asking.push_back((source, seconds)),
-                Message::Give(run) => {
-                    state.asked.retain(|&peer| peer != source);
-                    self.queue.add(run);
-                }
-                Message::Count(Counts { claims, left }) => {
-                    state.counts.claims += claims;
-                    state.counts.left += left;
-                }
-                Message::End => state.open.retain(|&peer| peer != source),
+    fn tell_neighbours(&self, message: Message) {
+        for &peer in &self.dispatcher.neighbours {
+            self.send(peer, message);
+        }
+    }
+
+    fn end(&self) {
+        self.has_ended.set(true);
+        self.tell_neighbours(Message::End);
+        self.dispatcher.balancers.borrow_mut().remove(&self.queue.id);
+    }
+
+    pub(super) fn hear(&self, source: usize, message: Message) {
+        let mut state = self.state.borrow_mut();
+        match message {
+            Message::Ask(seconds) => state.askers.push_back(Asker { rank: source, seconds }),
+            Message::Give(run) => {
+                state.asked.retain(|&peer| peer != source);
+                self.queue.add(run);
             }
+            Message::Count(counts) => {
+                self.queue.note_claims(counts.claims);
+                state.counts.left += counts.left;
+            }
+            Message::Leave(parent) => {
+                state.gone.push(source);
+                if source == first_parent(self.comm.rank()) {
+                    state.parent = parent;
+                }
+            }
+            Message::End => self.end(),
         }
-        state.open.len() < self.neighbours.len()
     }
 
-    /// Returns whether this is the root, and finds that nothing is left to do.
-    fn deal(&self, state: &mut State) -> bool {
-        if state.wants
-            && let Some(task) = self.queue.take()
-        {
-            (state.wants, state.claimed) = (false, Some(task));
-            state.count_a_claim();
+    /// Does all that the state allows.
+    pub(crate) fn deal(&self) {
+        if self.has_ended.get() {
+            return;
         }
-        let own = || {
-            let worked = self.start.elapsed().saturating_sub(state.waited);
-            let done = state.claims.saturating_sub(usize::from(!state.wants));
-            worked.as_secs_f64() / done.max(1) as f64
-        };
-        // Both should be done at the same time, since each further request costs a wait.
-        while let Some(&(peer, theirs)) = state.asking.front()
-            && let Some(run) = self.queue.spare(own() / (own() + theirs))
+        let state = &mut *self.state.borrow_mut();
+        if state.activity == Activity::Leaving {
+            self.hand_over(state);
+        }
+        if state.activity == Activity::Waiting
+            && let Some(task) = self.take(state)
         {
-            self.send(peer, Message::Give(run));
-            state.asking.pop_front();
+            state.claimed = Some(task);
+            state.activity = Activity::Working;
+        }
+        // Both should be done at the same time, since each further request costs a wait.
+        let own = self.seconds_per_task(state);
+        while let Some(asker) = state.askers.front()
+            && let Some(run) = self.queue.spare(own / (own + asker.seconds))
+        {
+            self.send(asker.rank, Message::Give(run));
+            state.askers.pop_front();
         }
         let is_empty = self.queue.is_empty();
-        for &peer in self.neighbours.iter().filter(|_| is_empty) {
-            let others = state.asking.iter().filter(|it| it.0 != peer).map(|it| it.1);
+        if is_empty {
+            self.ask(state, own);
+        }
+        if is_empty || state.activity == Activity::Left {
+            self.count(state);
+        }
+    }
+
+    fn seconds_per_task(&self, state: &State) -> f64 {
+        let worked = self.start.elapsed().saturating_sub(state.waited);
+        let under_way = usize::from(state.activity != Activity::Waiting);
+        worked.as_secs_f64() / state.claims.saturating_sub(under_way).max(1) as f64
+    }
+
+    /// Asks each neighbour, for the fastest of the other ranks that wait.
+    fn ask(&self, state: &mut State, own_seconds: f64) {
+        let own = (state.activity == Activity::Waiting).then_some(own_seconds);
+        for &peer in &self.dispatcher.neighbours {
+            let others = state.askers.iter().filter(|it| it.rank != peer).map(|it| it.seconds);
             if !state.asked.contains(&peer)
-                && let Some(seconds) = others.chain(state.wants.then(own)).reduce(f64::min)
+                && let Some(seconds) = others.chain(own).reduce(f64::min)
             {
                 self.send(peer, Message::Ask(seconds));
                 state.asked.push(peer);
             }
         }
-        if self.rank == 0 {
-            return state.counts.claims == self.queue.tasks || state.counts.left == self.size;
-        }
-        if (is_empty || state.has_left) && state.counts != Counts::default() {
-            self.send(self.rank & (self.rank - 1), Message::Count(mem::take(&mut state.counts)));
-        }
-        false
-    }
-}
-
-impl Service for Balancer {
-    fn serve(&self) -> bool {
-        let mut state = self.state.borrow_mut();
-        let has_heard = self.listen(&mut state);
-        if !state.has_ended && (has_heard || self.deal(&mut state)) {
-            state.has_ended = true;
-            self.neighbours.iter().for_each(|&peer| self.send(peer, Message::End));
-        }
-        !state.open.is_empty()
     }
 
-    fn finish(&self) {
-        self.leave();
+    /// Passes the counts up the tree. The root ends the dealing once they are complete.
+    fn count(&self, state: &mut State) {
+        state.counts.claims += self.queue.collect_claims();
+        if state.parent == self.comm.rank() {
+            if state.counts.claims == self.queue.tasks || state.counts.left == self.comm.size() {
+                self.end();
+            }
+        } else if state.counts != Counts::default() {
+            self.send(state.parent, Message::Count(mem::take(&mut state.counts)));
+        }
+    }
+
+    /// Gives this rank's tasks to the neighbours in other groups, and its place in the tree to its
+    /// parent. The root's goes to a child.
+    fn hand_over(&self, state: &mut State) {
+        state.activity = Activity::Left;
+        state.counts.left += 1;
+        let mut heirs = self.dispatcher.neighbours.clone();
+        heirs.retain(|peer| !state.gone.contains(peer));
+        if state.parent == self.comm.rank()
+            && let Some(&child) = heirs.iter().rfind(|&&peer| first_parent(peer) == state.parent)
+        {
+            state.parent = child;
+        }
+        self.tell_neighbours(Message::Leave(state.parent));
+        heirs.retain(|peer| !self.queue.members.contains(peer));
+        for mut run in self.queue.leave() {
+            for (at, &heir) in heirs.iter().enumerate() {
+                if run.len() > 0 {
+                    let share = run.split_off(run.len().div_ceil(heirs.len() - at));
+                    self.send(heir, Message::Give(share));
+                }
+            }
+            self.queue.add(run);
+        }
     }
 }

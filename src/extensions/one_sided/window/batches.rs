@@ -6,8 +6,22 @@ use super::blocks::{Owner, Span};
 use super::server::{Kind, Server};
 use crate::types::{Byte, bytes};
 
+/// Bytes that are to be put or folded into a block, from the byte `start` on.
+#[derive(Clone, Copy)]
+pub(super) struct Change<'a> {
+    pub(super) start: usize,
+    pub(super) data: &'a [Byte],
+}
+
+/// The changes in a batch. Each is a [`Span`], followed by its bytes.
+pub(super) fn changes_in(mut batch: &[Byte]) -> impl Iterator<Item = Change<'_>> {
+    std::iter::from_fn(move || {
+        let span: Span = bytes::read(batch.split_off(..size_of::<Span>())?).expect("plain numbers");
+        Some(Change { start: span.start, data: batch.split_off(..span.len).expect("its bytes") })
+    })
+}
+
 /// The changes that are still to be made, by [`Owner`].
-#[derive(Default)]
 pub(super) struct Batches {
     near: Vec<Vec<Byte>>,
     far: BTreeMap<usize, Vec<Byte>>,
@@ -16,56 +30,52 @@ pub(super) struct Batches {
 }
 
 impl Batches {
-    #[inline(always)]
-    pub(super) fn append(&mut self, server: &Server, owner: Owner, start: usize, data: &[Byte]) {
+    pub(super) fn new(near_blocks: usize) -> Self {
+        Self { near: vec![Vec::new(); near_blocks], far: BTreeMap::new(), collected: 0 }
+    }
+
+    #[inline]
+    pub(super) fn append(&mut self, owner: Owner, Change { start, data }: Change<'_>) {
         let batch = match owner {
-            Owner::Near(near) => {
-                if self.near.is_empty() {
-                    self.near.resize(server.window.near.len(), Vec::new());
-                }
-                &mut self.near[near]
-            }
+            Owner::Near(near) => &mut self.near[near],
             Owner::Far(rank) => self.far.entry(rank).or_default(),
         };
-        let span: Span = [start, data.len()];
-        batch.extend_from_slice(bytes::of(&span));
+        batch.extend_from_slice(bytes::of_one(&Span { start, len: data.len() }));
         batch.extend_from_slice(data);
         self.collected += size_of::<Span>() + data.len();
     }
 
-    /// As [`Server::change`], with the batch of that block.
-    #[inline(always)]
+    /// As [`Server::change`], with the batch of that block and then `last`.
     pub(super) fn change_near(
         &mut self,
         server: &Server,
         near: usize,
-        last: Option<(usize, &[Byte])>,
+        last: Option<Change<'_>>,
         before: &mut [Byte],
     ) {
-        let batch = self.near.get(near).map_or(&[][..], |batch| batch);
-        server.change(near, batch, last, before);
+        let batch = &mut self.near[near];
+        server.change(near, changes_in(batch).chain(last), before);
         self.collected -= batch.len();
-        self.near.get_mut(near).into_iter().for_each(Vec::clear);
+        batch.clear();
     }
 
     pub(super) fn send(&mut self, server: &Server, rank: usize, kind: Kind) {
         let batch = self.far.remove(&rank).expect("there are changes");
         self.collected -= batch.len();
-        server.send(rank, kind, &batch);
+        server.ask(rank, kind, &batch);
     }
 
     /// Makes the changes that are near, and sends the others. It waits for no answer.
-    #[inline]
     pub(super) fn pass_on(&mut self, server: &Server) {
         if self.collected == 0 {
             return;
         }
-        while let Some((&rank, _)) = self.far.first_key_value() {
+        while let Some(&rank) = self.far.keys().next() {
             self.send(server, rank, Kind::Change);
         }
         // Each rank starts with another block, so that not all wait for one lock.
-        let (count, own) = (self.near.len(), server.window.own);
-        for near in (0..count).map(|step| (own + step) % count) {
+        let own = server.window.own;
+        for near in (own..self.near.len()).chain(0..own) {
             if !self.near[near].is_empty() {
                 self.change_near(server, near, None, &mut []);
             }

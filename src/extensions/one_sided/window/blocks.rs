@@ -1,8 +1,8 @@
 //! Where the blocks lie, and their locks.
 
 use std::ops::Range;
+use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::{ptr, slice};
 
 use crate::extensions::one_sided::messages::Messages;
 use crate::runtime::Call;
@@ -17,7 +17,7 @@ pub(crate) struct Window {
     pub(crate) id: u64,
     /// The bytes in an element.
     pub(super) size: usize,
-    pub(super) blocks: Blocks,
+    blocks: Blocks,
     memory: Mapping,
     /// The blocks in `memory`, in rank order, and which of them is this rank's.
     pub(super) near: Vec<Near>,
@@ -40,35 +40,49 @@ pub(super) enum Owner {
     Far(usize),
 }
 
-/// The start and the length of some bytes in a block.
-pub(super) type Span = [usize; 2];
+/// Some bytes in a block.
+#[derive(Clone, Copy, rankwise_derive::Datatype)]
+#[repr(C)]
+pub(super) struct Span {
+    pub(super) start: usize,
+    pub(super) len: usize,
+}
+
+/// Places the blocks of `ranks` one after the other, for elements of `size` bytes.
+fn lay_out(blocks: Blocks, size: usize, ranks: &[usize]) -> Vec<Near> {
+    let round = |at: usize, step: usize| at.div_ceil(step).saturating_mul(step);
+    let mut near = Vec::new();
+    for &rank in ranks {
+        let indices = blocks.span(rank);
+        let start = round(near.last().map_or(0, Near::end), Mapping::ALIGN);
+        let end = start.saturating_add(indices.len().saturating_mul(size));
+        near.push(Near { indices, bytes: start..end, lock: round(end, LOCK) });
+    }
+    near
+}
+
+impl Near {
+    fn end(&self) -> usize {
+        self.lock.saturating_add(LOCK)
+    }
+}
 
 impl Window {
     /// Collective, and the ranks must have agreed on `len`. The elements are as `bytes::zeroed` makes them.
     pub(crate) fn open<T: Datatype>(call: &Call<'_>, len: usize) -> Result<Self> {
         const { assert!(align_of::<T>() <= Mapping::ALIGN, "the type's alignment exceeds a page") };
-        let (rank, blocks) = (call.comm.raw.rank, Blocks { len, ranks: call.comm.raw.size });
-        let round = |at: usize, step: usize| at.div_ceil(step).saturating_mul(step);
-        let lay_out = |ranks: &[usize]| {
-            let (mut near, mut end) = (Vec::new(), 0);
-            for indices in ranks.iter().map(|&rank| blocks.span(rank)) {
-                let start = round(end, Mapping::ALIGN);
-                let bytes =
-                    start..start.saturating_add(indices.len().saturating_mul(size_of::<T>()));
-                let lock = round(bytes.end, LOCK);
-                end = lock.saturating_add(LOCK);
-                near.push(Near { indices, bytes, lock });
-            }
-            (near, ranks.partition_point(|&other| other < rank), end)
-        };
+        let blocks = Blocks { len, ranks: call.comm.raw.size };
+        let size = size_of::<T>();
+        let own_among = |ranks: &[usize]| ranks.partition_point(|&rank| rank < call.comm.raw.rank);
         let id = call.token()?;
         let (memory, ranks) = call.map_among_near_ranks(id, |ranks| {
-            let (near, own, len) = lay_out(ranks);
-            (len, near[own].bytes.start..near[own].lock.saturating_add(LOCK))
+            let near = lay_out(blocks, size, ranks);
+            let own = &near[own_among(ranks)];
+            (near[ranks.len() - 1].end(), own.bytes.start..own.end())
         })?;
-        let messages = (ranks.len() < blocks.ranks).then(|| Messages::open(call)).transpose()?;
-        let (near, own, _) = lay_out(&ranks);
-        let this = Self { id, size: size_of::<T>(), blocks, memory, near, own, messages };
+        let messages = if ranks.len() < blocks.ranks { Some(Messages::open(call)?) } else { None };
+        let near = lay_out(blocks, size, &ranks);
+        let this = Self { id, size, blocks, memory, near, own: own_among(&ranks), messages };
         // SAFETY: no epoch has begun.
         bytes::as_values::<T>(unsafe { &mut *this.own_block() }, this.owned().len());
         Ok(this)
@@ -83,7 +97,7 @@ impl Window {
     }
 
     /// The owner of `index`, and the bytes in its block of up to `len` elements from there on.
-    #[inline(always)]
+    #[inline]
     pub(super) fn locate(&self, index: usize, len: usize) -> (Owner, Span) {
         let at = self.near.partition_point(|near| near.indices.end <= index);
         let (owner, indices) = match self.near.get(at).filter(|it| it.indices.start <= index) {
@@ -93,11 +107,12 @@ impl Window {
                 (Owner::Far(rank), self.blocks.span(rank))
             }
         };
-        (owner, [(index - indices.start) * self.size, len.min(indices.end - index) * self.size])
+        let start = (index - indices.start) * self.size;
+        (owner, Span { start, len: len.min(indices.end - index) * self.size })
     }
 
     /// A block that is near. It is aligned, and holds valid elements.
-    #[inline(always)]
+    #[inline]
     pub(super) fn block(&self, near: usize) -> *mut [Byte] {
         let Range { start, end } = self.near[near].bytes;
         ptr::slice_from_raw_parts_mut(self.memory.at(start, end - start).cast(), end - start)
@@ -112,10 +127,9 @@ impl Window {
     /// # Safety
     ///
     /// All ranks must use the block only in this way now, and `work` must leave valid elements.
-    #[inline(always)]
     pub(super) unsafe fn change(&self, near: usize, work: impl FnOnce(&mut [Byte])) {
-        let (block, lock, mut tries) =
-            (self.block(near), self.memory.word(self.near[near].lock), 0_u32);
+        let lock = self.memory.word(self.near[near].lock);
+        let mut tries = 0_u32;
         while lock.swap(1, Acquire) != 0 {
             while lock.load(Relaxed) != 0 {
                 tries = tries.saturating_add(1);
@@ -124,7 +138,7 @@ impl Window {
             }
         }
         // SAFETY: this rank holds the lock.
-        work(unsafe { slice::from_raw_parts_mut(block.cast(), block.len()) });
+        work(unsafe { &mut *self.block(near) });
         lock.store(0, Release);
     }
 }

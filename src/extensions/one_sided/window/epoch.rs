@@ -1,11 +1,12 @@
 //! One rank's side of an epoch: it cuts accesses at the blocks' ends.
 
-use std::ops::Range;
 use std::rc::Rc;
 
 use super::Window;
-use super::blocks::Owner;
+use super::batches::Change;
+use super::blocks::{Owner, Span};
 use super::server::{Kind, Server};
+use crate::extensions::one_sided::messages::{Messages, serve_until};
 use crate::op::Kernel;
 use crate::runtime::Call;
 use crate::types::{Byte, bytes, fetching_ahead};
@@ -30,7 +31,7 @@ pub(crate) struct Epoch {
     server: Rc<Server>,
 }
 
-#[inline(always)]
+#[inline]
 fn copy_out(to: &mut [Byte], from: &[Byte]) {
     fetching_ahead(to, from, 1, <[_]>::copy_from_slice);
 }
@@ -39,8 +40,8 @@ impl Epoch {
     /// # Safety
     ///
     /// All ranks must have agreed to begin it, and none may change the window, or use it in another way unless
-    /// the epoch only reads, until all have
-    /// flushed it. Then it must be closed. Its data must be whole elements of the window's type.
+    /// the epoch only reads, until all have flushed it. Then it must be closed. Its data must be whole
+    /// elements of the window's type.
     pub(crate) unsafe fn open(call: &Call<'_>, window: Rc<Window>, access: Access) -> Self {
         // SAFETY: the caller vouches for that.
         let server = Rc::new(unsafe { Server::new(window, access) });
@@ -48,128 +49,130 @@ impl Epoch {
         Self { server }
     }
 
-    /// Whether other ranks may be waiting for this one to serve them.
-    #[inline(always)]
-    pub(crate) fn serves(&self) -> bool {
-        self.server.window.messages.is_some()
+    /// Whether other ranks may be waiting for this one, and it is time to serve them.
+    #[inline]
+    pub(crate) fn is_due(&self) -> bool {
+        self.server.window.messages.as_ref().is_some_and(Messages::is_due)
     }
 
-    /// Visits `len` bytes from the element `index` on, in pieces that lie in one block. Each is given
-    /// with its owner, its start in that block, and its place among those bytes.
-    fn for_each_piece(
-        &mut self,
-        index: usize,
-        len: usize,
-        mut visit: impl FnMut(&mut Self, Owner, usize, Range<usize>),
-    ) {
-        let (size, mut done) = (self.server.window.size, 0);
-        while done < len {
-            let most = ((len - done).min(PIECE) / size).max(1);
-            let (owner, [start, piece]) = self.server.window.locate(index + done / size, most);
-            visit(self, owner, start, done..done + piece);
-            done += piece;
+    pub(crate) fn catch_up(&self, call: &Call<'_>) {
+        if let Some(messages) = &self.server.window.messages {
+            messages.catch_up(call.runtime);
         }
     }
 
-    /// Gets `len` elements and returns true, if they lie in one block that is near. `len` must not be 0.
-    #[inline(always)]
-    pub(crate) fn try_get(&self, index: usize, len: usize, data: &mut [Byte]) -> bool {
-        let (Owner::Near(near), span) = self.server.window.locate(index, len) else { return false };
-        (span[1] == data.len()).then(|| copy_out(data, self.server.read(near, span))).is_some()
+    /// Cuts `len` bytes from the element `index` on into pieces that lie in one block.
+    fn pieces(&self, mut index: usize, mut len: usize) -> impl Iterator<Item = (Owner, Span)> {
+        let window = &self.server.window;
+        std::iter::from_fn(move || {
+            if len == 0 {
+                return None;
+            }
+            let (owner, span) = window.locate(index, (len.min(PIECE) / window.size).max(1));
+            index += span.len / window.size;
+            len -= span.len;
+            Some((owner, span))
+        })
     }
 
-    pub(crate) fn get(&mut self, call: &Call<'_>, index: usize, data: &mut [Byte]) {
-        self.for_each_piece(index, data.len(), |this, owner, start, piece| {
-            let span = [start, piece.len()];
+    /// Gets `len` elements and returns true, if they lie in one block that is near. `len` must not be 0.
+    #[inline]
+    pub(crate) fn try_get(&self, index: usize, len: usize, data: &mut [Byte]) -> bool {
+        match self.server.window.locate(index, len) {
+            (Owner::Near(near), span) if span.len == data.len() => {
+                copy_out(data, self.server.read(near, span));
+                true
+            }
+            _ => false,
+        }
+    }
+
+    pub(crate) fn get(&self, call: &Call<'_>, index: usize, mut data: &mut [Byte]) {
+        for (owner, span) in self.pieces(index, data.len()) {
+            let room = data.split_off_mut(..span.len).expect("a piece of it");
             match owner {
-                Owner::Near(near) => copy_out(&mut data[piece], this.server.read(near, span)),
+                Owner::Near(near) => copy_out(room, self.server.read(near, span)),
                 Owner::Far(rank) => {
-                    this.server.send(rank, Kind::Get, bytes::of(&span));
-                    this.take_answer(call, &mut data[piece]);
+                    self.server.ask(rank, Kind::Get, bytes::of_one(&span));
+                    self.take_answer(call, room);
                 }
             }
-        });
+        }
     }
 
     /// Makes or notes a change of `len` elements and returns true, if that needs neither an op nor a
     /// message now. `len` must not be 0.
-    #[inline(always)]
-    pub(crate) fn try_change(&mut self, index: usize, len: usize, data: &[Byte]) -> bool {
-        let (server, mut batches) = (&*self.server, self.server.batches.borrow_mut());
-        let (owner, [start, in_block]) = server.window.locate(index, len);
+    #[inline]
+    pub(crate) fn try_change(&self, index: usize, len: usize, data: &[Byte]) -> bool {
+        let server = &self.server;
+        let (owner, span) = server.window.locate(index, len);
+        let change = Change { start: span.start, data };
+        let mut batches = server.batches.borrow_mut();
         match owner {
-            _ if in_block < data.len() => return false,
+            _ if span.len < data.len() => return false,
             _ if data.len() <= SHORT && batches.collected < COLLECTED => {
-                batches.append(server, owner, start, data)
+                batches.append(owner, change)
             }
             Owner::Near(near) if (SHORT + 1..=PIECE).contains(&data.len()) && server.replaces() => {
-                batches.change_near(server, near, Some((start, data)), &mut []);
+                batches.change_near(server, near, Some(change), &mut []);
             }
             _ => return false,
         }
         true
     }
 
-    pub(crate) fn change(&mut self, call: &Call<'_>, index: usize, data: &[Byte]) {
-        self.for_each_piece(index, data.len(), |this, owner, start, piece| {
-            let (server, mut batches) = (&*this.server, this.server.batches.borrow_mut());
-            let new = &data[piece];
+    pub(crate) fn change(&self, call: &Call<'_>, index: usize, mut data: &[Byte]) {
+        for (owner, Span { start, len }) in self.pieces(index, data.len()) {
+            let change = Change { start, data: data.split_off(..len).expect("a piece of it") };
+            let mut batches = self.server.batches.borrow_mut();
             match owner {
-                Owner::Near(near) => batches.change_near(server, near, Some((start, new)), &mut []),
-                Owner::Far(_) => batches.append(server, owner, start, new),
+                Owner::Near(near) => batches.change_near(&self.server, near, Some(change), &mut []),
+                Owner::Far(_) => batches.append(owner, change),
             }
             if batches.collected >= COLLECTED {
-                batches.pass_on(server);
                 drop(batches);
-                this.wait(call, UNANSWERED);
+                self.pass_on(call, UNANSWERED);
             }
-        });
+        }
     }
 
     /// Changes one element now, and sets `before` to what it was. The rank may be polling for a change
     /// that depends on its own, so all of those are passed on.
-    #[inline]
-    pub(crate) fn fetch(
-        &mut self,
-        call: &Call<'_>,
-        index: usize,
-        new: &[Byte],
-        before: &mut [Byte],
-    ) {
-        let (server, mut batches) = (&*self.server, self.server.batches.borrow_mut());
-        let (owner, [start, _]) = server.window.locate(index, 1);
+    pub(crate) fn fetch(&self, call: &Call<'_>, index: usize, data: &[Byte], before: &mut [Byte]) {
+        let server = &self.server;
+        let (owner, span) = server.window.locate(index, 1);
+        let change = Change { start: span.start, data };
         match owner {
-            Owner::Near(near) => batches.change_near(server, near, Some((start, new)), before),
-            Owner::Far(rank) => {
-                batches.append(server, owner, start, new);
-                batches.send(server, rank, Kind::Fetch);
+            Owner::Near(near) => {
+                server.batches.borrow_mut().change_near(server, near, Some(change), before);
+                self.pass_on(call, UNANSWERED);
             }
-        }
-        batches.pass_on(server);
-        drop(batches);
-        match owner {
-            Owner::Near(_) => self.wait(call, UNANSWERED),
-            Owner::Far(_) => self.take_answer(call, before),
+            Owner::Far(rank) => {
+                server.batches.borrow_mut().append(owner, change);
+                server.batches.borrow_mut().send(server, rank, Kind::Fetch);
+                self.take_answer(call, before);
+            }
         }
     }
 
-    /// Waits until no more than `most` requests are unanswered.
-    fn wait(&self, call: &Call<'_>, most: usize) {
-        let owing = &self.server.owing;
-        if owing.borrow().len() > most {
-            call.serve_while(|| Some(owing.borrow()).filter(|it| it.len() > most).map(|it| it[0]));
+    /// Passes all changes on, and waits until no more than `most` requests are unanswered.
+    fn pass_on(&self, call: &Call<'_>, most: usize) {
+        self.server.batches.borrow_mut().pass_on(&self.server);
+        let owing = || self.server.owing.borrow();
+        while owing().len() > most {
+            let oldest = owing()[0];
+            serve_until(call, Some(oldest), || owing().len() <= most || owing()[0] != oldest);
         }
     }
 
     fn take_answer(&self, call: &Call<'_>, data: &mut [Byte]) {
-        self.wait(call, 0);
+        self.flush(call);
         data.copy_from_slice(&self.server.answer.take()[size_of::<Kind>()..]);
     }
 
-    /// Returns once all of this rank's changes are made.
-    pub(crate) fn flush(&mut self, call: &Call<'_>) {
-        self.server.batches.borrow_mut().pass_on(&self.server);
-        self.wait(call, 0);
+    /// Returns once all of this rank's changes are made, and its requests answered.
+    pub(crate) fn flush(&self, call: &Call<'_>) {
+        self.pass_on(call, 0);
     }
 
     /// All ranks must have flushed, so that each has got its answers.

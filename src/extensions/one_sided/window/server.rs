@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rankwise_derive::Datatype;
 
-use super::batches::Batches;
+use super::batches::{Batches, Change, changes_in};
 use super::blocks::Span;
 use super::{Access, Window};
 use crate::runtime::Service;
@@ -17,7 +17,7 @@ use crate::types::{Byte, Inputs, bytes, fetching_ahead};
 pub(super) enum Kind {
     /// One `Span`, whose bytes are the answer.
     Get,
-    /// Any number of `Span`s, each followed by the bytes that go there.
+    /// A batch of changes.
     Change,
     /// The same, and what the last one has replaced is the answer.
     Fetch,
@@ -39,10 +39,6 @@ pub(super) struct Server {
     pub(super) is_open: Cell<bool>,
 }
 
-fn next_span(bytes: &mut &[Byte]) -> Span {
-    bytes::read(bytes.split_off(..size_of::<Span>()).expect("a span")).expect("plain numbers")
-}
-
 impl Server {
     /// # Safety
     ///
@@ -50,11 +46,11 @@ impl Server {
     /// through their servers, or to read if the epoch does. Those must get only whole elements of the window's type.
     pub(super) unsafe fn new(window: Rc<Window>, access: Access) -> Self {
         Self {
+            batches: RefCell::new(Batches::new(window.near.len())),
             window,
             access,
             owing: RefCell::default(),
             answer: Cell::default(),
-            batches: RefCell::default(),
             is_open: Cell::new(true),
         }
     }
@@ -63,83 +59,87 @@ impl Server {
         matches!(self.access, Access::Write)
     }
 
-    #[inline(always)]
-    pub(super) fn read(&self, near: usize, [start, len]: Span) -> &[Byte] {
+    #[inline]
+    pub(super) fn read(&self, near: usize, span: Span) -> &[Byte] {
         assert!(self.is_open.get() && matches!(self.access, Access::Read));
         // SAFETY: no rank changes a block in this epoch.
         let block = unsafe { &*self.window.block(near) };
-        &block[start..][..len]
+        &block[span.start..][..span.len]
     }
 
-    /// Makes the changes of a `batch`, and then `last`. If `before` is not empty, it gets what the
-    /// final change has replaced.
-    #[inline]
-    pub(super) fn change(
+    /// Makes `changes` under one lock. `before` gets what the last one of its length has replaced.
+    pub(super) fn change<'a>(
         &self,
         near: usize,
-        mut batch: &[Byte],
-        last: Option<(usize, &[Byte])>,
+        changes: impl Iterator<Item = Change<'a>>,
         before: &mut [Byte],
     ) {
         assert!(self.is_open.get());
-        let mut apply = |block: &mut [Byte], start: usize, new: &[Byte], is_final: bool| {
-            let old = &mut block[start..][..new.len()];
-            if is_final && !before.is_empty() {
-                before.copy_from_slice(old);
-            }
-            fetching_ahead(old, new, self.window.size, |old, new| match &self.access {
-                Access::Read => unreachable!("this epoch only reads"),
-                Access::Write => old.copy_from_slice(new),
-                Access::Update(kernel) => kernel.combine(old, Inputs::Right(new)),
-            });
-        };
         let apply_all = |block: &mut [Byte]| {
-            while !batch.is_empty() {
-                let [start, len] = next_span(&mut batch);
-                let new = batch.split_off(..len).expect("the span's bytes");
-                apply(block, start, new, batch.is_empty() && last.is_none());
+            for Change { start, data } in changes {
+                let old = &mut block[start..][..data.len()];
+                if old.len() == before.len() {
+                    before.copy_from_slice(old);
+                }
+                fetching_ahead(old, data, self.window.size, |old, new| match &self.access {
+                    Access::Read => unreachable!("this epoch only reads"),
+                    Access::Write => old.copy_from_slice(new),
+                    Access::Update(kernel) => kernel.combine(old, Inputs::Right(new)),
+                });
             }
-            last.into_iter().for_each(|(start, new)| apply(block, start, new, true));
         };
         // SAFETY: in this epoch all ranks take the lock. An op runs only in a call or a wait, where a panic
         // ends the process.
         unsafe { self.window.change(near, apply_all) };
     }
 
-    pub(super) fn send(&self, dest: usize, kind: Kind, data: &[Byte]) {
-        let messages = self.window.messages.as_ref().expect("a rank is not near");
-        messages.send(dest, &[bytes::of_one(&kind), data]);
-        self.owing.borrow_mut().extend((kind != Kind::Answer).then_some(dest));
+    /// Sends a request, to which `dest` then owes an answer.
+    pub(super) fn ask(&self, dest: usize, kind: Kind, data: &[Byte]) {
+        self.send(dest, kind, data);
+        self.owing.borrow_mut().push(dest);
     }
 
-    fn receive(&self) -> Option<(usize, Vec<Byte>)> {
-        self.window.messages.as_ref().filter(|_| self.is_open.get())?.receive()
+    fn send(&self, dest: usize, kind: Kind, data: &[Byte]) {
+        let messages = self.window.messages.as_ref().expect("a rank is not near");
+        messages.send(dest, &[bytes::of_one(&kind), data]);
+    }
+
+    fn handle(&self, source: usize, message: Vec<Byte>) {
+        let Window { own, size, .. } = *self.window;
+        let (kind, data) = message.split_at(size_of::<Kind>());
+        match bytes::read(kind).expect("only these have this context") {
+            Kind::Get => {
+                let span = bytes::read(data).expect("a span");
+                self.send(source, Kind::Answer, self.read(own, span));
+            }
+            kind @ (Kind::Change | Kind::Fetch) => {
+                let mut before = vec![Byte::ZERO; if kind == Kind::Fetch { size } else { 0 }];
+                self.change(own, changes_in(data), &mut before);
+                self.send(source, Kind::Answer, &before);
+            }
+            Kind::Answer => {
+                let mut owing = self.owing.borrow_mut();
+                let at = owing.iter().position(|&rank| rank == source).expect("it was asked");
+                owing.remove(at);
+                if !data.is_empty() {
+                    self.answer.set(message);
+                }
+            }
+        }
     }
 }
 
 impl Service for Server {
     fn serve(&self) -> bool {
+        if !self.is_open.get() {
+            return false;
+        }
         self.batches.borrow_mut().pass_on(self);
-        let Window { own, size, .. } = *self.window;
-        for (source, message) in std::iter::from_fn(|| self.receive()).take(AT_A_TIME) {
-            let (kind, mut data) = message.split_at(size_of::<Kind>());
-            match bytes::read(kind).expect("only these have this tag") {
-                Kind::Get => self.send(source, Kind::Answer, self.read(own, next_span(&mut data))),
-                kind @ (Kind::Change | Kind::Fetch) => {
-                    let mut before = vec![Byte::ZERO; if kind == Kind::Fetch { size } else { 0 }];
-                    self.change(own, data, None, &mut before);
-                    self.send(source, Kind::Answer, &before);
-                }
-                Kind::Answer => {
-                    let mut owing = self.owing.borrow_mut();
-                    let at = owing.iter().position(|&rank| rank == source).expect("it was asked");
-                    owing.remove(at);
-                    if !data.is_empty() {
-                        self.answer.set(message);
-                    }
-                }
+        if let Some(messages) = &self.window.messages {
+            for (source, message) in std::iter::from_fn(|| messages.receive()).take(AT_A_TIME) {
+                self.handle(source, message);
             }
         }
-        self.is_open.get()
+        true
     }
 }
