@@ -5,8 +5,10 @@ use std::{fs, process, thread};
 
 use rankwise::op::{Min, Sum};
 use rankwise::{ErrorKind, Settings, Shared};
+use rustix::process::Signal;
 
-use crate::harness::{PATHS, job, stall};
+use crate::floods::{await_file, signal_file};
+use crate::harness::{Job, PATHS, job, output_of, stall, succeeded};
 use crate::hosts::{finishes, has_hosts, on_hosts};
 use crate::shared_memory::{may_mount, with_room};
 
@@ -14,6 +16,10 @@ cases![
     a_table_exists_once_on_each_host,
     a_table_outlives_mpi_and_the_other_ranks,
     too_little_shared_memory,
+    a_small_table_fits_beside_many_ranks,
+    a_killed_job_leaves_no_file,
+    ranks_that_cannot_reach_each_others_files_share,
+    a_rank_that_drops_its_tasks_holds_nobody_up,
     ranks_that_return_leave_their_tasks,
     a_rank_that_never_claims_again_is_named,
     an_epoch_that_does_not_end_ends_the_job,
@@ -83,6 +89,98 @@ fn too_little_shared_memory() {
             Ok(())
         });
         ended.reports(&["rankwise profile"]);
+    }
+}
+
+/// Ranks with 64 MiB of `/dev/shm` to themselves. What they leave in it is printed after "left:".
+fn as_in_docker(ranks: usize) -> Job {
+    let script = "mount -t tmpfs -o size=64m none /dev/shm || exit; \"$MPIEXEC\" \"$@\"; status=$?; \
+                  echo left: $(ls /dev/shm); exit $status";
+    job(ranks).with(|launch| launch.launcher(["unshare", "-m", "sh", "-c", script, "sh"]))
+}
+
+fn a_small_table_fits_beside_many_ranks() {
+    if !may_mount() {
+        return;
+    }
+    let ended = as_in_docker(16).run(|world| {
+        assert_eq!(*world.share(1000, |table| table.fill(0.5))?, [0.5; 1000]);
+        Ok(())
+    });
+    ended.check("success", succeeded);
+}
+
+fn a_killed_job_leaves_no_file() {
+    if !may_mount() {
+        return;
+    }
+    for victim in [0, 1, 2, 0, 1, 2] {
+        let ended = as_in_docker(3).run(|world| {
+            world.barrier()?;
+            if world.rank() == victim {
+                thread::spawn(|| {
+                    thread::sleep(Duration::from_millis(100));
+                    rustix::process::kill_process(rustix::process::getpid(), Signal::KILL)
+                });
+            }
+            loop {
+                world.share::<u8>(1000, |_| ())?;
+                world.tasks(10)?;
+            }
+        });
+        ended.fails(&[]);
+        ended.check("no file of ours", |job| {
+            job.stdout.split_once("left:").is_some_and(|(_, files)| !files.contains("rankwise"))
+        });
+    }
+}
+
+/// A folder hides the descriptors of rank 0, as another pid namespace would.
+fn ranks_that_cannot_reach_each_others_files_share() {
+    if !may_mount() {
+        return;
+    }
+    let ended = as_in_docker(3).run(|world| {
+        let descriptors = format!("/proc/{}/fd", process::id());
+        let run = |words: &[&str]| {
+            assert!(world.rank() > 0 || output_of(words).is_some(), "{words:?}");
+            world.barrier()
+        };
+        run(&["mount", "-t", "tmpfs", "none", &descriptors])?;
+        let table = world.share(1000, |table| table.fill(3_u8))?;
+        run(&["umount", &descriptors])?;
+        assert_eq!(*table, [3; 1000]);
+        Ok(())
+    });
+    ended.check("success", succeeded);
+}
+
+/// The rank that drops them calls rankwise again only after the others have claimed all.
+fn a_rank_that_drops_its_tasks_holds_nobody_up() {
+    for (ranks, sleeper) in [(2, 0), (2, 1), (4, 0), (4, 2)] {
+        let ended = job(ranks).within(20).envs(PATHS[1]).run(|world| {
+            let all_claimed = signal_file(world)?;
+            let dropped = all_claimed.with_extension("dropped");
+            let others = world.split(usize::from(world.rank() == sleeper))?;
+            let mut tasks = world.tasks(100)?;
+            if world.rank() == sleeper {
+                drop(tasks);
+                fs::write(dropped, "")?;
+                await_file(&all_claimed);
+                return Ok(());
+            }
+            if others.rank() == 0 {
+                await_file(&dropped);
+            }
+            others.barrier()?;
+            let claims = std::iter::from_fn(|| tasks.claim().unwrap()).count();
+            assert_eq!(others.all_reduce_value(claims, Sum)?, 100);
+            if others.rank() == 0 {
+                fs::write(all_claimed, "")?;
+            }
+            Ok(())
+        });
+        ended.is_silent();
     }
 }
 

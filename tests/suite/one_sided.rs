@@ -20,8 +20,10 @@ fn they_match_their_models(world: &Comm) -> Outcome {
 fn tables(comm: &Comm) -> Outcome {
     for len in [0, 1, 3000] {
         let (expected, mut has_filled) = (input(len as u64, 0, len, nested), false);
-        let table =
-            comm.share(len, |table| (table.copy_from_slice(&expected), has_filled = true).0)?;
+        let table = comm.share(len, |table| {
+            table.copy_from_slice(&expected);
+            has_filled = true;
+        })?;
         assert_eq!(has_filled, comm.host()?.rank() == 0);
         std::thread::spawn(move || same(&table, &expected)).join().unwrap();
     }
