@@ -1,6 +1,7 @@
 //! Makes a `Comm` of a communicator that came from MPI or from other code.
 
-use super::{child, container, finish};
+use super::finish;
+use super::prepare::{child, container};
 use crate::api::Comm;
 use crate::exchange::Signature;
 use crate::op::{Max, Min};

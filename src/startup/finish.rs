@@ -4,7 +4,8 @@ use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{container, exit, profile, thread_comm};
+use super::prepare::container;
+use super::{exit, profile, thread_comm};
 use crate::api::Comm;
 use crate::runtime::{Ending, Job, Runtime, Wait};
 use crate::sys::{Vendor, library, life};

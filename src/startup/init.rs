@@ -3,7 +3,8 @@
 use std::cell::OnceCell;
 use std::mem::ManuallyDrop;
 
-use super::{adopt, child, container, coupled, environment, exit, launch, shared_memory};
+use super::prepare::{child, container, environment, launch, shared_memory};
+use super::{adopt, coupled, exit};
 use crate::api::Comm;
 use crate::runtime::Runtime;
 use crate::settings::Settings;

@@ -20,12 +20,12 @@ fn mark() -> Option<String> {
 }
 
 /// Call once MPI is running: Open MPI sets such variables itself if no launcher has.
-pub(super) fn mark_this_rank() {
+pub(crate) fn mark_this_rank() {
     mark().inspect(|mark| process::mark(mark));
 }
 
 /// Removes the launcher's variables, if they are an ancestor's.
-pub(super) fn leave_the_parents_job() -> Result<()> {
+pub(crate) fn leave_the_parents_job() -> Result<()> {
     let Some(parent) = mark().and_then(|mark| process::ancestors().find(|it| it.has_mark(&mark)))
     else {
         return Ok(());

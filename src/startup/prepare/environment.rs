@@ -31,7 +31,7 @@ pub(super) fn contact() -> Vec<String> {
 }
 
 /// The variable that has this process's rank, as `NAME=VALUE`, if a launcher has started it.
-pub(super) fn rank() -> Option<String> {
+pub(crate) fn rank() -> Option<String> {
     let assignment = |name| Some(format!("{name}={}", env::var(name).ok()?));
     ["PMIX_RANK", "PMI_RANK", "PMI_ID", "OMPI_COMM_WORLD_RANK"].into_iter().find_map(assignment)
 }

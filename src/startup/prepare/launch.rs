@@ -7,7 +7,7 @@ use crate::types::{Result, error};
 
 /// For a rank that will not start MPI: the job must end with it. Another program that a rank has started
 /// has that rank's socket, and may fail alone.
-pub(super) fn abort_at_exit() -> Option<()> {
+pub(crate) fn abort_at_exit() -> Option<()> {
     number("MPI_LOCALNRANKS").and(number("PMI_SIZE")).filter(|&ranks| ranks > 1)?;
     let is_a_rank = |it: &Ancestor, file| {
         it.has_loaded("libmpi") && !it.lacks_socket(file) && !it.runs_this_program()
@@ -42,7 +42,7 @@ pub(crate) fn load_library() -> Result<()> {
 }
 
 /// Some libraries abort in `MPI_Init` under a launcher that they do not understand, and name no cure.
-pub(super) fn check_launcher_early(is_singleton: bool) -> Result<()> {
+pub(crate) fn check_launcher_early(is_singleton: bool) -> Result<()> {
     let library = library::loaded();
     let is_set = |variable| std::env::var_os(variable).is_some();
     let tasks = environment::slurm_tasks();
@@ -73,7 +73,7 @@ pub(super) fn check_launcher_early(is_singleton: bool) -> Result<()> {
 
 /// A launcher that MPI does not understand starts N jobs of one rank (pmodels/mpich#7064,
 /// open-mpi/ompi#13523).
-pub(super) fn check_rank_is_meant_to_be_alone() -> Result<()> {
+pub(crate) fn check_rank_is_meant_to_be_alone() -> Result<()> {
     let library = library::loaded();
     let open_mpi = (number("OMPI_COMM_WORLD_SIZE"), "Open MPI's mpirun");
     let pmi = (number("PMI_SIZE"), "a PMI launcher such as MPICH's mpiexec");

@@ -10,7 +10,7 @@ use super::{environment, shared_memory, variable};
 use crate::sys::{Vendor, library, life, os, process};
 
 /// Under Open MPI's eager limit of 4 KiB, less its headers. MPICH's is higher.
-pub(super) const EAGER: usize = 4000;
+pub(crate) const EAGER: usize = 4000;
 
 /// How to switch the call off in one layer of a library.
 struct Cure {
@@ -35,7 +35,7 @@ fn is_isolated() -> bool {
     *IS_ISOLATED
 }
 
-pub(super) fn single_copy_fails() -> bool {
+pub(crate) fn single_copy_fails() -> bool {
     os::single_copy_denied() || is_isolated()
 }
 
@@ -88,7 +88,7 @@ fn ucx_cure() -> Option<Cure> {
 }
 
 /// Applies the cures before MPI starts, if they are needed, the user has not chosen, and it is safe to.
-pub(super) fn prepare() {
+pub(crate) fn prepare() {
     if !single_copy_fails() {
         return;
     }

@@ -29,7 +29,7 @@ pub(super) fn is_tight() -> bool {
 }
 
 /// Applies the cures before MPI starts. It is an error if MPI would still crash.
-pub(super) fn prepare() -> Result<()> {
+pub(crate) fn prepare() -> Result<()> {
     let Some(room) = os::shared_memory().filter(|_| is_tight()) else { return Ok(()) };
     let library = library::loaded();
     match library.vendor {
