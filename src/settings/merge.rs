@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rankwise_derive::Datatype;
 
-use super::{Interleaving, KEYS, Key, Link, Settings};
+use super::{Interleaving, KEYS, Key, Link, Settings, parse};
 use crate::types::{Result, error};
 
 /// Settings that are the same on all ranks of a communicator.
@@ -43,58 +43,68 @@ struct Choice {
     rank: usize,
 }
 
-/// The settings of some ranks: for each key the first choice, and the first that differs from it.
+/// What some ranks have chosen for one key.
 #[derive(Clone, Copy, Datatype)]
 #[repr(C)]
-pub(crate) struct Choices([[Choice; 2]; KEYS.len()]);
+struct Votes {
+    first: Choice,
+    /// The first that differs from that one.
+    other: Choice,
+}
+
+/// The settings of some ranks, by key.
+#[derive(Clone, Copy, Datatype)]
+#[repr(C)]
+pub(crate) struct Choices([Votes; KEYS.len()]);
 
 impl Choices {
     pub(crate) fn new(settings: &Settings, rank: usize) -> Self {
-        Self(settings.values.map(|value| {
-            [Choice { is_set: value.is_some(), value: value.unwrap_or(0), rank }, Choice::default()]
+        Self(settings.values.map(|value| Votes {
+            first: Choice { is_set: value.is_some(), value: value.unwrap_or(0), rank },
+            other: Choice::default(),
         }))
     }
 
-    pub(crate) fn merge(self, later: Self) -> Self {
-        Self(std::array::from_fn(|key| {
-            let mut choices =
-                self.0[key].into_iter().chain(later.0[key]).filter(|choice| choice.is_set);
-            let first = choices.next().unwrap_or_default();
-            [first, choices.find(|choice| choice.value != first.value).unwrap_or_default()]
-        }))
+    pub(crate) fn merge(mut self, later: Self) -> Self {
+        for (votes, later) in self.0.iter_mut().zip(later.0) {
+            let all = [votes.first, votes.other, later.first, later.other];
+            let mut made = all.into_iter().filter(|choice| choice.is_set);
+            votes.first = made.next().unwrap_or_default();
+            votes.other = made.find(|choice| choice.value != votes.first.value).unwrap_or_default();
+        }
+        self
     }
 
     /// `base`, with every setting replaced that some rank has.
     pub(crate) fn resolve(self, base: CommSettings) -> Result<CommSettings> {
-        for ([a, b], (variable, form)) in self.0.into_iter().zip(KEYS) {
-            if b.is_set {
-                let (first, second) = (form.show(a.value), form.show(b.value));
+        for (Votes { first, other }, (variable, form)) in self.0.into_iter().zip(KEYS) {
+            if other.is_set {
                 return Err(error!(
                     Setting,
-                    "{variable} is {first} on rank {} but {second} on rank {}: give all ranks the \
-                     same value",
-                    a.rank,
-                    b.rank
+                    "{variable} is {} on rank {} but {} on rank {}: give all ranks the same value",
+                    form.show(first.value),
+                    first.rank,
+                    form.show(other.value),
+                    other.rank
                 ));
             }
         }
         let get = |key: Key| {
-            Some(self.0[key as usize][0]).filter(|choice| choice.is_set).map(|v| v.value)
+            let Choice { is_set, value, .. } = self.0[key as usize].first;
+            is_set.then_some(value)
         };
         let switch = |key, base| get(key).map_or(base, |value| value != 0);
         let forms = [Interleaving::Auto, Interleaving::Packed, Interleaving::Strided];
+        let links = [Link::Auto, Link::Fast, Link::Slow];
         Ok(CommSettings {
             check: switch(Key::Check, base.check),
-            timeout: get(Key::Timeout)
-                .map_or(base.timeout, |micros| (micros > 0).then(|| Duration::from_micros(micros))),
+            timeout: get(Key::Timeout).map_or(base.timeout, parse::time_limit),
             profile: base.trace || switch(Key::Profile, base.profile),
-
             node: switch(Key::Node, base.node),
             max_message: get(Key::MaxMessage)
                 .map_or(base.max_message, |bytes| (bytes > 0).then_some(bytes as usize)),
             interleaving: get(Key::Interleaved).map_or(base.interleaving, |at| forms[at as usize]),
-            link: get(Key::Link)
-                .map_or(base.link, |at| [Link::Auto, Link::Fast, Link::Slow][at as usize]),
+            link: get(Key::Link).map_or(base.link, |at| links[at as usize]),
             ..base
         })
     }

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::types::{Result, error};
+use parse::Form;
 
 pub(crate) use merge::{Choices, CommSettings};
 pub(crate) use spelling::misspelt;
@@ -16,7 +17,7 @@ pub(crate) use spelling::misspelt;
 ///
 /// A setting that only some ranks have holds for all. Two different values are an error.
 ///
-/// ```no_run
+/// ```
 /// use std::time::Duration;
 ///
 /// rankwise::Settings::new().check(true).timeout(Duration::from_secs(600)).run(|world| {
@@ -59,27 +60,27 @@ pub enum Link {
     Slow,
 }
 
-#[derive(Clone, Copy)]
-enum Key {
-    Check,
-    Timeout,
-    Profile,
-    Node,
-    MaxMessage,
-    Interleaved,
-    Link,
+/// Makes [`Key`] and [`KEYS`] of one table.
+macro_rules! keys {
+    ($($key:ident: $variable:literal, $form:expr;)*) => {
+        /// The settings on which the ranks of a communicator agree.
+        #[derive(Clone, Copy)]
+        enum Key { $($key),* }
+
+        /// The variable and the form of each [`Key`].
+        const KEYS: [(&str, Form); 7] = [$(($variable, $form)),*];
+    };
 }
 
-/// The variable and the form of each [`Key`].
-const KEYS: [(&str, parse::Form); 7] = [
-    ("RANKWISE_CHECK", parse::Form::Switch),
-    ("RANKWISE_TIMEOUT", parse::Form::Time),
-    ("RANKWISE_PROFILE", parse::Form::Switch),
-    ("RANKWISE_NODE", parse::Form::Switch),
-    ("RANKWISE_MAX_MESSAGE", parse::Form::Size),
-    ("RANKWISE_INTERLEAVED", parse::Form::Word(&["auto", "packed", "strided"])),
-    ("RANKWISE_LINK", parse::Form::Word(&["auto", "fast", "slow"])),
-];
+keys! {
+    Check: "RANKWISE_CHECK", Form::Switch;
+    Timeout: "RANKWISE_TIMEOUT", Form::Time;
+    Profile: "RANKWISE_PROFILE", Form::Switch;
+    Node: "RANKWISE_NODE", Form::Switch;
+    MaxMessage: "RANKWISE_MAX_MESSAGE", Form::Size;
+    Interleaved: "RANKWISE_INTERLEAVED", Form::Word(&["auto", "packed", "strided"]);
+    Link: "RANKWISE_LINK", Form::Word(&["auto", "fast", "slow"]);
+}
 
 const TRACE: &str = "RANKWISE_TRACE";
 const SINGLETON: &str = "RANKWISE_SINGLETON";
@@ -100,6 +101,10 @@ pub(crate) fn chosen_mpi() -> Option<PathBuf> {
 
 impl Settings {
     /// No settings: the environment and the defaults decide.
+    ///
+    /// ```
+    /// rankwise::Settings::new().run(|world| Ok(world.barrier()?));
+    /// ```
     pub fn new() -> Self {
         Self::default()
     }
@@ -107,45 +112,90 @@ impl Settings {
     /// Whether to warn of messages that nobody receives (`RANKWISE_CHECK`). It also overrides
     /// [`skip_comparison`](Self::skip_comparison). Calls and messages are compared in any case.
     /// The default is on in debug builds, and off in release builds.
+    ///
+    /// ```
+    /// let settings = rankwise::Settings::new().check(true);
+    /// let report = settings.run(|world| Ok(world.report().to_string()));
+    /// assert!(report.contains("RANKWISE_CHECK=1"));
+    /// ```
     pub fn check(self, on: bool) -> Self {
         self.set(Key::Check, on.into())
     }
 
     /// How long a call may wait before it reports who is missing and ends the job
     /// (`RANKWISE_TIMEOUT`). Zero, the default, means for ever.
+    ///
+    /// ```
+    /// let settings = rankwise::Settings::new().timeout(std::time::Duration::from_secs(600));
+    /// let report = settings.run(|world| Ok(world.report().to_string()));
+    /// assert!(report.contains("RANKWISE_TIMEOUT=600"));
+    /// ```
     pub fn timeout(self, limit: Duration) -> Self {
         let micros = limit.as_nanos().div_ceil(1000);
         self.set(Key::Timeout, micros.try_into().unwrap_or(u64::MAX))
     }
 
     /// Whether to print a table of all call sites at the end (`RANKWISE_PROFILE`). Off by default.
+    ///
+    /// ```
+    /// // The table has one row, for this barrier.
+    /// rankwise::Settings::new().profile(true).run(|world| Ok(world.barrier()?));
+    /// ```
     pub fn profile(self, on: bool) -> Self {
         self.set(Key::Profile, on.into())
     }
 
     /// Profiles, and writes a trace for Perfetto to `path` at the end (`RANKWISE_TRACE`).
+    ///
+    /// ```no_run
+    /// rankwise::Settings::new().trace("trace.json").run(|world| Ok(world.barrier()?));
+    /// ```
     pub fn trace(mut self, path: impl Into<PathBuf>) -> Self {
         self.trace = Some(path.into());
         self
     }
 
     /// Whether ranks of one host meet in shared memory (`RANKWISE_NODE`). On by default.
+    ///
+    /// ```
+    /// let settings = rankwise::Settings::new().node(false);
+    /// let report = settings.run(|world| Ok(world.report().to_string()));
+    /// assert!(report.contains("RANKWISE_NODE=0"));
+    /// ```
     pub fn node(self, on: bool) -> Self {
         self.set(Key::Node, on.into())
     }
 
     /// The most bytes in one MPI message, for transports that need a cap (`RANKWISE_MAX_MESSAGE`).
     /// Zero, the default, means no cap.
+    ///
+    /// ```
+    /// let settings = rankwise::Settings::new().max_message(4000);
+    /// let report = settings.run(|world| Ok(world.report().to_string()));
+    /// assert!(report.contains("RANKWISE_MAX_MESSAGE=4000"));
+    /// ```
     pub fn max_message(self, bytes: usize) -> Self {
         self.set(Key::MaxMessage, bytes as u64)
     }
 
     /// The form of the interleaved gather (`RANKWISE_INTERLEAVED`).
+    ///
+    /// ```
+    /// let settings = rankwise::Settings::new().interleaving(rankwise::Interleaving::Packed);
+    /// let report = settings.run(|world| Ok(world.report().to_string()));
+    /// assert!(report.contains("RANKWISE_INTERLEAVED=packed"));
+    /// ```
     pub fn interleaving(self, form: Interleaving) -> Self {
         self.set(Key::Interleaved, form as u64)
     }
 
     /// How long reductions cross the network (`RANKWISE_LINK`).
+    ///
+    /// ```
+    /// let settings = rankwise::Settings::new().link(rankwise::Link::Slow);
+    /// let report = settings.run(|world| Ok(world.report().to_string()));
+    /// assert!(report.contains("RANKWISE_LINK=slow"));
+    /// ```
     pub fn link(self, link: Link) -> Self {
         self.set(Key::Link, link as u64)
     }
@@ -153,12 +203,25 @@ impl Settings {
     /// Whether further threads may communicate, through [`Comm::for_thread`](crate::Comm::for_thread).
     /// MPI is then started with `MPI_THREAD_MULTIPLE`, which slows its messages a little. Off by
     /// default. It counts only where MPI is started, on each rank, and has no twin in the environment.
+    ///
+    /// ```
+    /// rankwise::Settings::new().threads(true).run(|world| {
+    ///     let comm = world.for_thread()?;
+    ///     std::thread::spawn(|| comm.run(|comm| Ok(comm.barrier()?))).join().unwrap();
+    ///     Ok(())
+    /// });
+    /// ```
     pub fn threads(self, on: bool) -> Self {
         Self { threads: on, ..self }
     }
 
     /// Whether the program may be a job of one rank although its launcher has started several, as in a
     /// task farm under plain `srun` (`RANKWISE_SINGLETON`). By default that is an error.
+    ///
+    /// ```
+    /// let size = rankwise::Settings::new().singleton(true).run(|world| Ok(world.size()));
+    /// assert_eq!(size, 1);
+    /// ```
     pub fn singleton(self, on: bool) -> Self {
         Self { singleton: Some(on), ..self }
     }
@@ -172,7 +235,7 @@ impl Settings {
     ///
     /// In C: `MPI_Comm_split`.
     ///
-    /// ```no_run
+    /// ```
     /// const OCEAN: usize = 1;
     /// rankwise::Settings::new().split_world(OCEAN).run(|ocean| Ok(ocean.barrier()?));
     /// ```
@@ -190,6 +253,14 @@ impl Settings {
     /// On a communicator with this setting, and on those made from it, the ranks' collectives must
     /// match, and every rank's arguments must be valid. Otherwise MPI can write past a buffer. The
     /// limits [beside other MPI code](crate::Comm#beside-other-mpi-code) apply too.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// // SAFETY: all ranks make the same call, with valid arguments.
+    /// let settings = unsafe { rankwise::Settings::new().skip_comparison() };
+    /// settings.run(|world| Ok(world.all_reduce(&mut [1.0; 8], rankwise::op::Sum)?));
+    /// ```
     #[allow(unsafe_code)]
     pub unsafe fn skip_comparison(self) -> Self {
         Self { skip_comparison: true, ..self }
@@ -200,22 +271,29 @@ impl Settings {
         self
     }
 
-    /// Fills what is unset from the environment. A blank variable counts as unset.
+    /// The value at this place of [`KEYS`] that is set here, or else in the environment.
+    fn value(&self, at: usize) -> Result<Option<u64>> {
+        let (variable, form) = KEYS[at];
+        match self.values[at] {
+            None => form.read_variable(variable),
+            set => Ok(set),
+        }
+    }
+
+    /// Fills what is unset from the environment.
     pub(crate) fn or_environment(mut self) -> Result<Self> {
-        for (value, (variable, form)) in self.values.iter_mut().zip(KEYS) {
-            let text = std::env::var_os(variable).unwrap_or_default();
-            if value.is_none() {
-                *value = form.read(variable, &text.to_string_lossy())?;
-            }
+        for at in 0..KEYS.len() {
+            self.values[at] = self.value(at)?;
         }
         self.trace = self.trace.or_else(|| parse::trace_path(std::env::var_os(TRACE)?));
         Ok(self)
     }
 
     pub(crate) fn is_singleton(&self) -> Result<bool> {
-        let text = std::env::var_os(SINGLETON).unwrap_or_default();
-        let read = || Ok(parse::Form::Switch.read(SINGLETON, &text.to_string_lossy())? == Some(1));
-        self.singleton.map_or_else(read, Ok)
+        match self.singleton {
+            Some(on) => Ok(on),
+            None => Ok(Form::Switch.read_variable(SINGLETON)? == Some(1)),
+        }
     }
 
     pub(crate) fn color(&self) -> Result<Option<usize>> {
@@ -229,8 +307,7 @@ impl Settings {
 
     /// This rank's timeout, before the ranks have agreed. A setting that is wrong is reported then.
     pub(crate) fn own_timeout(&self) -> Option<Duration> {
-        let micros = self.clone().or_environment().ok()?.values[Key::Timeout as usize]?;
-        (micros > 0).then(|| Duration::from_micros(micros))
+        parse::time_limit(self.value(Key::Timeout as usize).ok()??)
     }
 
     /// Whether `other` has every setting that is made here.

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::types::{Result, error};
 
@@ -20,26 +21,38 @@ pub(super) enum Form {
 const OFF: [&str; 5] = ["0", "off", "false", "no", "none"];
 const ON: [&str; 4] = ["1", "on", "true", "yes"];
 
-const TIMES: &[(&[&str], f64)] = &[
-    (&["ms", "msec", "millisecond", "milliseconds"], 1e3),
-    (&["", "s", "sec", "secs", "second", "seconds"], 1e6),
-    (&["m", "min", "mins", "minute", "minutes"], 60e6),
-    (&["h", "hr", "hour", "hours"], 3600e6),
-];
+const BYTES: [&str; 4] = ["", "b", "byte", "bytes"];
 
-const SIZES: &[(&[&str], f64)] = &[
-    (&["", "b", "byte", "bytes"], 1.0),
-    (&["k", "ki", "kib"], 1024.0),
-    (&["m", "mi", "mib"], 1_048_576.0),
-    (&["g", "gi", "gib"], 1_073_741_824.0),
-    (&["kb"], 1e3),
-    (&["mb"], 1e6),
-    (&["gb"], 1e9),
-];
+fn micros_in(unit: &str) -> Option<f64> {
+    match unit {
+        "ms" | "msec" | "millisecond" | "milliseconds" => Some(1e3),
+        "" | "s" | "sec" | "secs" | "second" | "seconds" => Some(1e6),
+        "m" | "min" | "mins" | "minute" | "minutes" => Some(60e6),
+        "h" | "hr" | "hour" | "hours" => Some(3600e6),
+        _ => None,
+    }
+}
+
+fn bytes_in(unit: &str) -> Option<f64> {
+    match unit {
+        "k" | "ki" | "kib" => Some(1024.0),
+        "m" | "mi" | "mib" => Some(1_048_576.0),
+        "g" | "gi" | "gib" => Some(1_073_741_824.0),
+        "kb" => Some(1e3),
+        "mb" => Some(1e6),
+        "gb" => Some(1e9),
+        _ => BYTES.contains(&unit).then_some(1.0),
+    }
+}
 
 impl Form {
+    /// The value of `variable`. A blank one counts as unset.
+    pub(super) fn read_variable(self, variable: &str) -> Result<Option<u64>> {
+        self.read(variable, &std::env::var_os(variable).unwrap_or_default().to_string_lossy())
+    }
+
     /// The value that `text` stands for, or `None` if it is blank.
-    pub(super) fn read(self, variable: &str, text: &str) -> Result<Option<u64>> {
+    fn read(self, variable: &str, text: &str) -> Result<Option<u64>> {
         let word = bare(text).to_lowercase();
         let word = word.as_str();
         let value = match self {
@@ -47,8 +60,8 @@ impl Form {
             Self::Word(words) => words.iter().position(|known| *known == word).map(|at| at as u64),
             _ if OFF.contains(&word) => Some(0),
             Self::Switch => ON.contains(&word).then_some(1),
-            Self::Time => quantity(word, TIMES),
-            Self::Size => quantity(word, SIZES).filter(|_| !is_part_of_a_byte(word)),
+            Self::Time => quantity(word, micros_in),
+            Self::Size => quantity(word, bytes_in).filter(|_| !is_part_of_a_byte(word)),
         };
         value.map(Some).ok_or_else(|| {
             let wanted = match self {
@@ -75,6 +88,11 @@ pub(super) fn bare(text: &str) -> &str {
     text.trim().trim_matches(['"', '\'']).trim()
 }
 
+/// Zero means for ever.
+pub(super) fn time_limit(micros: u64) -> Option<Duration> {
+    (micros > 0).then(|| Duration::from_micros(micros))
+}
+
 /// The words of a switch name no file.
 pub(super) fn trace_path(text: OsString) -> Option<PathBuf> {
     match Form::Switch.read("", &text.to_string_lossy()) {
@@ -89,13 +107,13 @@ fn is_part_of_a_byte(word: &str) -> bool {
     let Some((_, rest)) = word.split_once('.') else { return false };
     let (digits, unit) =
         rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
-    SIZES[0].0.contains(&unit.trim()) && (digits.len() == 3 || digits.bytes().any(|it| it != b'0'))
+    BYTES.contains(&unit.trim()) && (digits.len() == 3 || digits.bytes().any(|it| it != b'0'))
 }
 
 /// A number that is not negative, times its unit, rounded up.
-fn quantity(word: &str, units: &[(&[&str], f64)]) -> Option<u64> {
+fn quantity(word: &str, scale_of: fn(&str) -> Option<f64>) -> Option<u64> {
     let number = word.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let (_, scale) = units.iter().find(|(names, _)| names.contains(&&word[number.len()..]))?;
+    let scale = scale_of(&word[number.len()..])?;
     let value = number.trim().replace('_', "").parse::<f64>().ok()? * scale;
     (value >= 0.0 && value.is_finite()).then(|| value.ceil() as u64)
 }

@@ -9,7 +9,7 @@ const OTHERS: [&str; 2] = ["RANKWISE_MPICC", "RANKWISE_PIN_MPI"];
 
 /// Each of `names` that is close to a setting's but is not one, with that setting.
 pub(crate) fn misspelt(names: impl Iterator<Item = String>) -> Vec<(String, &'static str)> {
-    let known = || KEYS.iter().map(|key| key.0).chain([MPI, SINGLETON, TRACE]);
+    let known = || KEYS.iter().map(|&(variable, _)| variable).chain([MPI, SINGLETON, TRACE]);
     let closest = |name: String| {
         let upper = name.to_uppercase();
         let own =
