@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::mem::ManuallyDrop;
 
 use super::prepare::{child, container, environment, launch, shared_memory};
-use super::{adopt, coupled, exit};
+use super::{adopt, exit, world};
 use crate::api::Comm;
 use crate::runtime::Runtime;
 use crate::settings::Settings;
@@ -89,7 +89,7 @@ fn make_world(settings: Settings) -> Result<Comm> {
     if life::is_alone() && !settings.is_singleton()? {
         launch::check_rank_is_meant_to_be_alone()?;
     }
-    let made = (adopt::adopt(coupled::world(&settings)?, settings.clone())?, settings);
+    let made = (adopt::adopt(world::world(&settings)?, settings.clone())?, settings);
     Ok(WORLD.with(|world| world.get_or_init(|| made).0.clone()))
 }
 

@@ -1,7 +1,6 @@
 //! The start and the end of a job, and of rankwise inside a job that other code started.
 
 pub(crate) mod adopt;
-mod coupled;
 mod exit;
 mod finish;
 mod init;
@@ -10,6 +9,7 @@ mod prepare;
 mod profile;
 mod run;
 mod thread_comm;
+mod world;
 
 pub use exit::abort;
 pub use init::init;
