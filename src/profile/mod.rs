@@ -2,10 +2,11 @@
 
 mod recorder;
 mod sample;
+mod summary;
 mod table;
 mod trace;
 
-pub(crate) use recorder::{Recorder, Summary};
+pub(crate) use recorder::{Profile, Recorder};
 pub(crate) use sample::{Path, Sample};
 pub(crate) use table::Table;
 pub(crate) use trace::TraceFile;

@@ -20,6 +20,12 @@ impl Path {
     /// In the order of the variants.
     pub(super) const NAMES: [&str; 7] =
         ["local", "node", "mpi", "two-level", "ring", "sparse", "f32"];
+
+    /// The names of the paths that have their bit in `set`.
+    pub(super) fn list(set: u64) -> String {
+        let taken = (0..Self::NAMES.len()).filter(|bit| set >> bit & 1 == 1);
+        Vec::from_iter(taken.map(|bit| Self::NAMES[bit])).join("+")
+    }
 }
 
 /// One call.

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{Path, Summary};
+use super::Path;
+use super::summary::{Key, Summary};
 
 const HEAD: [&str; 9] =
     ["site", "call", "path", "ranks", "calls", "bytes", "waiting s", "transfer s", "slowest"];
@@ -11,62 +12,58 @@ const HEAD: [&str; 9] =
 const REGIONS_HEAD: [&str; 7] = ["region", "ranks", "calls", "min s", "mean s", "max s", "slowest"];
 
 #[derive(Default)]
-pub(crate) struct Table {
-    calls: BTreeMap<(String, String), Row>,
-    regions: BTreeMap<String, RegionRow>,
-}
+pub(crate) struct Table(BTreeMap<Key, Row>);
 
-/// Over the ranks that entered the region.
-struct RegionRow {
-    ranks: u64,
-    calls: u64,
-    least: f64,
-    total: f64,
-    /// The longest time, and its rank.
-    most: (f64, usize),
-}
-
-/// Sums over the ranks that made the call.
-#[derive(Default)]
+/// A call site or a region, over the ranks that have come to it.
 struct Row {
     ranks: u64,
-    calls: u64,
-    bytes: u64,
-    paths: u64,
-    waiting: f64,
-    transfer: f64,
-    /// The rank that most likely delayed the others, and a score that is higher the likelier.
-    slowest: Option<(usize, f64)>,
+    total: Summary,
+    /// For a region: the shortest time of any rank.
+    least: f64,
+    slowest: Option<Suspect>,
+}
+
+/// A rank that may have delayed the others.
+#[derive(Clone, Copy)]
+struct Suspect {
+    rank: usize,
+    /// The higher, the likelier. For a region it is that rank's time.
+    score: f64,
 }
 
 impl Table {
     /// No two of `summaries` may have the same key.
     pub(crate) fn add(&mut self, rank: usize, summaries: &[Summary]) {
         for sum in summaries {
-            let (key, time) = (sum.key(), sum.transfer);
-            if key.1.is_empty() {
-                let first =
-                    RegionRow { ranks: 0, calls: 0, least: time, total: 0.0, most: (time, rank) };
-                let row = self.regions.entry(key.0).or_insert(first);
-                (row.ranks, row.calls) = (row.ranks + 1, row.calls + sum.calls);
-                (row.least, row.total) = (row.least.min(time), row.total + time);
-                row.most = if time > row.most.0 { (time, rank) } else { row.most };
-                continue;
-            }
-            let row = self.calls.entry(key).or_default();
+            let empty = Summary::new("", "");
+            let row = Row { ranks: 0, total: empty, least: f64::INFINITY, slowest: None };
+            let row = self.0.entry(sum.key()).or_insert(row);
             row.ranks += 1;
-            row.calls += sum.calls;
-            row.bytes += sum.bytes;
-            row.paths |= sum.paths;
-            row.waiting += sum.waiting;
-            row.transfer += sum.transfer;
-            // The last rank to arrive at a collective is the one that waits least.
-            let candidate = match sum.collective {
-                true => (sum.waiting > 0.0).then_some((rank, -sum.waiting)),
-                false => (sum.longest_wait > 0.0).then_some((sum.slowest_peer, sum.longest_wait)),
+            row.total.add(sum);
+            row.least = row.least.min(sum.transfer);
+            let suspect = if sum.is_of_a_region() {
+                Suspect { rank, score: sum.transfer }
+            } else if sum.collective && sum.waiting > 0.0 {
+                // The last rank to arrive at a collective is the one that waits least.
+                Suspect { rank, score: -sum.waiting }
+            } else if !sum.collective && sum.longest_wait > 0.0 {
+                Suspect { rank: sum.slowest_peer, score: sum.longest_wait }
+            } else {
+                continue;
             };
-            row.slowest =
-                row.slowest.into_iter().chain(candidate).max_by(|a, b| a.1.total_cmp(&b.1));
+            if row.slowest.is_none_or(|known| suspect.score >= known.score) {
+                row.slowest = Some(suspect);
+            }
+        }
+    }
+}
+
+impl Row {
+    /// What the rows are sorted by: the mean time of a call, and the longest of a region.
+    fn time(&self) -> f64 {
+        match self.slowest {
+            Some(slowest) if self.total.is_of_a_region() => slowest.score,
+            _ => (self.total.waiting + self.total.transfer) / self.ranks as f64,
         }
     }
 }
@@ -80,37 +77,43 @@ fn escape_controls(text: &str) -> String {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut rows: Vec<_> = self.calls.iter().collect();
-        let time = |row: &Row| (row.waiting + row.transfer) / row.ranks as f64;
-        rows.sort_by(|a, b| time(b.1).total_cmp(&time(a.1)));
-        let mut lines = vec![HEAD.map(String::from)];
+        let mut rows = Vec::from_iter(&self.0);
+        rows.sort_by(|(_, a), (_, b)| b.time().total_cmp(&a.time()));
+        let mut call_lines = vec![HEAD.map(String::from)];
+        let mut region_lines = vec![REGIONS_HEAD.map(String::from)];
         for ((place, call), row) in rows {
-            let paths = Path::NAMES.iter().enumerate().filter(|(bit, _)| row.paths >> bit & 1 == 1);
-            lines.push([
-                escape_controls(place),
-                call.clone(),
-                paths.map(|(_, name)| *name).collect::<Vec<_>>().join("+"),
-                row.ranks.to_string(),
-                row.calls.div_ceil(row.ranks).to_string(),
-                (row.bytes / row.ranks).to_string(),
-                format!("{:.6}", row.waiting / row.ranks as f64),
-                format!("{:.6}", row.transfer / row.ranks as f64),
-                row.slowest.map_or("-".into(), |(rank, _)| format!("rank {rank}")),
-            ]);
+            let seconds = |time: f64| format!("{time:.6}");
+            let mean = |total: f64| seconds(total / row.ranks as f64);
+            let place = escape_controls(place);
+            let ranks = row.ranks.to_string();
+            let calls = row.total.calls.div_ceil(row.ranks).to_string();
+            let transfer = mean(row.total.transfer);
+            let slowest = row.slowest.map_or("-".into(), |it| format!("rank {}", it.rank));
+            if row.total.is_of_a_region() {
+                let (least, most) = (seconds(row.least), seconds(row.time()));
+                region_lines.push([place, ranks, calls, least, transfer, most, slowest]);
+            } else {
+                let paths = Path::list(row.total.paths);
+                let bytes = (row.total.bytes / row.ranks).to_string();
+                let waiting = mean(row.total.waiting);
+                call_lines.push([
+                    place,
+                    call.clone(),
+                    paths,
+                    ranks,
+                    calls,
+                    bytes,
+                    waiting,
+                    transfer,
+                    slowest,
+                ]);
+            }
         }
-        columns(f, &lines, 3)?;
-        let mut rows: Vec<_> = self.regions.iter().collect();
-        rows.sort_by(|a, b| b.1.most.0.total_cmp(&a.1.most.0));
-        let mut lines = vec![REGIONS_HEAD.map(String::from)];
-        for (name, row) in rows {
-            let [least, mean, most] =
-                [row.least, row.total / row.ranks as f64, row.most.0].map(|it| format!("{it:.6}"));
-            let [ranks, calls] =
-                [row.ranks, row.calls.div_ceil(row.ranks)].map(|it| it.to_string());
-            let slowest = format!("rank {}", row.most.1);
-            lines.push([escape_controls(name), ranks, calls, least, mean, most, slowest]);
+        columns(f, &call_lines, 3)?;
+        if region_lines.len() > 1 {
+            columns(f, &region_lines, 1)?;
         }
-        if self.regions.is_empty() { Ok(()) } else { columns(f, &lines, 1) }
+        Ok(())
     }
 }
 

@@ -1,6 +1,5 @@
 //! The trace, in the Trace Event Format that Perfetto opens.
 
-use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -8,10 +7,15 @@ use std::time::{Duration, Instant};
 
 use json_escape::escape_str;
 
-use super::recorder::Event;
 use super::{Path, Sample};
 use crate::exchange::Place;
 use crate::types::{Result, error};
+
+/// What the trace shows.
+pub(super) enum Event {
+    Call { sample: Sample, took: Duration },
+    Region { name: String, start: Instant, took: Duration },
+}
 
 pub(crate) struct TraceFile {
     path: PathBuf,
@@ -43,12 +47,12 @@ impl TraceFile {
         }
     }
 
-    /// Completes the file, and says where it is, or why writing has failed.
+    /// Completes the file, and gives a line that says where it is, or why writing has failed.
     pub(crate) fn finish(mut self) -> Result<String, String> {
         self.write(b"\n]}\n");
         match self.written.and_then(|()| self.file.flush()) {
-            Ok(()) => Ok(format!("the trace is in {:?}", self.path)),
-            Err(cause) => Err(format!("the trace {:?} could not be written: {cause}", self.path)),
+            Ok(()) => Ok(format!("the trace is in {:?}\n", self.path)),
+            Err(cause) => Err(format!("the trace {:?} could not be written: {cause}\n", self.path)),
         }
     }
 }
@@ -58,7 +62,7 @@ pub(super) fn lane(
     rank: usize,
     thread: usize,
     epoch: Instant,
-    events: &[(Event, Duration)],
+    events: &[Event],
     is_cut: bool,
 ) -> String {
     let micros = |time: Duration| time.as_nanos() as f64 / 1e3;
@@ -71,25 +75,25 @@ pub(super) fn lane(
     let mut text = format!(
         r#"{{"ph":"M","name":"thread_name",{lane},"args":{{"name":"rank {rank}{note}"}}}}"#
     );
-    let mut write = |name: &str, start: &Instant, dur: Duration, args: &str| {
-        let (name, dur) = (escape_str(name), micros(dur));
+    let mut write = |name: &str, start: Instant, took: Duration, args: &str| {
+        let name = escape_str(name);
         let ts = micros(start.saturating_duration_since(epoch));
-        text.push_str(",\n");
-        let _ = write!(
-            text,
+        let dur = micros(took);
+        text += ",\n";
+        text += &format!(
             r#"{{"ph":"X","name":"{name}",{lane},"ts":{ts},"dur":{dur},"args":{{{args}}}}}"#
         );
     };
-    for (event, took) in events {
-        match event {
-            Event::Region(name, start) => write(name, start, *took, ""),
-            Event::Call(Sample { site, bytes, path, start, waited, .. }) => {
-                let (place, path) = (Place(site.location).to_string(), Path::NAMES[*path as usize]);
-                let place = escape_str(&place);
+    for event in events {
+        match *event {
+            Event::Region { ref name, start, took } => write(name, start, took, ""),
+            Event::Call { sample: Sample { site, bytes, path, start, waited, .. }, took } => {
+                let place = Place(site.location).to_string();
+                let (place, path) = (escape_str(&place), Path::NAMES[path as usize]);
                 let args = format!(r#""site":"{place}","bytes":{bytes},"path":"{path}""#);
-                write(site.name.text, start, *took, &args);
+                write(site.name.text, start, took, &args);
                 if !waited.is_zero() {
-                    write("waiting", start, *waited.min(took), "");
+                    write("waiting", start, waited.min(took), "");
                 }
             }
         }

@@ -1,13 +1,15 @@
 //! Makes a `Comm` of a communicator that came from MPI or from other code.
 
+use std::time::Duration;
+
 use super::finish;
-use super::prepare::{child, container};
+use super::prepare::{child, container, environment};
 use crate::api::Comm;
 use crate::exchange::Signature;
 use crate::op::{Max, Min};
 use crate::runtime::{CommState, Job, Runtime, agree_on, all_reduce_one};
 use crate::settings::{CommSettings, Link, Settings, misspelt};
-use crate::sys::{self, life};
+use crate::sys::{self, library, life};
 use crate::types::{Result, name};
 
 /// Collective over `raw`, which must be new.
@@ -17,6 +19,7 @@ pub(crate) fn adopt(raw: sys::Comm, settings: Settings) -> Result<Comm> {
     let is_first = runtime.jobs.borrow().is_empty();
     if is_first {
         child::mark_this_rank();
+        life::before_finalize(|| finish::finish_jobs(Runtime::get()));
     }
     warn_of_misspelt_names(&raw, is_first);
 
@@ -33,13 +36,10 @@ pub(crate) fn adopt(raw: sys::Comm, settings: Settings) -> Result<Comm> {
         Some(known) => known,
         None => (Job::new(runtime, &raw, settings.node)?, (0..raw.size).collect()),
     };
-    if is_new {
-        life::at_end(move || finish::finish(job).unwrap_or_else(|error| life::fail(error)));
-    }
     job.recorder.adopt_file(trace);
     let comm = Comm { runtime, state: CommState::new(job, raw, (id, None), members, settings)? };
     drop(busy);
-    finish::prevent_a_hang(&comm);
+    prevent_a_hang(&comm);
 
     if is_new && settings.link == Link::Auto && comm.state.hosts.count() > 1 {
         let signature = Signature::new(name!("measure the link"));
@@ -52,14 +52,24 @@ pub(crate) fn adopt(raw: sys::Comm, settings: Settings) -> Result<Comm> {
 
 /// The lowest rank that has any warns, the first time that it comes here. Collective.
 fn warn_of_misspelt_names(comm: &sys::Comm, is_first: bool) {
-    let names = || std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let wrong = if is_first { misspelt(names()) } else { Vec::new() };
-    if all_reduce_one(comm, if wrong.is_empty() { usize::MAX } else { comm.rank }, Min) == comm.rank
-    {
+    let wrong = if is_first { misspelt(environment::names()) } else { Vec::new() };
+    let own = if wrong.is_empty() { usize::MAX } else { comm.rank };
+    if all_reduce_one(comm, own, Min) == comm.rank {
         for (name, meant) in wrong {
             life::warn(format_args!(
                 "{name:?} is no setting, and is ignored: did you mean {meant}?"
             ));
         }
+    }
+}
+
+/// Arranges to leave MPI alone for a moment before it ends, if it would hang otherwise.
+///
+/// A barrier and a pause prevent the hang on one host, where UCX turns to TCP if `process_vm_readv` is
+/// denied. Across hosts some jobs still hang.
+fn prevent_a_hang(comm: &Comm) {
+    let may_use_tcp = || comm.state.hosts.count() > 1 || container::single_copy_fails();
+    if library::loaded().hangs_at_exit_over_tcp() && !life::is_alone() && may_use_tcp() {
+        life::pause_at_finalize(Duration::from_millis(100));
     }
 }

@@ -1,40 +1,61 @@
 //! What happens just before a thread is done with MPI, whoever ends it.
 
 use std::rc::Rc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::prepare::container;
-use super::{exit, profile, thread_comm};
-use crate::api::Comm;
-use crate::runtime::{Ending, Job, Runtime, Wait};
-use crate::sys::{Vendor, library, life};
-use crate::types::Result;
+use super::{profile, unrun};
+use crate::runtime::{Ending, Runtime, Wait};
+use crate::sys::{life, os};
 
-/// Ends a job on this rank, and prints its profile.
-pub(super) fn finish(job: &Job) -> Result<()> {
-    wait_for_all(job.runtime, false)?;
-    let _busy = job.runtime.enter()?;
-    if job.is_checked.get() {
-        for message in job.unreceived() {
-            life::warn(format_args!("{message} was never received"));
+/// Set once this rank has stopped waiting for a job that is about to be ended.
+pub(super) static JOB_HAS_FAILED: AtomicBool = AtomicBool::new(false);
+
+/// Set while the process exits with a status that the system does not tell.
+pub(super) static STATUS_IS_UNKNOWN: AtomicBool = AtomicBool::new(false);
+
+/// How long such an exit waits for the other ranks before it says so.
+const UNKNOWN_EXIT_WAITS: Duration = Duration::from_secs(5);
+
+/// How long a thread that panics waits for the other ranks.
+const PANIC_WAITS: Duration = Duration::from_millis(500);
+
+/// What is known of a program that has returned.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Program {
+    HasSucceeded,
+    /// It may hold an error that it has not reported yet.
+    MayHaveFailed,
+}
+
+/// Ends the jobs of `runtime` on this rank, the oldest first, and prints their profiles.
+pub(super) fn finish_jobs(runtime: &Runtime) {
+    let jobs = runtime.jobs.borrow().clone();
+    for job in jobs {
+        wait_for_all(runtime, Program::HasSucceeded);
+        let _busy = runtime.enter().unwrap_or_else(|error| life::fail(error));
+        if job.is_checked.get() {
+            for message in job.unreceived() {
+                life::warn(format_args!("{message} was never received"));
+            }
         }
+        profile::report(job);
+        job.release();
     }
-    profile::report(job);
-    job.release();
-    Ok(())
 }
 
 /// Waits until the other ranks of all jobs are done too, and no message is under way.
 ///
-/// If the program `may_have_failed` without saying so yet, this gives up and returns false once other
-/// ranks have waited for this one in vain. The runtime has then ended, and the job is about to.
-pub(super) fn wait_for_all(runtime: &Runtime, may_have_failed: bool) -> Result<bool> {
-    let busy = runtime.enter()?;
-    runtime.may_have_failed.set(may_have_failed);
+/// If the program may have failed, this gives up and returns false once other ranks have waited for
+/// this one in vain. The runtime has then ended, and the job is about to.
+pub(super) fn wait_for_all(runtime: &Runtime, program: Program) -> bool {
+    let busy = runtime.enter().unwrap_or_else(|error| life::fail(error));
+    runtime.may_have_failed.set(program == Program::MayHaveFailed);
     runtime.services.finish();
     if !runtime.is_inner() {
-        thread_comm::drop_all_that_are_left();
+        unrun::drop_all();
     }
     for job in runtime.jobs.borrow().iter() {
         job.endpoint.borrow_mut().close_user_contexts();
@@ -44,23 +65,27 @@ pub(super) fn wait_for_all(runtime: &Runtime, may_have_failed: bool) -> Result<b
     let start = Instant::now();
     let has = |ending| runtime.jobs.borrow().iter().any(|job| job.detector.ending.get() == ending);
     while has(None) && !has(Some(Ending::Deadlock)) {
-        runtime.serve_after_the_end(start.elapsed());
-        exit::warn_of_an_unknown_status(start.elapsed());
-        match start.elapsed().as_millis() {
-            0..20 => thread::yield_now(),
-            500.. if thread::panicking() => {
-                life::fail("it panicked, and other ranks are still running")
-            }
-            _ => thread::sleep(Duration::from_micros(200)),
+        let waited = start.elapsed();
+        runtime.serve_after_the_end(waited);
+        if waited > UNKNOWN_EXIT_WAITS && STATUS_IS_UNKNOWN.swap(false, Acquire) {
+            life::warn(format_args!(
+                "it is exiting, and waits for the other ranks, because this system does not tell whether \
+                 it has failed. To end the job at once on a failure, use `rankwise::run` or `rankwise::abort`"
+            ));
         }
+        if waited > PANIC_WAITS && thread::panicking() {
+            life::fail("it panicked, and other ranks are still running");
+        }
+        os::rest(waited);
     }
     if has(Some(Ending::Deadlock)) {
         drop(busy);
         runtime.end();
-        return Ok(false);
+        JOB_HAS_FAILED.store(true, Release);
+        return false;
     }
     runtime.jobs.borrow().iter().for_each(|job| job.flush());
-    Ok(true)
+    true
 }
 
 /// Sees the collectives whose requests were dropped or forgotten to their ends.
@@ -72,19 +97,5 @@ fn complete_collectives(runtime: &Runtime) {
             runtime.collectives.borrow_mut().advance();
             wait.idle();
         }
-    }
-}
-
-/// Arranges to leave MPI alone for a moment before it ends, if it would hang otherwise.
-///
-/// MPICH 4 can hang in `MPI_Finalize` when UCX uses TCP, in plain C too (probably
-/// pmodels/mpich#6596). A barrier and a pause prevent that on one host, where UCX turns to TCP if
-/// `process_vm_readv` is denied. Across hosts some jobs still hang.
-pub(super) fn prevent_a_hang(comm: &Comm) {
-    let library = library::loaded();
-    let tcp = || comm.state.hosts.count() > 1 || container::single_copy_fails();
-    let hangs = library.vendor == Vendor::Mpich && library.version[0] < 5 && !life::is_alone();
-    if hangs && tcp() {
-        life::pause_at_finalize(Duration::from_millis(100));
     }
 }

@@ -1,21 +1,12 @@
-//! Starts MPI or joins it, and keeps the world.
-
-use std::cell::OnceCell;
-use std::mem::ManuallyDrop;
+//! Starts MPI or joins it.
 
 use super::prepare::{child, container, environment, launch, shared_memory};
-use super::{adopt, exit, world};
+use super::{exit, world};
 use crate::api::Comm;
 use crate::runtime::Runtime;
 use crate::settings::Settings;
-use crate::sys::{Foreign, life};
+use crate::sys::{hydra, life, os};
 use crate::types::{Result, error};
-
-thread_local! {
-    /// With the settings that it was made with. Never dropped, as MPI ends after the thread's destructors.
-    static WORLD: ManuallyDrop<OnceCell<(Comm, Settings)>> =
-        const { ManuallyDrop::new(OnceCell::new()) };
-}
 
 /// Starts MPI, or joins it if it is running, and returns the world. For programs whose `main` belongs
 /// to a framework, and for structs that own their communicator.
@@ -37,11 +28,19 @@ thread_local! {
 ///
 /// In C: `MPI_Init`, `MPI_Init_thread`.
 ///
-/// ```no_run
-/// fn main() -> anyhow::Result<()> {
+/// # Errors
+///
+/// - [`State`](crate::ErrorKind::State) on another thread than the one that started MPI, after MPI has
+///   ended, if no MPI can be loaded, if the launcher belongs to another MPI, or if `/dev/shm` is too
+///   full for this one.
+/// - [`Setting`](crate::ErrorKind::Setting) if a setting cannot be read, or differs between ranks.
+///
+/// # Examples
+///
+/// ```
+/// fn main() -> rankwise::Result<()> {
 ///     let world = rankwise::init()?;
-///     let mesh = std::fs::read(format!("mesh.{}", world.rank()))?;
-///     println!("{} bytes", world.all_reduce_value(mesh.len(), rankwise::op::Sum)?);
+///     assert_eq!(world.all_reduce_value(1, rankwise::op::Sum)?, world.size());
 ///     Ok(())
 /// }
 /// ```
@@ -51,46 +50,52 @@ pub fn init() -> Result<Comm> {
 }
 
 impl Settings {
-    /// As [`init`], with these settings. It is an error if the world has been made without them.
+    /// As [`init`], with these settings.
     ///
     /// In C: `MPI_Init`, `MPI_Init_thread`.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`init`], and [`Setting`](crate::ErrorKind::Setting) if the world has been made without
+    /// these settings, or MPI has been started without the [`threads`](Self::threads) that they ask for.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use rankwise::Settings;
+    ///
+    /// let world = Settings::new().check(true).init()?;
+    /// world.barrier()?;
+    /// assert!(Settings::new().check(false).init().is_err());
+    /// # Ok::<(), rankwise::Error>(())
+    /// ```
     #[doc(alias("MPI_Init", "MPI_Init_thread"))]
     pub fn init(self) -> Result<Comm> {
-        if self.threads && life::has_started() {
-            Foreign::world()?;
-            if !life::allows_threads() {
-                return Err(error!(Setting, "MPI is running already, without MPI_THREAD_MULTIPLE"));
-            }
+        if !life::has_started() {
+            let world = start(self)?;
+            exit::end_with_this_thread();
+            return Ok(world);
         }
-        match WORLD.with(|world| world.get().cloned()).filter(|_| life::running()) {
-            Some((world, first)) if self.is_part_of(&first) => Ok(world),
+        life::attach()?;
+        if self.threads && !life::allows_threads() {
+            return Err(error!(Setting, "MPI is running already, without MPI_THREAD_MULTIPLE"));
+        }
+        match world::get() {
+            Some(world) if self.is_part_of(&world.settings) => Ok(world.comm),
             Some(_) => Err(error!(
                 Setting,
                 "the world has been made with other settings: give them to the first `init`, or \
                  use `Comm::with_settings`"
             )),
-            None if life::has_started() => {
-                Foreign::world()?;
+            None => {
                 let runtime = Runtime::get();
-                runtime.enter().map(|_busy| runtime.expect_other_code())?;
-                make_world(self)
+                let busy = runtime.enter()?;
+                runtime.expect_other_code();
+                drop(busy);
+                world::make(self)
             }
-            None => start(self).inspect(|_| exit::end_with_this_thread()),
         }
     }
-}
-
-/// The world, if this thread has made it.
-pub(super) fn world() -> Option<Comm> {
-    WORLD.with(|world| Some(world.get()?.0.clone()))
-}
-
-fn make_world(settings: Settings) -> Result<Comm> {
-    if life::is_alone() && !settings.is_singleton()? {
-        launch::check_rank_is_meant_to_be_alone()?;
-    }
-    let made = (adopt::adopt(world::world(&settings)?, settings.clone())?, settings);
-    Ok(WORLD.with(|world| world.get_or_init(|| made).0.clone()))
 }
 
 fn prepare(settings: &Settings) -> Result<()> {
@@ -105,15 +110,22 @@ pub(super) fn start(settings: Settings) -> Result<Comm> {
     life::initialize(settings.threads, || {
         child::leave_the_parents_job()?;
         has_a_launcher = environment::rank().is_some();
-        prepare(&settings).inspect_err(|_| _ = launch::abort_at_exit().map(|()| catch_aborts()))
+        let prepared = prepare(&settings);
+        if prepared.is_err()
+            && let Some(socket) = launch::socket_to_hydra()
+        {
+            hydra::abort_at_exit(socket);
+            catch_aborts();
+        }
+        prepared
     })?;
     if life::is_alone() && !has_a_launcher {
         // MPI's own report of an abort would only repeat ours.
         life::abort_by_exiting();
     }
-    exit::end_with_the_process();
+    os::at_exit(exit::at_exit);
     catch_aborts();
-    make_world(settings)
+    world::make(settings)
 }
 
 /// Ends the job on a panic that does not unwind, and so reaches neither `shield` nor an exit handler.

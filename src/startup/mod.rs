@@ -1,15 +1,27 @@
 //! The start and the end of a job, and of rankwise inside a job that other code started.
 
-pub(crate) mod adopt;
-mod exit;
-mod finish;
-mod init;
-mod interop;
+// Lowest first. Each uses only those before it.
 mod prepare;
+
 mod profile;
-mod run;
-mod thread_comm;
+
+mod unrun;
+
+mod finish;
+
+mod adopt;
+
 mod world;
+
+mod exit;
+
+mod init;
+
+mod run;
+
+mod thread_comm;
+
+mod interop;
 
 pub use exit::abort;
 pub use init::init;

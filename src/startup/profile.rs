@@ -1,53 +1,57 @@
 //! Collects the profile and the trace on one rank when the job ends.
 
 use std::io::Write;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Release;
 
-use super::exit;
 use crate::op::{BitOr, Min};
-use crate::profile::{Summary, Table, TraceFile};
+use crate::profile::{Profile, Table};
 use crate::runtime::{ControlTag, Job};
 use crate::sys::life;
-use crate::types::{Datatype, Result};
+use crate::types::Datatype;
+
+/// If it is set, the program goes on to its end, but not with status 0 if rankwise has started MPI.
+pub(super) static TRACE_HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Prints the profile and writes the trace, if any rank has recorded something.
 pub(super) fn report(job: &Job) {
-    let recorder = &job.recorder;
     if job.runtime.is_inner() {
-        return recorder.hand_over();
+        return job.recorder.hand_over();
     }
-    recorder.take_over();
-    let summaries = recorder.summaries();
-    if !job.all_reduce_one(!summaries.is_empty() || recorder.file.borrow().is_some(), BitOr) {
+    let Profile { summaries, lanes, mut file } = job.recorder.finish(life::world_rank());
+    if !job.all_reduce_one(!summaries.is_empty() || file.is_some(), BitOr) {
         return;
     }
-    let mut file = recorder.file.take();
-    let writer = job.all_reduce_one(file.as_ref().map_or(usize::MAX, |_| job.rank), Min);
+    let writer = job.all_reduce_one(if file.is_some() { job.rank } else { usize::MAX }, Min);
     let root = if writer == usize::MAX { 0 } else { writer };
     let mut table = Table::default();
-    collect(job, root, summaries, |rank, theirs: &[Summary]| {
-        table.add(job.world_rank(rank), theirs)
-    });
+    collect(job, root, summaries, |rank, theirs| table.add(job.world_rank(rank), theirs));
     if writer != usize::MAX {
-        let lane = recorder.lanes(life::world_rank()).into_bytes();
-        collect(job, root, lane, |_, lane| file.iter_mut().for_each(|file| file.add(lane)));
+        collect(job, root, lanes.into_bytes(), |_, lanes| {
+            file.as_mut().expect("the root is the writer").add(lanes);
+        });
     }
-    if job.rank == root {
-        let mut text = format!(
-            "rankwise profile: size {}, means over the ranks that made each call\n{table}",
-            job.size
-        );
-        text.extend(
-            job.link_rate.get().map(|rate| format!("link: {:.0} Mbit/s measured\n", rate * 8e-6)),
-        );
-        text.extend(job.node_off.map(|why| format!("node path: off ({why})\n")));
-        let written = file.map(TraceFile::finish);
-        if written.as_ref().is_some_and(Result::is_err) {
-            exit::fail_at_exit();
-        }
-        text.extend(written.map(|outcome| outcome.unwrap_or_else(|why| why) + "\n"));
-        // Nothing is left to do if this fails.
-        let _ = std::io::stderr().write_all(text.as_bytes());
+    if job.rank != root {
+        return;
     }
+    let mut text = format!(
+        "rankwise profile: size {}, means over the ranks that made each call\n{table}",
+        job.size
+    );
+    if let Some(rate) = job.link_rate.get() {
+        text += &format!("link: {:.0} Mbit/s measured\n", rate * 8e-6);
+    }
+    if let Some(why) = job.node_off {
+        text += &format!("node path: off ({why})\n");
+    }
+    if let Some(file) = file {
+        text += &file.finish().unwrap_or_else(|why| {
+            TRACE_HAS_FAILED.store(true, Release);
+            why
+        });
+    }
+    // Nothing is left to do if this fails.
+    let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
 /// Hands each rank's values to `take` on the root, one rank at a time. They go up a binomial tree.

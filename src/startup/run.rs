@@ -2,14 +2,14 @@
 
 use std::any::type_name;
 use std::error::Error;
-use std::fmt::Display;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::finish::Program;
 use super::{exit, init};
 use crate::api::Comm;
 use crate::runtime::Runtime;
 use crate::settings::Settings;
-use crate::sys::life;
+use crate::sys::{life, os};
 use crate::types::Result;
 
 /// How long a rank leaves another to print an error that both have, before it does so itself.
@@ -25,17 +25,17 @@ const PATIENCE: Duration = Duration::from_secs(2);
 ///
 /// In C: `MPI_Init`, `MPI_Init_thread`, `MPI_Finalize`.
 ///
-/// ```no_run
+/// ```
 /// rankwise::run(|world| {
 ///     let ranks = world.all_reduce_value(1, rankwise::op::Sum)?;
-///     println!("rank {} of {ranks}", world.rank());
+///     assert_eq!(ranks, world.size());
 ///     Ok(())
 /// });
 /// ```
 ///
 /// `?` converts an error of any type, such as anyhow's, and all its causes are printed:
 ///
-/// ```no_run
+/// ```
 /// fn app(world: &rankwise::Comm) -> anyhow::Result<()> { Ok(world.barrier()?) }
 ///
 /// rankwise::run(|world| Ok(app(world)?));
@@ -49,41 +49,60 @@ impl Settings {
     /// As [`run`], with these settings.
     ///
     /// In C: `MPI_Init`, `MPI_Init_thread`, `MPI_Finalize`.
+    ///
+    /// ```
+    /// let rank = rankwise::Settings::new().check(true).run(|world| Ok(world.rank()));
+    /// assert_eq!(rank, 0);
+    /// ```
     #[doc(alias("MPI_Init", "MPI_Init_thread", "MPI_Finalize"))]
     pub fn run<T>(self, program: impl FnOnce(&Comm) -> Result<T, Box<dyn Error>>) -> T {
         let world = init::start(self).unwrap_or_else(|error| {
             // All ranks have a fault in the settings.
-            fail(Runtime::get(), error, life::running() && life::world_rank() > 0)
+            if life::running() && life::world_rank() > 0 {
+                let_another_rank_fail(Runtime::get());
+            }
+            life::fail(error)
         });
-        let (value, may_have_failed) = run_program(&world, program);
-        exit::end(may_have_failed);
+        let value = run_program(&world, program);
+        exit::end(outcome_of::<T>());
         value
     }
 }
 
-/// The value of `program`, and whether that may hold an error. An `Err` or a panic ends the job.
+/// The value of `program`. An `Err` or a panic ends the job.
 pub(super) fn run_program<T>(
     comm: &Comm,
     program: impl FnOnce(&Comm) -> Result<T, Box<dyn Error>>,
-) -> (T, bool) {
+) -> T {
     comm.runtime.in_run.set(true);
-    let value = life::shield(|| program(comm)).unwrap_or_else(|error| {
-        let (text, agreed) = (causes(&*error), comm.runtime.agreed_error.take());
-        fail(comm.runtime, &text, agreed.is_some_and(|agreed| text.contains(&agreed)))
-    });
-    (value, type_name::<T>().starts_with("core::result::Result<"))
+    life::shield(|| program(comm)).unwrap_or_else(|error| fail(comm.runtime, &*error))
 }
 
-/// Ends the job with `cause`, but not at once if it is `for_another` rank to do so.
-fn fail(runtime: &Runtime, cause: impl Display, for_another: bool) -> ! {
-    let start = Instant::now();
-    while for_another && start.elapsed() < PATIENCE {
+/// What is known of a program that has returned a `T`, which may itself hold an error.
+pub(super) fn outcome_of<T>() -> Program {
+    if type_name::<T>().starts_with("core::result::Result<") {
+        Program::MayHaveFailed
+    } else {
+        Program::HasSucceeded
+    }
+}
+
+fn fail(runtime: &Runtime, error: &dyn Error) -> ! {
+    let text = causes(error);
+    if runtime.agreed_error.take().is_some_and(|agreed| text.contains(&agreed)) {
+        let_another_rank_fail(runtime);
+    }
+    life::fail(text)
+}
+
+/// Gives another rank, which has the same error, the time to print it and end the job.
+fn let_another_rank_fail(runtime: &Runtime) {
+    os::poll_for::<()>(PATIENCE, || {
         if let Ok(_busy) = runtime.enter() {
             life::shield(|| runtime.serve());
         }
-        std::thread::sleep(PATIENCE / 1000);
-    }
-    life::fail(cause)
+        None
+    });
 }
 
 /// An error and its sources, but none that the one before it has quoted.

@@ -3,67 +3,31 @@
 
 use std::error::Error;
 use std::fmt;
-use std::sync::atomic::Ordering::Release;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{exit, finish, run};
+use super::unrun::{self, Unrun};
+use super::{finish, run};
 use crate::api::Comm;
 use crate::exchange::{Signature, Site};
 use crate::runtime::{Awaited, CommState, Job, Need, Runtime, Wait, barrier};
 use crate::settings::CommSettings;
-use crate::sys::{self, Detached, life};
+use crate::sys::{self, Detached, life, lock, os};
 use crate::types::{Result, error, name};
 
 /// After so long a `run` that still waits for the other ranks' says so.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// The communicator of a `ThreadComm`, until that is run.
-type Unrun = Mutex<Option<Detached>>;
-
-static UNRUN: Mutex<Vec<Weak<Unrun>>> = Mutex::new(Vec::new());
-
-fn take(unrun: &Unrun) -> Option<Detached> {
-    unrun.lock().unwrap_or_else(PoisonError::into_inner).take()
-}
-
-/// For a rank whose program is over. Unless it has threads that could still run its `ThreadComm`s, this
-/// drops them, which tells the ranks that wait for them.
-pub(super) fn drop_all_that_are_left() {
-    if life::has_one_thread() {
-        let all = std::mem::take(&mut *UNRUN.lock().unwrap_or_else(PoisonError::into_inner));
-        all.iter().filter_map(Weak::upgrade).for_each(|unrun| drop(take(&unrun)));
-    }
-}
-
-fn remember(raw: Detached) -> Arc<Unrun> {
-    let unrun = Arc::new(Mutex::new(Some(raw)));
-    let mut all = UNRUN.lock().unwrap_or_else(PoisonError::into_inner);
-    all.retain(|earlier| earlier.strong_count() > 0);
-    all.push(Arc::downgrade(&unrun));
-    unrun
-}
-
-/// Where a `ThreadComm` comes from.
-#[derive(Clone, Copy)]
-struct Origin {
-    site: Site,
-    /// The ids of the runtime and of the job that have made it.
-    runtime: u64,
-    job: u64,
-    /// The world rank of the rank before this one.
-    previous: usize,
-}
-
 /// A communicator that can be sent to another thread, which then calls [`run`](Self::run). Make one
 /// for each thread with [`Comm::for_thread`].
 ///
-/// ```no_run
+/// ```
 /// rankwise::Settings::new().threads(true).run(|world| {
 ///     let output = world.for_thread()?;
 ///     let writer = std::thread::spawn(|| output.run(|comm| Ok(comm.gather(0, &comm.rank())?)));
 ///     world.barrier()?;
-///     println!("{:?}", writer.join().unwrap());
+///     let ranks = writer.join().unwrap();
+///     assert_eq!(ranks.is_some(), world.rank() == 0);
 ///     Ok(())
 /// });
 /// ```
@@ -71,21 +35,47 @@ struct Origin {
 pub struct ThreadComm {
     raw: Arc<Unrun>,
     origin: Origin,
+}
+
+/// Where a `ThreadComm` comes from, and what it inherits.
+struct Origin {
+    site: Site,
+    /// The ids of the runtime and of the job that have made it.
+    runtime: u64,
+    job: u64,
+    /// The world rank of the rank before this one.
+    previous: usize,
     settings: CommSettings,
     link_rate: Option<f64>,
     is_beside_other_code: bool,
 }
 
 impl Comm {
-    /// A [`duplicate`](Self::duplicate) for another thread. It is an error unless MPI was started with
-    /// [`Settings::threads`](crate::Settings::threads), or by other code with `MPI_THREAD_MULTIPLE`.
-    /// Collective.
+    /// A [`duplicate`](Self::duplicate) for another thread. Collective.
     ///
     /// In C: `MPI_Comm_dup`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) unless MPI was started with
+    /// [`Settings::threads`](crate::Settings::threads), or by other code with `MPI_THREAD_MULTIPLE`, and
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// rankwise::Settings::new().threads(true).run(|world| {
+    ///     let comm = world.for_thread()?;
+    ///     let thread = std::thread::spawn(|| comm.run(|comm| Ok(comm.size())));
+    ///     assert_eq!(thread.join().unwrap(), world.size());
+    ///     Ok(())
+    /// });
+    /// ```
     #[doc(alias = "MPI_Comm_dup")]
     #[track_caller]
     pub fn for_thread(&self) -> Result<ThreadComm> {
-        let (signature, state) = (Signature::new(name!("for_thread")), &self.state);
+        let signature = Signature::new(name!("for_thread"));
+        let state = &self.state;
         self.collective(signature, Ok(()), |call| {
             if !life::allows_threads() {
                 let why = error!(
@@ -97,16 +87,16 @@ impl Comm {
             }
             call.barrier()?;
             Ok(ThreadComm {
-                raw: remember(Detached::new(state.raw.duplicate()?)),
+                raw: unrun::remember(Detached::new(state.raw.duplicate()?)),
                 origin: Origin {
                     site: signature.site,
                     runtime: self.runtime.id(),
                     job: state.job.id,
                     previous: state.world_rank((self.rank() + self.size() - 1) % self.size()),
+                    settings: state.settings,
+                    link_rate: state.job.link_rate.get(),
+                    is_beside_other_code: self.runtime.is_beside_other_code(),
                 },
-                settings: state.settings,
-                link_rate: state.job.link_rate.get(),
-                is_beside_other_code: self.runtime.is_beside_other_code(),
             })
         })
     }
@@ -118,50 +108,53 @@ impl ThreadComm {
     ///
     /// It opens shared memory of its own, so call it once for a thread's whole work. It must return
     /// before MPI ends.
+    ///
+    /// ```
+    /// # rankwise::Settings::new().threads(true).run(|world| {
+    /// let comm = world.for_thread()?;
+    /// let count = || comm.run(|comm| Ok(comm.all_reduce_value(1, rankwise::op::Sum)?));
+    /// assert_eq!(std::thread::spawn(count).join().unwrap(), world.size());
+    /// # Ok(()) });
+    /// ```
     pub fn run<T>(self, program: impl FnOnce(&Comm) -> Result<T, Box<dyn Error>> + Send) -> T {
-        let Self {
-            raw,
-            origin: origin @ Origin { site, .. },
-            settings,
-            link_rate,
-            is_beside_other_code,
-        } = self;
+        let detached = lock(&self.raw).take();
         // SAFETY: all handles belong to the inner runtime, which refuses calls once it has ended.
-        let Some((raw, _held)) = take(&raw).and_then(|raw| unsafe { raw.attach() }) else {
+        let Some((raw, _held)) = detached.and_then(|raw| unsafe { raw.attach() }) else {
+            let site = self.origin.site;
             life::fail(format_args!("the ThreadComm of {site} is run after MPI has ended"))
         };
-        let open = |runtime: &'static Runtime| {
-            let _busy = runtime.enter()?;
-            meet(runtime, &raw, origin, settings.timeout);
-            let job = Job::new(runtime, &raw, settings.node)?;
-            job.link_rate.set(link_rate);
-            life::at_end(|| finish::finish(job).unwrap_or_else(|error| life::fail(error)));
-            let members = (0..raw.size).collect();
-            let state =
-                CommState::new(job, raw, (runtime.next_id(), Some(site)), members, settings)?;
-            if is_beside_other_code {
-                runtime.expect_other_code();
-            }
-            Ok(Comm { runtime, state })
-        };
         let outcome = Runtime::inner(|runtime| {
-            life::with_own_hooks(|| {
-                let comm =
-                    open(runtime).unwrap_or_else(|error: crate::types::Error| life::fail(error));
-                let (value, may_have_failed) = run::run_program(&comm, program);
-                let ends = finish::wait_for_all(runtime, may_have_failed);
-                let ends = ends.unwrap_or_else(|error| life::fail(error));
-                exit::JOB_HAS_FAILED.fetch_or(!ends, Release);
-                (value, ends)
-            })
+            let comm = open(runtime, raw, &self.origin).unwrap_or_else(|error| life::fail(error));
+            let value = run::run_program(&comm, program);
+            let all_are_done = finish::wait_for_all(runtime, run::outcome_of::<T>());
+            drop(comm);
+            if all_are_done {
+                finish::finish_jobs(runtime);
+            }
+            value
         });
         outcome.unwrap_or_else(|error| life::fail(error))
     }
 }
 
+/// Makes a job of the threads that run `raw`.
+fn open(runtime: &'static Runtime, raw: sys::Comm, origin: &Origin) -> Result<Comm> {
+    let &Origin { site, settings, .. } = origin;
+    let _busy = runtime.enter()?;
+    meet(runtime, &raw, origin);
+    let job = Job::new(runtime, &raw, settings.node)?;
+    job.link_rate.set(origin.link_rate);
+    let members = (0..raw.size).collect();
+    let state = CommState::new(job, raw, (runtime.next_id(), Some(site)), members, settings)?;
+    if origin.is_beside_other_code {
+        runtime.expect_other_code();
+    }
+    Ok(Comm { runtime, state })
+}
+
 /// Waits for the other ranks' threads, before the calls that can only block.
-fn meet(runtime: &Runtime, raw: &sys::Comm, origin: Origin, limit: Option<Duration>) {
-    let Origin { site, previous, .. } = origin;
+fn meet(runtime: &Runtime, raw: &sys::Comm, origin: &Origin) {
+    let &Origin { site, previous, .. } = origin;
     // On the thread that has made it, this is a wait of the parent's job, and may be part of a deadlock.
     let outer = runtime.outer.filter(|outer| outer.id() == origin.runtime);
     let parent = outer.and_then(|outer| outer.oldest_comm_of(origin.job));
@@ -174,20 +167,22 @@ fn meet(runtime: &Runtime, raw: &sys::Comm, origin: Origin, limit: Option<Durati
             awaited,
         )
     });
-    let (start, mut has_warned) = (Instant::now(), false);
+    let start = Instant::now();
+    let mut has_warned = false;
     barrier(raw, || {
         if raw.is_unused_by_previous() {
             life::fail(format_args!("rank {previous} has dropped the ThreadComm of {site} unused"));
         }
         let waited = start.elapsed();
-        if let Some(limit) = limit.filter(|&limit| waited > limit) {
+        if let Some(limit) = origin.settings.timeout.filter(|&limit| waited > limit) {
             life::fail(format_args!(
                 "the ThreadComm of {site} timed out after {} s (RANKWISE_TIMEOUT): some ranks \
                  have not run theirs",
                 limit.as_secs_f64()
             ));
         }
-        if waited > PATIENCE && !std::mem::replace(&mut has_warned, true) {
+        if waited > PATIENCE && !has_warned {
+            has_warned = true;
             life::warn(format_args!(
                 "the ThreadComm of {site} waits for ranks that have not run theirs"
             ));
@@ -196,10 +191,7 @@ fn meet(runtime: &Runtime, raw: &sys::Comm, origin: Origin, limit: Option<Durati
             Some(wait) => wait.pause(),
             None => runtime.serve(),
         }
-        match waited.as_millis() {
-            0..20 => std::thread::yield_now(),
-            _ => std::thread::sleep(Duration::from_micros(200)),
-        }
+        os::rest(waited);
     });
 }
 

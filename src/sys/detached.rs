@@ -14,8 +14,6 @@ pub(crate) struct Detached(Option<Comm>);
 
 // SAFETY: it is made only where all threads may call MPI, and MPI cannot end while one does.
 unsafe impl Send for Detached {}
-// SAFETY: a shared reference gives nothing.
-unsafe impl Sync for Detached {}
 
 impl Detached {
     /// `comm` must be new, and all its ranks must detach it.
@@ -49,15 +47,16 @@ impl Drop for Detached {
         if life::IN_OP.get() {
             return;
         }
-        let [previous, next] = [comm.size - 1, 1].map(|step| int((comm.rank + step) % comm.size));
-        let (tag, handle) = (int(UNUSED), comm.handle);
+        let previous = int((comm.rank + comm.size - 1) % comm.size);
+        let next = int((comm.rank + 1) % comm.size);
         // SAFETY: MPI is running for all threads, and the messages have no bytes. Nothing else is
         // sent with this tag before all ranks have attached the communicator.
         unsafe {
-            let mut requests = [constants().MPI_REQUEST_NULL; 2];
-            ffi::MPI_Irecv(null_mut(), 0, byte(), previous, tag, handle, &mut requests[0]);
-            ffi::MPI_Isend(null_mut(), 0, byte(), next, tag, handle, &mut requests[1]);
-            requests.iter_mut().for_each(|request| _ = ffi::MPI_Request_free(request));
+            let mut request = constants().MPI_REQUEST_NULL;
+            ffi::MPI_Irecv(null_mut(), 0, byte(), previous, int(UNUSED), comm.handle, &mut request);
+            ffi::MPI_Request_free(&mut request);
+            ffi::MPI_Isend(null_mut(), 0, byte(), next, int(UNUSED), comm.handle, &mut request);
+            ffi::MPI_Request_free(&mut request);
         }
     }
 }

@@ -226,7 +226,7 @@ macro_rules! mpi {
 
 pub(super) use mpi;
 
-#[inline(always)]
+#[inline]
 pub(super) fn check(function: &'static str, code: c_int) -> Result<()> {
     if code == 0 { Ok(()) } else { Err(explain(function, code)) }
 }
@@ -241,7 +241,7 @@ fn explain(function: &str, code: c_int) -> Error {
 }
 
 /// A count, rank or tag as MPI takes it. Callers keep them in range.
-#[inline(always)]
+#[inline]
 pub(super) fn int(value: usize) -> c_int {
     value.try_into().expect("a count that fits a C int")
 }

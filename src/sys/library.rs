@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use super::abi::{Abi, Handle};
-use super::ffi;
+use super::{ffi, process};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Vendor {
@@ -36,20 +36,27 @@ pub(crate) fn has_ucx() -> bool {
 
 fn read_banner() -> Library {
     let text = banner();
-    let names = [("Open MPI", Vendor::OpenMpi), ("Intel", Vendor::Intel), ("MPICH", Vendor::Mpich)];
-    let vendor = names.iter().find(|(name, _)| text.starts_with(name));
+    let vendor = if text.starts_with("Open MPI") {
+        Vendor::OpenMpi
+    } else if text.starts_with("Intel") {
+        Vendor::Intel
+    } else if text.starts_with("MPICH") {
+        Vendor::Mpich
+    } else {
+        Vendor::Other
+    };
     let digits = text.trim_start_matches(|c: char| !c.is_ascii_digit());
     let digits = digits.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or("");
     let mut numbers = digits.split('.').map(|number| number.parse().unwrap_or(0));
     Library {
         abi: ffi::abi(),
-        vendor: vendor.map_or(Vendor::Other, |(_, vendor)| *vendor),
+        vendor,
         version: std::array::from_fn(|_| numbers.next().unwrap_or(0)),
     }
 }
 
 /// The loaded library's own description of itself.
-pub(crate) fn banner() -> String {
+fn banner() -> String {
     // The header's limit would be too small if the wrong library were loaded. MPICH's is 8,192.
     let (mut text, mut len) = (vec![0_u8; 1 << 16], 0);
     // SAFETY: MPI allows this call at any time and on any thread, and the buffer is large enough.
@@ -59,23 +66,43 @@ pub(crate) fn banner() -> String {
 
 /// A library that we do not know is taken for an Open MPI or an MPICH 4, whichever ABI it has.
 impl Library {
-    pub(crate) const fn is_open_mpi(self) -> bool {
-        matches!(self.abi, Abi::OpenMpi) || matches!(self.vendor, Vendor::OpenMpi)
+    pub(crate) fn is_open_mpi(self) -> bool {
+        self.abi == Abi::OpenMpi || self.vendor == Vendor::OpenMpi
     }
 
-    const fn may_be_mpich_4(self) -> bool {
-        match self.vendor {
-            Vendor::Mpich => self.version[0] < 5,
-            Vendor::Other => !self.is_open_mpi(),
-            Vendor::OpenMpi | Vendor::Intel => false,
-        }
+    /// Whether it is this vendor's, with a major version below 5.
+    fn is_old(self, vendor: Vendor) -> bool {
+        self.vendor == vendor && self.version[0] < 5
+    }
+
+    /// Whether it is this vendor's, with a major version of 5 or more.
+    fn is_new(self, vendor: Vendor) -> bool {
+        self.vendor == vendor && !self.is_old(vendor)
+    }
+
+    /// It can hang in `MPI_Finalize` when UCX uses TCP, in plain C too (probably pmodels/mpich#6596).
+    pub(crate) fn hangs_at_exit_over_tcp(self) -> bool {
+        self.is_old(Vendor::Mpich)
+    }
+
+    /// Built without PMIx, it aborts in `MPI_Init` under a launcher that speaks only that.
+    pub(crate) fn aborts_under_pmix(self) -> bool {
+        self.is_new(Vendor::Mpich)
+            && !banner().contains("pmix")
+            && !process::this().has_loaded("libpmix")
+    }
+
+    /// It aborts in `MPI_Init` under `srun` without PMIx. Other builds than Debian's may have Slurm's
+    /// own PMI.
+    pub(crate) fn aborts_under_plain_srun(self) -> bool {
+        self.is_old(Vendor::OpenMpi) && banner().contains("Debian")
     }
 
     /// `MPI_Reduce` to a root other than 0 crashes in place (pmodels/mpich#6540), and leaves out a
     /// first rank that is alone on its host (seen in 4.0.2; no upstream report is known). Intel MPI 2021.18
     /// crashes on such a rank. `MPI_Ireduce` has none of these faults.
-    pub(crate) const fn reduces_to_a_root_wrongly(self) -> bool {
-        self.may_be_mpich_4() || matches!(self.vendor, Vendor::Intel)
+    pub(crate) fn reduces_to_a_root_wrongly(self) -> bool {
+        !self.is_open_mpi() && !self.is_new(Vendor::Mpich)
     }
 
     /// Through UCX, a receive from `MPI_ANY_SOURCE` takes a message that has come already, and never
@@ -93,23 +120,23 @@ impl Library {
     }
 
     /// An in-place all-gather through a resized vector datatype gives wrong values. Seen in 2021.18.
-    pub(crate) const fn gathers_strided_wrongly(self) -> bool {
+    pub(crate) fn gathers_strided_wrongly(self) -> bool {
         matches!(self.vendor, Vendor::Intel | Vendor::Other)
     }
 
     /// On one host its collectives use shared memory, and are faster than its messages.
-    pub(crate) const fn has_shared_memory_collectives(self) -> bool {
-        matches!(self.vendor, Vendor::Mpich) && self.version[0] >= 5
+    pub(crate) fn has_shared_memory_collectives(self) -> bool {
+        self.is_new(Vendor::Mpich)
     }
 
     /// Its own waits never give up the core, even when ranks outnumber cores.
-    pub(crate) const fn spins_when_crowded(self) -> bool {
+    pub(crate) fn spins_when_crowded(self) -> bool {
         !self.is_open_mpi()
     }
 
     /// It gathers through a vector datatype faster than rankwise packs.
-    pub(crate) const fn gathers_strided_quickly(self) -> bool {
-        matches!(self.vendor, Vendor::OpenMpi) && self.version[0] >= 5
+    pub(crate) fn gathers_strided_quickly(self) -> bool {
+        self.is_new(Vendor::OpenMpi)
     }
 }
 

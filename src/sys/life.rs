@@ -1,21 +1,20 @@
 //! The start and the end of MPI in this process.
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ffi::{OsString, c_int, c_void};
 use std::fmt;
 use std::io::Write;
-use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
-use std::sync::{Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
-use std::time::{Duration, Instant};
+use std::sync::{OnceLock, RwLock, RwLockReadGuard};
+use std::time::Duration;
 
 use super::abi::{Abi, Handle};
 use super::ffi::{self, constants, mpi};
-use super::{os, process};
+use super::{comm, hydra, os, process, reducer};
 use crate::types::{Error, Result, error};
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
@@ -24,13 +23,12 @@ static WORLD_SIZE: AtomicUsize = AtomicUsize::new(0);
 /// The status with which the job is being aborted, or 0.
 static ABORTING: AtomicU8 = AtomicU8::new(0);
 static ABORTS_BY_EXITING: AtomicBool = AtomicBool::new(false);
+static LAST_CALLS: OnceLock<fn()> = OnceLock::new();
 static LAST_PAUSE: OnceLock<Duration> = OnceLock::new();
 /// The thread that started MPI and those that MPI made, if the program had no other then.
 static FIRST_THREADS: OnceLock<Vec<OsString>> = OnceLock::new();
 /// Further threads hold this for reading while they may call MPI.
 static IN_USE: RwLock<()> = RwLock::new(());
-/// What frees the handles that all threads share.
-static SHARED: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 
 /// How long further threads get to end, once the main threads of all ranks have.
 const THREADS_END: Duration = Duration::from_secs(2);
@@ -38,18 +36,13 @@ const THREADS_END: Duration = Duration::from_secs(2);
 /// How long `MPI_Abort` gets to end the job.
 const ABORT_TAKES: Duration = Duration::from_secs(1);
 
-type Hooks = Vec<Box<dyn FnOnce()>>;
-
 thread_local! {
     /// Whether MPI is running a user's op on this thread, and so must not be called.
     pub(crate) static IN_OP: Cell<bool> = const { Cell::new(false) };
-    /// Never dropped, as MPI may end from `atexit`, after the thread's destructors.
-    static HOOKS: ManuallyDrop<RefCell<Hooks>> =
-        const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
 /// Whether rankwise has attached to MPI, and MPI has not been finalized since.
-#[inline(always)]
+#[inline]
 pub(crate) fn running() -> bool {
     RUNNING.load(Relaxed)
 }
@@ -120,22 +113,24 @@ pub(crate) fn initialize(threads: bool, prepare: impl FnOnce() -> Result<()>) ->
              tests, and `rankwise::init` where MPI may be running already"
         ));
     }
-    prepare().inspect_err(|refusal| _ = REFUSAL.set(refusal.clone()))?;
-    let is_alone = process::threads().len() == 1;
+    if let Err(refusal) = prepare() {
+        return Err(REFUSAL.get_or_init(|| refusal).clone());
+    }
+    let had_one_thread = process::threads().len() == 1;
     // SAFETY: MPI has not been started, and `TRIED` lets only one thread get here.
     unsafe {
         let level =
             if threads { constants().MPI_THREAD_MULTIPLE } else { constants().MPI_THREAD_FUNNELED };
         mpi!(MPI_Init_thread(null_mut(), null_mut(), level, &mut 0))?;
     }
-    if is_alone {
+    if had_one_thread {
         FIRST_THREADS.get_or_init(process::threads);
     }
     attach()
 }
 
 /// Checks that this thread may call MPI, and arranges to learn of finalize, whoever calls it.
-pub(super) fn attach() -> Result<()> {
+pub(crate) fn attach() -> Result<()> {
     if !ffi::bind()? || !has_started() || ask(ffi::MPI_Finalized) {
         return Err(error!(State, "MPI is not running: it has not been started, or is finalized"));
     }
@@ -184,22 +179,17 @@ extern "C" fn no_copy<H>(
 
 /// `MPI_Finalize` begins by deleting the attributes of `MPI_COMM_SELF`, and so calls this.
 extern "C" fn on_finalize<H>(_: H, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
-    if running() && !ask(ffi::MPI_Is_thread_main) {
+    if is_mpi_thread() {
+        shield(wind_down);
+    } else if running() {
         fail("MPI is being finalized on another thread than the one that started it");
     }
-    shield(wind_down);
     0
 }
 
-/// Runs `hook` just before this thread is done with MPI. Hooks run in the order of their making, and
-/// may communicate.
-pub(crate) fn at_end(hook: impl FnOnce() + 'static) {
-    HOOKS.with(|hooks| hooks.borrow_mut().push(Box::new(hook)));
-}
-
-/// Runs `free` once all threads are done with MPI.
-pub(super) fn free_at_finalize(free: fn()) {
-    SHARED.lock().unwrap_or_else(PoisonError::into_inner).push(free);
+/// Runs `last_calls` on MPI's thread just before MPI ends, whoever ends it. Only the first counts.
+pub(crate) fn before_finalize(last_calls: fn()) {
+    LAST_CALLS.get_or_init(|| last_calls);
 }
 
 /// Makes no call of MPI for the length of `pause` just before it ends, whoever ends it.
@@ -207,42 +197,25 @@ pub(crate) fn pause_at_finalize(pause: Duration) {
     LAST_PAUSE.get_or_init(|| pause);
 }
 
-fn run_hooks() {
-    HOOKS.with(|hooks| hooks.take()).into_iter().for_each(|hook| hook());
-}
-
-/// Runs `work`, and then the hooks that it has made, if it returns true beside its value.
-pub(crate) fn with_own_hooks<R>(work: impl FnOnce() -> (R, bool)) -> R {
-    let outer = HOOKS.with(|hooks| hooks.take());
-    let (value, ends) = work();
-    if ends {
-        run_hooks();
-    }
-    HOOKS.with(|hooks| hooks.replace(outer));
-    value
-}
-
 /// Keeps MPI from ending until the result is dropped. `None` if it has ended, or is about to.
 pub(super) fn hold() -> Option<RwLockReadGuard<'static, ()>> {
     IN_USE.try_read().ok().filter(|_| running())
 }
 
+/// MPI must be running.
 fn wind_down() {
-    run_hooks();
-    let start = Instant::now();
-    let _alone = loop {
-        match IN_USE.try_write() {
-            Ok(alone) => break alone,
-            Err(_) if start.elapsed() < THREADS_END => std::thread::sleep(THREADS_END / 1000),
-            Err(_) => fail("MPI ends while a thread is still in ThreadComm::run: join it first"),
-        }
-    };
-    let shared = mem::take(&mut *SHARED.lock().unwrap_or_else(PoisonError::into_inner));
-    shared.into_iter().for_each(|free| free());
-    super::comm::free_all();
-    if RUNNING.swap(false, Relaxed) {
-        std::thread::sleep(LAST_PAUSE.get().copied().unwrap_or_default());
+    if let Some(last_calls) = LAST_CALLS.get() {
+        last_calls();
     }
+    let Some(_alone) = os::poll_for(THREADS_END, || IN_USE.try_write().ok()) else {
+        fail("MPI ends while a thread is still in ThreadComm::run: join it first")
+    };
+    #[cfg(feature = "link")]
+    super::raw::free_all();
+    reducer::free_all();
+    comm::free_all();
+    RUNNING.store(false, Relaxed);
+    std::thread::sleep(LAST_PAUSE.get().copied().unwrap_or_default());
 }
 
 /// Ends MPI. Collective over the world.
@@ -256,7 +229,6 @@ pub(crate) fn finalize() -> Result<()> {
 }
 
 /// Runs `work`, and ends the job if it panics. For places that must not be left half done.
-#[inline(always)]
 pub(crate) fn shield<R>(work: impl FnOnce() -> R) -> R {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| panicked(&*payload))
 }
@@ -313,7 +285,7 @@ pub(crate) fn abort(status: u8) -> ! {
     // `MPI_Abort` itself can wait for ever when the network is gone.
     let _ = std::thread::Builder::new().spawn(move || {
         std::thread::sleep(ABORT_TAKES);
-        super::hydra::abort(status);
+        hydra::abort(status);
         os::exit_now(status);
     });
     os::let_output_drain();
@@ -322,6 +294,6 @@ pub(crate) fn abort(status: u8) -> ! {
         // SAFETY: MPI is running, and this thread may call it.
         unsafe { ffi::MPI_Abort(constants().MPI_COMM_WORLD, status.into()) };
     }
-    super::hydra::abort(status);
+    hydra::abort(status);
     os::exit_now(status)
 }

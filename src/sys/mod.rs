@@ -1,6 +1,6 @@
 //! All calls into C, over slices and owned handles, and the faults of each MPI library.
 //!
-//! Handles are not `Send`, and are made only on a thread that may call MPI.
+//! Handles are made only on a thread that may call MPI, and communicators are not `Send`.
 #![allow(unsafe_code)]
 
 mod abi;
@@ -25,12 +25,18 @@ pub(crate) mod symbols;
 mod tests;
 mod types;
 
-pub(crate) use comm::{Comm, Foreign};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use comm::Comm;
 pub(crate) use detached::Detached;
 pub(crate) use ffi::bind;
 pub(crate) use library::{Vendor, loaded};
 pub(crate) use mapping::Mapping;
 pub(crate) use mpi_call::{MpiCall, ReduceKind};
-pub(crate) use os::Room;
 pub(crate) use reducer::Reducer;
 pub(crate) use request::{Request, Status, active_requests, run_all};
+
+/// Locks `mutex` even if a thread has panicked under it, as MPI must still be ended then.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use super::ffi::{MPI_Request, constants, int, mpi};
-use super::types::{Derived, byte};
+use super::types::{Derived, Vector, byte};
 use super::{Comm, Reducer};
 use crate::op::Operands;
 use crate::types::{Byte, Result};
@@ -95,15 +95,16 @@ pub(crate) enum MpiCall<'a> {
 
 /// An empty slice of bytes may have the address 1, which is Open MPI's `MPI_IN_PLACE`, and MPICH
 /// refuses two buffers at one address. So empty inputs and outputs each get an address of their own.
-static NOTHING: [u64; 2] = [0; 2];
+static NO_INPUT: u64 = 0;
+static NO_OUTPUT: u64 = 1;
 
 fn source(data: &[Byte]) -> *const c_void {
-    if data.is_empty() { (&raw const NOTHING[0]).cast() } else { data.as_ptr().cast() }
+    if data.is_empty() { (&raw const NO_INPUT).cast() } else { data.as_ptr().cast() }
 }
 
 fn target(data: &mut [Byte]) -> *mut c_void {
     if data.is_empty() {
-        (&raw const NOTHING[1]).cast_mut().cast()
+        (&raw const NO_OUTPUT).cast_mut().cast()
     } else {
         data.as_mut_ptr().cast()
     }
@@ -126,7 +127,6 @@ impl Comm {
     ///
     /// As for [`Self::run`]. All that `call` borrows must stay alive and otherwise unused until the
     /// request is complete.
-    #[inline(always)]
     pub(super) unsafe fn post(
         &self,
         call: MpiCall<'_>,
@@ -144,7 +144,8 @@ impl Comm {
                 }
             };
         }
-        let (in_place, byte) = (constants().MPI_IN_PLACE as isize as *const c_void, byte());
+        let in_place = constants().MPI_IN_PLACE as isize as *const c_void;
+        let byte = byte();
         let holds_all = |all: &[Byte], part: &[Byte]| all.len() == part.len() * self.size;
         match call {
             MpiCall::Barrier => either!(MPI_Barrier | MPI_Ibarrier()),
@@ -216,7 +217,8 @@ impl Comm {
             }
             MpiCall::GatherStrided { all, block } => {
                 let round = block * self.size;
-                let column = Derived::strided([all.len() / round, block, round], byte, block)?;
+                let vector = Vector { count: all.len() / round, block, stride: round };
+                let column = Derived::strided(vector, byte, block)?;
                 let (to, ty) = (target(all), column.0);
                 either!(MPI_Allgather | MPI_Iallgather(in_place, 0, byte, to, 1, ty))
             }

@@ -1,13 +1,36 @@
 //! What the operating system allows this process. Only Linux is asked; others allow everything.
 
 use std::ffi::{CStr, OsStr, c_void};
-use std::fs::DirEntry;
+use std::fs;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
+use std::thread;
 use std::time::{Duration, Instant};
+
+use rustix::fs::{FileType, fstat, statvfs};
+
+/// Gives up the core between two polls of a wait that has lasted for `waited`.
+pub(crate) fn rest(waited: Duration) {
+    if waited < Duration::from_millis(20) {
+        thread::yield_now();
+    } else {
+        thread::sleep(Duration::from_micros(200));
+    }
+}
+
+/// The first value that `poll` gives within `limit`.
+pub(crate) fn poll_for<T>(limit: Duration, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    loop {
+        match poll() {
+            None if start.elapsed() < limit => rest(start.elapsed()),
+            found => return found,
+        }
+    }
+}
 
 /// Ends this process, running no exit handler: one of them may wait for MPI.
 pub(super) fn exit_now(status: u8) -> ! {
@@ -65,7 +88,7 @@ pub(crate) fn is_main_thread() -> bool {
     #[cfg(target_os = "linux")]
     return rustix::thread::gettid() == rustix::process::getpid();
     #[cfg(not(target_os = "linux"))]
-    return std::thread::current().name() == Some("main");
+    return thread::current().name() == Some("main");
 }
 
 /// Gives the launcher time to read and pass on what this process wrote. It drops the rest on abort.
@@ -73,16 +96,12 @@ pub(super) fn let_output_drain() {
     let _ = std::io::stdout().flush();
     // SAFETY: a null pointer stands for all of C's streams.
     unsafe { libc::fflush(null_mut()) };
-    let start = Instant::now();
-    let is_pipe = rustix::fs::fstat(std::io::stderr())
-        .is_ok_and(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode).is_fifo());
-    while is_pipe
-        && rustix::io::ioctl_fionread(std::io::stderr()).is_ok_and(|unread| unread > 0)
-        && start.elapsed() < Duration::from_millis(500)
-    {
-        std::thread::sleep(Duration::from_millis(1));
+    let stderr = std::io::stderr();
+    if fstat(&stderr).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo()) {
+        let unread = || rustix::io::ioctl_fionread(&stderr).unwrap_or(0);
+        poll_for(Duration::from_millis(500), || (unread() == 0).then_some(()));
     }
-    std::thread::sleep(Duration::from_millis(50));
+    thread::sleep(Duration::from_millis(50));
 }
 
 /// How often this thread has lost its core to another while it could still run, if the system says.
@@ -115,7 +134,7 @@ pub(crate) const ROOM_FOR_MPI: u64 = 4 << 20;
 
 /// The room in `/dev/shm`, if it is there and has a limit.
 pub(crate) fn shared_memory() -> Option<Room> {
-    let stat = rustix::fs::statvfs("/dev/shm").ok().filter(|stat| stat.f_blocks > 0)?;
+    let stat = statvfs("/dev/shm").ok().filter(|stat| stat.f_blocks > 0)?;
     let [size, free] =
         [stat.f_blocks, stat.f_bavail].map(|count| count.saturating_mul(stat.f_frsize));
     Some(Room { size, free })
@@ -131,7 +150,7 @@ pub(crate) fn single_copy_denied() -> bool {
     let copied = unsafe {
         libc::process_vm_readv(libc::getpid(), &span(&mut to), 1, &span(&mut from), 1, 0)
     };
-    let yama = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     copied != 1
         || dumpable_behavior().is_ok_and(|state| state != DumpableBehavior::Dumpable)
         || matches!(yama.trim(), "2" | "3")
@@ -142,20 +161,29 @@ pub(crate) fn single_copy_denied() -> bool {
     false
 }
 
-/// One bit for each processor that this thread may run on.
-pub(crate) fn allowed_processors() -> [u64; 16] {
+/// The numbers of the processors that this thread may run on.
+fn affinity() -> Vec<usize> {
     #[cfg(target_os = "linux")]
     if let Ok(set) = rustix::thread::sched_getaffinity(None) {
-        let word = |at: usize| (0..64).map(|bit| u64::from(set.is_set(at * 64 + bit)) << bit).sum();
-        return std::array::from_fn(word);
+        return (0..MOST_PROCESSORS).filter(|&processor| set.is_set(processor)).collect();
     }
-    let count = std::thread::available_parallelism().map_or(1, usize::from);
-    std::array::from_fn(|at| (0..64).map(|bit| u64::from(at * 64 + bit < count) << bit).sum())
+    (0..thread::available_parallelism().map_or(1, usize::from).min(MOST_PROCESSORS)).collect()
+}
+
+const MOST_PROCESSORS: usize = 1024;
+
+/// One bit for each processor that this thread may run on.
+pub(crate) fn allowed_processors() -> [u64; MOST_PROCESSORS / 64] {
+    let mut words = [0; MOST_PROCESSORS / 64];
+    for processor in affinity() {
+        words[processor / 64] |= 1 << (processor % 64);
+    }
+    words
 }
 
 /// The number of processors that this thread may run on, and that the host has.
 pub(crate) fn processors() -> [usize; 2] {
-    let allowed = allowed_processors().iter().map(|word| word.count_ones() as usize).sum();
+    let allowed = affinity().len();
     // SAFETY: it only reads a number.
     let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
     [allowed, online.try_into().unwrap_or(allowed)]
@@ -165,21 +193,17 @@ pub(crate) fn processors() -> [usize; 2] {
 /// it may run on several, or if the system does not say.
 pub(crate) fn place() -> [u32; 3] {
     let number = |text: &str| text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
-    let of_processor = |processor: usize, level: usize| -> Option<u32> {
-        let folder = format!("/sys/devices/system/cpu/cpu{processor}");
-        let read = |file| number(&std::fs::read_to_string(format!("{folder}/{file}")).ok()?);
-        let node = |entry: DirEntry| number(entry.file_name().to_str()?.strip_prefix("node")?);
-        match level {
-            0 => read("topology/physical_package_id"),
-            1 => std::fs::read_dir(&folder).ok()?.flatten().find_map(node),
-            _ => read("cache/index3/shared_cpu_list"),
-        }
-    };
-    let allowed = allowed_processors();
-    let processors = (0..64 * allowed.len()).filter(|at| allowed[at / 64] >> (at % 64) & 1 == 1);
-    std::array::from_fn(|level| {
-        let mut all = processors.clone().map(|processor| of_processor(processor, level));
+    let read = |file: PathBuf| number(&fs::read_to_string(file).ok()?);
+    let node = |entry: fs::DirEntry| number(entry.file_name().to_str()?.strip_prefix("node")?);
+    let common = |of_folder: &dyn Fn(PathBuf) -> Option<u32>| {
+        let folder = |processor| format!("/sys/devices/system/cpu/cpu{processor}").into();
+        let mut all = affinity().into_iter().map(folder).map(of_folder);
         let first = all.next().flatten();
         first.filter(|_| all.all(|next| next == first)).unwrap_or(u32::MAX)
-    })
+    };
+    [
+        common(&|folder| read(folder.join("topology/physical_package_id"))),
+        common(&|folder| fs::read_dir(folder).ok()?.flatten().find_map(node)),
+        common(&|folder| read(folder.join("cache/index3/shared_cpu_list"))),
+    ]
 }

@@ -3,27 +3,26 @@
 use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::mem::transmute_copy;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::abi::Handle;
 use super::ffi::{MPI_Aint, int, mpi};
+pub(crate) use super::types::Vector;
 use super::types::{Derived, predefined};
-use super::{Comm, Foreign, life, symbols};
+use super::{Comm, lock, symbols};
 use crate::types::{Datatype, Layout, Result, Scalar, Shape};
 
-impl Foreign<'_> {
+impl Comm {
     /// # Safety
     ///
-    /// As for [`Self::new`].
+    /// As for [`Self::from_foreign`].
     pub(crate) unsafe fn from_raw(handle: mpi_sys::MPI_Comm) -> Result<Self> {
         // SAFETY: `mpi-sys` has the linked ABI's handles, and the caller vouches for this one.
-        unsafe { Self::new(Handle::read((&raw const handle).cast(), symbols::ABI)) }
+        unsafe { Self::from_foreign(Handle::read((&raw const handle).cast(), symbols::ABI)) }
     }
-}
 
-impl Comm {
     pub(crate) fn as_raw(&self) -> mpi_sys::MPI_Comm {
-        self.lend();
+        self.keep_at_finalize();
         // SAFETY: C's handle lies in the first bytes of ours.
         unsafe { transmute_copy(&self.handle) }
     }
@@ -31,8 +30,7 @@ impl Comm {
     /// A duplicate for other code to own, on which errors end the job as they usually do. Collective.
     #[cfg(feature = "rsmpi")]
     pub(crate) fn export(&self) -> Result<mpi::topology::SimpleCommunicator> {
-        let copy = self.duplicate()?;
-        copy.disown();
+        let copy = std::mem::ManuallyDrop::new(self.duplicate()?);
         let fatal = super::ffi::constants().MPI_ERRORS_ARE_FATAL;
         // SAFETY: the handle is a live intracommunicator, and nothing else will use or free it.
         unsafe {
@@ -79,28 +77,23 @@ impl Derived {
     }
 }
 
-struct Lent(Derived);
+static LENT: Mutex<BTreeMap<(TypeId, Option<Vector>), Derived>> = Mutex::new(BTreeMap::new());
 
-// SAFETY: a datatype belongs to no thread, and these are freed only by the one that ends MPI.
-unsafe impl Send for Lent {}
-
-/// The datatype of `T`, or of `[count, block, stride]` of them. It lives until MPI ends.
-pub(crate) fn lend<T: Datatype>(vector: Option<[usize; 3]>) -> Result<mpi_sys::MPI_Datatype> {
-    type Key = (TypeId, Option<[usize; 3]>);
-    static LENT: Mutex<BTreeMap<Key, Lent>> = Mutex::new(BTreeMap::new());
-    let mut lent = LENT.lock().unwrap_or_else(PoisonError::into_inner);
+/// The datatype of `T`, or of a `vector` of them. It lives until MPI ends.
+pub(crate) fn lend<T: Datatype>(vector: Option<Vector>) -> Result<mpi_sys::MPI_Datatype> {
+    let mut lent = lock(&LENT);
     let key = (TypeId::of::<T>(), vector);
-    if let Some(Lent(known)) = lent.get(&key) {
+    if let Some(known) = lent.get(&key) {
         return Ok(datatype(known.0));
     }
     let mut made = Derived::of(T::LAYOUT)?;
     if let Some(vector) = vector {
-        made = Derived::strided(vector, made.0, vector[1] * size_of::<T>())?;
+        made = Derived::strided(vector, made.0, vector.block * size_of::<T>())?;
     }
-    if lent.is_empty() {
-        life::free_at_finalize(|| LENT.lock().unwrap_or_else(PoisonError::into_inner).clear());
-    }
-    let handle = datatype(made.0);
-    lent.insert(key, Lent(made));
-    Ok(handle)
+    Ok(datatype(lent.entry(key).or_insert(made).0))
+}
+
+/// For the end of MPI.
+pub(super) fn free_all() {
+    lock(&LENT).clear();
 }

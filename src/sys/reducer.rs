@@ -7,14 +7,14 @@
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
 use std::slice;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::abi::Handle;
 use super::ffi::{self, MPI_Datatype, MPI_Op, constants, mpi};
-use super::life;
 use super::types::{self, Derived};
+use super::{life, lock};
 use crate::op::{Builtin, BuiltinOp, Kernel};
 use crate::types::{Byte, Inputs, Result};
 
@@ -24,28 +24,30 @@ const KEPT: usize = 32;
 /// MPI may hold a lock of its own while it applies an op, so it is not called with this one held.
 struct Registry {
     /// The reductions under way, by the handle of their datatype.
-    busy: FxHashMap<MPI_Datatype, (Derived, *const (dyn Kernel + 'static))>,
-    /// Datatypes with their sizes, the last used last.
-    idle: Vec<(Derived, usize)>,
+    busy: FxHashMap<MPI_Datatype, Busy>,
+    /// The last used last.
+    idle: Vec<Element>,
 }
 
-// SAFETY: handles belong to no thread, and only those that may call MPI make and free them. A progress
-// thread merely compares them, and calls kernels, which are `Sync`.
-unsafe impl Send for Registry {}
+/// A datatype of `size` plain bytes.
+struct Element {
+    datatype: Derived,
+    size: usize,
+}
 
-/// The user op that keeps order, and the one that commutes.
-struct Ops(Option<[MPI_Op; 2]>);
+struct Busy {
+    element: Element,
+    kernel: *const dyn Kernel,
+}
 
-// SAFETY: as for `Registry`.
-unsafe impl Send for Ops {}
+// SAFETY: a progress thread merely calls the kernel, which is `Sync`.
+unsafe impl Send for Busy {}
 
 static REGISTRY: Mutex<Registry> =
     Mutex::new(Registry { busy: FxHashMap::with_hasher(FxBuildHasher), idle: Vec::new() });
-static OPS: Mutex<Ops> = Mutex::new(Ops(None));
 
-fn registry() -> MutexGuard<'static, Registry> {
-    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
-}
+/// The user ops that have been made, by whether they commute.
+static OPS: Mutex<[Option<MPI_Op>; 2]> = Mutex::new([None; 2]);
 
 /// What MPI needs to apply a kernel.
 pub(crate) struct Reducer<'a> {
@@ -80,18 +82,21 @@ impl<'a> Reducer<'a> {
     }
 
     fn user(kernel: &'a dyn Kernel) -> Result<Self> {
-        let (size, commutes) = (kernel.size().max(1), kernel.hints().commutes);
-        let op = ops()?[usize::from(commutes)];
+        let op = user_op(kernel.hints().commutes)?;
+        let size = kernel.size().max(1);
         let idle = {
-            let idle = &mut registry().idle;
-            idle.iter().rposition(|(_, unit)| *unit == size).map(|at| idle.remove(at).0)
+            let idle = &mut lock(&REGISTRY).idle;
+            idle.iter().rposition(|element| element.size == size).map(|at| idle.remove(at))
         };
-        let made = idle.map_or_else(|| Derived::bytes(size), Ok)?;
+        let element = match idle {
+            Some(element) => element,
+            None => Element { datatype: Derived::bytes(size)?, size },
+        };
         // SAFETY: only the lifetime changes. The pointer is used just while MPI works with this
         // reducer, which borrows the kernel.
         let kernel = unsafe { std::mem::transmute::<&dyn Kernel, &'static dyn Kernel>(kernel) };
-        let datatype = made.0;
-        registry().busy.insert(datatype, (made, kernel));
+        let datatype = element.datatype.0;
+        lock(&REGISTRY).busy.insert(datatype, Busy { element, kernel });
         Ok(Self { datatype, op, unit: size, is_user: true, kernel: PhantomData })
     }
 
@@ -103,36 +108,38 @@ impl<'a> Reducer<'a> {
 impl Drop for Reducer<'_> {
     fn drop(&mut self) {
         if self.is_user {
-            let _surplus = {
-                let Registry { busy, idle } = &mut *registry();
-                let made = busy.remove(&self.datatype);
-                idle.extend(made.map(|(made, _)| (made, self.unit)));
-                (idle.len() > KEPT).then(|| idle.remove(0))
-            };
+            let mut registry = lock(&REGISTRY);
+            let busy = registry.busy.remove(&self.datatype);
+            registry.idle.extend(busy.map(|busy| busy.element));
+            if registry.idle.len() > KEPT {
+                let _oldest = registry.idle.remove(0);
+                // Freeing it calls MPI.
+                drop(registry);
+            }
         }
     }
 }
 
-fn ops() -> Result<[MPI_Op; 2]> {
-    let mut known = OPS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(ops) = known.0 {
-        return Ok(ops);
+fn user_op(commutes: bool) -> Result<MPI_Op> {
+    let known = &mut lock(&OPS)[usize::from(commutes)];
+    if let Some(op) = *known {
+        return Ok(op);
     }
-    // SAFETY: the callback has MPI's signature, and the ops are freed once, when nothing uses them.
-    unsafe {
-        let mut ops = [constants().MPI_SUM; 2];
-        for (commutes, op) in (0..).zip(&mut ops) {
-            mpi!(MPI_Op_create(apply as *const c_void, commutes, op))?;
+    let mut op = constants().MPI_SUM;
+    // SAFETY: the callback has MPI's signature.
+    unsafe { mpi!(MPI_Op_create(apply as *const c_void, commutes.into(), &mut op))? };
+    Ok(*known.insert(op))
+}
+
+/// For the end of MPI.
+pub(super) fn free_all() {
+    let _idle = std::mem::take(&mut lock(&REGISTRY).idle);
+    // A request that was never finished still needs its op.
+    if lock(&REGISTRY).busy.is_empty() {
+        for mut op in lock(&OPS).iter_mut().filter_map(Option::take) {
+            // SAFETY: nothing uses the op any more.
+            unsafe { ffi::MPI_Op_free(&mut op) };
         }
-        life::free_at_finalize(|| {
-            let _idle = std::mem::take(&mut registry().idle);
-            // A request that was never finished still needs the ops.
-            if registry().busy.is_empty() {
-                let ops = OPS.lock().unwrap_or_else(PoisonError::into_inner).0.take();
-                ops.into_iter().flatten().for_each(|mut op| _ = ffi::MPI_Op_free(&mut op));
-            }
-        });
-        Ok(*known.0.insert(ops))
     }
 }
 
@@ -146,7 +153,7 @@ unsafe extern "C" fn apply(
     // alive, as the reduction that uses its reducer is under way.
     life::shield(|| unsafe {
         let datatype = Handle::read(datatype, ffi::abi());
-        let kernel = registry().busy.get(&datatype).map(|(_, kernel)| *kernel);
+        let kernel = lock(&REGISTRY).busy.get(&datatype).map(|busy| busy.kernel);
         let kernel = &*kernel.expect("MPI passes the datatype that it was given");
         let len = *count as usize * kernel.size();
         if len > 0 {

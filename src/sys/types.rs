@@ -1,13 +1,21 @@
 //! MPI derived datatypes.
 
-use std::marker::PhantomData;
-
 use super::ffi::{self, MPI_Aint, MPI_Datatype, constants, int, mpi};
 use super::life;
 use crate::types::{Result, Scalar};
 
 /// A committed datatype that is freed on drop. MPI keeps it for requests that are under way.
-pub(super) struct Derived(pub(super) MPI_Datatype, PhantomData<*const ()>);
+///
+/// It belongs to no thread, but only one that may call MPI may make or drop it.
+pub(super) struct Derived(pub(super) MPI_Datatype);
+
+/// `count` blocks of `block` items, whose starts are `stride` items apart.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Vector {
+    pub(crate) count: usize,
+    pub(crate) block: usize,
+    pub(crate) stride: usize,
+}
 
 /// MPI's own type for a scalar, if there is one.
 pub(super) fn predefined(scalar: Scalar, size: usize) -> Option<MPI_Datatype> {
@@ -38,7 +46,7 @@ impl Derived {
         make(&mut handle)?;
         // SAFETY: `make` succeeded, so the handle is a new datatype.
         unsafe { mpi!(MPI_Type_commit(&mut handle))? };
-        Ok(Self(handle, PhantomData))
+        Ok(Self(handle))
     }
 
     pub(super) fn repeated(count: usize, item: MPI_Datatype) -> Result<Self> {
@@ -58,12 +66,9 @@ impl Derived {
         Self::repeated(len, byte())
     }
 
-    /// `count` blocks of `block` items, `stride` items apart, with an extent of `extent` bytes.
-    pub(super) fn strided(
-        [count, block, stride]: [usize; 3],
-        item: MPI_Datatype,
-        extent: usize,
-    ) -> Result<Self> {
+    /// A `vector` of items, with an extent of `extent` bytes.
+    pub(super) fn strided(vector: Vector, item: MPI_Datatype, extent: usize) -> Result<Self> {
+        let Vector { count, block, stride } = vector;
         // SAFETY: callers pass a live `item`.
         Self::create(|new| unsafe {
             mpi!(MPI_Type_vector(int(count), int(block), int(stride), item, new))

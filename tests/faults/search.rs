@@ -141,7 +141,7 @@ fn the_variable_in_all_its_spellings() {
         ("/usr/lib/$(uname -m)-linux-gnu/openmpi", "Open MPI 4"),
     ] {
         let job = on_loopback(alone()).after(&format!("{UNAIDED}; export RANKWISE_MPI={word}"));
-        shows(&report(job, 1), name, "file:");
+        shows(&report(job, 1), name, reason);
     }
 }
 

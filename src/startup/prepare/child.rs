@@ -21,7 +21,9 @@ fn mark() -> Option<String> {
 
 /// Call once MPI is running: Open MPI sets such variables itself if no launcher has.
 pub(crate) fn mark_this_rank() {
-    mark().inspect(|mark| process::mark(mark));
+    if let Some(mark) = mark() {
+        process::mark(&mark);
+    }
 }
 
 /// Removes the launcher's variables, if they are an ancestor's.
@@ -40,8 +42,9 @@ pub(crate) fn leave_the_parents_job() -> Result<()> {
     }
     Err(error!(
         State,
-        "this program was started by a rank of an MPI job (process {parent}), and has its variables: \
+        "this program was started by a rank of an MPI job (process {}), and has its variables: \
          start MPI before other threads, or start the program without {}",
+        parent.id,
         names.join(", ")
     ))
 }

@@ -7,7 +7,8 @@
 use std::sync::LazyLock;
 
 use super::{environment, shared_memory, variable};
-use crate::sys::{Vendor, library, life, os, process};
+use crate::sys::process::{self, Process};
+use crate::sys::{Vendor, library, life, os};
 
 /// Under Open MPI's eager limit of 4 KiB, less its headers. MPICH's is higher.
 pub(crate) const EAGER: usize = 4000;
@@ -24,13 +25,12 @@ struct Cure {
 /// Whether this rank is in a user namespace that its launcher, and so perhaps its peers, are not in.
 fn is_isolated() -> bool {
     static IS_ISOLATED: LazyLock<bool> = LazyLock::new(|| {
-        let has_peers = environment::ranks_on_this_host() != Some(1);
-        let Some(rank) =
-            environment::rank().filter(|_| has_peers && process::is_in_a_user_namespace())
-        else {
-            return false;
-        };
-        !process::ancestors().any(|it| it.shares_the_user_namespace() && it.lacks_variable(&rank))
+        let Some(rank) = environment::rank() else { return false };
+        let is_a_launcher_inside =
+            |it: Process| it.shares_the_user_namespace() && it.has_variable(&rank) == Some(false);
+        environment::ranks_on_this_host() != Some(1)
+            && process::is_in_a_user_namespace()
+            && !process::ancestors().any(is_a_launcher_inside)
     });
     *IS_ISOLATED
 }
@@ -66,8 +66,7 @@ fn own_cure() -> Option<Cure> {
 fn ucx_cure() -> Option<Cure> {
     let library = library::loaded();
     // MPICH 4 would turn to TCP, and then hang at exit. These transports cannot reach another host.
-    let avoids_tcp =
-        library.vendor == Vendor::Mpich && library.version[0] < 5 && environment::is_on_one_host();
+    let avoids_tcp = library.hangs_at_exit_over_tcp() && environment::is_on_one_host();
     let value = match (avoids_tcp, shared_memory::is_tight()) {
         (true, true) => "self,sysv",
         (true, false) => "self,posix,sysv",
@@ -109,10 +108,9 @@ pub(crate) fn prepare() {
 pub(crate) fn needs_cap() -> bool {
     let is_missing =
         |cure: Cure| !variable::current(cure.variables).is_some_and(|it| (cure.suffices)(&it));
-    single_copy_fails()
-        && ((library::loaded().vendor == Vendor::Other && os::single_copy_denied())
-            || own_cure().is_some_and(is_missing)
-            || (is_isolated()
-                && process::has_loaded("libucp")
-                && ucx_cure().is_some_and(is_missing)))
+    let is_unknown = library::loaded().vendor == Vendor::Other;
+    let ucx_fails = || is_isolated() && process::this().has_loaded("libucp");
+    (is_unknown && os::single_copy_denied())
+        || (single_copy_fails() && own_cure().is_some_and(is_missing))
+        || (ucx_fails() && ucx_cure().is_some_and(is_missing))
 }

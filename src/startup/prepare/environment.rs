@@ -20,14 +20,21 @@ const CONTACT: [&str; 12] = [
     "SLURM_STEPID",
 ];
 
+pub(super) fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some()
+}
+
 pub(super) fn number(variable: &str) -> Option<usize> {
     env::var(variable).ok()?.trim().parse().ok()
 }
 
+pub(crate) fn names() -> impl Iterator<Item = String> {
+    env::vars_os().filter_map(|(name, _)| name.into_string().ok())
+}
+
 /// The names of the launcher's variables.
 pub(super) fn contact() -> Vec<String> {
-    let all = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    all.filter(|name| CONTACT.iter().any(|it| name.starts_with(it))).collect()
+    names().filter(|name| CONTACT.iter().any(|it| name.starts_with(it))).collect()
 }
 
 /// The variable that has this process's rank, as `NAME=VALUE`, if a launcher has started it.
@@ -39,7 +46,7 @@ pub(crate) fn rank() -> Option<String> {
 /// The tasks that `srun` has started, unless this program was typed into a shell that is one of them.
 pub(super) fn slurm_tasks() -> Option<usize> {
     let is_the_task = || process::ancestors().next().is_none_or(|it| it.is_named("slurmstepd"));
-    let is_typed = env::var_os("SLURM_PTY_PORT").is_some() && !is_the_task();
+    let is_typed = is_set("SLURM_PTY_PORT") && !is_the_task();
     // Only a step has this. Slurm's other variables are set in a batch script too.
     number("SLURM_STEP_NUM_TASKS").map(|tasks| if is_typed { 1 } else { tasks })
 }

@@ -1,19 +1,26 @@
 //! Catches a program that meets the wrong library or the wrong launcher.
 
-use super::environment::{self, number};
-use crate::sys::process::{self, Ancestor, ancestors};
-use crate::sys::{Vendor, hydra, library, symbols};
+use std::os::unix::net::UnixStream;
+
+use super::environment::{self, is_set, number};
+use crate::sys::process::{self, Process};
+use crate::sys::{library, symbols};
 use crate::types::{Result, error};
 
-/// For a rank that will not start MPI: the job must end with it. Another program that a rank has started
-/// has that rank's socket, and may fail alone.
-pub(crate) fn abort_at_exit() -> Option<()> {
-    number("MPI_LOCALNRANKS").and(number("PMI_SIZE")).filter(|&ranks| ranks > 1)?;
-    let is_a_rank = |it: &Ancestor, file| {
-        it.has_loaded("libmpi") && !it.lacks_socket(file) && !it.runs_this_program()
+/// For a rank that will not start MPI: the socket on which to tell Hydra that the job must end with it.
+/// Another program that a rank has started has that rank's socket, and may fail alone.
+pub(crate) fn socket_to_hydra() -> Option<UnixStream> {
+    let file = number("PMI_FD")?;
+    let is_a_rank = |it: Process| {
+        it.has_loaded("libmpi")
+            && !it.lacks_socket(file)
+            && it.program() != process::this().program()
     };
-    let file = number("PMI_FD").filter(|&file| !ancestors().any(|it| is_a_rank(&it, file)))?;
-    process::inherited_socket(file.try_into().ok()?).map(hydra::abort_at_exit)
+    let has_peers = number("MPI_LOCALNRANKS").is_some() && number("PMI_SIZE")? > 1;
+    if !has_peers || process::ancestors().any(is_a_rank) {
+        return None;
+    }
+    process::inherited_socket(file.try_into().ok()?)
 }
 
 #[cfg(not(feature = "link"))]
@@ -22,7 +29,9 @@ pub(crate) use super::search::load as load_library;
 /// Checks that the loader has found a library that fits the one that was linked.
 #[cfg(feature = "link")]
 pub(crate) fn load_library() -> Result<()> {
-    crate::sys::bind()?;
+    use crate::sys::{Vendor, bind};
+
+    bind()?;
     let (built, loaded) = (symbols::built(), library::loaded());
     let fits = match (built.vendor, loaded.vendor) {
         // Libraries derived from MPICH share its ABI, and some go by names that we do not know.
@@ -44,29 +53,23 @@ pub(crate) fn load_library() -> Result<()> {
 /// Some libraries abort in `MPI_Init` under a launcher that they do not understand, and name no cure.
 pub(crate) fn check_launcher_early(is_singleton: bool) -> Result<()> {
     let library = library::loaded();
-    let is_set = |variable| std::env::var_os(variable).is_some();
     let tasks = environment::slurm_tasks();
-    // With the variables by which it knows that launcher.
-    let (aborts, variables) = match (library.vendor, library.version[0]) {
-        (Vendor::Mpich, 5..) if is_set("PMIX_RANK") && !is_set("PMI_SIZE") => {
-            (!library::banner().contains("pmix") && !process::has_loaded("libpmix"), "PMIX_")
-        }
-        // Other builds than Debian's may have Slurm's own PMI.
-        (Vendor::OpenMpi, ..5) if tasks.is_some() && !is_set("PMIX_RANK") => {
-            (library::banner().contains("Debian"), "SLURM_STEP_ID")
-        }
-        _ => (false, ""),
+    // How the variables start by which it knows that launcher.
+    let prefix = if is_set("PMIX_RANK") && !is_set("PMI_SIZE") && library.aborts_under_pmix() {
+        "PMIX_"
+    } else if tasks.is_some() && !is_set("PMIX_RANK") && library.aborts_under_plain_srun() {
+        "SLURM_STEP_ID"
+    } else {
+        return Ok(());
     };
-    if aborts {
-        if !is_singleton {
-            check_rank_is_meant_to_be_alone()?;
+    if !is_singleton {
+        check_rank_is_meant_to_be_alone()?;
+    }
+    // Under a launcher that does not say how many ranks there are, the abort is the right end.
+    if is_singleton || tasks.or(number("OMPI_COMM_WORLD_SIZE")) == Some(1) {
+        for name in environment::names().filter(|name| name.starts_with(prefix)) {
+            process::set_variable(&name, None);
         }
-        // Under a launcher that does not say how many ranks there are, the abort is the right end.
-        if !is_singleton && tasks.or(number("OMPI_COMM_WORLD_SIZE")) != Some(1) {
-            return Ok(());
-        }
-        let contact = environment::contact().into_iter().filter(|name| name.starts_with(variables));
-        contact.for_each(|name| _ = process::set_variable(&name, None));
     }
     Ok(())
 }
@@ -75,19 +78,22 @@ pub(crate) fn check_launcher_early(is_singleton: bool) -> Result<()> {
 /// open-mpi/ompi#13523).
 pub(crate) fn check_rank_is_meant_to_be_alone() -> Result<()> {
     let library = library::loaded();
-    let open_mpi = (number("OMPI_COMM_WORLD_SIZE"), "Open MPI's mpirun");
-    let pmi = (number("PMI_SIZE"), "a PMI launcher such as MPICH's mpiexec");
-    let slurm = (environment::slurm_tasks(), "srun");
-    let (own, other, example, plugin) = if library.is_open_mpi() {
-        (open_mpi, pmi, "mpirun.openmpi", "pmix")
+    let by_open_mpi = number("OMPI_COMM_WORLD_SIZE");
+    let by_pmi = number("PMI_SIZE");
+    let by_slurm = environment::slurm_tasks();
+    let (by_own, example, plugin) = if library.is_open_mpi() {
+        (by_open_mpi, "mpirun.openmpi", "pmix")
     } else {
-        (pmi, open_mpi, "mpirun.mpich", "pmi2")
+        (by_pmi, "mpirun.mpich", "pmi2")
     };
     // The right launcher may be running one rank inside a job of another.
-    let started =
-        [own, other, slurm].into_iter().find_map(|(ranks, launcher)| Some((ranks?, launcher)));
-    let Some((ranks, mut launcher)) = started.filter(|&(ranks, _)| ranks > 1) else {
-        return Ok(());
+    let Some(ranks @ 2..) = by_own.or(by_open_mpi).or(by_pmi).or(by_slurm) else { return Ok(()) };
+    let mut launcher = if by_open_mpi == Some(ranks) {
+        "Open MPI's mpirun"
+    } else if by_pmi == Some(ranks) {
+        "a PMI launcher such as MPICH's mpiexec"
+    } else {
+        "srun"
     };
     let (program, change) = if cfg!(feature = "link") {
         (format!("was built for {library}"), "rebuild with MPICC set to the mpicc")
@@ -98,7 +104,7 @@ pub(crate) fn check_rank_is_meant_to_be_alone() -> Result<()> {
     let mut cure = format!(
         "use the launcher of {library} (on Debian, {example}), or {change} that belongs to this launcher"
     );
-    if slurm.0 == Some(ranks) && open_mpi.0.is_none() && number("MPI_LOCALNRANKS").is_none() {
+    if by_slurm == Some(ranks) && by_open_mpi.is_none() && number("MPI_LOCALNRANKS").is_none() {
         launcher = "srun";
         cure = format!(
             "give srun --mpi={plugin}, or another of `srun --mpi=list` that this MPI speaks"

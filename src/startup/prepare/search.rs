@@ -2,11 +2,11 @@
 //!
 //! It looks at files before it loads one, since a library cannot be taken out of a process again.
 
-use std::env::consts::ARCH;
+use std::env::{self, consts::ARCH};
 use std::path::{Path, PathBuf};
-use std::{env, slice};
+use std::slice;
 
-use super::environment;
+use super::environment::{self, is_set};
 use crate::settings;
 use crate::sys::{self, process, symbols};
 use crate::types::{Result, error};
@@ -20,10 +20,26 @@ enum Family {
 
 const BOTH: &[Family] = &[Family::OpenMpi, Family::Mpich];
 
+const CHOSEN: &str = "RANKWISE_MPI names it";
 const CHOOSE: &str =
     "Set RANKWISE_MPI to the library's file, to its folder, or to openmpi or mpich";
 
+/// Why the library that has been loaded is the right one, or why none has been.
+type Loaded = Result<&'static str, String>;
+
 impl Family {
+    /// That of a launcher, or of its daemon on this host.
+    fn of_launcher(program: &Path) -> Option<Self> {
+        let name = program.file_name()?.to_str()?;
+        if name.starts_with("orte") || name.starts_with("prte") || name.ends_with(".openmpi") {
+            Some(Self::OpenMpi)
+        } else if name.starts_with("hydra_") || name.ends_with(".hydra") {
+            Some(Self::Mpich)
+        } else {
+            None
+        }
+    }
+
     /// The names of its libraries, the usual one first.
     fn names(self) -> Vec<String> {
         match self {
@@ -38,37 +54,6 @@ fn library_name(stem: &str, version: u32) -> String {
         format!("lib{stem}.{version}.dylib")
     } else {
         format!("lib{stem}.so.{version}")
-    }
-}
-
-/// A launcher, or its daemon on this host.
-struct Launcher {
-    families: &'static [Family],
-    /// The folder that holds its `bin`.
-    prefix: PathBuf,
-}
-
-impl Launcher {
-    fn of(program: &Path) -> Option<Self> {
-        let name = program.file_name()?.to_str()?;
-        let families = if ["orte", "prte"].iter().any(|it| name.starts_with(it))
-            || name.ends_with(".openmpi")
-        {
-            &[Family::OpenMpi]
-        } else if name.starts_with("hydra_") || name.ends_with(".hydra") {
-            &[Family::Mpich]
-        } else {
-            return None;
-        };
-        Some(Self { families, prefix: program.parent()?.parent()?.into() })
-    }
-
-    /// The one that `mpiexec` stands for. A module puts its own first, and Debian links to one.
-    fn in_path() -> Option<Self> {
-        let mut programs = folders_in("PATH").into_iter().map(|folder| folder.join("mpiexec"));
-        let program = programs.find_map(|program| program.canonicalize().ok())?;
-        let prefix = program.parent()?.parent()?.into();
-        Some(Self::of(&program).unwrap_or(Self { families: BOTH, prefix }))
     }
 }
 
@@ -93,27 +78,33 @@ struct Place {
 }
 
 impl Place {
-    fn new(reason: &'static str, folders: Vec<PathBuf>, families: &[Family]) -> Self {
-        Self { reason, folders, families: families.into() }
-    }
-
-    /// The first library of each family. Without any, the first with the standard ABI.
-    fn libraries(&self) -> Vec<PathBuf> {
-        let first = |names: Vec<String>| {
-            let in_folder = |folder: &PathBuf| {
-                names.iter().map(|name| folder.join(name)).find(|file| file.is_file())
-            };
-            self.folders.iter().find_map(in_folder)
+    /// The installation whose `bin` holds `launcher`, unless that serves none of these families.
+    fn beside(launcher: &Path, families: &[Family], reason: &'static str) -> Option<Self> {
+        let families = match Family::of_launcher(launcher) {
+            Some(own) if families.contains(&own) => vec![own],
+            Some(_) => return None,
+            None => families.into(),
         };
-        let own: Vec<_> = self.families.iter().filter_map(|family| first(family.names())).collect();
-        if own.is_empty() { Vec::from_iter(first(vec![library_name("mpi_abi", 1)])) } else { own }
+        Some(Self { reason, folders: folders_under(launcher.parent()?.parent()?), families })
     }
 
-    /// `None` if it has no library.
-    fn load(&self) -> Option<Result<(), String>> {
-        match &self.libraries()[..] {
+    /// The first file that has one of these names.
+    fn find(&self, names: &[String]) -> Option<PathBuf> {
+        let mut files =
+            self.folders.iter().flat_map(|folder| names.iter().map(|it| folder.join(it)));
+        files.find(|file| file.is_file())
+    }
+
+    /// `None` if it has no library. One with the standard ABI counts only if there is no other.
+    fn load(&self) -> Option<Loaded> {
+        let mut files: Vec<_> =
+            self.families.iter().filter_map(|it| self.find(&it.names())).collect();
+        if files.is_empty() {
+            files.extend(self.find(&[library_name("mpi_abi", 1)]));
+        }
+        match &files[..] {
             [] => None,
-            [file] => Some(symbols::load(file, self.reason).map_err(|cause| {
+            [file] => Some(symbols::load(file).map(|()| self.reason).map_err(|cause| {
                 format!("{file:?} does not load, though {}: {cause}", self.reason)
             })),
             several => Some(Err(format!("nothing tells which of {several:?} is meant"))),
@@ -126,76 +117,76 @@ pub(crate) fn load() -> Result<()> {
     if sys::bind()? {
         return Ok(());
     }
-    match settings::chosen_mpi() {
-        Some(choice) => load_chosen(&choice)?,
-        None => load_unchosen()?,
-    }
+    let reason = match settings::chosen_mpi() {
+        Some(choice) => load_chosen(&choice).map(|()| CHOSEN).map_err(|cause| {
+            error!(Setting, "RANKWISE_MPI={choice:?} gives no MPI: {cause}. {CHOOSE}")
+        }),
+        None => load_any_of(launchers_families()).map_err(|cause| {
+            error!(State, "cannot choose an MPI: {cause}. {CHOOSE}, or load a module")
+        }),
+    }?;
+    symbols::REASON.get_or_init(|| reason);
     sys::bind().map(drop)
 }
 
-fn load_chosen(choice: &Path) -> Result<()> {
-    const REASON: &str = "RANKWISE_MPI names it";
+fn load_chosen(choice: &Path) -> Result<(), String> {
     let word = choice.to_string_lossy().to_lowercase().replace([' ', '-', '_'], "");
-    let loaded = match word.as_str() {
-        "openmpi" => load_any_of(&[Family::OpenMpi]),
-        "mpich" => load_any_of(&[Family::Mpich]),
-        _ if choice.is_dir() => {
-            let place =
-                Place::new(REASON, [vec![choice.into()], folders_under(choice)].concat(), BOTH);
-            // Debian's folder for Open MPI has only the name that a linker asks for.
-            let mut links = place.folders.iter().map(|folder| folder.join("libmpi.so"));
-            place.load().unwrap_or_else(|| match links.find(|link| link.is_file()) {
-                Some(link) => symbols::load(&link, REASON),
-                None => Err(nothing_in(slice::from_ref(&place), BOTH)),
-            })
-        }
+    match word.as_str() {
+        "openmpi" => load_any_of(&[Family::OpenMpi]).map(drop),
+        "mpich" => load_any_of(&[Family::Mpich]).map(drop),
+        _ if choice.is_dir() => load_from_folder(choice),
         // The loader would not look for a bare name in the working folder.
-        _ if choice.is_file() => symbols::load(&Path::new(".").join(choice), REASON),
-        _ => symbols::load(choice, REASON),
-    };
-    loaded
-        .map_err(|cause| error!(Setting, "RANKWISE_MPI={choice:?} gives no MPI: {cause}. {CHOOSE}"))
+        _ if choice.is_file() => symbols::load(&Path::new(".").join(choice)),
+        _ => symbols::load(choice),
+    }
 }
 
-fn load_unchosen() -> Result<()> {
-    // A container hides the launcher, but not its variables. `srun` serves both families.
-    let is_set = |variable| env::var_os(variable).is_some();
-    let families: &[_] = match (is_set("OMPI_COMM_WORLD_SIZE"), is_set("MPI_LOCALNRANKS")) {
+fn load_from_folder(folder: &Path) -> Result<(), String> {
+    let folders = [vec![folder.into()], folders_under(folder)].concat();
+    let place = Place { reason: CHOSEN, folders, families: BOTH.into() };
+    if let Some(outcome) = place.load() {
+        return outcome.map(drop);
+    }
+    // Debian's folder for Open MPI has only the name that a linker asks for.
+    let link = place.find(&["libmpi.so".into()]);
+    symbols::load(&link.ok_or_else(|| nothing_in(slice::from_ref(&place), BOTH))?)
+}
+
+/// A container hides the launcher, but not its variables. `srun` serves both families.
+fn launchers_families() -> &'static [Family] {
+    match (is_set("OMPI_COMM_WORLD_SIZE"), is_set("MPI_LOCALNRANKS")) {
         (true, false) => &[Family::OpenMpi],
         (false, true) => &[Family::Mpich],
         _ => BOTH,
-    };
-    load_any_of(families)
-        .map_err(|cause| error!(State, "cannot choose an MPI: {cause}. {CHOOSE}, or load a module"))
+    }
 }
 
 /// Where to look for a library of these families, in order.
 fn places(families: &[Family]) -> Vec<Place> {
-    let beside = |launcher: Launcher, reason| {
-        let fits = families.iter().copied().filter(|it| launcher.families.contains(it));
-        let families: Vec<_> = fits.collect();
-        (!families.is_empty())
-            .then(|| Place::new(reason, folders_under(&launcher.prefix), &families))
-    };
-    let programs = process::ancestors().filter_map(|ancestor| ancestor.program());
-    // The system's PRRTE is a package of its own, which an Open MPI anywhere may use.
-    let mut programs = programs.take_while(|it| !it.to_string_lossy().starts_with("/usr/bin/prte"));
-    let launcher = programs.find_map(|program| Launcher::of(&program));
-    // The system's `mpiexec` does not tell which MPI another launcher serves.
-    let is_launched = environment::rank().is_some();
-    let in_path = Launcher::in_path().filter(|it| !is_launched || it.prefix != Path::new("/usr"));
+    let launcher = process::ancestors()
+        .filter_map(|ancestor| ancestor.program())
+        // The system's PRRTE is a package of its own, which an Open MPI anywhere may use.
+        .take_while(|program| !program.to_string_lossy().starts_with("/usr/bin/prte"))
+        .find(|program| Family::of_launcher(program).is_some());
+    // A module puts its own `mpiexec` first, and Debian links to one.
+    let in_path = folders_in("PATH")
+        .iter()
+        .find_map(|folder| folder.join("mpiexec").canonicalize().ok())
+        // The system's does not tell which MPI another launcher serves.
+        .filter(|program| environment::rank().is_none() || !program.starts_with("/usr/bin"));
     let system = ["/usr/local", "/usr"].map(|prefix| folders_under(prefix.as_ref())).concat();
+    let place = |reason, folders| Some(Place { reason, folders, families: families.into() });
     let places = [
-        launcher.and_then(|it| beside(it, "it is the launcher's own")),
-        Some(Place::new("it is in LD_LIBRARY_PATH", folders_in("LD_LIBRARY_PATH"), families)),
-        in_path.and_then(|it| beside(it, "it belongs to the mpiexec in PATH")),
-        Some(Place::new("it is the system's", system, families)),
+        launcher.and_then(|it| Place::beside(&it, families, "it is the launcher's own")),
+        place("it is in LD_LIBRARY_PATH", folders_in("LD_LIBRARY_PATH")),
+        in_path.and_then(|it| Place::beside(&it, families, "it belongs to the mpiexec in PATH")),
+        place("it is the system's", system),
     ];
     places.into_iter().flatten().collect()
 }
 
 /// Loads the library of the first place that has any, or else one that the loader finds by its name.
-fn load_any_of(families: &[Family]) -> Result<(), String> {
+fn load_any_of(families: &[Family]) -> Loaded {
     let places = places(families);
     if let Some(outcome) = places.iter().find_map(Place::load) {
         return outcome;
@@ -207,8 +198,8 @@ fn load_any_of(families: &[Family]) -> Result<(), String> {
     }
     let mut causes = vec![nothing_in(&places, families)];
     for name in families.iter().flat_map(|family| family.names()) {
-        match symbols::load(name.as_ref(), "the loader finds it") {
-            Ok(()) => return Ok(()),
+        match symbols::load(name.as_ref()) {
+            Ok(()) => return Ok("the loader finds it"),
             Err(cause) => causes.push(cause),
         }
     }

@@ -8,7 +8,7 @@ use std::env;
 
 use super::environment::{self, is_on_one_host};
 use super::variable;
-use crate::sys::{Room, Vendor, library, os};
+use crate::sys::{Vendor, library, os};
 use crate::types::{Result, error};
 
 const KIB: u64 = 1 << 10;
@@ -16,8 +16,12 @@ const MIB: u64 = 1 << 20;
 
 /// What UCX's `posix` transport takes for each rank.
 const POSIX: u64 = 4300 * KIB;
-/// What MPICH 5 takes for each rank's queue: by default, and with four cells.
-const QUEUE: [u64; 2] = [1100 * KIB, 100 * KIB];
+/// What MPICH 5 takes for each rank's queue by default.
+const QUEUE: u64 = 1100 * KIB;
+/// The same with four cells.
+const SHORT_QUEUE: u64 = 100 * KIB;
+
+const VADER_FOLDER: &str = "OMPI_MCA_btl_vader_backing_directory";
 
 fn ranks_on_this_host() -> u64 {
     environment::ranks_on_this_host().unwrap_or(1) as u64
@@ -32,28 +36,22 @@ pub(super) fn is_tight() -> bool {
 pub(crate) fn prepare() -> Result<()> {
     let Some(room) = os::shared_memory().filter(|_| is_tight()) else { return Ok(()) };
     let library = library::loaded();
-    match library.vendor {
+    let folder = env::temp_dir().join("");
+    let names: &[_] = match library.vendor {
         // Open MPI would warn and look for another transport. Ranks need not agree on this cure,
         // as each tells its peers where its own file is.
-        Vendor::OpenMpi => {
-            let names =
-                ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"];
-            let names = if library.version[0] < 5 { &names[..1] } else { &[names[1], names[0]] };
-            variable::set_default(names, &env::temp_dir().to_string_lossy());
-            Ok(())
-        }
+        Vendor::OpenMpi if library.version[0] < 5 => &[VADER_FOLDER],
+        Vendor::OpenMpi => &["OMPI_MCA_btl_sm_backing_directory", VADER_FOLDER],
         // It would raise SIGBUS.
-        Vendor::Intel => {
-            let folder = env::temp_dir().join("");
-            variable::set_default(&["I_MPI_SHM_FILE_PREFIX_4K"], &folder.to_string_lossy());
-            Ok(())
-        }
-        Vendor::Mpich if library::has_ucx() => mpich(room, library.version[0]),
-        _ => Ok(()),
-    }
+        Vendor::Intel => &["I_MPI_SHM_FILE_PREFIX_4K"],
+        Vendor::Mpich if library::has_ucx() => return mpich(room, library.version[0]),
+        _ => return Ok(()),
+    };
+    variable::set_default(names, &folder.to_string_lossy());
+    Ok(())
 }
 
-fn mpich(room: Room, version: u32) -> Result<()> {
+fn mpich(room: os::Room, version: u32) -> Result<()> {
     let ranks = ranks_on_this_host();
     let refuse = |cure: &str| {
         Err(error!(
@@ -76,7 +74,8 @@ fn mpich(room: Room, version: u32) -> Result<()> {
 
     // Every rank keeps `sysv`, so those with and without `posix` still reach each other.
     let keeps_posix = !set_default(&["UCX_TLS"], "^posix");
-    let (mut each, mut fits) = (if keeps_posix { POSIX } else { 0 }, true);
+    let mut each = if keeps_posix { POSIX } else { 0 };
+    let mut fits = true;
     if version < 5 {
         if room.free < 256 * KIB && ranks > 1 {
             // All ranks of the job would need it, and other hosts may have room.
@@ -88,11 +87,11 @@ fn mpich(room: Room, version: u32) -> Result<()> {
         }
     } else if ranks > 1 {
         let small = room.size < ranks * 3 * MIB;
-        if room.free < ranks * QUEUE[usize::from(small)] {
+        if room.free < ranks * if small { SHORT_QUEUE } else { QUEUE } {
             return refuse("");
         }
         let shrunk = small && set_default(&["MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS"], "4");
-        each += QUEUE[usize::from(shrunk)];
+        each += if shrunk { SHORT_QUEUE } else { QUEUE };
     }
     if fits && room.size >= ranks * each && room.free >= each {
         return Ok(());

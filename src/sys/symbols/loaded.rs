@@ -16,7 +16,8 @@ use crate::types::{Result, error};
 /// What every MPI defines, and no profiler.
 const MARK: &CStr = c"PMPI_Initialized";
 
-static REASON: OnceLock<&'static str> = OnceLock::new();
+/// Why the MPI that rankwise has loaded is the right one.
+pub(crate) static REASON: OnceLock<&str> = OnceLock::new();
 
 /// The address of `name` in `library`, or for `RTLD_DEFAULT` in the whole process.
 fn look_up(library: *mut c_void, name: &CStr) -> Option<*const c_void> {
@@ -50,14 +51,13 @@ fn open(file: &Path, flags: c_int) -> Result<*mut c_void, String> {
     }
 }
 
-/// Loads the MPI in `file`, which is there for this `reason`. No other may be in the process.
-pub(crate) fn load(file: &Path, reason: &'static str) -> Result<(), String> {
+/// Loads the MPI in `file`. No other may be in the process.
+pub(crate) fn load(file: &Path) -> Result<(), String> {
     // Open MPI's plugins need its symbols too.
     open(file, libc::RTLD_GLOBAL)?;
     if !has_mpi() {
         return Err("it is no MPI library".into());
     }
-    REASON.get_or_init(|| reason);
     Ok(())
 }
 
@@ -68,9 +68,9 @@ pub(crate) fn exists(name: &str) -> bool {
 
 /// Shows the process an MPI that other code has loaded with `RTLD_LOCAL`, as mpi4py does.
 fn reveal() -> Result<()> {
-    let mut hidden: Vec<_> = process::loaded_files()
+    let mut hidden: Vec<_> = process::this()
+        .libraries("libmpi")
         .into_iter()
-        .filter(|file| process::is_named(file, "libmpi"))
         .filter_map(|file| look_up(open(&file, libc::RTLD_NOLOAD).ok()?, MARK))
         .map(os::file_with)
         .collect();
