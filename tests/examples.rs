@@ -1,11 +1,16 @@
 //! Launches the examples as a user does, and reads what they print.
 
+#[path = "support/launch.rs"]
+mod launch;
+
 use std::collections::HashMap;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use rankwise::__private::testing::{Launch, library};
+use rankwise::__private::testing::library;
 use serde_json::Value;
+
+use crate::launch::Launch;
 
 /// The executables by name. `cargo test --test examples` does not build them, so this does.
 static EXAMPLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {

@@ -1,10 +1,15 @@
 //! The example `heat` against a serial solver that shares no code with it.
 
+#[path = "support/launch.rs"]
+mod launch;
+
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use rankwise::__private::testing::{Launch, Outcome};
+use rankwise::__private::testing::Outcome;
+
+use crate::launch::Launch;
 
 /// Of the printed text and the pixels.
 const CHECKSUM: u64 = 0x9a16_031a_9198_4c51;

@@ -9,8 +9,10 @@ use std::process::{self, Command};
 use std::time::{Duration, Instant};
 use std::{env, panic};
 
-use rankwise::__private::testing::{Launch, Outcome, is_rank, library};
+use rankwise::__private::testing::{Outcome, is_rank, library};
 use rankwise::{Comm, Settings};
+
+use crate::launch::Launch;
 
 pub type Fallible = Result<(), Box<dyn std::error::Error>>;
 
@@ -147,7 +149,9 @@ impl Job {
     /// Each rank runs `main` alone.
     pub fn main(self, main: impl FnOnce()) -> Ended {
         if !is_rank() {
-            return Ended(Some(self.0.output()));
+            let start = Instant::now();
+            let outcome = self.0.output();
+            return Ended(Some((outcome, start.elapsed())));
         }
         if env::args().nth(2) == Some(JOBS.get().to_string()) {
             main();
@@ -157,15 +161,15 @@ impl Job {
     }
 }
 
-/// How a job ended. In a rank there is nothing to check.
+/// How a job ended, and after what time. In a rank there is nothing to check.
 #[must_use]
-pub struct Ended(Option<Outcome>);
+pub struct Ended(Option<(Outcome, Duration)>);
 
 impl Ended {
     #[track_caller]
     pub fn check(&self, expected: &str, holds: impl FnOnce(&Outcome) -> bool) {
-        let Some(outcome) = &self.0 else { return };
-        let Outcome { status, stdout, stderr, timed_out, elapsed, .. } = outcome;
+        let Some((outcome, elapsed)) = &self.0 else { return };
+        let Outcome { status, stdout, stderr, timed_out, .. } = outcome;
         let story = format!(
             "job {}: {status} after {elapsed:.2?}, timed out: {timed_out}\n{stdout}{stderr}",
             JOBS.get()

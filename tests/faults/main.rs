@@ -26,6 +26,8 @@ mod hangs;
 mod harness;
 mod hosts;
 mod init;
+#[path = "../support/launch.rs"]
+mod launch;
 mod launcher;
 mod legal;
 mod many_requests;

@@ -57,8 +57,7 @@ fn with_the_right_plugin() {
 
 #[cfg(not(feature = "link"))]
 fn with_a_module() {
-    use rankwise::__private::testing::Launch;
-
+    use crate::launch::Launch;
     use crate::search::{UNAIDED, module, own, report, shows};
     if has_slurm() {
         // A rank must not load MPI to learn the plugin.

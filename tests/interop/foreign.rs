@@ -5,8 +5,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use rankwise::__private::testing::Launch;
-
+use crate::launch::Launch;
 use crate::{cargo, mpicc, succeeds_silently};
 
 const RANKS: usize = 3;

@@ -3,6 +3,8 @@
 #[path = "../support/cargo.rs"]
 mod cargo;
 mod foreign;
+#[path = "../support/launch.rs"]
+mod launch;
 #[path = "../support/mpicc.rs"]
 #[expect(dead_code, reason = "these tests compile no library")]
 mod mpicc;
@@ -17,7 +19,9 @@ mod skip_comparison;
 mod spawn;
 mod threads;
 
-use rankwise::__private::testing::{Launch, Outcome};
+use rankwise::__private::testing::Outcome;
+
+use crate::launch::Launch;
 
 /// Runs a job that must succeed with nothing on standard error, where MPICH reports leaks.
 #[track_caller]

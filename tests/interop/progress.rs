@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::CommunicatorCollectives;
-use rankwise::__private::testing::{Launch, is_rank};
+use rankwise::__private::testing::is_rank;
 use rankwise::op::{self, Sum};
 use rankwise::{Comm, ErrorKind, Request, Result, Settings};
 
+use crate::launch::Launch;
 use crate::succeeds_silently;
 
 /// What the rank that is about to block has started.

@@ -5,9 +5,10 @@ use std::time::Duration;
 use mpi::collective::SystemOperation;
 use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::*;
-use rankwise::__private::testing::{Launch, is_rank};
+use rankwise::__private::testing::is_rank;
 use rankwise::{Comm, ErrorKind, Result, Settings, op::Sum};
 
+use crate::launch::Launch;
 use crate::succeeds_silently;
 
 /// Makes a test of a function that starts MPI by itself, run as a job with `RANKWISE_CHECK=check`.

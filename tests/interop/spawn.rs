@@ -5,9 +5,10 @@ use std::process::Command;
 
 use mpi::topology::MergeOrder;
 use mpi::traits::*;
-use rankwise::__private::testing::{Launch, is_rank, library};
+use rankwise::__private::testing::{is_rank, library};
 use rankwise::{Comm, op::Sum};
 
+use crate::launch::Launch;
 use crate::succeeds_silently;
 
 const NAME: &str = "spawn::both_jobs_end_over_tcp";

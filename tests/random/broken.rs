@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use rankwise::__private::testing::{Launch, Outcome};
+use rankwise::__private::testing::Outcome;
 use rankwise::Comm;
 
+use crate::launch::Launch;
 use crate::number;
 
 #[derive(Clone, Copy)]

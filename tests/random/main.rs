@@ -23,6 +23,8 @@ mod communicators;
 mod distributed;
 mod element;
 mod grid;
+#[path = "../support/launch.rs"]
+mod launch;
 mod messages;
 mod moves;
 mod objects;

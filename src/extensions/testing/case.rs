@@ -5,8 +5,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 use std::{env, process};
 
-use super::launch::requested_ranks;
-use super::{Launch, transcript};
+use super::{launcher, requested_ranks, run_job, transcript};
 use crate::api::Comm;
 use crate::startup::run;
 
@@ -57,15 +56,15 @@ impl Case {
             run_rank(size, body);
         }
         match (self.launch_all(), self.should_panic) {
-            (Ok(None), _) => {}
-            (Ok(Some(message)), _) | (Err(message), None) => panic!("{message}"),
+            (Ok(_), None) => {}
+            (Ok(message), Some(_)) | (Err(message), None) => panic!("{message}"),
             // Under `should_panic`, the test fails by returning without a panic.
             (Err(message), Some(_)) => eprintln!("{message}"),
         }
     }
 
-    /// Runs one job for each rank count. `Ok(Some(_))` is the panic that `should_panic` expects.
-    fn launch_all(&self) -> Result<Option<String>, String> {
+    /// Runs one job for each rank count. `Ok` has the text for the panic that `should_panic` expects.
+    fn launch_all(&self) -> Result<String, String> {
         let name = self.path.split_once("::").map_or(self.path, |(_, name)| name);
         let filter = env::var_os("RANKWISE_TEST_RANKS").unwrap_or_default();
         let sizes = select(self.ranks, &filter.to_string_lossy())?;
@@ -75,18 +74,22 @@ impl Case {
                 format!("SKIPPED {name}: RANKWISE_TEST_RANKS={filter:?} has none of {ranks:?}\n");
             // Unlike `eprint!`, this is not captured by the test harness.
             let _ = io::stderr().write_all(line.as_bytes());
-            return Ok(self.should_panic.map(|expected| format!("{line}{expected}")));
+            return Ok(line + self.should_panic.unwrap_or_default());
         }
-        let mut failures = None;
+        let executable = env::current_exe().expect("the test's executable has a path");
+        let mut failures = String::new();
         for size in sizes {
-            let outcome = Launch::test(name, size).timeout(self.timeout).try_output()?;
+            let mut words = launcher()?;
+            words.extend(["-n".into(), size.to_string().into(), executable.clone().into()]);
+            words.extend(test_arguments(name).map(Into::into));
+            let outcome = run_job(&words, &[], size, self.timeout)?;
             let output = transcript::readable(&outcome);
             let fault = transcript::fault(&outcome, size, self.timeout);
             let job = if size == 1 { "1 rank".into() } else { format!("{size} ranks") };
             match (fault.map(|fault| format!("on {job}, {fault}\n{output}")), self.should_panic) {
                 // Bypass the harness's capture, so that a rank's SKIPPED notice is seen.
                 (None, None) if output.contains("SKIPPED ") => {
-                    _ = io::stderr().write_all(output.as_bytes())
+                    let _ = io::stderr().write_all(output.as_bytes());
                 }
                 (None, None) => print!("{output}"),
                 (None, Some(_)) => return Err(format!("on {job}, no rank failed\n{output}")),
@@ -97,12 +100,17 @@ impl Case {
                     if !report.contains(expected) || report.contains(WRONG_SIZE) {
                         return Err(format!("expected a failure with {expected:?}, but {report}"));
                     }
-                    failures.get_or_insert_with(String::new).push_str(&report);
+                    failures += &report;
                 }
             }
         }
         Ok(failures)
     }
+}
+
+/// Those that make a test executable run one test, named as `--list` prints it.
+pub fn test_arguments(name: &str) -> [&str; 6] {
+    ["--exact", name, "--nocapture", "--test-threads=1", "--include-ignored", "--quiet"]
 }
 
 fn run_rank<R: TestResult>(size: usize, body: fn(&Comm) -> R) -> ! {

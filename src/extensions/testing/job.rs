@@ -1,14 +1,37 @@
 //! Runs a launcher under a time limit, and collects its output.
 
-use std::io::{self, Read};
+use std::ffi::OsString;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, BufRead, BufReader, Read};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::tree::Tree;
+use crate::sys::{lock, process};
+
+/// Marks a rank, and holds its job's size. Open MPI passes only `OMPI_*` on to other hosts.
+const RANKS: &str = "OMPI_RANKWISE_TEST_SIZE";
+
+/// Holds a random number that marks all processes of one job. Launchers put ranks in process groups or
+/// sessions of their own, so a signal to a group would miss them.
+const JOB: &str = "OMPI_RANKWISE_TEST_JOB";
+
+/// These let Open MPI 4 (`OMPI_`) and 5 (`PRTE_`) run as root and with more ranks than cores. Ranks
+/// are never bound, as jobs that run side by side would all take the same cores. Other launchers
+/// ignore them.
+const DEFAULTS: [(&str, &str); 7] = [
+    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+    ("OMPI_MCA_hwloc_base_binding_policy", "none"),
+    ("PRTE_MCA_hwloc_default_binding_policy", "none"),
+    ("OMPI_MCA_mpi_yield_when_idle", "1"),
+];
 
 const POLL: Duration = Duration::from_millis(5);
 /// How long a launcher gets to end its ranks and remove their files.
@@ -28,71 +51,101 @@ pub struct Outcome {
     pub stderr: String,
     /// Whether the job was ended at its time limit.
     pub timed_out: bool,
-    /// The time from the launcher's start to its end.
-    pub elapsed: Duration,
 }
 
-pub(super) fn run(command: &mut Command, limit: Duration) -> io::Result<Outcome> {
-    let start = Instant::now();
+/// The size that was asked for, if this process is a rank of a launched job.
+pub fn requested_ranks() -> Option<usize> {
+    env::var(RANKS).ok()?.parse().ok()
+}
+
+/// Runs the command `words`, a job of so many `ranks`, with further `variables`, until it ends or its
+/// time is up. Jobs of one process run one at a time.
+pub fn run_job(
+    words: &[OsString],
+    variables: &[(OsString, OsString)],
+    ranks: usize,
+    limit: Duration,
+) -> Result<Outcome, String> {
+    static ONE_JOB: Mutex<()> = Mutex::new(());
+    let _guard = lock(&ONE_JOB);
+
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).env(RANKS, ranks.to_string());
+    command.envs(DEFAULTS.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
+    // Jobs of Open MPI 4 that run side by side race to make and remove one session directory.
+    let session = env::temp_dir().join(format!("rankwise-test-{}", std::process::id()));
+    let variable = "OMPI_MCA_orte_tmpdir_base";
+    let has_session = env::var_os(variable).is_none() && fs::create_dir(&session).is_ok();
+    if has_session {
+        command.env(variable, &session);
+    }
+    let outcome = run(command.envs(variables.iter().cloned()), limit);
+    if has_session {
+        let _ = fs::remove_dir_all(&session);
+    }
+    outcome.map_err(|error| format!("cannot run {:?}: {error}", words[0]))
+}
+
+fn run(command: &mut Command, limit: Duration) -> io::Result<Outcome> {
+    let id = RandomState::new().hash_one(0).to_string();
     // The launcher stays in this process group, so that Ctrl-C reaches it.
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.env(JOB, &id).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut launcher = command.spawn()?;
     let stdout = read(launcher.stdout.take().expect("stdout is piped"));
     let stderr = read(launcher.stderr.take().expect("stderr is piped"));
-    let (status, timed_out) = loop {
-        match launcher.try_wait()? {
-            Some(status) => break (status, false),
-            None if start.elapsed() >= limit => break (stop(&mut launcher)?, true),
-            None => thread::sleep(POLL),
-        }
-    };
-    let elapsed = start.elapsed();
-    let deadline = Instant::now() + DRAIN;
-    let (stdout, stderr) = (drain(stdout, deadline), drain(stderr, deadline));
-    Ok(Outcome { status, stdout, stderr, timed_out, elapsed })
-}
-
-/// Asks the launcher to end its job, and then kills whatever is left of it.
-fn stop(launcher: &mut Child) -> io::Result<ExitStatus> {
-    let pid = Pid::from_child(launcher);
-    // The ranks can be traced to the launcher only while it lives.
-    let mut tree = Tree::of(pid);
-    let _ = kill_process(pid, Signal::TERM);
-    let deadline = Instant::now() + CLEAN_UP;
-    while launcher.try_wait()?.is_none() && Instant::now() < deadline {
-        thread::sleep(10 * POLL);
-        tree.refresh();
+    let timed_out = !ends_within(&mut launcher, limit)?;
+    if timed_out {
+        stop(&mut launcher, &id)?;
     }
-    tree.kill();
-    launcher.kill()?;
-    launcher.wait()
+    let status = launcher.wait()?;
+    let deadline = Instant::now() + DRAIN;
+    Ok(Outcome {
+        status,
+        stdout: drain(stdout, deadline),
+        stderr: drain(stderr, deadline),
+        timed_out,
+    })
 }
 
-/// Reads a pipe on a detached thread, since a surviving process may never close it.
-fn read(mut pipe: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
-        let mut block = [0; 1 << 16];
-        loop {
-            match pipe.read(&mut block) {
-                Ok(length @ 1..) if sender.send(block[..length].to_vec()).is_ok() => {}
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                _ => return,
-            }
+fn ends_within(launcher: &mut Child, limit: Duration) -> io::Result<bool> {
+    let start = Instant::now();
+    while launcher.try_wait()?.is_none() {
+        if start.elapsed() >= limit {
+            return Ok(false);
         }
-    });
+        thread::sleep(POLL);
+    }
+    Ok(true)
+}
+
+/// Asks the launcher to end the job `id`, and then kills whatever is left of it. Where there is no
+/// `/proc`, ending the ranks is left to the launcher.
+fn stop(launcher: &mut Child, id: &str) -> io::Result<()> {
+    // A signal fails only if the process has just ended, or is not ours to end.
+    let _ = kill_process(Pid::from_child(launcher), Signal::TERM);
+    ends_within(launcher, CLEAN_UP)?;
+    for pid in process::all_with_variable(&format!("{JOB}={id}")).filter_map(Pid::from_raw) {
+        let _ = kill_process(pid, Signal::KILL);
+    }
+    launcher.kill()
+}
+
+/// Reads the lines of a pipe on a detached thread, since a surviving process may never close it.
+fn read(pipe: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
+    let (sender, receiver) = mpsc::channel();
+    let mut lines = BufReader::new(pipe).split(b'\n').map_while(Result::ok);
+    thread::spawn(move || lines.try_for_each(|line| sender.send(line)));
     receiver
 }
 
-/// All that was read until the pipe closed or the deadline came.
-fn drain(blocks: Receiver<Vec<u8>>, deadline: Instant) -> String {
-    let mut read: Vec<_> = blocks.try_iter().collect();
-    while let Some(left) = deadline.checked_duration_since(Instant::now())
-        && let Ok(block) = blocks.recv_timeout(left)
-    {
-        read.push(block);
+/// All that was read until the pipe closed, or ran dry after the deadline.
+fn drain(lines: Receiver<Vec<u8>>, deadline: Instant) -> String {
+    let mut text = String::new();
+    while let Ok(line) = lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+        text += &String::from_utf8_lossy(&line);
+        text.push('\n');
     }
-    String::from_utf8_lossy(&read.concat()).into_owned()
+    text
 }
 
 #[cfg(all(test, target_os = "linux"))]

@@ -1,21 +1,19 @@
-//! What `#[rankwise::test]` expands to, and a way to launch jobs that are meant to fail.
+//! What `#[rankwise::test]` expands to, and the parts of it that rankwise's own tests launch jobs with.
 //!
 //! A test starts its own executable again under the MPI launcher. The parent never starts MPI.
 
 mod case;
 mod job;
-mod launch;
 mod launcher;
 mod transcript;
-mod tree;
 
-pub use case::{Case, TestResult};
-pub use job::Outcome;
-pub use launch::Launch;
+pub use case::{Case, TestResult, test_arguments};
+pub use job::{Outcome, requested_ranks, run_job};
+pub use launcher::launcher;
 
-/// Whether this process is a rank of a job that a [`Launch`] started.
+/// Whether this process is a rank of a job that [`run_job`] started.
 pub fn is_rank() -> bool {
-    launch::requested_ranks().is_some()
+    requested_ranks().is_some()
 }
 
 /// The name and version of the MPI of this process, which is loaded first if need be.

@@ -1,21 +1,13 @@
-//! Builds the command line of a job.
+//! Launches a program or a test as an MPI job, which may be meant to fail.
+#![allow(dead_code, reason = "each test program uses a part")]
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
-use std::process::{self, Command};
-use std::sync::{Mutex, PoisonError};
+use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
 
-use super::{Outcome, job, launcher};
-
-/// Marks a rank, and holds its job's size. Open MPI passes only `OMPI_*` on to other hosts.
-const RANKS: &str = "OMPI_RANKWISE_TEST_SIZE";
-
-/// The size that was asked for, if this process is a rank of a launched job.
-pub(super) fn requested_ranks() -> Option<usize> {
-    env::var(RANKS).ok()?.parse().ok()
-}
+use rankwise::__private::testing::{Outcome, launcher, run_job, test_arguments};
 
 /// An MPI job to be launched. Jobs of one process run one at a time.
 #[derive(Clone, Debug)]
@@ -35,8 +27,7 @@ impl Launch {
     /// A job that runs one test of this executable, named as `--list` prints it.
     pub fn test(name: &str, ranks: usize) -> Self {
         let executable = env::current_exe().expect("the test's executable has a path");
-        let flags = ["--nocapture", "--test-threads=1", "--include-ignored", "--quiet"];
-        let launch = Self::program(executable, ranks).args(["--exact", name]).args(flags);
+        let launch = Self::program(executable, ranks).args(test_arguments(name));
         Self { test: Some(name.into()), ..launch }
     }
 
@@ -88,49 +79,21 @@ impl Launch {
     /// If the launcher cannot be started, or the test does not exist.
     #[track_caller]
     pub fn output(&self) -> Outcome {
-        match self.try_output() {
-            Ok(outcome) => outcome,
-            Err(message) => panic!("{message}"),
-        }
-    }
-
-    pub(super) fn try_output(&self) -> Result<Outcome, String> {
-        static ONE_JOB: Mutex<()> = Mutex::new(());
-
-        self.check_test_exists()?;
-        let mut words = self.launcher.clone().map_or_else(launcher::words, Ok)?;
+        self.check_test_exists();
+        let mut words = self.launcher.clone().unwrap_or_else(|| launcher().unwrap());
         if !words.is_empty() {
             words.extend(owned(["-n", &self.ranks.to_string()]));
         }
         words.extend(self.wrapper.iter().chain([&self.program]).chain(&self.args).cloned());
-
-        let _guard = ONE_JOB.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).envs(launcher::defaults());
-        // Jobs of Open MPI 4 that run side by side race to make and remove one session directory.
-        let session = env::temp_dir().join(format!("rankwise-test-{}", process::id()));
-        let variable = "OMPI_MCA_orte_tmpdir_base";
-        let own_session = env::var_os(variable).is_none() && fs::create_dir(&session).is_ok();
-        if own_session {
-            command.env(variable, &session);
-        }
-        command.envs(self.env.iter().cloned()).env(RANKS, self.ranks.to_string());
-        let outcome = job::run(&mut command, self.timeout);
-        if own_session {
-            let _ = fs::remove_dir_all(&session);
-        }
-        outcome.map_err(|error| format!("cannot run {:?}: {error}", words[0]))
+        run_job(&words, &self.env, self.ranks, self.timeout).unwrap()
     }
 
     /// Catches a wrong name, for which the harness would run no test and report success.
-    fn check_test_exists(&self) -> Result<(), String> {
-        let Some(name) = &self.test else { return Ok(()) };
-        let list = Command::new(&self.program).args(["--list", "--exact", name]).output();
-        let list = list.map_err(|error| format!("cannot run {:?}: {error}", self.program))?;
-        if String::from_utf8_lossy(&list.stdout).contains(&format!("{name}: test")) {
-            return Ok(());
-        }
-        Err(format!("{:?} has no test named `{name}`", self.program))
+    fn check_test_exists(&self) {
+        let Some(name) = &self.test else { return };
+        let list = Command::new(&self.program).args(["--list", "--exact", name]).output().unwrap();
+        let is_listed = String::from_utf8_lossy(&list.stdout).contains(&format!("{name}: test"));
+        assert!(is_listed, "{:?} has no test named `{name}`", self.program);
     }
 }
 
