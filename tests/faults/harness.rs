@@ -4,10 +4,10 @@
 //! case, passes over the jobs before its own, runs that job's program, and exits.
 
 use std::cell::Cell;
+use std::env;
 use std::ffi::OsStr;
 use std::process::{self, Command};
 use std::time::{Duration, Instant};
-use std::{env, panic};
 
 use rankwise::__private::testing::{Outcome, is_rank, library};
 use rankwise::{Comm, Settings};
@@ -28,13 +28,11 @@ thread_local! {
     static JOBS: Cell<usize> = const { Cell::new(0) };
 }
 
-pub fn passes(name: &'static str, case: fn()) -> bool {
+pub fn be_the_parent(name: &'static str, case: fn()) -> Result<(), libtest_mimic::Failed> {
     CASE.set(name);
     JOBS.set(0);
-    let start = Instant::now();
-    let passed = panic::catch_unwind(case).is_ok();
-    println!("test {name} ... {} in {:.1?}", if passed { "ok" } else { "FAILED" }, start.elapsed());
-    passed
+    case();
+    Ok(())
 }
 
 pub fn be_a_rank(mut cases: impl Iterator<Item = (&'static str, fn())>) -> ! {

@@ -55,7 +55,10 @@ mod watchdog;
 mod workload;
 mod wrong_sums;
 
+use std::env;
 use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Trial};
 
 fn main() -> ExitCode {
     let cases = [
@@ -101,31 +104,16 @@ fn main() -> ExitCode {
         harness::be_a_rank(named);
     }
 
-    let mut args = pico_args::Arguments::from_env();
-    let [list, exact, ignored] = ["--list", "--exact", "--ignored"].map(|flag| args.contains(flag));
-    let skips: Vec<String> = args.values_from_str("--skip").unwrap();
-    for option in ["--test-threads", "--format", "--color"] {
-        args.opt_value_from_str::<_, String>(option).unwrap();
-    }
-    let words = args.finish().into_iter().map(|word| word.into_string().unwrap());
-    let filters: Vec<_> = words.filter(|word| !word.starts_with('-')).collect();
-
-    let (mut passed, mut failed) = (0, Vec::new());
-    for (name, case) in named {
-        let fits = |word: &String| if exact { name == word } else { name.contains(word) };
-        if ignored || skips.iter().any(fits) || !(filters.is_empty() || filters.iter().any(fits)) {
-            continue;
-        }
-        if list {
-            println!("{name}: test");
-        } else if harness::passes(name, case) {
-            passed += 1;
-        } else {
-            failed.push(name);
-        }
-    }
-    if !list {
-        println!("\n{passed} passed or skipped; {} failed {failed:?}\n", failed.len());
-    }
-    ExitCode::from(u8::from(!failed.is_empty()))
+    // libtest takes several filters and libtest-mimic only one, so those before the first flag are ours.
+    let mut words = Vec::from_iter(env::args());
+    let count = words[1..].iter().take_while(|word| !word.starts_with('-')).count();
+    let filters = Vec::from_iter(words.drain(1..1 + count));
+    let arguments = Arguments { test_threads: Some(1), ..Arguments::from_iter(words) };
+    let fits = |name: &str, filter: &String| {
+        if arguments.exact { name == filter } else { name.contains(filter) }
+    };
+    let trials = named
+        .filter(|(name, _)| filters.is_empty() || filters.iter().any(|it| fits(name, it)))
+        .map(|(name, case)| Trial::test(name, move || harness::be_the_parent(name, case)));
+    libtest_mimic::run(&arguments, trials.collect()).exit_code()
 }
