@@ -15,10 +15,29 @@
 pub(crate) use crate::algorithm::{Announcement, cut};
 pub(crate) use crate::exchange::{Signature, Site, signature, site};
 pub(crate) use crate::op::{Kernel, Typed};
-pub(crate) use crate::runtime::{Agreed, Call, ChannelSpec, Channels, Lane, Phase};
+pub(crate) use crate::runtime::{Agreed, Call, ChannelSpec, Channels, Lane, Phase, SendMode};
 pub(crate) use crate::types::{Axis, Offsets, Part, Strided};
 pub(crate) use crate::types::{Blocks, Cyclic, Scheme};
-pub(crate) use crate::types::{Byte, Element, Elements, ElementsMut, Inputs, Output, Packed, bytes};
+pub(crate) use crate::types::{
+    Byte, Element, Elements, ElementsMut, Inputs, Output, Packed, bytes,
+};
 pub(crate) use crate::types::{Layout, Scalar, Shape};
 pub(crate) use crate::types::{PIECE, Scratch, Spare, counts, nth, pieces};
 pub(crate) use crate::types::{copy, drain, error, mix, require, vectorised};
+
+#[cfg(feature = "serde")]
+impl crate::Comm {
+    /// Ends a collective whose result each rank has worked out on its own: all get `own`, or the same error.
+    /// The profile counts the two halves as one call.
+    pub(crate) fn share_second_half<T>(
+        &self,
+        signature: Signature<'_>,
+        own: crate::Result<T>,
+    ) -> crate::Result<T> {
+        self.collective(signature, |call| {
+            self.state.job.recorder.continues.set(self.state.settings.profile);
+            call.share_outcome(own.as_ref().map(drop).map_err(Clone::clone))
+        })?;
+        own
+    }
+}

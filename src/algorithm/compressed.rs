@@ -1,10 +1,12 @@
 //! Sums that put fewer bytes on the network.
 
+use std::{iter, mem};
+
 use crate::op::{Kernel, Operands, Sum, Typed};
 use crate::profile::Path;
 use crate::runtime::Agreed;
 use crate::sys::{self, MpiCall};
-use crate::types::{Byte, Datatype, Inputs, Result, Scratch, bytes, vectorised};
+use crate::types::{Byte, Datatype, Element, Inputs, Result, Spare, bytes, counts, vectorised};
 
 /// An element that is not zero, as its bits.
 #[derive(Clone, Copy, rankwise_derive::Datatype)]
@@ -19,7 +21,12 @@ impl Agreed<'_> {
         self.took(Path::Single);
         let wide: &mut [f64] = bytes::as_values(data, data.len() / size_of::<f64>());
         let mut narrow = Spare::from_iter(wide.iter().map(|&value| value as f32));
-        self.reduce_dense(comm, Operands::InPlace(bytes::of_numbers(&mut narrow)), &Typed::<f32, _>::new(Sum), None)?;
+        self.reduce_dense(
+            comm,
+            Operands::InPlace(bytes::of_numbers(&mut narrow)),
+            &Typed::<f32, _>::new(Sum),
+            None,
+        )?;
         wide.iter_mut().zip(&*narrow).for_each(|(wide, &narrow)| *wide = narrow.into());
         Ok(())
     }
@@ -53,7 +60,14 @@ impl Agreed<'_> {
             || words.iter().filter(|&&bits| bits != zero).count(),
         );
         let mut counts = Spare::from_iter(iter::repeat_n(0, comm.size));
-        self.mpi(comm, MpiCall::Gather { root: None, part: bytes::of_one(&own), all: bytes::of_numbers(&mut counts) })?;
+        self.mpi(
+            comm,
+            MpiCall::Gather {
+                root: None,
+                part: bytes::of_one(&own),
+                all: bytes::of_numbers(&mut counts),
+            },
+        )?;
         let total = counts::total(&counts);
         if total * size_of::<Entry<W>>() > size_of_val(words) {
             return Ok(false);
@@ -69,13 +83,18 @@ impl Agreed<'_> {
         self.all_gather_spans_flat(comm, bytes::of_numbers(&mut entries), &span)?;
         self.took(Path::Sparse);
         for &Entry { index, bits } in entries.iter() {
-            kernel.combine(bytes::of_numbers(&mut words[index as usize..][..1]), Inputs::Right(bytes::of_one(&bits)));
+            kernel.combine(
+                bytes::of_numbers(&mut words[index as usize..][..1]),
+                Inputs::Right(bytes::of_one(&bits)),
+            );
         }
         // The sums began at +0.0, which is right unless every rank has −0.0.
         for &Entry { index, bits } in &entries[part(0)] {
             let has_it = |rank: usize| {
                 let theirs = &entries[part(rank)];
-                theirs.binary_search_by_key(&index, |entry| entry.index).is_ok_and(|at| minus_zero == { theirs[at].bits })
+                theirs
+                    .binary_search_by_key(&index, |entry| entry.index)
+                    .is_ok_and(|at| minus_zero == { theirs[at].bits })
             };
             if bits == minus_zero && kernel.hints().adds_floats() && (1..comm.size).all(has_it) {
                 words[index as usize] = minus_zero;

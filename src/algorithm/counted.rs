@@ -7,8 +7,7 @@ use super::moves::SPARED;
 use crate::exchange::Payload;
 use crate::op::Operands;
 use crate::runtime::Call;
-use crate::types::counts::{self, Destination};
-use crate::types::{Byte, Datatype, PIECE, Result, Scratch, bytes, copy};
+use crate::types::{Byte, Destination, Element, PIECE, Result, Scratch, bytes, copy, counts};
 
 const WORD: usize = size_of::<usize>();
 /// With more ranks, the counts alone would fill the exchange.
@@ -41,7 +40,9 @@ impl Record<'_> {
         let sent = all.iter().map(|sender| sender.sends(to));
         self.room() != NONE
             && sent.clone().fold(0, usize::saturating_add) <= self.room()
-            && sent.enumerate().all(|(from, count)| [NONE, count].contains(&self.word(2 + 2 * from)))
+            && sent
+                .enumerate()
+                .all(|(from, count)| [NONE, count].contains(&self.word(2 + 2 * from)))
     }
 }
 
@@ -59,7 +60,9 @@ impl Call<'_> {
         let (rank, size) = (self.rank(), self.size());
         let head = (1 + 2 * size) * WORD;
         let most = self.comm.short.min(SPARED) / size;
-        let Some(demands) = out.demands().filter(|_| (2..=MOST_RANKS).contains(&size) && head <= most) else {
+        let Some(demands) =
+            out.demands().filter(|_| (2..=MOST_RANKS).contains(&size) && head <= most)
+        else {
             self.all_to_all(bytes::of(counts), bytes::of_numbers(theirs))?;
             return Ok(false);
         };
@@ -103,8 +106,14 @@ impl Call<'_> {
         }
         out.fill(theirs, &mut |mut data| {
             for (from, record) in records.iter().enumerate() {
-                let part = data.split_off_mut(..theirs[from] * element.size()).expect("room for all parts");
-                let values = if from == rank { own } else { &record.values[sent_before(record, from, rank)..] };
+                let part = data
+                    .split_off_mut(..theirs[from] * element.size())
+                    .expect("room for all parts");
+                let values = if from == rank {
+                    own
+                } else {
+                    &record.values[sent_before(record, from, rank)..]
+                };
                 copy(part, &values[..part.len()]);
             }
             Ok(())

@@ -1,22 +1,33 @@
 //! The interleaved gather: through shared memory, packed, or with a strided datatype.
 
-use std::ops::Range;
-
 use crate::runtime::{Call, Route};
 use crate::settings::Interleaving;
 use crate::sys::{self, MpiCall, library};
-use crate::types::{Byte, Cyclic, Distribution, PIECE, Result, Scheme, Scratch, nth, pieces};
+use crate::types::{
+    Byte, Cyclic, Distribution, ElementsMut, PIECE, Result, Scheme, Scratch, nth, pieces, require,
+};
 
 impl Call<'_> {
     /// Fills in the elements of `whole` that `distribution` gives to the other ranks.
-    pub(crate) fn all_gather_distributed(&self, distribution: &Distribution, whole: &mut ElementsMut<'_>) -> Result<()> {
+    pub(crate) fn all_gather_distributed(
+        &self,
+        distribution: &Distribution,
+        whole: &mut ElementsMut<'_>,
+    ) -> Result<()> {
         let (element, len) = (whole.element(), whole.len());
         distribution.fits(self.size())?;
-        require!(len == distribution.global_len(), "the buffer has {len} elements, but the distribution is {distribution}")?;
+        require!(
+            len == distribution.global_len(),
+            "the buffer has {len} elements, but the distribution is {distribution}"
+        )?;
         let mut all = whole.edit(0..len)?;
         match distribution.0 {
-            Scheme::Cyclic(cyclic) => self.all_gather_cyclic(cyclic.in_bytes(element.size()), &mut all)?,
-            Scheme::Block(blocks) => self.all_gather_spans(&mut all, &|rank| element.bytes(blocks.span(rank)))?,
+            Scheme::Cyclic(cyclic) => {
+                self.all_gather_cyclic(cyclic.in_bytes(element.size()), &mut all)?
+            }
+            Scheme::Block(blocks) => {
+                self.all_gather_spans(&mut all, &|rank| element.bytes(blocks.span(rank)))?
+            }
         }
         all.store()
     }
@@ -56,7 +67,7 @@ impl Call<'_> {
         let step = ((256 << 10) / size).max(PIECE / 512).min(PIECE / size).next_multiple_of(64);
         for (number, longest) in pieces(cyclic.local_len(0), step).enumerate() {
             let mut own = Scratch::new(longest.len());
-let mut parts = Scratch::new(longest.len() * size);
+            let mut parts = Scratch::new(longest.len() * size);
             let len = |rank: usize| nth(number, step, cyclic.local_len(rank)).len();
             cyclic.strided(me).pack(all, longest.start, &mut own[..len(me)]);
             self.gather(None, &own, &mut parts)?;

@@ -17,7 +17,8 @@ impl Agreed<'_> {
         if unit > self.comm.cap {
             return self.reduce_by_doubling(comm, operands, kernel, kind);
         }
-        let keys = kernel.hints().keys.filter(|_| matches!(kind, ReduceKind::All | ReduceKind::Root(_)));
+        let keys =
+            kernel.hints().keys.filter(|_| matches!(kind, ReduceKind::All | ReduceKind::Root(_)));
         let reducer = &match keys {
             Some(keys) => Reducer::builtin(keys.builtin()),
             None => Reducer::new(kernel).map_err(|error| self.break_off(error))?,
@@ -36,7 +37,10 @@ impl Agreed<'_> {
             if let Some(keys) = keys {
                 keys.encode(data);
             }
-            let outcome = self.mpi(comm, MpiCall::Reduce { kind, operands: Operands::in_place_if(gets, data), reducer });
+            let outcome = self.mpi(
+                comm,
+                MpiCall::Reduce { kind, operands: Operands::in_place_if(gets, data), reducer },
+            );
             match keys {
                 Some(keys) if gets => keys.decode(data),
                 None if kind == ReduceKind::All => kernel.hints().unify_nans(data),
@@ -73,7 +77,12 @@ impl Agreed<'_> {
         total.copy_from_slice(operands.input());
         let shift = |by: usize, own: &[Byte], theirs: &mut [Byte]| {
             let (dest, source) = (Some(rank + by).filter(|it| it < size), rank.checked_sub(by));
-            self.transfer_on(comm, usize::MAX, dest.map(|it| (it, own)), source.map(|it| (it, theirs)));
+            self.transfer_on(
+                comm,
+                usize::MAX,
+                dest.map(|it| (it, own)),
+                source.map(|it| (it, theirs)),
+            );
             source.is_some()
         };
         for by in (0..).map(|round| 1 << round).take_while(|by| by < size) {

@@ -2,6 +2,7 @@
 //!
 //! Long ones become transfers between pairs on one host, and elsewhere where they pass a limit.
 
+use std::iter;
 use std::ops::Range;
 
 use super::pairs::cut;
@@ -9,7 +10,7 @@ use crate::exchange::Payload;
 use crate::op::Operands;
 use crate::runtime::{Call, Route};
 use crate::sys::MpiCall;
-use crate::types::{Byte, PIECE, Result, Scratch, copy};
+use crate::types::{Byte, Datatype, ElementsMut, PIECE, Result, Scratch, Spare, bytes};
 
 /// An exchange gives every rank all parts. Where it needs only some, that pays up to so many bytes.
 pub(super) const SPARED: usize = 4096;
@@ -98,7 +99,8 @@ impl Call<'_> {
         let span = &part_of(part.len());
         let total = part.len() * comm.size;
         if self.can_share(total) || (root.is_none() && self.is_short(total)) {
-            let operands = if all.is_empty() { Operands::SendOnly(part) } else { Operands::Into(part, all) };
+            let operands =
+                if all.is_empty() { Operands::SendOnly(part) } else { Operands::Into(part, all) };
             return self.exchange(total, Payload::join(operands)).map(drop);
         }
         let agreed = self.agree(total)?;
@@ -111,8 +113,8 @@ impl Call<'_> {
     /// Scatters equal parts. `all` is empty on all ranks but the root.
     pub(crate) fn scatter(&self, root: usize, all: &[Byte], part: &mut [Byte]) -> Result<()> {
         let comm = &self.comm.raw;
-let span = part_of(part.len());
-let total = part.len() * comm.size;
+        let span = part_of(part.len());
+        let total = part.len() * comm.size;
         match self.share(total, all)? {
             Some(shared) => part.copy_from_slice(&shared[span(comm.rank)]),
             None if self.suits_tree(total) => {

@@ -1,13 +1,12 @@
 //! Transfers between pairs inside a collective, whose lengths both sides know.
 
-use std::cell::Cell;
 use std::mem;
 use std::ops::Range;
 
 use crate::runtime::{Agreed, DataTag, Route};
 use crate::shm::Stream;
 use crate::sys::{self, MpiCall};
-use crate::types::Byte;
+use crate::types::{Byte, Spare};
 
 /// The most messages that are under way at once: to one peer, and to all if that is more than one each.
 const AT_ONCE_TO_ONE: usize = 256;
@@ -22,7 +21,7 @@ pub(crate) fn cut(
     ranges.into_iter().map(move |(peer, range)| {
         let (part, rest) = mem::take(&mut bytes)[range.start - passed..].split_at_mut(range.len());
         bytes = rest;
-passed = range.end;
+        passed = range.end;
         (peer, part)
     })
 }
@@ -42,14 +41,20 @@ impl Agreed<'_> {
     /// has more bytes than `longest`, or than the cap allows.
     pub(super) fn transfer_on<'s, 'r>(
         &self,
-        comm: &sys::Comm, longest: usize, sends: impl IntoIterator<Item = (usize, &'s [Byte])>,
+        comm: &sys::Comm,
+        longest: usize,
+        sends: impl IntoIterator<Item = (usize, &'s [Byte])>,
         receives: impl IntoIterator<Item = (usize, &'r mut [Byte])>,
     ) {
-        let mut streams = Spare::from_iter(sends.into_iter().map(|(peer, data)| Stream::new(peer, data, &mut [])));
+        let mut streams = Spare::from_iter(
+            sends.into_iter().map(|(peer, data)| Stream::new(peer, data, &mut [])),
+        );
         streams.extend(receives.into_iter().map(|(peer, data)| Stream::new(peer, &[], data)));
         streams.retain_mut(|stream| !stream.is_over());
         // Each rank starts with the one after it, so that not all turn to rank 0 at once.
-        streams.sort_unstable_by_key(|it| (it.peer.wrapping_sub(comm.rank + 1), it.outgoing.get().is_empty()));
+        streams.sort_unstable_by_key(|it| {
+            (it.peer.wrapping_sub(comm.rank + 1), it.outgoing.get().is_empty())
+        });
         streams.dedup_by(|receive, send| {
             if receive.peer == send.peer {
                 send.incoming.swap(&receive.incoming);
@@ -63,8 +68,8 @@ impl Agreed<'_> {
     }
 
     fn transfer_by_messages(&self, comm: &sys::Comm, cap: usize, streams: &mut Vec<Stream<'_>>) {
-let tag = DataTag::Pairs.on(comm);
-let burst = cap * (AT_ONCE_TO_ALL / comm.size).clamp(1, AT_ONCE_TO_ONE);
+        let tag = DataTag::Pairs.on(comm);
+        let burst = cap * (AT_ONCE_TO_ALL / comm.size).clamp(1, AT_ONCE_TO_ONE);
         while !streams.is_empty() {
             let others = streams.iter().filter(|stream| stream.peer != comm.rank);
             let incoming = others.clone().flat_map(|stream| {

@@ -1,11 +1,23 @@
 //! Collectives of parts whose lengths only their senders know. The lengths travel first.
 
+use std::{fmt, iter};
+
 use super::pairs::cut;
 use super::spans::Span;
+use crate::exchange::Payload;
+use crate::op::Operands;
+use crate::runtime::Call;
+use crate::types::{
+    Byte, Datatype, Destination, Elements, Packed, Result, Spare, bytes, counts, error,
+};
 
 impl Call<'_> {
     /// Makes every rank's `values` equal to the root's.
-    pub(crate) fn broadcast_ragged<T: Datatype>(&self, root: usize, values: &mut Vec<T>) -> Result<()> {
+    pub(crate) fn broadcast_ragged<T: Datatype>(
+        &self,
+        root: usize,
+        values: &mut Vec<T>,
+    ) -> Result<()> {
         let len = self.broadcast_value(root, values.len())?;
         if root == self.rank() {
             return bytes::overwrite(values, |data| self.broadcast(root, data));
@@ -27,12 +39,20 @@ impl Call<'_> {
     }
 
     /// Gathers to the call's root, or to all. Where nothing arrives, `out` gets no parts.
-    pub(crate) fn gather_ragged(&self, part: &Elements<'_>, out: &mut dyn Destination) -> Result<()> {
+    pub(crate) fn gather_ragged(
+        &self,
+        part: &Elements<'_>,
+        out: &mut dyn Destination,
+    ) -> Result<()> {
         let root = self.signature.root;
         let data = part.read_all()?;
         let knows = self.gets_the_result() || self.joins_parts();
         let mut counts = Spare::from_iter(iter::repeat_n(0, if knows { self.size() } else { 0 }));
-        self.gather(root.filter(|_| !self.joins_parts()), bytes::of_one(&part.len()), bytes::of_numbers(&mut counts))?;
+        self.gather(
+            root.filter(|_| !self.joins_parts()),
+            bytes::of_one(&part.len()),
+            bytes::of_numbers(&mut counts),
+        )?;
         let ends = counts::ends(&counts);
         let span = &|rank| part.element().bytes(counts::span(&ends, rank));
         // No output of the user's may change if another rank has turned the counts down.
@@ -49,7 +69,13 @@ impl Call<'_> {
     }
 
     /// On the root `counts` cut `whole` into one part for each rank. Elsewhere neither is used.
-    pub(crate) fn scatter_ragged(&self, root: usize, whole: &Elements<'_>, counts: &[usize], out: &mut dyn Destination) -> Result<()> {
+    pub(crate) fn scatter_ragged(
+        &self,
+        root: usize,
+        whole: &Elements<'_>,
+        counts: &[usize],
+        out: &mut dyn Destination,
+    ) -> Result<()> {
         let mut all = Packed::InPlace(&[]);
         let mut known = Spare::default();
         if root == self.rank() {
@@ -67,11 +93,18 @@ impl Call<'_> {
         }
         let ends = counts::ends(&known);
         let span = &|rank| whole.element().bytes(counts::span(&ends, rank));
-        out.fill(&count, &mut |part| self.agree(0).map(|agreed| agreed.scatter_spans(root, &all, span, part)))
+        out.fill(&count, &mut |part| {
+            self.agree(0).map(|agreed| agreed.scatter_spans(root, &all, span, part))
+        })
     }
 
     /// `counts` cut `whole` into one part for each rank.
-    pub(crate) fn all_to_all_ragged(&self, whole: &Elements<'_>, counts: &[usize], out: &mut dyn Destination) -> Result<()> {
+    pub(crate) fn all_to_all_ragged(
+        &self,
+        whole: &Elements<'_>,
+        counts: &[usize],
+        out: &mut dyn Destination,
+    ) -> Result<()> {
         counts::cover("send", counts, self.size(), whole.len())?;
         let element = whole.element();
         let data = whole.read_all()?;
@@ -81,7 +114,8 @@ impl Call<'_> {
         }
         out.fill(&theirs, &mut |all| {
             let sends = counts::spans(counts).map(|span| &data[element.bytes(span)]);
-            let receives = cut(all, counts::spans(&theirs).map(|span| element.bytes(span)).enumerate());
+            let receives =
+                cut(all, counts::spans(&theirs).map(|span| element.bytes(span)).enumerate());
             self.agree(0).map(|agreed| agreed.transfer(sends.enumerate(), receives))
         })
     }

@@ -1,11 +1,13 @@
 //! Picks the path of a reduction, and joins the two levels of one that spans hosts.
 
+use std::ops::Range;
+
 use super::link;
 use crate::exchange::Payload;
 use crate::op::{Compression, Kernel, Operands};
 use crate::runtime::{Agreed, Call, Route, TwoLevel};
 use crate::sys::{self, ReduceKind};
-use crate::types::Result;
+use crate::types::{Elements, ElementsMut, PIECE, Result, pieces};
 
 /// Up to here the time between hosts is mostly latency, of which two levels have less.
 const LATENCY_BOUND: usize = 32 << 10;
@@ -14,21 +16,38 @@ const COMPRESSIBLE: usize = 4 << 10;
 
 impl Call<'_> {
     /// Reduces in place, to the call's root or to all.
-    pub(crate) fn reduce_in_place(&self, buf: &mut ElementsMut<'_>, kernel: &dyn Kernel) -> Result<()> {
+    pub(crate) fn reduce_in_place(
+        &self,
+        buf: &mut ElementsMut<'_>,
+        kernel: &dyn Kernel,
+    ) -> Result<()> {
         for piece in buf.pieces() {
             let mut data = buf.edit(piece)?;
-            self.reduce(Operands::in_place_if(self.gets_the_result(), &mut data), kernel, self.signature.root)?;
+            self.reduce(
+                Operands::in_place_if(self.gets_the_result(), &mut data),
+                kernel,
+                self.signature.root,
+            )?;
             data.store()?;
         }
         Ok(())
     }
 
     /// Reduces a `range` of `input` into `out`, on `root` or on all.
-    pub(crate) fn reduce_into(&self, input: &Elements<'_>, range: Range<usize>, out: &mut ElementsMut<'_>, kernel: &dyn Kernel, root: Option<usize>) -> Result<()> {
+    pub(crate) fn reduce_into(
+        &self,
+        input: &Elements<'_>,
+        range: Range<usize>,
+        out: &mut ElementsMut<'_>,
+        kernel: &dyn Kernel,
+        root: Option<usize>,
+    ) -> Result<()> {
         for piece in pieces(range.len(), input.element().fitting(PIECE)) {
             let input = input.read(range.start + piece.start..range.start + piece.end)?;
             if root.is_none_or(|root| root == self.rank()) {
-                out.fill(piece, |output| self.reduce(Operands::Into(&input, output), kernel, root))?;
+                out.fill(piece, |output| {
+                    self.reduce(Operands::Into(&input, output), kernel, root)
+                })?;
             } else {
                 self.reduce(Operands::SendOnly(&input), kernel, root)?;
             }
@@ -38,13 +57,18 @@ impl Call<'_> {
 
     /// Whether a reduction of `len` bytes travels in the exchange.
     pub(crate) fn is_short_reduction(&self, len: usize, kernel: &dyn Kernel) -> bool {
-        let is_plain = || self.comm.hosts.count() == 1 || kernel.hints().compression == Compression::Dense;
+        let is_plain =
+            || self.comm.hosts.count() == 1 || kernel.hints().compression == Compression::Dense;
         self.is_short(len) && (len <= COMPRESSIBLE || is_plain())
     }
 
-
     /// Reduces one piece of at most `PIECE` bytes, or one element, to `root` or to all.
-    pub(crate) fn reduce(&self, operands: Operands<'_>, kernel: &dyn Kernel, root: Option<usize>) -> Result<()> {
+    pub(crate) fn reduce(
+        &self,
+        operands: Operands<'_>,
+        kernel: &dyn Kernel,
+        root: Option<usize>,
+    ) -> Result<()> {
         let len = operands.input().len();
         if self.is_short_reduction(len, kernel) {
             return self.exchange(len, Payload::reduce(operands, kernel)).map(drop);

@@ -7,8 +7,8 @@
 
 use crate::op::Kernel;
 use crate::profile::Path;
-use crate::runtime::{Agreed, DataTag};
-use crate::sys::{self, MpiCall};
+use crate::runtime::Agreed;
+use crate::sys;
 use crate::types::{Byte, Inputs, Scratch, nth};
 
 /// Under the eager limit of Open MPI's TCP transport.

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::pairs::cut;
 use crate::runtime::{Agreed, Call, Route};
 use crate::sys::{self, MpiCall};
-use crate::types::{Byte, PIECE, Result, Scratch, copy};
+use crate::types::{Byte, PIECE, Result, Scratch, Spare, binomial, copy};
 
 /// Gives the place of each rank's part.
 pub(super) type Span<'a> = &'a dyn Fn(usize) -> Range<usize>;
@@ -59,7 +59,8 @@ fn bytes(ranks: Range<usize>, span: Span<'_>) -> Range<usize> {
 
 fn disjoint(all: &mut [Byte], spans: [Range<usize>; 2]) -> [&mut [Byte]; 2] {
     // An empty span might lie inside the other.
-    all.get_disjoint_mut(spans.map(|span| if span.is_empty() { 0..0 } else { span })).expect("the parts of other ranks")
+    all.get_disjoint_mut(spans.map(|span| if span.is_empty() { 0..0 } else { span }))
+        .expect("the parts of other ranks")
 }
 
 impl Call<'_> {
@@ -69,15 +70,15 @@ impl Call<'_> {
     }
 
     fn branch(&self, rank: usize, span: Span<'_>) -> Branch {
-        if self.joins_parts() { Branch::of(rank, self.size(), span) } else { Branch { ranks: rank..rank + 1, parent: None } }
+        if self.joins_parts() {
+            Branch::of(rank, self.size(), span)
+        } else {
+            Branch { ranks: rank..rank + 1, parent: None }
+        }
     }
 
     /// On the root, the first rank of each block with the block's place. Elsewhere none.
-    fn blocks(
-        &self,
-        root: usize,
-        span: Span<'_>,
-    ) -> impl Iterator<Item = (usize, Range<usize>)> {
+    fn blocks(&self, root: usize, span: Span<'_>) -> impl Iterator<Item = (usize, Range<usize>)> {
         let sys::Comm { rank, size, .. } = self.comm.raw;
         let mut next = if rank == root { 0 } else { size };
         std::iter::from_fn(move || {
@@ -90,7 +91,13 @@ impl Call<'_> {
 
 impl Agreed<'_> {
     /// Gathers to `root` or to all.
-    pub(crate) fn gather_parts(&self, root: Option<usize>, part: &[Byte], all: &mut [Byte], span: Span<'_>) -> Result<()> {
+    pub(crate) fn gather_parts(
+        &self,
+        root: Option<usize>,
+        part: &[Byte],
+        all: &mut [Byte],
+        span: Span<'_>,
+    ) -> Result<()> {
         match root {
             Some(root) => self.gather_spans(root, part, all, span),
             None if self.size() == 2 && matches!(self.comm.route, Route::Node(_)) => {
@@ -118,13 +125,7 @@ impl Agreed<'_> {
         }
     }
 
-    fn gather_spans(
-        &self,
-        root: usize,
-        part: &[Byte],
-        all: &mut [Byte],
-        span: Span<'_>,
-    ) {
+    fn gather_spans(&self, root: usize, part: &[Byte], all: &mut [Byte], span: Span<'_>) {
         let branch = self.branch(self.rank(), span);
         let joined = (branch.ranks.len() > 1).then(|| {
             let mut joined = Scratch::new(bytes(branch.ranks.clone(), span).len());
@@ -150,8 +151,8 @@ impl Agreed<'_> {
         part: &mut [Byte],
     ) {
         let branch = self.branch(self.rank(), span);
-        let mut joined = (branch.ranks.len() > 1)
-            .then(|| Scratch::new(bytes(branch.ranks.clone(), span).len()));
+        let mut joined =
+            (branch.ranks.len() > 1).then(|| Scratch::new(bytes(branch.ranks.clone(), span).len()));
         let own = joined.as_deref_mut().unwrap_or(part);
         let blocks = self.blocks(root, span).map(|(first, place)| (first, &all[place]));
         self.transfer(blocks, branch.parent.is_none().then_some((root, &mut *own)));
@@ -183,12 +184,7 @@ impl Agreed<'_> {
     /// In each round a rank has the parts of itself and the ranks after it, and gets as many again (Bruck,
     /// Ho, Kipnis, Upfal and Weathersby, "Efficient algorithms for all-to-all communications in multiport
     /// message-passing systems", 1997).
-    fn all_gather_by_bruck(
-        &self,
-        comm: &sys::Comm,
-        all: &mut [Byte],
-        span: Span<'_>,
-    ) {
+    fn all_gather_by_bruck(&self, comm: &sys::Comm, all: &mut [Byte], span: Span<'_>) {
         let sys::Comm { rank, size, .. } = *comm;
         for have in (0..).map(|round| 1 << round).take_while(|&have| have < size) {
             let (dest, source) = ((rank + size - have) % size, (rank + have) % size);

@@ -4,7 +4,11 @@
 //! one *parcel*, in which each is its length and then its elements.
 
 use super::Announcement;
-use crate::op::BitOr;
+use crate::exchange::Payload;
+use crate::op::{BitOr, Operands, Typed};
+use crate::runtime::Call;
+use crate::sys::life;
+use crate::types::{Datatype, Element, Elements, Owned, Packed, Result, Scratch, Spare, bytes};
 
 /// Memory for so many bytes is taken for granted, as it is for the lists here.
 const SHORT: usize = 4096;
@@ -13,12 +17,18 @@ const WORD: usize = size_of::<usize>();
 
 impl Call<'_> {
     /// Returns the messages for this rank with their sources. `messages` must be sorted by destination.
-    pub(crate) fn sparse_exchange<T: Datatype>(&self, messages: &[(usize, Elements<'_>)]) -> Result<Vec<(usize, Vec<T>)>> {
+    pub(crate) fn sparse_exchange<T: Datatype>(
+        &self,
+        messages: &[(usize, Elements<'_>)],
+    ) -> Result<Vec<(usize, Vec<T>)>> {
         let typed = |(source, mut data): (usize, Owned)| {
             let (values, valid) = data.take_vec();
             valid.map(|()| (source, values))
         };
-        self.sparse_exchange_bytes(messages, Element::of::<T>(), Owned::zeroed::<T>)?.into_iter().map(typed).collect()
+        self.sparse_exchange_bytes(messages, Element::of::<T>(), Owned::zeroed::<T>)?
+            .into_iter()
+            .map(typed)
+            .collect()
     }
 
     /// `make` gives the memory for so many such elements.
@@ -33,7 +43,11 @@ impl Call<'_> {
         for same in messages.chunk_by(|a, b| a.0 == b.0) {
             let peer = same[0].0;
             self.check_rank("destination", peer)?;
-            let it = Announcement { peer, messages: same.len(), len: same.iter().map(|(_, buf)| buf.len()).sum() };
+            let it = Announcement {
+                peer,
+                messages: same.len(),
+                len: same.iter().map(|(_, buf)| buf.len()).sum(),
+            };
             outgoing.push(match same {
                 [(_, only)] => only.read_all()?,
                 several => pack_parcel(several, parcel_size(&it, element))?,
@@ -41,7 +55,8 @@ impl Call<'_> {
             own.push(it);
         }
 
-        let is_short = |it: &Announcement| it.messages <= 1 && it.len.saturating_mul(element.size()) <= SHORT;
+        let is_short =
+            |it: &Announcement| it.messages <= 1 && it.len.saturating_mul(element.size()) <= SHORT;
         let (heard, agreed) = self.announce(&own, &is_short)?;
         let room = |it: &Announcement| match it.messages {
             1 => Ok((it.peer, make(it.len)?)),
@@ -53,7 +68,10 @@ impl Call<'_> {
         };
         let mut any_parcel = [u8::from(heard.iter().any(|it| it.messages > 1))];
         let any = Operands::InPlace(bytes::of_numbers(&mut any_parcel));
-        let agreed = agreed.map_or_else(|| self.exchange(0, Payload::reduce(any, &Typed::<u8, _>::new(BitOr))), Ok)?;
+        let agreed = agreed.map_or_else(
+            || self.exchange(0, Payload::reduce(any, &Typed::<u8, _>::new(BitOr))),
+            Ok,
+        )?;
         agreed.transfer(
             own.iter().zip(&*outgoing).map(|(it, data)| (it.peer, &data[..])),
             incoming.iter_mut().map(|(source, data)| (*source, data.bytes())),
@@ -90,7 +108,8 @@ fn pack_parcel<'a>(messages: &[(usize, Elements<'_>)], size: usize) -> Result<Pa
     let mut parcel = Scratch::try_new(size)?;
     let mut rest = &mut parcel[..];
     for (_, buf) in messages {
-        let room = rest.split_off_mut(..WORD + buf.len() * buf.element().size()).expect("room for all");
+        let room =
+            rest.split_off_mut(..WORD + buf.len() * buf.element().size()).expect("room for all");
         room[..WORD].copy_from_slice(bytes::of_one(&buf.len()));
         buf.pack(None, 0, &mut room[WORD..]);
     }

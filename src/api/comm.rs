@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::exchange::Signature;
 use crate::runtime::{Call, CommState, Kind, Runtime};
-use crate::types::{Datatype, Name, Result, bytes, require};
+use crate::types::Result;
 
 /// A group of ranks that communicate: all of a job's, or some of them.
 ///
@@ -47,17 +47,30 @@ impl Comm {
     }
 
     /// Runs `body` as one blocking collective. All ranks get an error that it returns before its last exchange.
-    pub(crate) fn collective<R>(&self, signature: Signature<'_>, body: impl FnOnce(&Call<'_>) -> Result<R>) -> Result<R> {
+    pub(crate) fn collective<R>(
+        &self,
+        signature: Signature<'_>,
+        body: impl FnOnce(&Call<'_>) -> Result<R>,
+    ) -> Result<R> {
         self.call(Kind::Collective, &signature, body)
     }
 
     /// Runs `body` as a call that involves only some other ranks.
-    pub(crate) fn message<R>(&self, signature: Signature<'_>, body: impl FnOnce(&Call<'_>) -> Result<R>) -> Result<R> {
+    pub(crate) fn message<R>(
+        &self,
+        signature: Signature<'_>,
+        body: impl FnOnce(&Call<'_>) -> Result<R>,
+    ) -> Result<R> {
         self.call(Kind::Message, &signature, body)
     }
 
     /// This is all that a program compiles for each call and type. The rest is compiled once.
-    pub(crate) fn call<R>(&self, kind: Kind, signature: &Signature<'_>, body: impl FnOnce(&Call<'_>) -> Result<R>) -> Result<R> {
+    pub(crate) fn call<R>(
+        &self,
+        kind: Kind,
+        signature: &Signature<'_>,
+        body: impl FnOnce(&Call<'_>) -> Result<R>,
+    ) -> Result<R> {
         let _busy = self.runtime.enter()?;
         let mut body = Some(body);
         let mut value = None;
@@ -67,9 +80,6 @@ impl Comm {
         })?;
         Ok(value.expect("the body has run"))
     }
-
-
-
 }
 
 impl fmt::Debug for Comm {
@@ -77,4 +87,3 @@ impl fmt::Debug for Comm {
         f.debug_struct("Comm").field("rank", &self.rank()).field("size", &self.size()).finish()
     }
 }
-

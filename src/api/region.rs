@@ -1,6 +1,7 @@
 //! Named parts of a program, for the profile and the trace.
 
 use std::fmt;
+use std::rc::Rc;
 use std::time::Instant;
 
 use super::Comm;
@@ -31,7 +32,12 @@ impl Comm {
     /// ```
     pub fn region(&self, name: &str) -> Region {
         let settings = &self.state.settings;
-        let open = || Open { job: self.state.job.clone(), name: name.into(), start: Instant::now(), trace: settings.trace };
+        let open = || Open {
+            job: self.state.job.clone(),
+            name: name.into(),
+            start: Instant::now(),
+            trace: settings.trace,
+        };
         Region(settings.profile.then(open))
     }
 }

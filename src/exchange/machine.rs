@@ -1,5 +1,7 @@
 //! One rank's way through the steps of an exchange, as a state machine that can be polled.
 
+use std::mem;
+
 use super::Step;
 use super::schedule::Role;
 use crate::exchange::Header;
@@ -75,20 +77,17 @@ impl Exchange {
                 link.start(step, &self.header, if self.header.status == 0 { own } else { &[] });
             }
             let last = self.at + 1 == steps.len();
-            let done = link.finish(
-                step,
-                |header, theirs| {
-                    self.header.merge(header);
-                    if self.header.status == 0 {
-                        self.absorb(step, last, theirs, partial, payload);
-                    }
-                },
-            );
+            let done = link.finish(step, |header, theirs| {
+                self.header.merge(header);
+                if self.header.status == 0 {
+                    self.absorb(step, last, theirs, partial, payload);
+                }
+            });
             if !done {
                 return None;
             }
             self.at += 1;
-self.sent = false;
+            self.sent = false;
         }
         if steps.is_empty() {
             payload.operands.pass_through();

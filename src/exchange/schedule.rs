@@ -1,5 +1,7 @@
 //! With whom a rank exchanges, and in which order.
 
+use crate::types::binomial;
+
 /// What a rank does with one peer.
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
@@ -33,12 +35,14 @@ pub(crate) fn recursive_doubling(rank: usize, size: usize, leaders: &[usize]) ->
     let index = leaders.partition_point(|&leader| leader <= rank) - 1;
     let leader = leaders[index];
     let followers = leaders.get(index + 1).unwrap_or(&size) - leader;
-    let mut children = Vec::from_iter(binomial::children(rank - leader, followers).map(|it| leader + it));
+    let mut children =
+        Vec::from_iter(binomial::children(rank - leader, followers).map(|it| leader + it));
     let mut parent = None;
     let mut partners = Vec::new();
     let rounds = leaders.len().ilog2();
     let pairs = leaders.len() - (1 << rounds);
-    if let Some(above) = binomial::parent(rank - leader) { parent = Some(leader + above);
+    if let Some(above) = binomial::parent(rank - leader) {
+        parent = Some(leader + above);
     } else if index < 2 * pairs && index % 2 == 1 {
         parent = Some(leaders[index - 1]);
     } else {

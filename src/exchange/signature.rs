@@ -1,11 +1,10 @@
 //! What the ranks of a collective call must have in common.
 
-use std::any::type_name;
 use std::fmt;
 use std::panic::Location;
 
 use crate::op::Op;
-use crate::types::{Buffer, Datatype, Name, buffer, mix};
+use crate::types::{Datatype, Element, Elements, Name, mix};
 
 /// What ranks compare in each exchange of a collective.
 #[derive(Clone, Copy, Default, PartialEq, Eq, rankwise_derive::Datatype)]
@@ -129,13 +128,24 @@ pub(crate) struct Signature<'a> {
 impl<'a> Signature<'a> {
     #[inline]
     pub(crate) fn new(site: Site) -> Self {
-        Self { site, fingerprint: site.name.id, bytes: 0, shape: Shape::default(), element: None, len: None, op: None, root: None, detail: None }
+        Self {
+            site,
+            fingerprint: site.name.id,
+            bytes: 0,
+            shape: Shape::default(),
+            element: None,
+            len: None,
+            op: None,
+            root: None,
+            detail: None,
+        }
     }
 
     /// The header of an exchange that opens the transfer of `extent` bytes.
     #[inline]
     pub(crate) fn header(&self, extent: usize) -> Header {
-        let sizes = self.element.map_or(0, Element::size) << 32 | self.root.unwrap_or(0) as u32 as usize;
+        let sizes =
+            self.element.map_or(0, Element::size) << 32 | self.root.unwrap_or(0) as u32 as usize;
         let words = [self.fingerprint, self.len.unwrap_or(0) as u64, sizes as u64, extent as u64];
         Header { status: 0, shape: self.shape.fingerprint, words }
     }
@@ -182,7 +192,6 @@ impl<'a> Signature<'a> {
         self.elements(buf.element(), buf.len())
     }
 
-
     /// Closures cannot be compared, so only their kind is.
     pub(crate) fn op<T: Datatype, O: Op<T>>(self, op: &O) -> Self {
         let commutes = op.hints().commutes;
@@ -200,7 +209,6 @@ impl<'a> Signature<'a> {
     pub(crate) fn detail(self, fingerprint: u64, detail: &'a dyn fmt::Display) -> Self {
         Self { detail: Some(detail), ..self }.with(fingerprint)
     }
-
 
     /// Marks a call that this rank refuses, so that it matches no call that goes ahead.
     pub(crate) fn refused(self, why: &'a dyn fmt::Display) -> Self {

@@ -1,8 +1,11 @@
 //! Moves items, such as particles, to their new owners.
 
-use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::types::{Datatype, Error, Result, name, require};
+use std::ops::Range;
+
+use crate::extend::{
+    Announcement, Byte, Call, Element, Scratch, Spare, bytes, cut, error, require, signature,
+};
+use crate::{Comm, Datatype, Result};
 
 /// An item that goes to another rank.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,8 +49,14 @@ impl Comm {
         let listed = items.iter().enumerate().try_for_each(|(place, item)| {
             let dest = owner(item);
             if dest != self.rank() {
-                require!(dest < self.size(), "the owner of item {place} is {dest}, but there are {} ranks", self.size())?;
-                leaving.try_reserve(1).map_err(|_| error!(Memory, "no memory to list the items that leave"))?;
+                require!(
+                    dest < self.size(),
+                    "the owner of item {place} is {dest}, but there are {} ranks",
+                    self.size()
+                )?;
+                leaving
+                    .try_reserve(1)
+                    .map_err(|_| error!(Memory, "no memory to list the items that leave"))?;
                 leaving.push(Departure { dest, place });
             }
             Ok(())
@@ -56,7 +65,9 @@ impl Comm {
             listed?;
             leaving.sort_unstable();
             let mut outgoing = Scratch::try_new(leaving.len() * size_of::<T>())?;
-            for (departure, room) in leaving.iter().zip(outgoing.chunks_exact_mut(size_of::<T>().max(1))) {
+            for (departure, room) in
+                leaving.iter().zip(outgoing.chunks_exact_mut(size_of::<T>().max(1)))
+            {
                 room.copy_from_slice(bytes::of_one(&items[departure.place]));
             }
             let make_room = &mut |arriving: usize| {
@@ -85,8 +96,15 @@ impl Comm {
 
 /// Sends the `outgoing` items, which are sorted as `leaving` is, once `make_room` has succeeded on all
 /// ranks for the number that arrive.
-fn exchange(call: &Call<'_>, element: Element, leaving: &[Departure], outgoing: &[Byte], make_room: &mut dyn FnMut(usize) -> Result<()>) -> Result<Arrivals> {
-    let announcement = |same: &[Departure]| Announcement { peer: same[0].dest, messages: 1, len: same.len() };
+fn exchange(
+    call: &Call<'_>,
+    element: Element,
+    leaving: &[Departure],
+    outgoing: &[Byte],
+    make_room: &mut dyn FnMut(usize) -> Result<()>,
+) -> Result<Arrivals> {
+    let announcement =
+        |same: &[Departure]| Announcement { peer: same[0].dest, messages: 1, len: same.len() };
     let own = Spare::from_iter(leaving.chunk_by(|a, b| a.dest == b.dest).map(announcement));
     let (heard, _) = call.announce(&own, &|_| false)?;
     let count = heard.iter().map(|it| it.len).sum();

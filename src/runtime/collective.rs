@@ -3,11 +3,11 @@
 
 use std::slice;
 
-
+use super::comm_state::CommState;
+use super::data_phase::{Action, BoxedKernel};
+use super::link::Mailboxes;
 use crate::exchange::{CallComparison, Exchange, Header, Payload, Signature};
 use crate::op::{Kernel, Operands};
-use crate::runtime::CommState;
-use super::link::Mailboxes;
 use crate::sys::life;
 use crate::types::{Error, Owned, Result, bytes};
 
@@ -49,12 +49,21 @@ impl Collective {
     pub(crate) fn refused(number: u64, signature: Signature<'static>, why: Error) -> Self {
         let mut signature = signature.with(u64::MAX);
         signature.bytes = 0;
-        Self { error: Some(why), ..Self::new(number, signature, Action::Barrier, Owned::default(), None) }
+        Self {
+            error: Some(why),
+            ..Self::new(number, signature, Action::Barrier, Owned::default(), None)
+        }
     }
 
     /// The report on a blocking call whose exchange has found a mismatch.
     pub(crate) fn report(comm: &CommState, signature: &Signature<'_>, header: Header) -> Self {
-        let mut this = Self::new(comm.count.get(), Signature::new(signature.site), Action::Barrier, Owned::default(), None);
+        let mut this = Self::new(
+            comm.count.get(),
+            Signature::new(signature.site),
+            Action::Barrier,
+            Owned::default(),
+            None,
+        );
         this.compare(comm, signature, header);
         this
     }
@@ -62,7 +71,8 @@ impl Collective {
     #[cold]
     fn compare(&mut self, comm: &CommState, own: &Signature<'_>, header: Header) {
         comm.exchange.take();
-        self.state = State::Mismatch(Box::new(CallComparison::new(own, header, life::world_rank())));
+        self.state =
+            State::Mismatch(Box::new(CallComparison::new(own, header, life::world_rank())));
     }
 
     #[inline]
@@ -129,7 +139,11 @@ impl Collective {
     #[cold]
     fn begin_report(&mut self, comm: &CommState) {
         let (own, error) = (self.signature, self.error.take());
-        self.compare(comm, &error.as_ref().map_or(own, |why| own.refused(why)), own.header(own.bytes));
+        self.compare(
+            comm,
+            &error.as_ref().map_or(own, |why| own.refused(why)),
+            own.header(own.bytes),
+        );
     }
 
     fn advance_slowly(&mut self, comm: &CommState) -> bool {
@@ -145,7 +159,9 @@ impl Collective {
             }
             self.error = Some(comm.agreed(all.report(), 0));
         } else {
-            let Some(data) = comm.data_phase.borrow_mut().advance(&comm.raw, comm.cap) else { return false };
+            let Some(data) = comm.data_phase.borrow_mut().advance(&comm.raw, comm.cap) else {
+                return false;
+            };
             self.data = data;
         }
         self.state = State::Over;

@@ -7,8 +7,9 @@ use std::rc::Rc;
 
 use slab::Slab;
 
+use super::collective::Collective;
+use super::comm_state::CommState;
 use crate::exchange::Site;
-use crate::runtime::CommState;
 use crate::types::{Owned, Result};
 
 struct Entry {

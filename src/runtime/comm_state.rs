@@ -4,10 +4,11 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::message::{ANY, Destination, Key, Source, LARGEST_PAYLOAD, PACKET_OVERHEAD};
+use super::context::{Address, Context};
 use super::data_phase::DataPhase;
-use super::route::Hosts;
-use super::{Context, Job, Route};
+use super::job::Job;
+use super::message::{ANY, Destination, Key, LARGEST_PAYLOAD, PACKET_OVERHEAD, Source};
+use super::route::{Hosts, Route};
 use crate::exchange::{Exchange, Header, Site, Step};
 use crate::settings::CommSettings;
 use crate::shm::Mailbox;
@@ -67,16 +68,22 @@ pub(crate) struct CommState {
     /// Whether calls of fixed lengths go to MPI without an exchange.
     pub(crate) skips_comparison: bool,
     /// Whether blocking collectives use MPI's nonblocking ones, so that a wait can give up its core, or serve.
-    pub(super) polled: Cell<bool>,
+    pub(crate) polled: Cell<bool>,
     /// An error that left this rank half way through a collective.
     pub(super) broken: OnceCell<Error>,
 }
 
 impl CommState {
     /// Collective over `raw`.
-    pub(crate) fn new(context: Context, raw: sys::Comm, made_at: Option<Site>, members: Runs, settings: CommSettings) -> Result<Self> {
+    pub(crate) fn new(
+        context: Context,
+        raw: sys::Comm,
+        made_at: Option<Site>,
+        members: Runs,
+        settings: CommSettings,
+    ) -> Result<Self> {
         let job = &context.job.clone();
-let hosts = Hosts::new(job, &members);
+        let hosts = Hosts::new(job, &members);
         let (route, steps) = Route::new(job, &raw, &members, &hosts, settings.node)?;
         let cap = settings.max_message.map_or(LARGEST_MESSAGE, |cap| cap.min(LARGEST_MESSAGE));
         let short_message = match raw.size.next_power_of_two().ilog2() as usize {
@@ -89,7 +96,8 @@ let hosts = Hosts::new(job, &members);
         let watched = settings.check || settings.timeout.is_some();
         let through_mpi = matches!(route, Route::Flat | Route::TwoLevel(_));
         job.is_checked.update(|is_checked| is_checked || settings.check);
-Ok(Self { context,
+        Ok(Self {
+            context,
             made_at,
             count: Cell::new(0),
             mailboxes: OnceCell::new(),
@@ -111,7 +119,8 @@ Ok(Self { context,
             },
             skips_comparison: settings.skip_comparison && through_mpi && !watched,
             polled: Cell::new(job.crowded_anywhere && library::loaded().spins_when_crowded()),
-            broken: OnceCell::new(), job: job.clone(),
+            broken: OnceCell::new(),
+            job: job.clone(),
             raw,
             members,
             hosts,
@@ -119,7 +128,9 @@ Ok(Self { context,
             settings,
             steps,
             short_message,
-            cap, }) }
+            cap,
+        })
+    }
 
     /// Words for a report that follow a call or a message on it.
     pub(super) fn describe(&self) -> String {
@@ -140,7 +151,8 @@ Ok(Self { context,
 
     /// Whether this rank and `peer` use shared memory between them.
     pub(super) fn is_near(&self, peer: usize) -> bool {
-        self.route.host().is_some() && self.hosts.of_rank.at(peer) == self.hosts.of_rank.at(self.raw.rank)
+        self.route.host().is_some()
+            && self.hosts.of_rank.at(peer) == self.hosts.of_rank.at(self.raw.rank)
     }
 
     #[inline]

@@ -1,9 +1,9 @@
 //! Keeps the messages of communicators, plans and services apart.
 
-use super::message::{ANY, Destination, Found, Key, Source, library_context, user_context};
-use super::{Call, CommState, Job};
-use crate::op::Max;
-use crate::types::Result;
+use std::rc::Rc;
+
+use super::job::Job;
+use super::message::{Found, library_context, user_context};
 
 /// The tags in the library's context of a communicator.
 #[derive(Clone, Copy)]
@@ -58,4 +58,3 @@ impl Drop for Context {
         self.job.with_endpoint_if_free(|endpoint| endpoint.close_id(self.id));
     }
 }
-

@@ -4,9 +4,10 @@
 use std::collections::VecDeque;
 use std::{ptr, slice};
 
-use smallbox::{SmallBox, space::S8};
+use smallbox::SmallBox;
+use smallbox::space::S8;
+
 use crate::op::{Kernel, Operands};
-use crate::runtime::CommState;
 use crate::sys::{self, MpiCall, ReduceKind, Reducer, life};
 use crate::types::{Owned, PIECE, nth};
 
@@ -18,9 +19,13 @@ pub(crate) type BoxedKernel = SmallBox<dyn Kernel, S8>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Action {
     Barrier,
-    Broadcast { root: usize },
+    Broadcast {
+        root: usize,
+    },
     /// In place, and to all ranks if there is no root.
-    Reduce { root: Option<usize> },
+    Reduce {
+        root: Option<usize>,
+    },
 }
 
 /// A communicator has one, since its collectives run one after the other.
@@ -54,9 +59,9 @@ impl DataPhase {
     ) {
         assert!(!self.is_under_way());
         self.action = Some(action);
-self.data = data;
-self.kernel = kernel;
-self.posted = 0;
+        self.data = data;
+        self.kernel = kernel;
+        self.posted = 0;
         let Some(kernel) = self.kernel.as_deref() else { return };
         // SAFETY: the kernel stays in its place until the reducer is gone.
         let kernel: &dyn Kernel = unsafe { &*ptr::from_ref(kernel) };
@@ -91,10 +96,7 @@ self.posted = 0;
                 Action::Broadcast { root } => MpiCall::Broadcast { root, data },
                 Action::Reduce { root } => MpiCall::Reduce {
                     kind: root.map_or(ReduceKind::All, ReduceKind::Root),
-                    operands: Operands::in_place_if(
-                        root.is_none_or(|it| it == comm.rank),
-                        data,
-                    ),
+                    operands: Operands::in_place_if(root.is_none_or(|it| it == comm.rank), data),
                     reducer: self.reducer.as_ref().expect("a reduction has a kernel"),
                 },
             };
@@ -106,9 +108,11 @@ self.posted = 0;
             return None;
         }
         self.action = None;
-self.reducer = None;
+        self.reducer = None;
         if let (Some(kernel), Action::Reduce { root: None }) = (self.kernel.take(), action) {
-            if let Some(keys) = kernel.hints().keys { keys.decode(self.data.bytes()); }
+            if let Some(keys) = kernel.hints().keys {
+                keys.decode(self.data.bytes());
+            }
             kernel.hints().unify_nans(self.data.bytes());
         }
         Some(std::mem::take(&mut self.data))

@@ -1,13 +1,16 @@
 //! Stands for a message or a collective that is under way.
 
+use std::fmt::Display;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
+use super::comm_state::CommState;
+use super::job::ControlTag;
+use super::thread::Runtime;
+use super::wait::{Answer, Awaited, Need, Question, Wait};
 use crate::exchange::Site;
-use crate::runtime::{Awaited, Call, CommState, Need, Runtime, Wait};
 use crate::sys::life;
 use crate::types::{Owned, Result};
-
-use super::wait::{Answer, Question};
 
 /// How long a failed scope keeps a receive for a sender that waits for something else.
 const GRACE: Duration = Duration::from_millis(250);
@@ -17,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Dropping it lets go of the operation, and waits for nobody.
 pub(crate) struct Handle {
-pub(crate) runtime: Rc<Runtime>,
+    pub(crate) runtime: Rc<Runtime>,
     pub(crate) comm: Rc<CommState>,
     /// The call that has started it.
     pub(crate) site: Site,
@@ -32,12 +35,10 @@ pub(super) enum Operation {
 }
 
 impl Handle {
-
     #[inline]
     fn operation(&self) -> Operation {
         self.operation.expect("it is not complete")
     }
-
 
     /// Whether the operation is over. It looks about `tries` times. The runtime must have been entered.
     #[inline]
@@ -72,7 +73,9 @@ impl Handle {
             wait.awaited = self.awaited();
             match self.operation() {
                 // Its data is MPI's, which a test asks only once.
-                Operation::Collective { .. } if self.comm.data_phase.borrow().is_under_way() => wait.idle(),
+                Operation::Collective { .. } if self.comm.data_phase.borrow().is_under_way() => {
+                    wait.idle()
+                }
                 _ => wait.pause(),
             }
         }
@@ -82,7 +85,9 @@ impl Handle {
     /// peer may never do its part, so a receive is withdrawn once its sender is found to wait for something else.
     #[cold]
     pub(crate) fn wait_after_a_failure(&self, site: Site, cause: &dyn Display, since: Instant) {
-        let Operation::Message { index, peer, need } = self.operation() else { unreachable!("a scope has only messages") };
+        let Operation::Message { index, peer, need } = self.operation() else {
+            unreachable!("a scope has only messages")
+        };
         let (job, peer) = (&self.comm.job, self.comm.members.at(peer));
         let mut wait = Wait::new(&self.runtime, site, self.awaited());
         let mut has_asked = false;
@@ -95,20 +100,29 @@ impl Handle {
             if !has_asked && is_posted() && since.elapsed() > GRACE {
                 has_asked = true;
                 job.forget_answers();
-                job.post_control(peer, ControlTag::Question, Question { communicator: 0, is_last: false });
+                job.post_control(
+                    peer,
+                    ControlTag::Question,
+                    Question { communicator: 0, is_last: false },
+                );
             }
             // The answer follows all that the peer has sent before.
-            if has_asked && job.take_control::<Answer>(ControlTag::Answer).is_some_and(|(rank, _)| rank == peer) {
+            if has_asked
+                && job
+                    .take_control::<Answer>(ControlTag::Answer)
+                    .is_some_and(|(rank, _)| rank == peer)
+            {
                 job.endpoint.borrow_mut().withdraw(index);
             }
             if !has_warned && since.elapsed() > PATIENCE {
                 has_warned = true;
-                life::warn(format_args!("{site} waits for rank {} after a failure: {cause}", job.world_rank(peer)));
+                life::warn(format_args!(
+                    "{site} waits for rank {} after a failure: {cause}",
+                    job.world_rank(peer)
+                ));
             }
         }
     }
-
-
 
     /// Hands back the buffer and the outcome of an operation that is over. The handle then stands for nothing.
     #[inline]

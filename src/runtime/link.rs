@@ -1,6 +1,7 @@
 //! The two ways in which a step of an exchange reaches its peer: mailboxes and packets.
 
-use super::context::LibraryTag;
+use super::comm_state::CommState;
+use super::context::{Address, LibraryTag};
 use crate::exchange::{Header, Link, Role, Step};
 use crate::shm::{Mailbox, Node, SharedSegment};
 use crate::types::{Byte, bytes};

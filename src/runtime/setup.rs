@@ -7,7 +7,7 @@ use crate::op::{self, Op};
 use crate::profile::TraceFile;
 use crate::settings::{Choices, CommSettings, Settings};
 use crate::sys::{self, MpiCall, life};
-use crate::types::{Byte, Datatype, Error, ErrorKind, Result, Text, bytes};
+use crate::types::{Byte, Datatype, Result, Text, binomial, bytes, error};
 
 /// An all-reduce of one short value, up a binomial tree and down again. All ranks must be known to make it.
 pub(crate) fn all_reduce_one<T: Datatype>(comm: &sys::Comm, mut value: T, op: impl Op<T>) -> T {

@@ -1,15 +1,18 @@
 //! What rankwise keeps for a thread that calls MPI.
 
 use std::cell::{Cell, RefCell};
-use std::mem::ManuallyDrop;
 use std::hash::{BuildHasher, RandomState};
+use std::mem::{self, ManuallyDrop};
 use std::rc::{Rc, Weak};
 use std::time::Instant;
 
 use super::collectives::Collectives;
+use super::comm_state::CommState;
+use super::context::Context;
 use super::crowding::Crowding;
+use super::job::{Ending, Job};
 use super::service::Services;
-use crate::sys::life;
+use crate::sys::{self, life};
 use crate::types::{Error, Result, error};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -93,13 +96,15 @@ impl Runtime {
     /// Refuses all further calls.
     pub(crate) fn end(self: &Rc<Self>) {
         self.state.set(State::Ended);
+        if self.jobs.borrow().is_empty() {
+            self.services.clear();
+        }
         for job in self.jobs.borrow().iter() {
             job.ending.set(Some(Ending::Deadlock));
             // MPI still has buffers of a job that has not been released, so nothing may be freed.
             mem::forget(self.clone());
         }
     }
-
 
     /// Every use of MPI goes through this. Other MPI code can run an op when no call is under way.
     #[inline]
@@ -132,7 +137,6 @@ impl Runtime {
     pub(crate) fn next_id(&self) -> u64 {
         self.last_id.get() + 1
     }
-
 
     /// Runs `work`, in whose waits the report of a deadlock names `error`.
     pub(crate) fn holding<R>(&self, error: Option<Error>, work: impl FnOnce() -> R) -> R {
@@ -194,12 +198,19 @@ impl Runtime {
 
     /// Whether `text` has an error that all ranks have, and that another rank is to print.
     pub(crate) fn is_for_another_rank(&self, text: &str) -> bool {
-        self.jobs.borrow().iter().filter_map(|job| job.agreed_error.take()).any(|error| text.contains(&error))
+        self.jobs
+            .borrow()
+            .iter()
+            .filter_map(|job| job.agreed_error.take())
+            .any(|error| text.contains(&error))
     }
 
-
     pub(crate) fn oldest_comm_of(&self, job: u64) -> Option<Rc<CommState>> {
-        self.comms.borrow().iter().filter_map(|(_, comm)| comm.upgrade()).find(|comm| comm.job.id == job)
+        self.comms
+            .borrow()
+            .iter()
+            .filter_map(|(_, comm)| comm.upgrade())
+            .find(|comm| comm.job.id == job)
     }
 
     pub(crate) fn comm(&self, id: u64) -> Option<Rc<CommState>> {

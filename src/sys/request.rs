@@ -1,11 +1,12 @@
 //! MPI requests, and polling those that borrow their buffers.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use super::abi::RawStatus;
 use super::ffi::{MPI_Request, constants, int, mpi};
 use super::types::byte;
 use super::{Comm, MpiCall, ffi, life};
+use crate::types::Spare;
 
 thread_local! {
     static ACTIVE: Cell<usize> = const { Cell::new(0) };
@@ -98,7 +99,8 @@ pub(crate) unsafe fn run_all<'a>(
 ) {
     life::shield(|| {
         // SAFETY: all calls are complete before `'a` ends, and a panic ends the process.
-        let mut requests = Spare::from_iter(calls.into_iter().map(|call| unsafe { Request::start(comm, call) }));
+        let mut requests =
+            Spare::from_iter(calls.into_iter().map(|call| unsafe { Request::start(comm, call) }));
         meanwhile();
         for request in requests.iter_mut() {
             while !request.test() {

@@ -3,6 +3,7 @@
 use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dimension};
 
 use super::buffer::sealed::Sealed;
+use super::{Buffer, BufferMut, Datatype, Elements, ElementsMut};
 
 impl<T: Datatype, D: Dimension> Sealed for ArrayRef<T, D> {}
 

@@ -1,12 +1,9 @@
 //! The one concept of a buffer that all calls share.
 
-use std::convert::Infallible;
-use std::ops::Range;
 use std::slice;
 
 use super::datatype::Single;
-use super::{Byte, Datatype, Scratch, bytes};
-use crate::types::{Result, require};
+use super::{Datatype, Elements, ElementsMut};
 
 /// Elements that a call can read.
 ///

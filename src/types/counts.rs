@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Byte, Datatype, bytes};
+use super::Spare;
 use crate::types::{Result, require};
 
 /// The range of the part `rank`, given where each part ends.
@@ -34,4 +34,3 @@ pub(crate) fn cover(role: &str, counts: &[usize], size: usize, len: usize) -> Re
     let total = total(counts);
     require!(total == len, "the {role} counts add up to {total}, but the buffer has {len} elements")
 }
-

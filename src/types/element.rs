@@ -1,5 +1,10 @@
 //! An element type as a value, so that code on bytes is compiled only once.
 
+use std::any::type_name;
+use std::ops::Range;
+
+use super::{Datatype, Layout};
+
 #[derive(Clone, Copy)]
 pub(crate) struct Element {
     pub(crate) layout: &'static Layout,

@@ -3,7 +3,14 @@
 
 #![allow(unsafe_code)]
 
+use std::ops::{Deref, DerefMut, Range};
+use std::slice;
+
 use super::strided::Direction;
+use super::{
+    Byte, Datatype, Element, PIECE, Part, Result, Scratch, Strided, bytes, copy, drain, pieces,
+    require,
+};
 
 /// Elements that a call can read.
 pub struct Elements<'a> {
@@ -40,7 +47,9 @@ impl<'a> Elements<'a> {
     }
 
     #[cfg(feature = "ndarray")]
-    pub(super) fn of_array<T: Datatype, D: ndarray::Dimension>(array: &'a ndarray::ArrayRef<T, D>) -> Self {
+    pub(super) fn of_array<T: Datatype, D: ndarray::Dimension>(
+        array: &'a ndarray::ArrayRef<T, D>,
+    ) -> Self {
         Self {
             element: Element::of::<T>(),
             len: array.len(),
@@ -82,9 +91,12 @@ impl<'a> Elements<'a> {
     }
 
     /// All bytes, if they lie side by side.
+    #[inline]
     pub(crate) fn as_bytes(&self) -> Option<&[Byte]> {
         // SAFETY: without strides, the borrowed elements follow each other from `start` on.
-        self.strides.is_empty().then(|| unsafe { slice::from_raw_parts(self.start, self.len * self.element.size()) })
+        self.strides
+            .is_empty()
+            .then(|| unsafe { slice::from_raw_parts(self.start, self.len * self.element.size()) })
     }
 
     /// The bytes of a `range` of the elements. There may be no memory to pack more than a piece in.
@@ -110,7 +122,12 @@ impl<'a> Elements<'a> {
             (Some(all), None) => copy(packed, &all[numbers]),
             // SAFETY: the box has only bytes of the borrowed elements, and `packed` has room for these.
             (None, _) => unsafe {
-                self.strided(part, &numbers).copy(numbers, self.start, Direction::FromTheArray, packed.as_mut_ptr())
+                self.strided(part, &numbers).copy(
+                    numbers,
+                    self.start,
+                    Direction::FromTheArray,
+                    packed.as_mut_ptr(),
+                )
             },
         }
     }
@@ -137,17 +154,33 @@ impl<'a> Elements<'a> {
 impl<'a> ElementsMut<'a> {
     pub(crate) fn of<T: Datatype>(values: &'a mut [T]) -> Self {
         let start = values.as_mut_ptr().cast();
-        Self(Elements { element: Element::of::<T>(), len: values.len(), start, axes: &[], strides: &[] })
+        Self(Elements {
+            element: Element::of::<T>(),
+            len: values.len(),
+            start,
+            axes: &[],
+            strides: &[],
+        })
     }
 
     #[cfg(feature = "ndarray")]
-    pub(super) fn of_array<T: Datatype, D: ndarray::Dimension>(array: &'a mut ndarray::ArrayRef<T, D>) -> Self {
+    pub(super) fn of_array<T: Datatype, D: ndarray::Dimension>(
+        array: &'a mut ndarray::ArrayRef<T, D>,
+    ) -> Self {
         let start = array.as_mut_ptr().cast();
         Self(Elements { start, ..Elements::of_array(array) })
     }
 
     pub(crate) fn reborrow(&mut self) -> ElementsMut<'_> {
         ElementsMut(Elements { ..self.0 })
+    }
+
+    /// All bytes, if they lie side by side and any content of them is valid.
+    #[inline]
+    pub(crate) fn as_plain_bytes(&mut self) -> Option<&mut [Byte]> {
+        let len = self.as_bytes().filter(|_| !self.element.layout.restricted)?.len();
+        // SAFETY: they are borrowed uniquely, and have no `bool` or enum.
+        Some(unsafe { slice::from_raw_parts_mut(self.start, len) })
     }
 
     /// The bytes of a `range` of the elements, to be read and changed.
@@ -163,12 +196,17 @@ impl<'a> ElementsMut<'a> {
     pub(crate) fn into_room(self, range: Range<usize>) -> Result<Edit<'a>> {
         assert!(range.start <= range.end && range.end <= self.len);
         let numbers = self.element.bytes(range);
-        let copy = if self.strides.is_empty() { None } else { Some(Scratch::try_new(numbers.len())?) };
+        let copy =
+            if self.strides.is_empty() { None } else { Some(Scratch::try_new(numbers.len())?) };
         Ok(Edit { owner: self, numbers, copy })
     }
 
     /// Lets `write` set the bytes of a `range` of the elements.
-    pub(crate) fn fill<R>(&mut self, range: Range<usize>, write: impl FnOnce(&mut [Byte]) -> Result<R>) -> Result<R> {
+    pub(crate) fn fill<R>(
+        &mut self,
+        range: Range<usize>,
+        write: impl FnOnce(&mut [Byte]) -> Result<R>,
+    ) -> Result<R> {
         let mut room = self.reborrow().into_room(range)?;
         let value = write(&mut room)?;
         room.store().map(|()| value)
@@ -176,9 +214,17 @@ impl<'a> ElementsMut<'a> {
 
     /// Sets a `part`, or all elements from the byte `first` on, to the whole elements in `packed`, whose
     /// content is lost.
-    pub(crate) fn unpack(&mut self, part: Option<&Part>, first: usize, packed: &mut [Byte]) -> Result<()> {
+    pub(crate) fn unpack(
+        &mut self,
+        part: Option<&Part>,
+        first: usize,
+        packed: &mut [Byte],
+    ) -> Result<()> {
         if self.element.layout.restricted {
-            assert!(first.is_multiple_of(self.element.size()) && packed.len().is_multiple_of(self.element.size()));
+            assert!(
+                first.is_multiple_of(self.element.size())
+                    && packed.len().is_multiple_of(self.element.size())
+            );
             bytes::make_valid(self.element, packed)?;
         }
         let numbers = first..first + packed.len();
@@ -239,7 +285,12 @@ impl DerefMut for Edit<'_> {
             Some(copy) => copy,
             // SAFETY: these bytes of the uniquely borrowed elements follow each other. The drop makes
             // them valid again, and no edit is forgotten.
-            None => unsafe { slice::from_raw_parts_mut(self.owner.start.add(self.numbers.start), self.numbers.len()) },
+            None => unsafe {
+                slice::from_raw_parts_mut(
+                    self.owner.start.add(self.numbers.start),
+                    self.numbers.len(),
+                )
+            },
         }
     }
 }

@@ -61,7 +61,9 @@ impl Error {
     #[cold]
     pub(crate) fn at(self, site: impl fmt::Display) -> Self {
         match self.kind() {
-            kind @ (ErrorKind::Mismatch | ErrorKind::Failed) => Self::new(kind, format_args!("{self}")),
+            kind @ (ErrorKind::Mismatch | ErrorKind::Failed) => {
+                Self::new(kind, format_args!("{self}"))
+            }
             kind => Self::new(kind, format_args!("{site}: {self}")),
         }
     }

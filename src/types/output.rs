@@ -1,5 +1,7 @@
 //! Where the result of a call goes: into a buffer of the user's, or into a `Vec` that the call sizes.
 
+use super::{Byte, Datatype, ElementsMut, Result, bytes, counts, require};
+
 /// For a result whose length is known when the call begins.
 pub(crate) trait Output {
     fn room(&mut self, len: usize) -> Result<ElementsMut<'_>>;
@@ -14,7 +16,11 @@ impl<T: Datatype> Output for Vec<T> {
 
 impl Output for ElementsMut<'_> {
     fn room(&mut self, needed: usize) -> Result<ElementsMut<'_>> {
-        require!(self.len() == needed, "the output has {} elements, but {needed} are needed", self.len())?;
+        require!(
+            self.len() == needed,
+            "the output has {} elements, but {needed} are needed",
+            self.len()
+        )?;
         Ok(self.reborrow())
     }
 }

@@ -17,9 +17,6 @@ pub(crate) fn pieces(len: usize, step: usize) -> impl Iterator<Item = Range<usiz
     })
 }
 
-
-
-
 /// The range of `step` that has the given index, cut off at `len`.
 pub(crate) fn nth(index: usize, step: usize, len: usize) -> Range<usize> {
     let start = index.saturating_mul(step).min(len);

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use super::{Byte, Datatype, Scratch, bytes};
+use super::{Datatype, Destination, Spare, Writer, counts};
 use crate::types::{Result, require};
 
 /// One part for each rank, of any lengths, stored one after the other.
@@ -31,7 +31,7 @@ impl<T> Ragged<T> {
     /// Cuts `values` into parts of the given lengths, which must add up to its length.
     pub fn from_counts(values: Vec<T>, counts: impl IntoIterator<Item = usize>) -> Result<Self> {
         let counts = Vec::from_iter(counts);
-let total = counts::total(&counts);
+        let total = counts::total(&counts);
         require!(
             total == values.len(),
             "the counts add up to {total}, but there are {} values",
@@ -102,7 +102,6 @@ let total = counts::total(&counts);
     pub fn parts(&self) -> impl DoubleEndedIterator<Item = &[T]> + ExactSizeIterator + Clone {
         (0..self.ends.len()).map(|rank| self.part(rank))
     }
-
 
     /// The length of each part, in memory that is used again.
     pub(crate) fn lengths(&self) -> Spare<usize> {

@@ -2,8 +2,12 @@
 
 #![allow(unsafe_code)]
 
-use std::alloc;
-use std::mem::ManuallyDrop;
+use std::cell::RefCell;
+use std::mem::{self, ManuallyDrop};
+use std::ops::{Deref, DerefMut};
+use std::{alloc, slice};
+
+use super::{Byte, PIECE, Result, error};
 
 /// Memory for so many bytes is taken for granted, and is kept for good.
 const SMALL: usize = 2 * PIECE;
@@ -29,7 +33,12 @@ impl Drop for Block {
     fn drop(&mut self) {
         if self.size() > 0 {
             // SAFETY: a `Vec` has allocated it, with this size and alignment.
-            unsafe { alloc::dealloc(self.start, alloc::Layout::from_size_align_unchecked(self.size(), self.item.align())) };
+            unsafe {
+                alloc::dealloc(
+                    self.start,
+                    alloc::Layout::from_size_align_unchecked(self.size(), self.item.align()),
+                )
+            };
         }
     }
 }
@@ -73,7 +82,9 @@ impl<T> Default for Spare<T> {
     fn default() -> Self {
         let block = take(alloc::Layout::new::<T>()).map(ManuallyDrop::new);
         // SAFETY: it is the allocation of a `Vec` whose items have the same size and alignment.
-        Self(block.map_or(Vec::new(), |it| unsafe { Vec::from_raw_parts(it.start.cast(), 0, it.capacity) }))
+        Self(block.map_or(Vec::new(), |it| unsafe {
+            Vec::from_raw_parts(it.start.cast(), 0, it.capacity)
+        }))
     }
 }
 

@@ -97,9 +97,9 @@ pub(crate) fn claim_start<T>(span: &[T]) {
 /// The same for `len` bytes that this rank may not touch yet.
 #[inline]
 pub(crate) fn claim_lines<T>(start: *const T, len: usize) {
-    (0..AHEAD.min(len / 64)).for_each(|line| prefetch_for_write(start.wrapping_byte_add(64 * line)));
+    (0..AHEAD.min(len / 64))
+        .for_each(|line| prefetch_for_write(start.wrapping_byte_add(64 * line)));
 }
-
 
 /// Starts to fetch a cache line for writing.
 #[inline]
@@ -130,7 +130,11 @@ pub(crate) fn fetching_ahead<T>(
     let step = (64 * LINES / size).max(1) * size;
     for start in (0..from.len()).step_by(step) {
         let (end, ahead) = (from.len().min(start + step), from.len().min(start + DISTANCE));
-        prefetch_row(from[ahead..].as_ptr(), to[ahead..].as_ptr(), (from.len() - ahead).min(64 * LINES));
+        prefetch_row(
+            from[ahead..].as_ptr(),
+            to[ahead..].as_ptr(),
+            (from.len() - ahead).min(64 * LINES),
+        );
         work(&mut to[start..end], &from[start..end]);
     }
 }

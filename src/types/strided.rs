@@ -2,7 +2,13 @@
 
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+use std::{iter, mem, slice};
+
+use smallvec::SmallVec;
+
 use super::simd::prefetch_row;
+use super::{Byte, copy, pieces};
 
 /// The rows that are copied together where columns lie further apart in memory than rows.
 const BAND: usize = 8;
@@ -42,9 +48,9 @@ pub(crate) struct Strided {
 
 /// Some bytes of a box: rows of columns of runs.
 #[derive(Clone, Copy)]
-pub(crate) struct Tile {
-    pub(crate) start: Offsets,
-    pub(crate) run: usize,
+struct Tile {
+    start: Offsets,
+    run: usize,
     columns: Axis,
     rows: Axis,
 }
@@ -101,47 +107,58 @@ impl Strided {
             let first = numbers.clone().next()?;
             let mut index = first / self.run;
             let skipped = first % self.run;
-            let start = self.start.plus(Offsets { array: 1, other: 1 }.times(skipped));
+            let mut start = self.start.plus(Offsets { array: 1, other: 1 }.times(skipped));
             let run = numbers.len().min(self.run - skipped);
             let single = Axis { len: 1, stride: Offsets::default() };
-            let mut tile = Tile { start, run, columns: single, rows: single };
-            let mut open = [&mut tile.columns, &mut tile.rows].into_iter();
+            let mut taken = [single; 2];
             let mut is_whole = run == self.run;
             let mut len = run;
-            for axis in &self.axes {
+            for (number, axis) in self.axes.iter().enumerate() {
                 let at = index % axis.len;
                 index /= axis.len;
-                tile.start = tile.start.plus(axis.stride.times(at));
-                if is_whole && let Some(taken) = open.next() {
+                start = start.plus(axis.stride.times(at));
+                if is_whole && let Some(taken) = taken.get_mut(number) {
                     *taken = Axis { len: (axis.len - at).min(numbers.len() / len), ..*axis };
                     is_whole = taken.len == axis.len;
                     len *= taken.len;
                 }
             }
             numbers.start += len;
-            Some(tile)
+            let [columns, rows] = taken;
+            Some(Tile { start, run, columns, rows })
         })
     }
 
-    /// Each run of the bytes with these `numbers`, in order.
+    /// The place in the array of each run, in order.
     #[cfg(feature = "npy")]
-    pub(crate) fn runs(&self, numbers: Range<usize>) -> impl Iterator<Item = Tile> {
-        self.tiles(numbers).flat_map(|tile| {
-            (0..tile.rows.len * tile.columns.len).map(move |at| Tile {
-                start: tile.at(at / tile.columns.len, at % tile.columns.len),
-                ..tile
-            })
+    pub(crate) fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+        self.tiles(0..self.len()).flat_map(|tile| {
+            let starts = (0..tile.rows.len)
+                .flat_map(move |row| (0..tile.columns.len).map(move |column| tile.at(row, column)));
+            starts.map(move |start| start.array as usize..start.array as usize + tile.run)
         })
     }
 
     /// Fills `packed` with the box's bytes in `array`, from the number `first` on.
     pub(crate) fn pack(&self, array: &[Byte], first: usize, packed: &mut [Byte]) {
-        self.copy_slices(first..first + packed.len(), array, Direction::FromTheArray, packed, first);
+        self.copy_slices(
+            first..first + packed.len(),
+            array,
+            Direction::FromTheArray,
+            packed,
+            first,
+        );
     }
 
     /// The reverse of [`Self::pack`].
     pub(crate) fn unpack(&self, array: &mut [Byte], first: usize, packed: &[Byte]) {
-        self.copy_slices(first..first + packed.len(), packed, Direction::IntoTheArray, array, first);
+        self.copy_slices(
+            first..first + packed.len(),
+            packed,
+            Direction::IntoTheArray,
+            array,
+            first,
+        );
     }
 
     /// Copies the bytes with these `numbers` from `array` to the whole of the `other` side.
@@ -150,12 +167,22 @@ impl Strided {
     }
 
     /// The slice of the other side lacks its first `skipped` bytes.
-    fn copy_slices(&self, numbers: Range<usize>, from: &[Byte], direction: Direction, to: &mut [Byte], skipped: usize) {
+    fn copy_slices(
+        &self,
+        numbers: Range<usize>,
+        from: &[Byte],
+        direction: Direction,
+        to: &mut [Byte],
+        skipped: usize,
+    ) {
         for tile in self.tiles(numbers).map(|tile| tile.directed(direction, skipped)) {
             let steps = [tile.start, tile.rows.stride, tile.columns.stride];
             assert!(steps.iter().all(|it| it.array >= 0 && it.other >= 0));
             let last = tile.at(tile.rows.len - 1, tile.columns.len - 1);
-            assert!(last.array as usize + tile.run <= from.len() && last.other as usize + tile.run <= to.len());
+            assert!(
+                last.array as usize + tile.run <= from.len()
+                    && last.other as usize + tile.run <= to.len()
+            );
             // SAFETY: its first and its last run lie in both slices, and so do all between them.
             unsafe { tile.copy(from.as_ptr(), to.as_mut_ptr()) };
         }
@@ -167,7 +194,13 @@ impl Strided {
     ///
     /// The other side must be packed, with these `numbers` from its pointer on. Those bytes must be
     /// valid to read through `from` and to write through `to`, and the two must not overlap.
-    pub(super) unsafe fn copy(&self, numbers: Range<usize>, from: *const Byte, direction: Direction, to: *mut Byte) {
+    pub(super) unsafe fn copy(
+        &self,
+        numbers: Range<usize>,
+        from: *const Byte,
+        direction: Direction,
+        to: *mut Byte,
+    ) {
         for tile in self.tiles(numbers.clone()) {
             // SAFETY: the caller vouches for all bytes of the tile.
             unsafe { tile.directed(direction, numbers.start).copy(from, to) };
@@ -208,7 +241,11 @@ impl Tile {
                     let (from, to) = (from.offset(at.array), to.offset(at.other));
                     if self.columns.len > 1 {
                         let next = self.columns.stride;
-                        prefetch_row(from.wrapping_offset(next.array), to.wrapping_offset(next.other), len);
+                        prefetch_row(
+                            from.wrapping_offset(next.array),
+                            to.wrapping_offset(next.other),
+                            len,
+                        );
                     }
                     copy(slice::from_raw_parts_mut(to, len), slice::from_raw_parts(from, len));
                 }),
@@ -221,7 +258,9 @@ impl Tile {
     /// As for [`Self::copy`], and a run must have `LEN` bytes.
     unsafe fn copy_short<const LEN: usize>(self, from: *const Byte, to: *mut Byte) {
         // SAFETY: the caller vouches for each run.
-        self.for_each_run(|at| unsafe { to.offset(at.other).copy_from_nonoverlapping(from.offset(at.array), LEN) });
+        self.for_each_run(|at| unsafe {
+            to.offset(at.other).copy_from_nonoverlapping(from.offset(at.array), LEN)
+        });
     }
 
     /// Visits each run, in an order that suits memory.
@@ -281,7 +320,8 @@ mod tests {
                 let start = random.usize(0..len);
                 start..random.usize(start..=len)
             }));
-            let array = Vec::from_iter((0..shape.iter().product::<usize>() * size).map(|_| random.u8(1..)));
+            let array =
+                Vec::from_iter((0..shape.iter().product::<usize>() * size).map(|_| random.u8(1..)));
             let is_inside = |&place: &usize| {
                 let mut rest = place / size;
                 shape.iter().zip(&ranges).rev().all(|(len, range)| {
@@ -302,7 +342,8 @@ mod tests {
 
             let mut unpacked = vec![0_u8; array.len()];
             strided.unpack(bytes::of_numbers(&mut unpacked), first, bytes::of(&packed));
-            let expected = (0..array.len()).map(|at| if places.contains(&at) { array[at] } else { 0 });
+            let expected =
+                (0..array.len()).map(|at| if places.contains(&at) { array[at] } else { 0 });
             assert!(expected.eq(unpacked));
         }
     }

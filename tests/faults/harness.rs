@@ -4,13 +4,15 @@
 //! case, passes over the jobs before its own, runs that job's program, and exits.
 
 use std::cell::Cell;
+use std::env;
 use std::ffi::OsStr;
 use std::process::{self, Command};
 use std::time::{Duration, Instant};
-use std::{env, panic};
 
-use rankwise::__private::testing::{Launch, Outcome, is_rank, library};
+use rankwise::__private::testing::{Outcome, is_rank, library};
 use rankwise::{Comm, Settings};
+
+use crate::launch::Launch;
 
 pub type Fallible = Result<(), Box<dyn std::error::Error>>;
 
@@ -26,13 +28,11 @@ thread_local! {
     static JOBS: Cell<usize> = const { Cell::new(0) };
 }
 
-pub fn passes(name: &'static str, case: fn()) -> bool {
+pub fn be_the_parent(name: &'static str, case: fn()) -> Result<(), libtest_mimic::Failed> {
     CASE.set(name);
     JOBS.set(0);
-    let start = Instant::now();
-    let passed = panic::catch_unwind(case).is_ok();
-    println!("test {name} ... {} in {:.1?}", if passed { "ok" } else { "FAILED" }, start.elapsed());
-    passed
+    case();
+    Ok(())
 }
 
 pub fn be_a_rank(mut cases: impl Iterator<Item = (&'static str, fn())>) -> ! {
@@ -147,7 +147,9 @@ impl Job {
     /// Each rank runs `main` alone.
     pub fn main(self, main: impl FnOnce()) -> Ended {
         if !is_rank() {
-            return Ended(Some(self.0.output()));
+            let start = Instant::now();
+            let outcome = self.0.output();
+            return Ended(Some((outcome, start.elapsed())));
         }
         if env::args().nth(2) == Some(JOBS.get().to_string()) {
             main();
@@ -157,15 +159,15 @@ impl Job {
     }
 }
 
-/// How a job ended. In a rank there is nothing to check.
+/// How a job ended, and after what time. In a rank there is nothing to check.
 #[must_use]
-pub struct Ended(Option<Outcome>);
+pub struct Ended(Option<(Outcome, Duration)>);
 
 impl Ended {
     #[track_caller]
     pub fn check(&self, expected: &str, holds: impl FnOnce(&Outcome) -> bool) {
-        let Some(outcome) = &self.0 else { return };
-        let Outcome { status, stdout, stderr, timed_out, elapsed, .. } = outcome;
+        let Some((outcome, elapsed)) = &self.0 else { return };
+        let Outcome { status, stdout, stderr, timed_out, .. } = outcome;
         let story = format!(
             "job {}: {status} after {elapsed:.2?}, timed out: {timed_out}\n{stdout}{stderr}",
             JOBS.get()

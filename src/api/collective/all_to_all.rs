@@ -1,8 +1,8 @@
 //! Every rank sends a part to every rank.
 
-use crate::api::{Comm, output_fits};
-use crate::exchange::Signature;
-use crate::types::{Buffer, BufferMut, Datatype, Ragged, Result, buffer, name, require};
+use crate::api::Comm;
+use crate::exchange::signature;
+use crate::types::{Buffer, BufferMut, Datatype, Elements, Output, Ragged, Result, require};
 
 impl Comm {
     /// Cuts `buf` into `size()` equal parts and sends part r to rank r. Returns the parts that all
@@ -37,7 +37,10 @@ impl Comm {
     fn all_to_all_equal(&self, buf: Elements<'_>, out: &mut dyn Output) -> Result<()> {
         self.collective(signature!("all_to_all").buffer(&buf), |call| {
             let (len, size) = (buf.len(), self.size());
-            require!(len % size == 0, "{len} elements cannot be cut into {size} equal parts: use all_to_all_ragged")?;
+            require!(
+                len % size == 0,
+                "{len} elements cannot be cut into {size} equal parts: use all_to_all_ragged"
+            )?;
             out.room(len)?.fill(0..len, |output| call.all_to_all(&buf.read_all()?, output))
         })
     }
@@ -68,6 +71,8 @@ impl Comm {
         out: &mut Ragged<T>,
     ) -> Result<()> {
         let whole = parts.values.lend();
-        self.collective(signature!("all_to_all_ragged").part(&whole), |call| call.all_to_all_ragged(&whole, &parts.lengths(), out))
+        self.collective(signature!("all_to_all_ragged").part(&whole), |call| {
+            call.all_to_all_ragged(&whole, &parts.lengths(), out)
+        })
     }
 }

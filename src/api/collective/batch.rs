@@ -1,14 +1,16 @@
 //! Several reductions in one collective.
 
-use std::cell::Cell;
 use std::fmt;
+use std::ops::Range;
 
-use smallbox::{SmallBox, smallbox, space::S2};
+use smallbox::space::S2;
+use smallbox::{SmallBox, smallbox};
 
 use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::op::{Op, Typed};
-use crate::types::{BufferMut, Result, buffer, mix, name};
+use crate::exchange::{Signature, signature};
+use crate::op::{Hints, Kernel, Op, Operands, Typed};
+use crate::runtime::Call;
+use crate::types::{BufferMut, Byte, Element, ElementsMut, Inputs, Result, Scratch, Spare, mix};
 
 /// The most bytes that travel together.
 const RECORD: usize = 16 << 10;
@@ -56,7 +58,13 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     pub fn batch(&self) -> Batch<'_> {
-        Batch { comm: self, buffers: Spare::default(), parts: Spare::default(), fingerprint: 0, shapes: 0 }
+        Batch {
+            comm: self,
+            buffers: Spare::default(),
+            parts: Spare::default(),
+            fingerprint: 0,
+            shapes: 0,
+        }
     }
 }
 
@@ -73,13 +81,27 @@ impl<'a> Batch<'a> {
         self
     }
 
-    fn add(&mut self, own: Signature<'_>, buf: ElementsMut<'a>, kernel: SmallBox<dyn Kernel + 'a, S2>) {
+    fn add(
+        &mut self,
+        own: Signature<'_>,
+        buf: ElementsMut<'a>,
+        kernel: SmallBox<dyn Kernel + 'a, S2>,
+    ) {
         self.fingerprint = mix(mix(self.fingerprint, own.fingerprint), buf.len() as u64);
         if own.shape.fingerprint != 0 {
-            self.shapes = mix(mix(self.shapes.into(), self.fingerprint), own.shape.fingerprint.into()) as u32 | 1;
+            self.shapes =
+                mix(mix(self.shapes.into(), self.fingerprint), own.shape.fingerprint.into()) as u32
+                    | 1;
         }
         let op = own.op.expect("it has an op").0.text;
-        self.parts.push(Part { kernel, op, element: buf.element(), len: buf.len(), shape: buf.shape(), kind: own.fingerprint });
+        self.parts.push(Part {
+            kernel,
+            op,
+            element: buf.element(),
+            len: buf.len(),
+            shape: buf.shape(),
+            kind: own.fingerprint,
+        });
         self.buffers.push(buf);
     }
 
@@ -126,7 +148,11 @@ impl<'a> Batch<'a> {
                     break;
                 }
             }
-            let mut large = self.parts.iter().zip(self.buffers.iter_mut()).filter(|(part, _)| part.bytes() > small);
+            let mut large = self
+                .parts
+                .iter()
+                .zip(self.buffers.iter_mut())
+                .filter(|(part, _)| part.bytes() > small);
             large.try_for_each(|(part, buf)| call.reduce_in_place(buf, &*part.kernel))
         })
     }
@@ -175,7 +201,8 @@ impl<'a> Record<'a> {
     /// The index of each small part, and its bytes in the record.
     fn places(&self) -> impl Iterator<Item = (usize, Range<usize>)> + use<'a> {
         let small = self.small;
-        let sizes = self.parts.iter().map(Part::bytes).enumerate().filter(move |&(_, size)| size <= small);
+        let sizes =
+            self.parts.iter().map(Part::bytes).enumerate().filter(move |&(_, size)| size <= small);
         sizes.scan(0, |end, (at, size)| {
             *end += size;
             Some((at, *end - size..*end))
@@ -191,7 +218,8 @@ impl<'a> Record<'a> {
         // Parts of one type and one op that has no state make one plain array.
         let Part { kernel, kind, .. } = &self.parts[0];
         let hints = kernel.hints();
-        let are_alike = (hints.builtin.is_some() || hints.keys.is_some()) && self.parts.iter().all(|part| part.kind == *kind);
+        let are_alike = (hints.builtin.is_some() || hints.keys.is_some())
+            && self.parts.iter().all(|part| part.kind == *kind);
         let operands = Operands::in_place_if(call.gets_the_result(), &mut packed);
         call.reduce(operands, if are_alike { &**kernel } else { self }, call.signature.root)?;
         if !call.gets_the_result() {
@@ -207,7 +235,10 @@ impl Kernel for Record<'_> {
     }
 
     fn hints(&self) -> Hints {
-        Hints { commutes: self.places().all(|(at, _)| self.parts[at].kernel.hints().commutes), ..Hints::ORDERED }
+        Hints {
+            commutes: self.places().all(|(at, _)| self.parts[at].kernel.hints().commutes),
+            ..Hints::ORDERED
+        }
     }
 
     fn combine(&self, out: &mut [Byte], inputs: Inputs<'_>) {

@@ -1,8 +1,8 @@
 //! Broadcasts.
 
 use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::types::{BufferMut, Datatype, Result, buffer, name, pieces_of};
+use crate::exchange::signature;
+use crate::types::{Buffer, BufferMut, Datatype, Result};
 
 impl Comm {
     /// Copies the root's buffer into every other rank's.
@@ -14,7 +14,9 @@ impl Comm {
     #[track_caller]
     pub fn broadcast<B: BufferMut + ?Sized>(&self, root: usize, buf: &mut B) -> Result<()> {
         let mut buf = buf.lend_mut();
-        self.collective(signature!("broadcast").buffer(&buf).root(root), |call| call.broadcast_buffer(root, &mut buf))
+        self.collective(signature!("broadcast").buffer(&buf).root(root), |call| {
+            call.broadcast_buffer(root, &mut buf)
+        })
     }
 
     /// Makes every rank's `Vec` equal to the root's, whatever their lengths were.

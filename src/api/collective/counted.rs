@@ -1,9 +1,14 @@
 //! The ragged collectives on borrowed buffers with counts.
 
+use std::ops::Range;
+
 use crate::api::Comm;
-use crate::exchange::{Signature, Site};
-use crate::types::counts::{self, Destination};
-use crate::types::{Buffer, BufferMut, Byte, Error, Result, buffer, error, name, require};
+use crate::exchange::{Signature, Site, signature};
+use crate::runtime::Call;
+use crate::types::{
+    Buffer, BufferMut, Demands, Destination, Elements, ElementsMut, Result, Spare, Writer, counts,
+    error, require,
+};
 
 /// How many elements arrive from each rank in a [`_counted`](Comm#parts-with-counts) call.
 ///
@@ -54,8 +59,15 @@ struct Counted<'a> {
 }
 
 impl<'a> Counted<'a> {
-    fn new(call: &Call<'_>, buffer: ElementsMut<'a>, counts: Lent<'a>, senders: Range<usize>) -> Result<Self> {
-        if let Lent::Known(known) = counts && !senders.is_empty() {
+    fn new(
+        call: &Call<'_>,
+        buffer: ElementsMut<'a>,
+        counts: Lent<'a>,
+        senders: Range<usize>,
+    ) -> Result<Self> {
+        if let Lent::Known(known) = counts
+            && !senders.is_empty()
+        {
             counts::cover("receive", known, senders.len(), buffer.len())?;
         }
         Ok(Self { buffer, counts, senders, site: call.signature.site })
@@ -73,7 +85,10 @@ impl Destination for Counted<'_> {
             && let Some(at) = (0..sent.len()).find(|&at| known[at] != sent[at])
         {
             let (site, rank) = (self.site, self.senders.start + at);
-            return Err(error!(Mismatch, "{site} expects {} elements from rank {rank}, which sends {}", known[at], sent[at]));
+            return Err(error!(
+                Mismatch,
+                "{site} expects {} elements from rank {rank}, which sends {}", known[at], sent[at]
+            ));
         }
         let (total, room) = (counts::total(sent), self.buffer.len());
         require!(total <= room, "{total} elements arrive, but the buffer has room for {room}")?;
@@ -122,7 +137,8 @@ impl Comm {
     {
         let send = send.lend();
         self.collective(signature!("all_to_all_counted").part(&send), |call| {
-            let out = &mut Counted::new(call, receive.lend_mut(), receive_counts.lend(), 0..self.size())?;
+            let out =
+                &mut Counted::new(call, receive.lend_mut(), receive_counts.lend(), 0..self.size())?;
             call.all_to_all_ragged(&send, send_counts, out)
         })
     }
@@ -144,7 +160,12 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        self.gather_with_counts(signature!("all_gather_counted"), send.lend(), receive.lend_mut(), counts.lend())
+        self.gather_with_counts(
+            signature!("all_gather_counted"),
+            send.lend(),
+            receive.lend_mut(),
+            counts.lend(),
+        )
     }
 
     /// Fills the root's `receive` with all ranks' `send`, whatever their lengths. On the other ranks
@@ -166,10 +187,21 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        self.gather_with_counts(signature!("gather_counted").root(root), send.lend(), receive.lend_mut(), counts.lend())
+        self.gather_with_counts(
+            signature!("gather_counted").root(root),
+            send.lend(),
+            receive.lend_mut(),
+            counts.lend(),
+        )
     }
 
-    fn gather_with_counts(&self, signature: Signature<'_>, send: Elements<'_>, receive: ElementsMut<'_>, counts: Lent<'_>) -> Result<()> {
+    fn gather_with_counts(
+        &self,
+        signature: Signature<'_>,
+        send: Elements<'_>,
+        receive: ElementsMut<'_>,
+        counts: Lent<'_>,
+    ) -> Result<()> {
         self.collective(signature.part(&send), |call| {
             let senders = 0..if call.gets_the_result() { self.size() } else { 0 };
             call.gather_ragged(&send, &mut Counted::new(call, receive, counts, senders)?)
@@ -201,11 +233,23 @@ impl Comm {
     {
         let (send, count) = (send.lend(), count.into());
         let len = if self.rank() == root { send.len() } else { 0 };
-        self.collective(signature!("scatter_counted").ragged(send.element(), len).root(root), |call| {
-            let mut learnt = Spare::default();
-            let counts = if count.is_some() { Lent::Known(count.as_slice()) } else { Lent::ToLearn(&mut learnt) };
-            call.scatter_ragged(root, &send, send_counts, &mut Counted::new(call, receive.lend_mut(), counts, root..root + 1)?)?;
-            Ok(count.unwrap_or_else(|| learnt[0]))
-        })
+        self.collective(
+            signature!("scatter_counted").ragged(send.element(), len).root(root),
+            |call| {
+                let mut learnt = Spare::default();
+                let counts = if count.is_some() {
+                    Lent::Known(count.as_slice())
+                } else {
+                    Lent::ToLearn(&mut learnt)
+                };
+                call.scatter_ragged(
+                    root,
+                    &send,
+                    send_counts,
+                    &mut Counted::new(call, receive.lend_mut(), counts, root..root + 1)?,
+                )?;
+                Ok(count.unwrap_or_else(|| learnt[0]))
+            },
+        )
     }
 }

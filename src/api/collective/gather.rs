@@ -1,8 +1,8 @@
 //! Gathers to all ranks and to one, of equal and of ragged parts.
 
-use crate::api::{Comm, output_fits};
-use crate::exchange::Signature;
-use crate::types::{Buffer, BufferMut, Ragged, Result, buffer, error, name};
+use crate::api::Comm;
+use crate::exchange::{Signature, signature};
+use crate::types::{Buffer, BufferMut, Elements, Output, Ragged, Result};
 
 impl Comm {
     /// All ranks' buffers, one after the other.
@@ -63,15 +63,26 @@ impl Comm {
         O: BufferMut<Element = B::Element> + ?Sized,
     {
         let mut out = out.map(O::lend_mut);
-        self.gather_equal(signature!("gather").root(root), buf.lend(), out.as_mut().map(|out| out as _))
+        self.gather_equal(
+            signature!("gather").root(root),
+            buf.lend(),
+            out.as_mut().map(|out| out as _),
+        )
     }
 
-    fn gather_equal(&self, signature: Signature<'_>, buf: Elements<'_>, out: Option<&mut dyn Output>) -> Result<()> {
+    fn gather_equal(
+        &self,
+        signature: Signature<'_>,
+        buf: Elements<'_>,
+        out: Option<&mut dyn Output>,
+    ) -> Result<()> {
         self.collective(signature.buffer(&buf), |call| {
             let part = buf.read_all()?;
             let len = buf.len().saturating_mul(self.size());
             match call.on_the_root(out)? {
-                Some(out) => out.room(len)?.fill(0..len, |all| call.gather(signature.root, &part, all)),
+                Some(out) => {
+                    out.room(len)?.fill(0..len, |all| call.gather(signature.root, &part, all))
+                }
                 None => call.gather(signature.root, &part, &mut []),
             }
         })
@@ -110,7 +121,9 @@ impl Comm {
         out: &mut Ragged<B::Element>,
     ) -> Result<()> {
         let part = buf.lend();
-        self.collective(signature!("all_gather_ragged").part(&part), |call| call.gather_ragged(&part, out))
+        self.collective(signature!("all_gather_ragged").part(&part), |call| {
+            call.gather_ragged(&part, out)
+        })
     }
 
     /// All ranks' buffers, whatever their lengths, on the root. The others get `None`.
@@ -145,7 +158,8 @@ impl Comm {
         out: &mut Ragged<B::Element>,
     ) -> Result<()> {
         let part = buf.lend();
-        self.collective(signature!("gather_ragged").part(&part).root(root), |call| call.gather_ragged(&part, out))
+        self.collective(signature!("gather_ragged").part(&part).root(root), |call| {
+            call.gather_ragged(&part, out)
+        })
     }
-
 }

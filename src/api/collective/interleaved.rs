@@ -1,8 +1,8 @@
 //! Gathers in place, where each rank has computed some elements of an array that all hold.
 
 use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::types::{BufferMut, Cyclic, Distribution, Result, Scheme, buffer, name, require};
+use crate::exchange::signature;
+use crate::types::{BufferMut, Cyclic, Distribution, Result, Scheme};
 
 impl Comm {
     /// The indices below `len` that this rank owns: `rank`, `rank + size`, and so on. Not collective.

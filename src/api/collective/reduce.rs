@@ -1,10 +1,9 @@
 //! Reductions to all ranks and to one.
 
-use crate::api::{Comm, output_fits};
-use crate::exchange::Signature;
-use crate::op::{BitAnd, BitOr, Kernel, Op, Operands, Typed};
-use crate::runtime::Call;
-use crate::types::{Buffer, BufferMut, Datatype, Result, buffer, name, pieces_of};
+use crate::api::Comm;
+use crate::exchange::signature;
+use crate::op::{BitAnd, BitOr, Op, Typed};
+use crate::types::{Buffer, BufferMut, Datatype, Output, Result};
 
 impl Comm {
     /// Combines all ranks' buffers element by element, in place. Every rank gets the same bits.
@@ -112,4 +111,3 @@ impl Comm {
         self.collective(signature, |call| call.barrier())
     }
 }
-

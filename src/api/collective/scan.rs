@@ -1,14 +1,10 @@
 //! Reductions that give each rank another result: scans and reduce-scatter.
 
-use crate::api::{Comm, output_fits};
-use crate::exchange::Signature;
-use crate::op::{Kernel, Op, Operands, Typed};
-use crate::runtime::Call;
+use crate::api::Comm;
+use crate::exchange::{Signature, signature};
+use crate::op::{Kernel, Op, Typed};
 use crate::sys::ReduceKind;
-use crate::types::{
-    Blocks, Buffer, BufferMut, Datatype, PIECE, Result, Scratch, buffer, fitting, in_bytes, name,
-    pieces, pieces_of,
-};
+use crate::types::{Buffer, BufferMut, Datatype, ElementsMut, Result};
 
 impl Comm {
     /// Gives rank r the reduction of the buffers of ranks 0 to r, in place.
@@ -35,7 +31,12 @@ impl Comm {
         buf: &mut B,
         op: impl Op<B::Element>,
     ) -> Result<()> {
-        self.prefix(signature!("exclusive_scan").op(&op), buf.lend_mut(), &Typed::new(op), ReduceKind::Before)
+        self.prefix(
+            signature!("exclusive_scan").op(&op),
+            buf.lend_mut(),
+            &Typed::new(op),
+            ReduceKind::Before,
+        )
     }
 
     /// [`scan`](Self::scan) of one value.
@@ -70,7 +71,13 @@ impl Comm {
         Ok((self.rank() > 0).then_some(values[0]))
     }
 
-    fn prefix(&self, signature: Signature<'_>, mut buf: ElementsMut<'_>, kernel: &dyn Kernel, kind: ReduceKind) -> Result<()> {
+    fn prefix(
+        &self,
+        signature: Signature<'_>,
+        mut buf: ElementsMut<'_>,
+        kernel: &dyn Kernel,
+        kind: ReduceKind,
+    ) -> Result<()> {
         self.collective(signature.buffer(&buf), |call| call.scan(&mut buf, kernel, kind))
     }
 
@@ -112,8 +119,8 @@ impl Comm {
     {
         let buf = buf.lend();
         let signature = signature!("reduce_scatter").buffer(&buf).op(&op);
-        self.collective(signature, |call| call.reduce_scatter(&buf, &mut out.lend_mut(), &Typed::new(op)))
+        self.collective(signature, |call| {
+            call.reduce_scatter(&buf, &mut out.lend_mut(), &Typed::new(op))
+        })
     }
 }
-
-

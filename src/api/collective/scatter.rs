@@ -1,10 +1,11 @@
 //! Scatters of equal and of ragged parts.
 
 use crate::api::Comm;
-use crate::exchange::Signature;
+use crate::exchange::signature;
 use crate::runtime::Call;
 use crate::types::{
-    Buffer, BufferMut, Datatype, Error, Ragged, Result, buffer, bytes, name, require,
+    Buffer, BufferMut, Datatype, Element, Elements, ElementsMut, Output, Packed, Ragged, Result,
+    require,
 };
 
 impl Comm {
@@ -30,13 +31,24 @@ impl Comm {
     ) -> Result<Vec<B::Element>> {
         let whole = whole.filter(|_| self.rank() == root).map(B::lend);
         let (len, size) = (whole.as_ref().map_or(0, Elements::len), self.size());
-        self.collective(signature!("scatter").ragged(Element::of::<B::Element>(), len).root(root), |call| {
-            let whole = call.on_the_root(whole)?;
-            require!(len % size == 0, "{len} elements cannot be cut into {size} equal parts: use scatter_ragged")?;
-            let mut part = Vec::new();
-            scatter_equal(call, root, whole, part.room(call.broadcast_value(root, len / size)?)?)?;
-            Ok(part)
-        })
+        self.collective(
+            signature!("scatter").ragged(Element::of::<B::Element>(), len).root(root),
+            |call| {
+                let whole = call.on_the_root(whole)?;
+                require!(
+                    len % size == 0,
+                    "{len} elements cannot be cut into {size} equal parts: use scatter_ragged"
+                )?;
+                let mut part = Vec::new();
+                scatter_equal(
+                    call,
+                    root,
+                    whole,
+                    part.room(call.broadcast_value(root, len / size)?)?,
+                )?;
+                Ok(part)
+            },
+        )
     }
 
     /// As [`scatter`](Self::scatter), into `out`. The root's `whole` must be `size()` times as long.
@@ -98,11 +110,20 @@ impl Comm {
     }
 }
 
-fn scatter_equal(call: &Call<'_>, root: usize, whole: Option<Elements<'_>>, mut out: ElementsMut<'_>) -> Result<()> {
+fn scatter_equal(
+    call: &Call<'_>,
+    root: usize,
+    whole: Option<Elements<'_>>,
+    mut out: ElementsMut<'_>,
+) -> Result<()> {
     let (part, size) = (out.len(), call.size());
     let mut all = Packed::InPlace(&[]);
     if let Some(whole) = &whole {
-        require!(whole.len() == part.saturating_mul(size), "{} elements are not {size} parts of {part}", whole.len())?;
+        require!(
+            whole.len() == part.saturating_mul(size),
+            "{} elements are not {size} parts of {part}",
+            whole.len()
+        )?;
         all = whole.read_all()?;
     }
     out.fill(0..part, |part| call.scatter(root, &all, part))

@@ -1,8 +1,8 @@
 //! Messages to a few ranks that do not know of them in advance.
 
 use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::types::{Buffer, Datatype, Error, Result, buffer, name};
+use crate::exchange::signature;
+use crate::types::{Buffer, Datatype, Element, Result, Spare};
 
 impl Comm {
     /// Sends each buffer to the rank that it is paired with. Returns the messages that were sent
@@ -34,6 +34,8 @@ impl Comm {
         let mut messages = Spare::from_iter(buffers.iter().map(|(dest, buf)| (*dest, buf.lend())));
         messages.sort_by_key(|(dest, _)| *dest);
         let len = messages.iter().map(|(_, buf)| buf.len()).sum();
-        self.collective(signature!("sparse_exchange").ragged(Element::of::<T>(), len), |call| call.sparse_exchange(&messages))
+        self.collective(signature!("sparse_exchange").ragged(Element::of::<T>(), len), |call| {
+            call.sparse_exchange(&messages)
+        })
     }
 }

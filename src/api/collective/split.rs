@@ -1,12 +1,11 @@
 //! New communicators from old ones.
 
 use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::op::Max;
-use crate::runtime::{Call, CommState, agree_on};
+use crate::exchange::{Signature, signature};
+use crate::runtime::{Call, CommState, Context, agree_on};
 use crate::settings::{CommSettings, Settings};
 use crate::sys;
-use crate::types::{Result, Runs, bytes, name};
+use crate::types::{Result, Runs};
 
 /// One rank's arguments of a split.
 #[derive(Clone, Copy, PartialEq, rankwise_derive::Datatype)]
@@ -57,11 +56,17 @@ impl Comm {
         Ok(self.split_ordered(signature, Some(color), 0)?.expect("it has a colour"))
     }
 
-    fn split_ordered(&self, signature: Signature<'_>, color: Option<usize>, key: usize) -> Result<Option<Comm>> {
+    fn split_ordered(
+        &self,
+        signature: Signature<'_>,
+        color: Option<usize>,
+        key: usize,
+    ) -> Result<Option<Comm>> {
         self.collective(signature, |call| {
             let own = Choice { takes_part: color.is_some().into(), color: color.unwrap_or(0), key };
             let all = call.all_gather_value(own)?;
-            let mut ranks = Vec::from_iter((0..self.size()).filter(|&rank| Choice { key, ..all[rank] } == own));
+            let mut ranks =
+                Vec::from_iter((0..self.size()).filter(|&rank| Choice { key, ..all[rank] } == own));
             ranks.sort_by_key(|&rank| all[rank].key);
             let place = ranks.iter().position(|&rank| rank == self.rank()).expect("it is there");
             let members = ranks.iter().map(|&rank| self.state.members.at(rank)).collect();
@@ -79,7 +84,13 @@ impl Comm {
     #[track_caller]
     pub fn duplicate(&self) -> Result<Comm> {
         self.collective(signature!("duplicate"), |call| {
-            child(call, call.open_context()?, self.state.raw.duplicate()?, self.state.members.clone(), self.state.settings)
+            child(
+                call,
+                call.open_context()?,
+                self.state.raw.duplicate()?,
+                self.state.members.clone(),
+                self.state.settings,
+            )
         })
     }
 
@@ -94,18 +105,23 @@ impl Comm {
             let state = &self.state;
             let context = call.open_context()?;
             let raw = state.raw.duplicate()?;
-            let (settings, trace) = agree_on(&raw, Ok(settings), state.settings).map_err(|error| state.agreed(error, 0))?;
+            let (settings, trace) = agree_on(&raw, Ok(settings), state.settings)
+                .map_err(|error| state.agreed(error, 0))?;
             state.job.recorder.adopt_file(trace);
             child(call, context, raw, state.members.clone(), settings)
         })
     }
-
-
 }
 
 /// MPI's calls that make `raw` can only block, so they come after the opening of the `context`, which
 /// waits for all ranks.
-fn child(call: &Call<'_>, context: Context, raw: sys::Comm, members: Runs, settings: CommSettings) -> Result<Comm> {
+fn child(
+    call: &Call<'_>,
+    context: Context,
+    raw: sys::Comm,
+    members: Runs,
+    settings: CommSettings,
+) -> Result<Comm> {
     let state = CommState::new(context, raw, Some(call.signature.site), members, settings)?;
     Ok(Comm { runtime: call.runtime.clone(), state: call.runtime.register(state) })
 }

@@ -1,16 +1,16 @@
 //! A nonblocking all-reduce that is set up once and repeated.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, mem};
 
 use smallbox::smallbox;
 
 use super::request::{finish, test};
 use crate::api::Comm;
-use crate::exchange::Signature;
+use crate::exchange::{Signature, signature, site};
 use crate::op::{Kernel, Op, Typed};
 use crate::runtime::{Action, BoxedKernel, Collective, Handle, Kind};
-use crate::types::{Datatype, Error, Owned, Result, error, name};
+use crate::types::{Buffer, Datatype, Owned, Result, error};
 
 /// A nonblocking all-reduce with its own buffer, to be repeated. Make one with
 /// [`Comm::plan_all_reduce`].
@@ -82,7 +82,13 @@ impl<T: Datatype> Plan<T> {
             let data = Owned::new(mem::take(&mut self.values));
             let kernel: BoxedKernel = smallbox!(self.kernel.clone());
             let action = Action::Reduce { root: None };
-            Ok(call.start_collective(Collective::new(call.number, signature, action, data, Some(kernel))))
+            Ok(call.start_collective(Collective::new(
+                call.number,
+                signature,
+                action,
+                data,
+                Some(kernel),
+            )))
         })?);
         Ok(())
     }
@@ -113,7 +119,6 @@ impl<T: Datatype> Plan<T> {
         Ok(&mut self.values)
     }
 }
-
 
 impl<T> fmt::Debug for Plan<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::time::Instant;
 
-use crate::exchange::{Signature, Site};
+use crate::exchange::{Site, site};
 use crate::profile::{Path, Sample};
 use crate::runtime::{Awaited, Handle, Need, Wait};
 use crate::sys::life;
-use crate::types::{Datatype, Owned, Result, name, require};
+use crate::types::{Datatype, Owned, Result, Spare, require};
 
 /// Moves an operation on, and says whether it is over.
 pub(super) fn test(handle: &Handle) -> Result<bool> {
@@ -42,11 +42,17 @@ fn record(handle: &Handle, site: Site, start: Instant) {
     let Awaited { comm, peer, need } = handle.awaited();
     let collective = matches!(need, Need::Collective(_));
     let blamed = peer.filter(|_| !collective).map(|peer| comm.world_rank(peer));
-    let sample = Sample { site, bytes: 0, path: Path::Mpi, start, waited: start.elapsed(), blamed, collective };
+    let sample = Sample {
+        site,
+        bytes: 0,
+        path: Path::Mpi,
+        start,
+        waited: start.elapsed(),
+        blamed,
+        collective,
+    };
     comm.job.recorder.record(sample, comm.settings.trace);
 }
-
-
 
 /// A nonblocking call under way. It owns its buffer, and [`wait`](Self::wait) hands that back.
 ///
@@ -86,7 +92,7 @@ impl<T: Datatype> Request<Vec<T>> {
 }
 
 impl Request<()> {
-    pub(crate) fn of_nothing(handle: Handle) -> Self {
+    pub(super) fn of_nothing(handle: Handle) -> Self {
         Self { progress: Progress::UnderWay { handle, unpack: |_, _| Ok(()) } }
     }
 }
@@ -100,6 +106,14 @@ impl<R> Request<R> {
         match &self.progress {
             Progress::UnderWay { handle, .. } => Some(handle),
             Progress::Finished(_) => None,
+        }
+    }
+
+    #[cfg(feature = "serde")]
+    pub(crate) fn without_its_buffer(self) -> Request<()> {
+        match self.progress {
+            Progress::UnderWay { handle, .. } => Request::of_nothing(handle),
+            Progress::Finished(_) => Request::of_a_finished_call(()),
         }
     }
 
@@ -149,7 +163,8 @@ impl<R> fmt::Debug for Request<R> {
 pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec<R>> {
     // A lazy iterator may still have calls to start, which the first ones can depend on.
     let (requests, site) = (Vec::from_iter(requests), site!("wait_all"));
-    let outcomes: Vec<_> = requests.into_iter().map(|request| request.end_with(site, finish)).collect();
+    let outcomes: Vec<_> =
+        requests.into_iter().map(|request| request.end_with(site, finish)).collect();
     outcomes.into_iter().collect()
 }
 
@@ -177,7 +192,8 @@ fn first_to_end(handles: &[&Handle], site: Site) -> Result<usize> {
     let _busy = first.runtime.enter()?;
     // No search for deadlocks sees a wait whole that reaches beyond the ranks of one job.
     let covers = |wide: &Handle, other: &Handle| wide.comm.job.contains(&other.comm.job);
-    let widest = handles.iter().fold(first, |wide, next| if covers(wide, next) { wide } else { next });
+    let widest =
+        handles.iter().fold(first, |wide, next| if covers(wide, next) { wide } else { next });
     let is_in_one_job = handles.iter().all(|handle| covers(widest, handle));
     let start = Instant::now();
     let mut wait = Wait::new(&first.runtime, site, widest.awaited());

@@ -10,14 +10,13 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::Instant;
 use std::{fmt, ptr};
 
-
 use super::request::finish;
 use crate::api::{Comm, Tag};
-use crate::exchange::{Signature, Site};
-use crate::runtime::{Contents, Handle, Kind};
+use crate::exchange::{Signature, Site, signature, site};
+use crate::runtime::{Contents, Handle, SendMode};
 use crate::sys::life;
 use crate::types::{
-    Buffer, BufferMut, Byte, Datatype, Elements, Owned, Result, Scratch, bytes, name,
+    Buffer, BufferMut, Edit, Elements, ElementsMut, Owned, Packed, Result, Scratch, Spare,
 };
 
 /// Starts messages on buffers that are borrowed until [`Comm::scope`] returns.
@@ -78,7 +77,8 @@ impl Comm {
         let site = site!("scope");
         // This fails only while the thread ends.
         let _ = OPEN.try_with(|open| open.0.update(|count| count + 1));
-        let mut scope = Scope { comm: self.clone(), started: RefCell::default(), buffers: PhantomData };
+        let mut scope =
+            Scope { comm: self.clone(), started: RefCell::default(), buffers: PhantomData };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(&scope)));
         let cause: Option<&dyn fmt::Display> = match &outcome {
             Ok(outcome) => outcome.as_ref().err().map(|error| error as _),
@@ -112,12 +112,20 @@ impl<'env> Scope<'env> {
         self.start_receive(signature!("receive_into"), source, tag.widen(), out.lend_mut())
     }
 
-    fn start_send(&self, signature: Signature<'_>, dest: usize, tag: Option<i128>, buf: Elements<'env>) -> Result<()> {
+    fn start_send(
+        &self,
+        signature: Signature<'_>,
+        dest: usize,
+        tag: Option<i128>,
+        buf: Elements<'env>,
+    ) -> Result<()> {
         self.comm.message(signature.part(&buf), |call| {
             let to = call.address("destination", dest, tag)?;
             let data = buf.read_all()?;
             // SAFETY: the bytes are borrowed for `'env`, or packed in memory that stays with the handle.
-            let started = unsafe { call.start_send_borrowed(to, &Contents::of_buffer(&buf), &data, SendMode::Standard)? };
+            let started = unsafe {
+                call.start_send_borrowed(to, &Contents::of_buffer(&buf), &data, SendMode::Standard)?
+            };
             if let Some(handle) = started {
                 let _copy = if let Packed::Copied(copy) = data { Some(copy) } else { None };
                 self.started.borrow_mut().push(Started { handle, _copy, room: None });
@@ -126,14 +134,22 @@ impl<'env> Scope<'env> {
         })
     }
 
-    fn start_receive(&self, signature: Signature<'_>, source: usize, tag: Option<i128>, out: ElementsMut<'env>) -> Result<()> {
+    fn start_receive(
+        &self,
+        signature: Signature<'_>,
+        source: usize,
+        tag: Option<i128>,
+        out: ElementsMut<'env>,
+    ) -> Result<()> {
         self.comm.message(signature.part(&out), |call| {
             let from = call.address("source", source, tag)?;
             let contents = Contents::of_buffer(&out);
             let mut room = out.into_room(0..contents.len)?;
             // SAFETY: the bytes are borrowed uniquely for `'env`, or lie in memory that stays with the
             // handle. `room` is not used again until the message is over.
-            let handle = call.start_receive(from, &contents, unsafe { Owned::borrowed(ptr::from_mut(&mut *room)) });
+            let handle = call.start_receive(from, &contents, unsafe {
+                Owned::borrowed(ptr::from_mut(&mut *room))
+            });
             self.started.borrow_mut().push(Started { handle, _copy: None, room: Some(room) });
             Ok(())
         })

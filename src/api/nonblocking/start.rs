@@ -4,10 +4,10 @@ use smallbox::smallbox;
 
 use super::request::Request;
 use crate::api::{Comm, Tag};
-use crate::exchange::Signature;
+use crate::exchange::{Signature, signature};
 use crate::op::{Op, Typed};
 use crate::runtime::{Action, BoxedKernel, Collective, Contents, Handle, Kind, SendMode};
-use crate::types::{Datatype, Owned, Result, bytes, name};
+use crate::types::{Buffer, Datatype, Owned, Result, bytes};
 
 impl Comm {
     /// Starts to send `values` to `dest`. Not collective.
@@ -21,14 +21,25 @@ impl Comm {
         tag: impl Tag,
         values: Vec<T>,
     ) -> Result<Request<Vec<T>>> {
+        self.start_send_as(signature!("start_send"), dest, tag, values)
+    }
+
+    pub(crate) fn start_send_as<T: Datatype>(
+        &self,
+        signature: Signature<'_>,
+        dest: usize,
+        tag: impl Tag,
+        values: Vec<T>,
+    ) -> Result<Request<Vec<T>>> {
         let contents = Contents::of_buffer(&values.lend());
-        self.message(signature!("start_send").part(&values.lend()), |call| {
+        self.message(signature.part(&values.lend()), |call| {
             let to = call.address("destination", dest, tag.widen())?;
             // A profile has a line for each wait, which needs the handle.
             if !call.comm.settings.profile && call.send_at_once(to, &contents, bytes::of(&values)) {
                 return Ok(Request::of_a_finished_call(values));
             }
-            call.start_send(to, &contents, Owned::new(values), SendMode::Standard).map(Request::of_values)
+            call.start_send(to, &contents, Owned::new(values), SendMode::Standard)
+                .map(Request::of_values)
         })
     }
 
@@ -132,7 +143,11 @@ impl Comm {
     ) -> Result<Handle> {
         self.call(Kind::Start, &signature, |call| {
             if let Some(Err(why)) = signature.root.map(|root| call.check_rank("root", root)) {
-                drop(call.start_collective(Collective::refused(call.number, signature, why.clone())));
+                drop(call.start_collective(Collective::refused(
+                    call.number,
+                    signature,
+                    why.clone(),
+                )));
                 return Err(why);
             }
             Ok(call.start_collective(Collective::new(call.number, signature, action, data, kernel)))

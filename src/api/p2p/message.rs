@@ -2,9 +2,9 @@
 
 use super::tag::Tag;
 use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::runtime::{ANY_TAG, Address, Call, Contents, Found, Kind};
-use crate::types::{Buffer, BufferMut, Datatype, Result, buffer, name};
+use crate::exchange::{Signature, signature};
+use crate::runtime::{ANY_TAG, Address, Call, Found, SendMode};
+use crate::types::{Buffer, BufferMut, Datatype, Element, Elements, Result};
 
 /// Where a message comes from, and how long it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,11 +58,26 @@ impl Comm {
     where
         B: Buffer + ?Sized,
     {
-        self.send_as(signature!("send_synchronous"), dest, tag.widen(), buf.lend(), SendMode::Synchronous)
+        self.send_as(
+            signature!("send_synchronous"),
+            dest,
+            tag.widen(),
+            buf.lend(),
+            SendMode::Synchronous,
+        )
     }
 
-    pub(crate) fn send_as(&self, signature: Signature<'_>, dest: usize, tag: Option<i128>, buf: Elements<'_>, mode: SendMode) -> Result<()> {
-        self.message(signature.part(&buf), |call| call.send(call.address("destination", dest, tag)?, &buf, mode, &mut || Ok(())))
+    pub(crate) fn send_as(
+        &self,
+        signature: Signature<'_>,
+        dest: usize,
+        tag: Option<i128>,
+        buf: Elements<'_>,
+        mode: SendMode,
+    ) -> Result<()> {
+        self.message(signature.part(&buf), |call| {
+            call.send(call.address("destination", dest, tag)?, &buf, mode, &mut || Ok(()))
+        })
     }
 
     /// Receives the next message from `source` with this tag, whatever its length. Not collective.
@@ -121,8 +136,16 @@ impl Comm {
         Ok(self.receive_as(signature!("receive"), source.into(), tag, out)?.source)
     }
 
-    pub(crate) fn receive_as<T: Datatype>(&self, signature: Signature<'_>, source: Option<usize>, tag: impl Tag, out: &mut Vec<T>) -> Result<Envelope> {
-        let found = self.message(signature, |call| call.receive(call.sought(source, tag.widen())?, Element::of::<T>(), out))?;
+    pub(crate) fn receive_as<T: Datatype>(
+        &self,
+        signature: Signature<'_>,
+        source: Option<usize>,
+        tag: impl Tag,
+        out: &mut Vec<T>,
+    ) -> Result<Envelope> {
+        let found = self.message(signature, |call| {
+            call.receive(call.sought(source, tag.widen())?, Element::of::<T>(), out)
+        })?;
         Ok(Envelope::of(&found, out.len()))
     }
 
@@ -141,7 +164,9 @@ impl Comm {
         out: &mut B,
     ) -> Result<()> {
         let mut out = out.lend_mut();
-        self.message(signature!("receive_into").part(&out), |call| call.receive_into(call.sought(Some(source), tag.widen())?, &mut out))
+        self.message(signature!("receive_into").part(&out), |call| {
+            call.receive_into(call.sought(Some(source), tag.widen())?, &mut out)
+        })
     }
 
     /// Sends `buf` to `dest` while it receives a message of any length from `source`, so that a
@@ -165,7 +190,9 @@ impl Comm {
         buf: &B,
     ) -> Result<Vec<B::Element>> {
         let mut values = Vec::new();
-        let receive = &mut |call: &Call<'_>, from| call.receive(from, Element::of::<B::Element>(), &mut values).map(drop);
+        let receive = &mut |call: &Call<'_>, from| {
+            call.receive(from, Element::of::<B::Element>(), &mut values).map(drop)
+        };
         self.send_while(dest, source, tag.widen(), buf.lend(), receive)?;
         Ok(values)
     }
@@ -188,11 +215,20 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut + ?Sized,
     {
-        self.send_while(dest, source, tag.widen(), buf.lend(), &mut |call, from| call.receive_into(from, &mut out.lend_mut()))
+        self.send_while(dest, source, tag.widen(), buf.lend(), &mut |call, from| {
+            call.receive_into(from, &mut out.lend_mut())
+        })
     }
 
     #[track_caller]
-    fn send_while(&self, dest: usize, source: usize, tag: Option<i128>, buf: Elements<'_>, receive: &mut dyn FnMut(&Call<'_>, Address) -> Result<()>) -> Result<()> {
+    fn send_while(
+        &self,
+        dest: usize,
+        source: usize,
+        tag: Option<i128>,
+        buf: Elements<'_>,
+        receive: &mut dyn FnMut(&Call<'_>, Address) -> Result<()>,
+    ) -> Result<()> {
         self.message(signature!("send_receive").part(&buf), |call| {
             let to = call.address("destination", dest, tag)?;
             let from = call.address("source", source, tag)?;
@@ -242,4 +278,3 @@ impl Comm {
         })
     }
 }
-

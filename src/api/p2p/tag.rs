@@ -1,8 +1,7 @@
 //! Tags, which tell messages between the same two ranks apart.
 
-use crate::api::Comm;
-use crate::runtime::{ANY_TAG, Address, LARGEST_TAG};
-use crate::types::{Result, error, require};
+use crate::runtime::{ANY_TAG, Address, Call, LARGEST_TAG};
+use crate::types::{Result, require};
 
 /// Any integer can be a tag, from 0 to 2³¹ − 4 on every MPI.
 /// So can [`AnyTag`], where a call looks for a message. This trait is sealed.
@@ -64,6 +63,9 @@ impl Call<'_> {
 
 fn check_tag(tag: Option<i128>) -> Result<u32> {
     let Some(tag) = tag else { return Ok(ANY_TAG) };
-    require!((0..=LARGEST_TAG.into()).contains(&tag), "tag {tag} is out of range: tags go from 0 to {LARGEST_TAG}")?;
+    require!(
+        (0..=LARGEST_TAG.into()).contains(&tag),
+        "tag {tag} is out of range: tags go from 0 to {LARGEST_TAG}"
+    )?;
     Ok(tag as u32)
 }

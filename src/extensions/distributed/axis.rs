@@ -6,10 +6,8 @@
 use ndarray::{Array, ArrayBase, ArrayRef, Axis, Dimension, RawData};
 
 use super::{Owners, redistribute};
-use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::runtime::Call;
-use crate::types::{Datatype, Distribution, Result, bytes, error, name, require};
+use crate::extend::{Call, Element, Signature, bytes, error, require, signature};
+use crate::{Buffer, BufferMut, Comm, Datatype, Distribution, Result, op};
 
 impl Comm {
     /// This rank's part of the root's array, which is cut along `axis`. Feature `ndarray`.
@@ -45,11 +43,18 @@ impl Comm {
     ) -> Result<Array<T, D>> {
         let whole = whole.filter(|_| self.rank() == root);
         let element = Element::of::<T>();
-        let signature = signature!("scatter_axis").ragged(element, whole.map_or(0, |whole| whole.len())).root(root);
+        let signature = signature!("scatter_axis")
+            .ragged(element, whole.map_or(0, |whole| whole.len()))
+            .root(root);
         let shape = self.collective(signature, |call| {
-            let mut shape = call.on_the_root(whole)?.map_or(Vec::new(), |whole| whole.shape().to_vec());
+            let mut shape =
+                call.on_the_root(whole)?.map_or(Vec::new(), |whole| whole.shape().to_vec());
             call.broadcast_ragged(root, &mut shape)?;
-            call.same_on_all(format_args!("{} axes, cut along axis {}", D::NDIM.unwrap_or(shape.len()), axis.0))?;
+            call.same_on_all(format_args!(
+                "{} axes, cut along axis {}",
+                D::NDIM.unwrap_or(shape.len()),
+                axis.0
+            ))?;
             check_axis(&shape, axis)?;
             call.barrier().map(|()| shape)
         })?;
@@ -60,7 +65,12 @@ impl Comm {
             let to = Owners::new(distribution, slab(&shape, axis));
             let whole = whole.map(|whole| in_front(whole.view(), axis));
             let mut output = in_front(part.view_mut(), axis);
-            redistribute(call, element, (from, whole.as_ref().map(Buffer::lend)), (to, Some(output.lend_mut())))?;
+            redistribute(
+                call,
+                element,
+                (from, whole.as_ref().map(Buffer::lend)),
+                (to, Some(output.lend_mut())),
+            )?;
             Ok(part)
         })
     }
@@ -99,7 +109,9 @@ impl Comm {
         deal: impl FnOnce(usize, usize) -> Result<Distribution>,
         local: &ArrayRef<T, D>,
     ) -> Result<Array<T, D>> {
-        Ok(self.join(signature!("all_gather_axis"), axis, deal, local)?.expect("every rank gets the whole"))
+        Ok(self
+            .join(signature!("all_gather_axis"), axis, deal, local)?
+            .expect("every rank gets the whole"))
     }
 
     fn join<T: Datatype, D: Dimension>(
@@ -112,36 +124,64 @@ impl Comm {
         let signature = signature.part(&local.lend());
         let shape = local.shape();
         let len = self.collective(signature, |call| {
-            let lengths = shape.iter().enumerate().map(|(at, len)| if at == axis.0 { "_".into() } else { len.to_string() });
-            call.same_on_all(format_args!("the shape [{}] to join along axis {}", Vec::from_iter(lengths).join(", "), axis.0))?;
+            let lengths = shape
+                .iter()
+                .enumerate()
+                .map(|(at, len)| if at == axis.0 { "_".into() } else { len.to_string() });
+            call.same_on_all(format_args!(
+                "the shape [{}] to join along axis {}",
+                Vec::from_iter(lengths).join(", "),
+                axis.0
+            ))?;
             check_axis(shape, axis)?;
             call.all_reduce_few(shape[axis.0], op::from_fn(usize::saturating_add))
         })?;
         self.collective_on_axis(signature, deal(len, self.size()), len, |call, distribution| {
             let (has, owns) = (shape[axis.0], distribution.local_len(self.rank()));
-            require!(has == owns, "rank {} has the length {has} along axis {}, but owns {owns} of {distribution}", self.rank(), axis.0)?;
-            let mut whole = call.gets_the_result().then(|| blank::<T, D>(shape, axis, len)).transpose()?;
+            require!(
+                has == owns,
+                "rank {} has the length {has} along axis {}, but owns {owns} of {distribution}",
+                self.rank(),
+                axis.0
+            )?;
+            let mut whole =
+                call.gets_the_result().then(|| blank::<T, D>(shape, axis, len)).transpose()?;
             let from = Owners::new(distribution, slab(shape, axis));
-            let to = Owners::Whole { len: len.saturating_mul(slab(shape, axis)), root: signature.root };
+            let to =
+                Owners::Whole { len: len.saturating_mul(slab(shape, axis)), root: signature.root };
             let input = in_front(local.view(), axis);
             let mut output = whole.as_mut().map(|whole| in_front(whole.view_mut(), axis));
-            redistribute(call, Element::of::<T>(), (from, Some(input.lend())), (to, output.as_mut().map(BufferMut::lend_mut)))?;
+            redistribute(
+                call,
+                Element::of::<T>(),
+                (from, Some(input.lend())),
+                (to, output.as_mut().map(BufferMut::lend_mut)),
+            )?;
             Ok(whole)
         })
     }
 
     /// Runs `body` as a collective on the distribution that the user has `made` of `len` slabs.
-    fn collective_on_axis<R>(&self, signature: Signature<'_>, made: Result<Distribution>, len: usize, body: impl FnOnce(&Call<'_>, &Distribution) -> Result<R>) -> Result<R> {
-        let signature = made.as_ref().map_or(signature, |made| signature.detail(made.fingerprint(), made));
+    fn collective_on_axis<R>(
+        &self,
+        signature: Signature<'_>,
+        made: Result<Distribution>,
+        len: usize,
+        body: impl FnOnce(&Call<'_>, &Distribution) -> Result<R>,
+    ) -> Result<R> {
+        let signature =
+            made.as_ref().map_or(signature, |made| signature.detail(made.fingerprint(), made));
         self.collective(signature, |call| {
             let made = made.clone()?;
-            require!(made.global_len() == len, "the axis has the length {len}, but the distribution is {made}")?;
+            require!(
+                made.global_len() == len,
+                "the axis has the length {len}, but the distribution is {made}"
+            )?;
             made.fits(self.size())?;
             body(call, &made)
         })
     }
 }
-
 
 fn check_axis(shape: &[usize], Axis(axis): Axis) -> Result<()> {
     require!(axis < shape.len(), "axis {axis} is out of range for the shape {shape:?}")

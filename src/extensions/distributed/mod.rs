@@ -7,9 +7,8 @@ mod rounds;
 mod side;
 mod whole;
 
-use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::types::{Buffer, BufferMut, Distribution, Result, buffer, mix, name, require};
+use crate::extend::{Element, Elements, Output, mix, require, signature};
+use crate::{Buffer, BufferMut, Comm, Distribution, Result};
 use overlap::Owners;
 use rounds::redistribute;
 
@@ -103,7 +102,12 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        self.gather_shares(root, distribution, local.lend(), out.map(O::lend_mut).as_mut().map(|out| out as _))
+        self.gather_shares(
+            root,
+            distribution,
+            local.lend(),
+            out.map(O::lend_mut).as_mut().map(|out| out as _),
+        )
     }
 
     /// This rank's elements under `distribution`, from the root's `whole`. The other ranks' `whole`
@@ -121,7 +125,14 @@ impl Comm {
         whole: Option<&B>,
     ) -> Result<Vec<B::Element>> {
         let mut out = Vec::new();
-        self.scatter_shares(root, distribution, Element::of::<B::Element>(), whole.map(B::lend), &mut out).map(|()| out)
+        self.scatter_shares(
+            root,
+            distribution,
+            Element::of::<B::Element>(),
+            whole.map(B::lend),
+            &mut out,
+        )
+        .map(|()| out)
     }
 
     /// As [`scatter_distributed`](Self::scatter_distributed), into `out`, which must have this
@@ -143,45 +154,90 @@ impl Comm {
         B: Buffer + ?Sized,
         O: BufferMut<Element = B::Element> + ?Sized,
     {
-        self.scatter_shares(root, distribution, Element::of::<B::Element>(), whole.map(B::lend), &mut out.lend_mut())
+        self.scatter_shares(
+            root,
+            distribution,
+            Element::of::<B::Element>(),
+            whole.map(B::lend),
+            &mut out.lend_mut(),
+        )
     }
 
     #[track_caller]
-    fn redistribute_to(&self, from: &Distribution, to: &Distribution, local: Elements<'_>, out: &mut dyn Output) -> Result<()> {
+    fn redistribute_to(
+        &self,
+        from: &Distribution,
+        to: &Distribution,
+        local: Elements<'_>,
+        out: &mut dyn Output,
+    ) -> Result<()> {
         let shown = format!("from ({from}) to ({to})");
-        let signature = signature!("redistribute").part(&local).detail(mix(from.fingerprint(), to.fingerprint()), &shown);
+        let signature = signature!("redistribute")
+            .part(&local)
+            .detail(mix(from.fingerprint(), to.fingerprint()), &shown);
         self.collective(signature, |call| {
             require!(from.global_len() == to.global_len(), "the lengths differ: {shown}")?;
             self.check_share(&local, from)?;
             to.fits(self.size())?;
             let out = out.room(to.local_len(self.rank()))?;
-            redistribute(call, local.element(), (Owners::new(from, 1), Some(local)), (Owners::new(to, 1), Some(out)))
+            redistribute(
+                call,
+                local.element(),
+                (Owners::new(from, 1), Some(local)),
+                (Owners::new(to, 1), Some(out)),
+            )
         })
     }
 
     #[track_caller]
-    fn gather_shares(&self, root: usize, distribution: &Distribution, local: Elements<'_>, out: Option<&mut dyn Output>) -> Result<()> {
+    fn gather_shares(
+        &self,
+        root: usize,
+        distribution: &Distribution,
+        local: Elements<'_>,
+        out: Option<&mut dyn Output>,
+    ) -> Result<()> {
         let signature = signature!("gather_distributed").part(&local).root(root);
         self.collective(signature.detail(distribution.fingerprint(), distribution), |call| {
             self.check_share(&local, distribution)?;
             let len = distribution.global_len();
             let out = call.on_the_root(out)?.map(|out| out.room(len)).transpose()?;
             let to = Owners::Whole { len, root: Some(root) };
-            redistribute(call, local.element(), (Owners::new(distribution, 1), Some(local)), (to, out))
+            redistribute(
+                call,
+                local.element(),
+                (Owners::new(distribution, 1), Some(local)),
+                (to, out),
+            )
         })
     }
 
     #[track_caller]
-    fn scatter_shares(&self, root: usize, distribution: &Distribution, element: Element, whole: Option<Elements<'_>>, out: &mut dyn Output) -> Result<()> {
+    fn scatter_shares(
+        &self,
+        root: usize,
+        distribution: &Distribution,
+        element: Element,
+        whole: Option<Elements<'_>>,
+        out: &mut dyn Output,
+    ) -> Result<()> {
         let own = distribution.local_len(self.rank());
         let signature = signature!("scatter_distributed").ragged(element, own).root(root);
         self.collective(signature.detail(distribution.fingerprint(), distribution), |call| {
             distribution.fits(self.size())?;
             let whole = call.on_the_root(whole)?;
             let len = whole.as_ref().map_or(distribution.global_len(), Elements::len);
-            require!(len == distribution.global_len(), "the whole buffer has {len} elements, but the distribution is {distribution}")?;
+            require!(
+                len == distribution.global_len(),
+                "the whole buffer has {len} elements, but the distribution is {distribution}"
+            )?;
             let from = Owners::Whole { len, root: Some(root) };
-            redistribute(call, element, (from, whole), (Owners::new(distribution, 1), Some(out.room(own)?)))
+            redistribute(
+                call,
+                element,
+                (from, whole),
+                (Owners::new(distribution, 1), Some(out.room(own)?)),
+            )
         })
     }
 
@@ -189,6 +245,10 @@ impl Comm {
     fn check_share(&self, local: &Elements<'_>, distribution: &Distribution) -> Result<()> {
         distribution.fits(self.size())?;
         let (len, needed) = (local.len(), distribution.local_len(self.rank()));
-        require!(len == needed, "the buffer has {len} elements, but rank {} owns {needed} of {distribution}", self.rank())
+        require!(
+            len == needed,
+            "the buffer has {len} elements, but rank {} owns {needed} of {distribution}",
+            self.rank()
+        )
     }
 }

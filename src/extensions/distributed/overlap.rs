@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::types::{Blocks, Cyclic, Distribution, Scheme, StridedRun};
+use crate::Distribution;
+use crate::extend::{Blocks, Cyclic, Scheme, Strided};
 
 /// Who holds which elements of an array.
 #[derive(Clone, Copy, Debug)]
@@ -108,14 +109,21 @@ impl StridedRun {
 
 /// The indices of `len` items of `rank` from its item `first` on: the rest of a block, whole blocks,
 /// and the start of a block.
-fn strided_runs(cyclic: Cyclic, rank: usize, first: usize, len: usize) -> impl Iterator<Item = StridedRun> {
+fn strided_runs(
+    cyclic: Cyclic,
+    rank: usize,
+    first: usize,
+    len: usize,
+) -> impl Iterator<Item = StridedRun> {
     let head = ((cyclic.block - first % cyclic.block) % cyclic.block).min(len);
     let (whole, tail) = ((len - head) / cyclic.block, (len - head) % cyclic.block);
     let parts = [(0, head, 1), (head, cyclic.block, whole), (len - tail, tail, 1)];
-    parts.into_iter().filter(|(_, block, count)| block * count > 0).map(move |(at, block, count)| {
-        let stride = if count > 1 { block * cyclic.ranks } else { block };
-        StridedRun { start: cyclic.global(rank, first + at), block, stride, count }
-    })
+    parts.into_iter().filter(|(_, block, count)| block * count > 0).map(
+        move |(at, block, count)| {
+            let stride = if count > 1 { block * cyclic.ranks } else { block };
+            StridedRun { start: cyclic.global(rank, first + at), block, stride, count }
+        },
+    )
 }
 
 /// A cursor over the indices that two shares have in common, in rising order.

@@ -6,12 +6,9 @@
 use super::overlap::{Overlap, Owners};
 use super::side::Side;
 use super::whole::Whole;
-use crate::algorithm::cut;
+use crate::Result;
+use crate::extend::{Byte, Call, Element, Elements, ElementsMut, PIECE, Scratch, cut};
 use crate::op::{self, Max};
-use crate::runtime::Call;
-use crate::types::{
-    Buffer, BufferMut, Byte, Datatype, Elements, PIECE, Result, Scratch, buffer, fitting,
-};
 
 /// Fills `output`, this rank's share of `to`, from all ranks' `input`, their shares of `from`. A rank
 /// whose share is empty needs no buffer.
@@ -27,14 +24,16 @@ pub(super) fn redistribute(
     let input = input.unwrap_or(Elements::of::<u8>(&[]));
     let mut output = output.unwrap_or(ElementsMut::of::<u8>(&mut []));
     let side = |own: Owners, peers: Owners, is_slice: bool| {
-        let overlaps = (0..call.size()).map(|peer| Overlap::new(own.share(call.rank()), peers.share(peer)));
+        let overlaps =
+            (0..call.size()).map(|peer| Overlap::new(own.share(call.rank()), peers.share(peer)));
         Side::new(overlaps, element, is_slice)
     };
     let mut sends = side(from, to, input.as_bytes().is_some());
     // Types with tags are checked where they arrive, and a direct round may span the whole buffer.
     let mut receives = side(to, from, output.as_bytes().is_some() && !element.layout.restricted);
     let peers = sends.peers_in_scratch().max(receives.peers_in_scratch()).max(1);
-    let whole = Whole::of(from, to).filter(|_| call.joins_parts() && call.size() * element.size() <= PIECE);
+    let whole =
+        Whole::of(from, to).filter(|_| call.joins_parts() && call.size() * element.size() <= PIECE);
     let peers = call.all_reduce_few(whole.map_or(peers, |_| call.size()), Max)?;
     // The two layouts size every message, so they are compared verbatim.
     call.same_on_all(format_args!("the layouts {from:?} and {to:?}"))?;

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::overlap::{Overlap, StridedRun};
-use crate::types::{Buffer, BufferMut, Byte, Result, Scratch, StridedRun, buffer, in_bytes};
+use crate::Result;
+use crate::extend::{Byte, Element, Elements, ElementsMut, Packed, Scratch};
 
 /// The progress of all sends, or of all receives, of one redistribution on this rank.
 pub(super) struct Side {
@@ -28,7 +29,11 @@ struct Pair {
 }
 
 impl Side {
-    pub(super) fn new(overlaps: impl Iterator<Item = Overlap>, element: Element, is_slice: bool) -> Self {
+    pub(super) fn new(
+        overlaps: impl Iterator<Item = Overlap>,
+        element: Element,
+        is_slice: bool,
+    ) -> Self {
         let pair = |(peer, next)| Pair { peer, now: next, next, part: 0..0 };
         let has_any = |&(_, mut overlap): &(usize, Overlap)| {
             let mut any = false;
@@ -71,7 +76,8 @@ impl Side {
     /// Each peer and the bytes of its message: in scratch, or within `range` if `direct`.
     pub(super) fn parts(&self) -> impl Iterator<Item = (usize, Range<usize>)> + Clone {
         let base = if self.direct { self.range.start } else { 0 };
-        let part = move |part: &Range<usize>| self.element.bytes(part.start - base..part.end - base);
+        let part =
+            move |part: &Range<usize>| self.element.bytes(part.start - base..part.end - base);
         self.pairs.iter().map(move |pair| (pair.peer, part(&pair.part)))
     }
 
@@ -112,7 +118,9 @@ impl Side {
         let size = self.element.size();
         if self.is_dense() {
             let mut all = buf.edit(self.range.clone()).expect("memory for a round");
-            self.for_each_run(|run, place| run.strided(self.range.start, size).unpack(&mut all, 0, &packed[place]));
+            self.for_each_run(|run, place| {
+                run.strided(self.range.start, size).unpack(&mut all, 0, &packed[place])
+            });
             return all.store();
         }
         let mut valid = Ok(());

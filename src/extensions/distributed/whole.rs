@@ -1,10 +1,8 @@
 //! One round between all ranks' shares and a whole array, as a gather or a scatter.
 
-use std::ops::Range;
-
 use super::Owners;
-use crate::runtime::Agreed;
-use crate::types::{Byte, Result, Scratch, bytes, copy, counts};
+use crate::Result;
+use crate::extend::{Agreed, Byte, Scratch, copy, counts};
 
 #[derive(Clone, Copy)]
 pub(super) enum Whole {
@@ -49,4 +47,3 @@ impl Whole {
         Ok(())
     }
 }
-

@@ -1,13 +1,11 @@
 //! Correctly rounded sums, whose bits do not depend on the ranks, the layout or the MPI.
 
 use super::{DotAccumulator, MAX_RANKS, Narrow, Span, SumAccumulator};
-use crate::api::{Comm, reduce_buffer};
-use crate::exchange::Signature;
-use crate::op::{Max, Sum, Typed};
-use crate::runtime::Call;
-use crate::types::{
-    Buffer, BufferMut, PIECE, Result, Scratch, buffer, bytes, fitting, name, pieces_of, require,
+use crate::extend::{
+    Call, Elements, ElementsMut, PIECE, Scratch, Typed, bytes, require, signature,
 };
+use crate::op::{Max, Sum};
+use crate::{Buffer, BufferMut, Comm, Result};
 
 impl Comm {
     /// The sum of all ranks' terms, rounded once, to nearest with ties to even. It has the same bits
@@ -65,9 +63,10 @@ impl Comm {
         buf: &mut B,
     ) -> Result<()> {
         let mut buf = buf.lend_mut();
-        self.collective(signature!("exact_all_reduce").buffer(&buf), |call| sum_each(call, &mut buf))
+        self.collective(signature!("exact_all_reduce").buffer(&buf), |call| {
+            sum_each(call, &mut buf)
+        })
     }
-
 }
 
 fn sum(call: &Call<'_>, terms: &Elements<'_>) -> Result<f64> {
@@ -82,10 +81,16 @@ fn sum(call: &Call<'_>, terms: &Elements<'_>) -> Result<f64> {
 fn dot(call: &Call<'_>, a: &Elements<'_>, b: &Elements<'_>) -> Result<f64> {
     require!(a.len() == b.len(), "the factors have {} and {} elements", a.len(), b.len())?;
     let shapes = (a.shape(), b.shape());
-    require!(shapes.0.is_empty() || shapes.1.is_empty() || shapes.0 == shapes.1, "the factors have the shapes {shapes:?}")?;
+    require!(
+        shapes.0.is_empty() || shapes.1.is_empty() || shapes.0 == shapes.1,
+        "the factors have the shapes {shapes:?}"
+    )?;
     let mut dot = DotAccumulator::new();
     for piece in a.pieces() {
-        dot.add_products(bytes::as_floats(&a.read(piece.clone())?), bytes::as_floats(&b.read(piece)?));
+        dot.add_products(
+            bytes::as_floats(&a.read(piece.clone())?),
+            bytes::as_floats(&b.read(piece)?),
+        );
     }
     let mut words = dot.to_words();
     add_words(call, &mut words).map(|()| DotAccumulator::round(words))
@@ -119,5 +124,9 @@ fn add_words(call: &Call<'_>, words: &mut [i64]) -> Result<()> {
 }
 
 fn check_size(call: &Call<'_>) -> Result<()> {
-    require!(call.size() <= MAX_RANKS, "an exact sum takes at most {MAX_RANKS} ranks, not {}", call.size())
+    require!(
+        call.size() <= MAX_RANKS,
+        "an exact sum takes at most {MAX_RANKS} ranks, not {}",
+        call.size()
+    )
 }

@@ -7,18 +7,19 @@ mod dtype;
 mod file;
 mod grid;
 mod header;
-mod part;
 mod ranks;
 mod read;
 mod replace;
 mod stripes;
+mod values;
 mod write;
 
 use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::types::{Error, error, mix};
+use crate::Error;
+use crate::extend::{error, mix};
 
 /// The same in every release, since it is part of the names of temporary files.
 fn fingerprint(text: impl AsRef<Path>) -> u64 {

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::part::Part;
 use super::read::Opened;
 use super::stripes::Striped;
-use super::write::{self, Values};
-use super::{fingerprint, header};
-use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::types::{Blocks, Buffer, Datatype, Error, Result, buffer, bytes, counts, name, require};
+use super::values::Values;
+use super::{header, write};
+use crate::extend::{
+    Blocks, Element, Elements, Part, Signature, bytes, counts, require, signature,
+};
+use crate::{Buffer, Comm, Datatype, Result};
 
 impl Comm {
     /// Writes all ranks' buffers, in rank order, to one file that NumPy can load. Feature `npy`.
@@ -34,35 +34,33 @@ impl Comm {
     #[doc(alias = "MPI_File_write_ordered")]
     #[track_caller]
     pub fn write_npy<B: Buffer + ?Sized>(&self, path: impl AsRef<Path>, local: &B) -> Result<()> {
-        let (path, len) = (path.as_ref(), buffer::len(local));
-        let (&rows, further) = local.axis_lengths().split_first().unwrap_or((&len, &[]));
-        let shown = match further {
-            [] => path.display().to_string(),
-            _ => format!("{}, further axes {further:?}", path.display()),
-        };
-        let signature = Signature::new(name!("write_npy")).ragged::<B::Element>(len);
-        let signature = signature.detail(fingerprint(path), &shown).with(fingerprint(&shown));
-        self.collective(signature, Ok(()), |call| {
-            let own = [rows, len.saturating_mul(size_of::<B::Element>())];
-            let mut all = vec![own; self.size()];
-            bytes::overwrite(&mut all, |all| call.gather(None, bytes::of_one(&own), all))?;
-            let [mut rows, mut ends] = [0, 1].map(|at| Vec::from_iter(all.iter().map(|it| it[at])));
-            counts::accumulate(&mut rows);
-            counts::accumulate(&mut ends);
-            let (last, total) = (self.size() - 1, ends[self.size() - 1]);
-            require!(rows[last].max(total) <= isize::MAX as usize, "the whole array is too large")
-                .map_err(Error::unshared)?;
-            let header = header::make::<B::Element>(&[&rows[last..], further].concat())
-                .map_err(Error::unshared)?;
-            let stretch = |len, range| Part::new(&[len], &[range], 1);
-            let part_of = &|rank| stretch(total, counts::span(&ends, rank));
+        self.write_elements(signature!("write_npy"), path.as_ref(), local.lend())
+    }
+
+    fn write_elements(
+        &self,
+        signature: Signature<'_>,
+        path: &Path,
+        array: Elements<'_>,
+    ) -> Result<()> {
+        let element = array.element();
+        let shape = if array.shape().is_empty() { &[array.len()] } else { array.shape() };
+        self.collective(signature.part(&array), |call| {
+            call.same_on_all(format_args!(
+                "the path {path:?} and the further axes {:?}",
+                &shape[1..]
+            ))?;
+            let rows = counts::total(&call.all_gather_value(shape[0])?);
+            let ends =
+                counts::ends(&call.all_gather_value(array.len().saturating_mul(element.size()))?);
+            let total = ends[self.size() - 1];
+            require!(rows.max(total) <= isize::MAX as usize, "the whole array is too large")?;
+            let header = header::make(element, &[&[rows], &shape[1..]].concat())?;
+            let part_of = &|rank| Part::new(&[total], &[counts::span(&ends, rank)], 1);
             let file = Striped { header: bytes::of(&header), slab_ends: &ends, part_of };
-            write::write(
-                call,
-                path,
-                &file,
-                &Values { array: local, part: stretch(own[1], 0..own[1]) },
-            )
+            let part =
+                Part::new(shape, &Vec::from_iter(shape.iter().map(|&len| 0..len)), element.size());
+            write::write(call, path, &file, &Values { array, part })
         })
     }
 
@@ -79,19 +77,18 @@ impl Comm {
     #[doc(alias = "MPI_File_read_at_all")]
     #[track_caller]
     pub fn read_npy<T: Datatype>(&self, path: impl AsRef<Path>) -> Result<Vec<T>> {
-        let (path, signature) = (path.as_ref(), Signature::new(name!("read_npy")).ragged::<T>(0));
-        self.collective(signature.detail(fingerprint(path), &path.display()), Ok(()), |call| {
-            let opened = Opened::new(call, path)?;
-            call.share_outcome(opened.of::<T>().and_then(|reader| {
-                let len = if reader.shape.contains(&0) { 0 } else { reader.shape.iter().product() };
-                let own = Blocks { len, ranks: self.size() }.span(self.rank());
-                let mut values = bytes::zeroed(own.len())?;
-                bytes::overwrite(&mut values, |values| {
-                    reader.read_stretch(own.clone(), values)?;
-                    reader.check::<T>(values, |index| (own.start + index).to_string())
-                })?;
-                Ok(values)
-            }))
+        let element = Element::of::<T>();
+        self.collective(signature!("read_npy").ragged(element, 0), |call| {
+            let opened = Opened::new(call, path.as_ref())?;
+            let reader = opened.of(element)?;
+            let len = if reader.shape.contains(&0) { 0 } else { reader.shape.iter().product() };
+            let own = Blocks { len, ranks: self.size() }.span(self.rank());
+            let mut values = bytes::zeroed(own.len())?;
+            bytes::overwrite(&mut values, |values| {
+                reader.read_stretch(own.clone(), values)?;
+                reader.check(values, &|index| (own.start + index).to_string())
+            })?;
+            call.share_outcome(Ok(values))
         })
     }
 
@@ -103,9 +100,8 @@ impl Comm {
     #[doc(alias = "MPI_File_read_at_all")]
     #[track_caller]
     pub fn npy_shape(&self, path: impl AsRef<Path>) -> Result<Vec<usize>> {
-        let (path, signature) = (path.as_ref(), Signature::new(name!("npy_shape")));
-        self.collective(signature.detail(fingerprint(path), &path.display()), Ok(()), |call| {
-            Opened::new(call, path).map(|opened| opened.shape().into())
+        self.collective(signature!("npy_shape"), |call| {
+            Opened::new(call, path.as_ref()).map(|opened| opened.shape().into())
         })
     }
 }

@@ -1,21 +1,21 @@
 //! Opens a file on all ranks, each of which then reads what it needs.
 
-use std::any::type_name;
 use std::fs::{self, File, Metadata};
-use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::{io, mem};
 
 use ndarray_npy::npy::header::Header;
 
 use super::dtype::{self, Conversion};
 use super::{data_error, file, fingerprint, header, io_error};
-use crate::runtime::Call;
-use crate::types::{Byte, Datatype, Error, Result, Scratch, bytes, error, pieces};
+use crate::extend::{Byte, Call, Element, Scratch, Strided, bytes, error, pieces};
+use crate::{Error, Result};
 
-/// The most bytes, and runs, that are read at once if they have to be sorted out.
-const AT_ONCE: [usize; 2] = [4 << 20, 16 << 10];
+/// The most bytes that are read at once if they have to be sorted out.
+const AT_ONCE: usize = 4 << 20;
+
 /// To read so many bytes that are not needed costs less than another call.
 const GAP: usize = 32 << 10;
 
@@ -31,6 +31,7 @@ pub(super) struct Opened<'a> {
 impl<'a> Opened<'a> {
     /// Any error is the same on all ranks.
     pub(super) fn new(call: &Call<'_>, path: &'a Path) -> Result<Self> {
+        call.same_on_all(format_args!("the path {path:?}"))?;
         let (this, opened) = call.share_outcome(Self::alone(path))?;
         let identity = |it: &Metadata| (it.dev(), it.ino());
         let own = fingerprint(format!("{} {} {:?}", this.header, this.len, opened.modified().ok()));
@@ -66,11 +67,11 @@ impl<'a> Opened<'a> {
         data_error(self.path, found)
     }
 
-    /// The file as elements of `T`, if it has that type and all their bytes.
-    pub(super) fn of<T: Datatype>(&self) -> Result<Reader<'_>> {
-        let (descr, shape, name) = (&self.header.type_descriptor, self.shape(), type_name::<T>());
-        dtype::check::<T>()?;
-        let (axes, item) = dtype::axes_and_item(T::LAYOUT);
+    /// The file as such elements, if it has that type and all their bytes.
+    pub(super) fn of(&self, element: Element) -> Result<Reader<'_>> {
+        let (descr, shape, name) = (&self.header.type_descriptor, self.shape(), (element.name)());
+        dtype::check(element)?;
+        let (axes, item) = dtype::axes_and_item(element.layout);
         let Some(conversion) = Conversion::new(descr, item) else {
             let (wanted, found) = (dtype::describe(item), descr.to_string());
             let objects = if found.contains("'|O'") { ", which is Python objects" } else { "" };
@@ -83,7 +84,8 @@ impl<'a> Opened<'a> {
                 "it has the shape {shape:?}, but for {name} that must end in {axes:?}"
             )));
         };
-        let needed = shape.iter().try_fold(conversion.sizes[0], |all, &len| all.checked_mul(len));
+        let needed =
+            shape.iter().try_fold(conversion.size_in_the_file, |all, &len| all.checked_mul(len));
         let (needed, found) =
             (needed.or(shape.contains(&0).then_some(0)), self.len.saturating_sub(self.start));
         if needed.is_none_or(|needed| needed > found) {
@@ -92,126 +94,122 @@ impl<'a> Opened<'a> {
                 "it is too short: it has {found} bytes of data, but the shape {shape:?} needs {needed}"
             )));
         }
-        Ok(Reader { opened: self, conversion, shape: outer })
+        Ok(Reader { opened: self, element, conversion, shape: outer })
     }
 }
 
 pub(super) struct Reader<'a> {
     opened: &'a Opened<'a>,
+    element: Element,
     conversion: Conversion,
     /// Without the axes that lie inside an element.
     pub(super) shape: &'a [usize],
 }
 
-/// One axis of a box: its length, and the items from one index to the next in the file and in memory.
-#[derive(Clone, Copy)]
-struct Axis {
-    len: usize,
-    strides: [usize; 2],
-}
-
-/// Items that lie side by side in the file: the first one's place there and in memory, and their number.
-type Run = ([usize; 2], usize);
-
-/// The items from one index to the next, where these axes go from the fastest to the slowest.
-fn strides<'a>(lengths: impl Iterator<Item = &'a usize>) -> Vec<usize> {
-    lengths.scan(1, |stride, len| Some(std::mem::replace(stride, *stride * len))).collect()
-}
-
 fn row_major(shape: &[usize]) -> Vec<usize> {
-    strides(shape.iter().rev()).into_iter().rev().collect()
+    (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect()
+}
+
+/// Some items in the order of the file: their bytes there, and in memory.
+struct Items {
+    in_the_file: Strided,
+    in_memory: Strided,
 }
 
 impl Reader<'_> {
-    /// Reads the elements in `ranges` into `values`, an array of `shape` in which they begin at `first`.
+    /// Reads the elements in `ranges` into `values`, an array of `shape` in which they begin at the byte `first`.
     pub(super) fn read(
         &self,
         ranges: &[Range<usize>],
-        (values, shape, first): (&mut [Byte], &[usize], usize),
+        values: &mut [Byte],
+        shape: &[usize],
+        first: usize,
     ) -> Result<()> {
         if ranges.iter().any(Range::is_empty) {
             return Ok(());
         }
-        let (all, is_fortran) = (self.opened.shape(), self.opened.header.layout.is_fortran());
-        let inner = &all[self.shape.len()..];
-        let from = if is_fortran { strides(all.iter()) } else { row_major(all) };
-        let to = row_major(&[shape, inner].concat());
-        let start = ranges.iter().zip(&from).map(|(range, stride)| range.start * stride).sum();
-        let lengths = ranges.iter().map(Range::len).chain(inner.iter().copied());
-        let mut axes = Vec::from_iter(
-            lengths.enumerate().map(|(at, len)| Axis { len, strides: [from[at], to[at]] }),
-        );
-        axes.retain(|axis| axis.len > 1);
-        axes.sort_by_key(|axis| axis.strides[0]);
-        axes.dedup_by(|outer, inner| {
-            let follows = outer.strides == inner.strides.map(|it| it * inner.len);
-            follows.then(|| inner.len *= outer.len).is_some()
-        });
-        if axes.first().is_none_or(|fastest| fastest.strides[0] > 1) {
-            axes.insert(0, Axis { len: 1, strides: [1; 2] });
+        let Conversion { size_in_the_file, size_in_memory, .. } = self.conversion;
+        let all = self.opened.shape();
+        let strides = row_major(&[shape, &all[shape.len()..]].concat());
+        let mut axes = Vec::from_iter(0..all.len());
+        if !self.opened.header.layout.is_fortran() {
+            axes.reverse();
         }
-        let places = [start, first * inner.iter().product::<usize>()];
-        self.read_box(places, &axes, values)
-            .map_err(|why| io_error(self.opened.path, "cannot read it", why))
-    }
-
-    /// `axes` go from the fastest in the file to the slowest.
-    fn read_box(&self, start: [usize; 2], axes: &[Axis], values: &mut [Byte]) -> io::Result<()> {
-        let (Axis { len, strides: [_, step] }, [size, _]) = (axes[0], self.conversion.sizes);
-        let (is_direct, mut runs) = (step == 1 && self.conversion.is_a_copy(), Vec::<Run>::new());
-        for mut number in 0..axes[1..].iter().map(|axis| axis.len).product() {
-            let [mut from, mut to] = start;
-            for Axis { len, strides } in &axes[1..] {
-                (from, to) = (from + number % len * strides[0], to + number % len * strides[1]);
-                number /= len;
-            }
-            if is_direct && len * size >= GAP {
-                self.read_at(from, &mut values[to * size..][..len * size])?;
-                continue;
-            }
-            for piece in pieces(len, (AT_ONCE[0] / size).max(1)) {
-                let (from, to) = (from + piece.start, to + piece.start * step);
-                if let Some((([first, _], _), ([last, _], len))) = runs.first().zip(runs.last())
-                    && ((from - last - len) * size > GAP
-                        || (from + piece.len() - first) * size > AT_ONCE[0]
-                        || runs.len() == AT_ONCE[1])
-                {
-                    self.read_runs(&mut runs, step, values)?;
-                }
-                runs.push(([from, to], piece.len()));
-            }
-        }
-        self.read_runs(&mut runs, step, values)
-    }
-
-    /// Reads all `runs` in one call, and clears the list.
-    fn read_runs(&self, runs: &mut Vec<Run>, step: usize, values: &mut [Byte]) -> io::Result<()> {
-        let Some((&([first, _], _), &([last, _], len))) = runs.first().zip(runs.last()) else {
-            return Ok(());
+        let mut items = Items {
+            in_the_file: Strided::new(size_in_the_file),
+            in_memory: Strided::new(size_in_memory),
         };
-        let [from_size, to_size] = self.conversion.sizes;
-        let len = (last + len - first) * from_size;
-        Scratch::reserve::<u8>(len).map_err(io::Error::other)?;
-        let mut items = Scratch::new(len);
-        self.read_at(first, &mut items)?;
-        for ([from, to], len) in runs.drain(..) {
-            let items = &items[(from - first) * from_size..][..len * from_size];
-            self.conversion.convert(items, &mut values[to * to_size..], step);
+        let mut stride = size_in_the_file;
+        for axis in axes {
+            let range = ranges.get(axis).cloned().unwrap_or(0..all[axis]);
+            items.in_memory.add(0..range.len(), (strides[axis] * size_in_memory) as isize);
+            items.in_the_file.add(range, stride as isize);
+            stride *= all[axis];
         }
+
+        // Runs that lie close together in the file are read in one call.
+        let values = &mut values[first..];
+        let (mut window, mut numbers) = (0..0, 0..0);
+        for run in items.in_the_file.runs() {
+            for piece in pieces(run.len(), (AT_ONCE / size_in_the_file).max(1) * size_in_the_file) {
+                let next = run.start + piece.start..run.start + piece.end;
+                if numbers.is_empty()
+                    || next.start - window.end > GAP
+                    || next.end - window.start > AT_ONCE
+                {
+                    self.read_window(&items, window, numbers.clone(), values)?;
+                    window = next.clone();
+                    numbers.start = numbers.end;
+                }
+                window.end = next.end;
+                numbers.end += next.len();
+            }
+        }
+        self.read_window(&items, window, numbers, values)
+    }
+
+    /// Reads the bytes of `items` with these `numbers`, which lie in this `window` of the data.
+    fn read_window(
+        &self,
+        items: &Items,
+        window: Range<usize>,
+        numbers: Range<usize>,
+        values: &mut [Byte],
+    ) -> Result<()> {
+        let Opened { path, file, start, .. } = self.opened;
+        let read = |room: &mut [Byte]| {
+            file::read_at(file, start + window.start, room)
+                .map_err(|why| io_error(path, "cannot read it", why))
+        };
+        let has_gaps = window.len() > numbers.len();
+        if !has_gaps
+            && self.conversion.is_a_copy()
+            && let Some(span) = items.in_memory.span(numbers.clone())
+        {
+            return read(&mut values[span]);
+        }
+        let mut data = Scratch::try_new(window.len())?;
+        read(&mut data)?;
+        if has_gaps {
+            let mut in_the_window = items.in_the_file.clone();
+            in_the_window.start.array -= window.start as isize;
+            let all = mem::replace(&mut data, Scratch::try_new(numbers.len())?);
+            in_the_window.pack(&all, numbers.start, &mut data);
+        }
+        let in_memory = |bytes: usize| {
+            bytes / self.conversion.size_in_the_file * self.conversion.size_in_memory
+        };
+        if !self.conversion.is_a_copy() {
+            let stored = mem::replace(&mut data, Scratch::try_new(in_memory(numbers.len()))?);
+            self.conversion.convert(&stored, &mut data);
+        }
+        items.in_memory.unpack(values, in_memory(numbers.start), &data);
         Ok(())
     }
 
-    fn read_at(&self, item: usize, room: &mut [Byte]) -> io::Result<()> {
-        file::read_at(&self.opened.file, self.opened.start + item * self.conversion.sizes[0], room)
-    }
-
     /// Whether all `values` are valid. `name` says which element of the file one of them is.
-    pub(super) fn check<T: Datatype>(
-        &self,
-        values: &[Byte],
-        name: impl Fn(usize) -> String,
-    ) -> Result<()> {
-        bytes::first_invalid::<T>(values).map_or(Ok(()), |(index, found)| {
+    pub(super) fn check(&self, values: &[Byte], name: &dyn Fn(usize) -> String) -> Result<()> {
+        bytes::first_invalid(self.element.layout, values).map_or(Ok(()), |(index, found)| {
             Err(self.opened.refuse(format_args!("element {} has {found}", name(index))))
         })
     }
@@ -219,7 +217,7 @@ impl Reader<'_> {
     /// Reads the elements with these numbers in row-major order.
     pub(super) fn read_stretch(&self, numbers: Range<usize>, values: &mut [Byte]) -> Result<()> {
         if self.shape.is_empty() && !numbers.is_empty() {
-            return self.read(&[], (values, &[], 0));
+            return self.read(&[], values, &[], 0);
         }
         let mut at = numbers.start;
         while at < numbers.end {
@@ -234,7 +232,7 @@ impl Reader<'_> {
                 std::cmp::Ordering::Equal => index(axis)..index(axis) + count,
                 std::cmp::Ordering::Greater => 0..self.shape[axis],
             }));
-            self.read(&ranges, (values, self.shape, at - numbers.start))?;
+            self.read(&ranges, values, self.shape, (at - numbers.start) * self.element.size())?;
             at += count * strides[cut];
         }
         Ok(())

@@ -1,5 +1,11 @@
 //! The elements of an array that one channel carries.
 
+use std::ops::Range;
+
+use crate::extend::{Byte, Element, bytes, copy, drain};
+use crate::op::Op;
+use crate::{Datatype, Result};
+
 pub(super) enum Indices {
     Consecutive(Range<usize>),
     /// Half as many bytes to read, where all indices fit.
@@ -45,9 +51,15 @@ impl Indices {
         let values = packed.chunks_exact_mut(size.max(1));
         let mut visit = |index: usize, value| visit(index * size..index * size + size, value);
         match self {
-            Self::Consecutive(range) => range.clone().zip(values).for_each(|(index, value)| visit(index, value)),
-            Self::Narrow(list) => list.iter().zip(values).for_each(|(&index, value)| visit(index as usize, value)),
-            Self::Wide(list) => list.iter().zip(values).for_each(|(&index, value)| visit(index, value)),
+            Self::Consecutive(range) => {
+                range.clone().zip(values).for_each(|(index, value)| visit(index, value))
+            }
+            Self::Narrow(list) => {
+                list.iter().zip(values).for_each(|(&index, value)| visit(index as usize, value))
+            }
+            Self::Wide(list) => {
+                list.iter().zip(values).for_each(|(&index, value)| visit(index, value))
+            }
         }
     }
 
@@ -66,7 +78,12 @@ impl Indices {
     }
 
     /// Folds the packed values into the array one by one, since an index may repeat.
-    pub(super) fn fold<T: Datatype>(&self, array: &mut [Byte], packed: &mut [Byte], op: &impl Op<T>) {
+    pub(super) fn fold<T: Datatype>(
+        &self,
+        array: &mut [Byte],
+        packed: &mut [Byte],
+        op: &impl Op<T>,
+    ) {
         let read = |value: &[Byte]| bytes::read(value).expect("both ranks have this type");
         self.zip::<T>(packed, |place, value| {
             let total = op.combine(read(&array[place.clone()]), read(value));

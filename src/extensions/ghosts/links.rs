@@ -1,6 +1,10 @@
 //! Finds out which elements go to which rank, whatever their type.
 
+use std::collections::BTreeMap;
+
 use super::indices::Indices;
+use crate::extend::{Call, bytes, counts, require};
+use crate::{Buffer, Result};
 
 pub(super) struct Links {
     /// Where each rank's range of global indices ends.
@@ -27,7 +31,10 @@ impl Links {
         // A counting sort puts the ghosts of each owner together, in their order.
         let mut lengths = vec![0; call.size()];
         for (ghost, &index) in needed.iter().enumerate() {
-            require!(index < total, "needed[{ghost}] is {index}, but the ranks own {total} elements")?;
+            require!(
+                index < total,
+                "needed[{ghost}] is {index}, but the ranks own {total} elements"
+            )?;
             lengths[this.owner(index)] += 1;
         }
         let mut next = Vec::from_iter(counts::spans(&lengths).map(|span| span.start));
@@ -42,7 +49,9 @@ impl Links {
 
         let mut links = BTreeMap::<usize, Link>::new();
         let mut requests = Vec::new();
-        for (owner, span) in counts::spans(&lengths).enumerate().filter(|(_, span)| !span.is_empty()) {
+        for (owner, span) in
+            counts::spans(&lengths).enumerate().filter(|(_, span)| !span.is_empty())
+        {
             links.entry(owner).or_default().ghosts = Indices::new(&ghosts[span.clone()])?;
             requests.push((owner, places[span].lend()));
         }

@@ -1,15 +1,17 @@
 //! The reusable plan.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::links::{Link, Links};
-use crate::api::Comm;
-use crate::exchange::Signature;
+use crate::extend::{
+    Byte, Call, ChannelSpec, Channels, Element, Elements, ElementsMut, Lane, Phase, Site, counts,
+    require, signature, site,
+};
 use crate::op::Op;
-use crate::runtime::{Call, Channels};
-use crate::types::{Buffer, BufferMut, Datatype, Result, buffer, counts, name, require};
+use crate::{Buffer, BufferMut, Comm, Datatype, Result};
 
 /// An exchange of ghosts that can be repeated, and allocates nothing after its first step. Make one
 /// with [`Comm::ghosts`].
@@ -34,7 +36,9 @@ struct Lengths {
 
 impl Lengths {
     fn check(self, owned: Option<&Elements<'_>>, ghosts: Option<&Elements<'_>>) -> Result<()> {
-        for (role, buf, planned) in [("owned elements", owned, self.owned), ("ghosts", ghosts, self.ghosts)] {
+        for (role, buf, planned) in
+            [("owned elements", owned, self.owned), ("ghosts", ghosts, self.ghosts)]
+        {
             let len = buf.map_or(planned, Elements::len);
             require!(len == planned, "there are {len} {role}, but the plan is for {planned}")?;
         }
@@ -80,7 +84,12 @@ impl<T: Datatype> Ghosts<T> {
             sent_span: owned.span(element),
             filled_span: ghosts.span(element),
         };
-        let reverse = |Link { peer, owned, ghosts }: &Link| ChannelSpec { peer: *peer, send: lane(ghosts.len()), receive: lane(owned.len()), ..ChannelSpec::default() };
+        let reverse = |Link { peer, owned, ghosts }: &Link| ChannelSpec {
+            peer: *peer,
+            send: lane(ghosts.len()),
+            receive: lane(owned.len()),
+            ..ChannelSpec::default()
+        };
         Ok(Self {
             forward: Channels::open(call, element, links.peers.iter().map(forward).collect())?,
             reverse: Channels::open(call, element, links.peers.iter().map(reverse).collect())?,
@@ -100,8 +109,11 @@ impl<T: Datatype> Ghosts<T> {
     #[doc(alias = "MPI_Neighbor_alltoallv_init")]
     #[track_caller]
     pub fn for_type<U: Datatype>(&self) -> Result<Ghosts<U>> {
-        let signature = signature!("Ghosts::for_type").ragged(Element::of::<U>(), 0).with(self.forward.id());
-        self.parent.collective(signature, |call| Ghosts::open(&self.parent, call, self.links.clone(), self.lengths))
+        let signature =
+            signature!("Ghosts::for_type").ragged(Element::of::<U>(), 0).with(self.forward.id());
+        self.parent.collective(signature, |call| {
+            Ghosts::open(&self.parent, call, self.links.clone(), self.lengths)
+        })
     }
 
     /// The global indices of this rank's own elements.
@@ -159,7 +171,12 @@ impl<T: Datatype> Ghosts<T> {
         B: Buffer<Element = T> + ?Sized,
         O: BufferMut<Element = T> + ?Sized,
     {
-        self.step_back(site!("reverse"), Some(ghosts.lend()), Some(owned.lend_mut()), &|link, to, packed| link.owned.fold(to, packed, &op))
+        self.step_back(
+            site!("reverse"),
+            Some(ghosts.lend()),
+            Some(owned.lend_mut()),
+            &|link, to, packed| link.owned.fold(to, packed, &op),
+        )
     }
 
     /// Starts a [`reverse`](Self::reverse) with copies of the ghosts, and waits for nobody.
@@ -180,10 +197,20 @@ impl<T: Datatype> Ghosts<T> {
     where
         O: BufferMut<Element = T> + ?Sized,
     {
-        self.step_back(site!("finish_reverse"), None, Some(owned.lend_mut()), &|link, to, packed| link.owned.fold(to, packed, &op))
+        self.step_back(
+            site!("finish_reverse"),
+            None,
+            Some(owned.lend_mut()),
+            &|link, to, packed| link.owned.fold(to, packed, &op),
+        )
     }
 
-    fn step_forward(&mut self, site: Site, owned: Option<Elements<'_>>, ghosts: Option<ElementsMut<'_>>) -> Result<()> {
+    fn step_forward(
+        &mut self,
+        site: Site,
+        owned: Option<Elements<'_>>,
+        ghosts: Option<ElementsMut<'_>>,
+    ) -> Result<()> {
         let step = Step {
             site,
             valid: self.lengths.check(owned.as_ref(), ghosts.as_deref()),
@@ -193,9 +220,20 @@ impl<T: Datatype> Ghosts<T> {
         step.run(&mut self.forward, &self.links.peers, owned, ghosts)
     }
 
-    fn step_back(&mut self, site: Site, ghosts: Option<Elements<'_>>, owned: Option<ElementsMut<'_>>, unpack: &Unpack<'_>) -> Result<()> {
+    fn step_back(
+        &mut self,
+        site: Site,
+        ghosts: Option<Elements<'_>>,
+        owned: Option<ElementsMut<'_>>,
+        unpack: &Unpack<'_>,
+    ) -> Result<()> {
         let valid = self.lengths.check(owned.as_deref(), ghosts.as_ref());
-        let step = Step { site, valid, pack: &|link, from, packed| link.ghosts.pack::<T>(from, packed), unpack };
+        let step = Step {
+            site,
+            valid,
+            pack: &|link, from, packed| link.ghosts.pack::<T>(from, packed),
+            unpack,
+        };
         step.run(&mut self.reverse, &self.links.peers, ghosts, owned)
     }
 }
@@ -213,7 +251,13 @@ struct Step<'a> {
 
 impl Step<'_> {
     /// Starts a turn if there is an array to send `from`, and finishes one if there is one `to` fill.
-    fn run(self, channels: &mut Channels, links: &[Link], from: Option<Elements<'_>>, mut to: Option<ElementsMut<'_>>) -> Result<()> {
+    fn run(
+        self,
+        channels: &mut Channels,
+        links: &[Link],
+        from: Option<Elements<'_>>,
+        mut to: Option<ElementsMut<'_>>,
+    ) -> Result<()> {
         let phase = match (&from, &to) {
             (_, None) => Phase::Start,
             (None, _) => Phase::Finish,
@@ -223,7 +267,9 @@ impl Step<'_> {
             self.valid.clone()?;
             let from = from.as_ref().map(Elements::read_all).transpose()?;
             let mut to = to.as_mut().map(|to| to.edit(0..to.len())).transpose()?;
-            let pack = |at: usize, from: &[Byte], packed: &mut [Byte]| (self.pack)(&links[at], from, packed);
+            let pack = |at: usize, from: &[Byte], packed: &mut [Byte]| {
+                (self.pack)(&links[at], from, packed)
+            };
             match (&from, &mut to) {
                 (Some(from), Some(to)) => channels.start_in_place(call, Some(from), to, &pack),
                 (Some(from), None) => channels.start(call, &|at, packed| pack(at, from, packed)),

@@ -1,11 +1,11 @@
 //! Reduces along rows and columns at once.
 
 use super::topology::Grid;
-use crate::api::reduce_buffer;
-use crate::exchange::{Payload, Signature};
-use crate::op::{Kernel, Op, Operands, Typed};
-use crate::runtime::{Call, Kind};
-use crate::types::{BufferMut, Result, buffer, name};
+use crate::exchange::Payload;
+use crate::extend::{Call, ElementsMut, Kernel, Signature, Typed, signature};
+use crate::op::{Op, Operands};
+use crate::runtime::Kind;
+use crate::{BufferMut, Comm, Result};
 
 impl Grid<2> {
     /// All-reduces `row` along this rank's row and `column` along its column. Between hosts the two
@@ -32,13 +32,17 @@ impl Grid<2> {
         let (row, column) = (row.lend_mut(), column.lend_mut());
         let mut across = Line {
             comm: self.row(),
-            signature: signature!("all_reduce_row_and_column: row").buffer(&row).op::<R::Element, _>(&op),
+            signature: signature!("all_reduce_row_and_column: row")
+                .buffer(&row)
+                .op::<R::Element, _>(&op),
             buf: row,
             kernel: &Typed::<R::Element, _>::new(&op),
         };
         let mut down = Line {
             comm: self.column(),
-            signature: signature!("all_reduce_row_and_column: column").buffer(&column).op::<C::Element, _>(&op),
+            signature: signature!("all_reduce_row_and_column: column")
+                .buffer(&column)
+                .op::<C::Element, _>(&op),
             buf: column,
             kernel: &Typed::<C::Element, _>::new(&op),
         };
@@ -46,11 +50,14 @@ impl Grid<2> {
         let _busy = self.comm().runtime.enter()?;
         // The profile makes a call wait at its start.
         if state.settings.profile || state.hosts.count() == 1 {
-            return across.all_reduce(&mut |_| {}, &mut || {}).and(down.all_reduce(&mut |_| {}, &mut || {}));
+            return across
+                .all_reduce(&mut |_| {}, &mut || {})
+                .and(down.all_reduce(&mut |_| {}, &mut || {}));
         }
         // Every rank ends its row before it waits for its column, so no two wait for each other.
         let mut of_row = Ok(());
-        let of_column = down.all_reduce(&mut |poll| of_row = across.all_reduce(&mut |_| {}, poll), &mut || {});
+        let of_column =
+            down.all_reduce(&mut |poll| of_row = across.all_reduce(&mut |_| {}, poll), &mut || {});
         of_row.and(of_column)
     }
 }
@@ -65,16 +72,31 @@ struct Line<'a> {
 
 impl Line<'_> {
     /// Makes it after `work`. A short one starts before that, and `work` gets a way to poll it.
-    fn all_reduce(&mut self, work: &mut dyn FnMut(&mut dyn FnMut()), meanwhile: &mut dyn FnMut()) -> Result<()> {
-        Call::run(&self.comm.runtime, &self.comm.state, Kind::Collective, &self.signature, &mut |call| {
-            if !call.is_short_reduction(call.signature.bytes, self.kernel) {
-                work(&mut || {});
-                return call.reduce_in_place(&mut self.buf, self.kernel);
-            }
-            let mut data = self.buf.edit(0..self.buf.len())?;
-            let len = data.len();
-            call.exchange_during(len, Payload::reduce(Operands::InPlace(&mut data), self.kernel), &mut *work, meanwhile)?;
-            data.store()
-        })
+    fn all_reduce(
+        &mut self,
+        work: &mut dyn FnMut(&mut dyn FnMut()),
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<()> {
+        Call::run(
+            &self.comm.runtime,
+            &self.comm.state,
+            Kind::Collective,
+            &self.signature,
+            &mut |call| {
+                if !call.is_short_reduction(call.signature.bytes, self.kernel) {
+                    work(&mut || {});
+                    return call.reduce_in_place(&mut self.buf, self.kernel);
+                }
+                let mut data = self.buf.edit(0..self.buf.len())?;
+                let len = data.len();
+                call.exchange_during(
+                    len,
+                    Payload::reduce(Operands::InPlace(&mut data), self.kernel),
+                    &mut *work,
+                    meanwhile,
+                )?;
+                data.store()
+            },
+        )
     }
 }

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use super::shape;
-use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::types::{Blocks, Result, mix, name, require};
+use crate::extend::{Blocks, require, signature};
+use crate::{Comm, Result};
 
 /// The ranks of a communicator as a grid of `N` axes, in row-major order: the last coordinate
 /// changes fastest. Make one with [`Comm::grid`] or [`Comm::balanced_grid`].
@@ -39,7 +38,11 @@ impl Comm {
         self.collective(signature, |call| {
             call.same_on_all(format_args!("the shape {shape:?}"))?;
             let ranks = shape.iter().fold(1_usize, |all, &len| all.saturating_mul(len));
-            require!(ranks == self.size(), "a grid of {shape:?} needs {ranks} ranks, but there are {}", self.size())?;
+            require!(
+                ranks == self.size(),
+                "a grid of {shape:?} needs {ranks} ranks, but there are {}",
+                self.size()
+            )?;
             call.barrier()
         })?;
         let mut grid = Grid { comm: self.clone(), shape, along: Vec::new() };
@@ -47,7 +50,8 @@ impl Comm {
             // Each line along the axis takes its first rank as its colour.
             let mut first = grid.coordinates();
             first[axis] = 0;
-            grid.along.push(self.split_as(signature, grid.rank_at(first).expect("it is in the grid"))?);
+            grid.along
+                .push(self.split_as(signature, grid.rank_at(first).expect("it is in the grid"))?);
         }
         Ok(grid)
     }
@@ -85,11 +89,17 @@ impl<const N: usize> Grid<N> {
     }
 
     fn coordinates_of(&self, rank: usize) -> [usize; N] {
-        std::array::from_fn(|axis| rank / self.shape[axis + 1..].iter().product::<usize>() % self.shape[axis])
+        std::array::from_fn(|axis| {
+            rank / self.shape[axis + 1..].iter().product::<usize>() % self.shape[axis]
+        })
     }
 
     /// The indices of `rank` along each axis of an array of the shape `whole`. Axes beyond the grid's are not cut.
-    pub(crate) fn block_of<const M: usize>(&self, rank: usize, whole: [usize; M]) -> [Range<usize>; M] {
+    pub(crate) fn block_of<const M: usize>(
+        &self,
+        rank: usize,
+        whole: [usize; M],
+    ) -> [Range<usize>; M] {
         const { assert!(N <= M, "the grid has more axes than the array") };
         let mut block = whole.map(|len| 0..len);
         for (axis, place) in self.coordinates_of(rank).into_iter().enumerate() {

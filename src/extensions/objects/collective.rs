@@ -4,12 +4,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::decode::{decode, decode_all};
-use super::encode::encode;
-use super::spare;
-use crate::api::Comm;
-use crate::exchange::Signature;
-use crate::runtime::Call;
-use crate::types::{Error, Ragged, Result, name, require};
+use super::encode::{Encoded, encode};
+use crate::extend::{Call, Signature, signature};
+use crate::{Buffer, Comm, Ragged, Result};
 
 /// # Objects
 ///
@@ -46,15 +43,14 @@ impl Comm {
     where
         T: Serialize + DeserializeOwned,
     {
-        let (signature, is_root) = (Signature::new(name!("broadcast_object")), self.rank() == root);
-        let outgoing = encode(is_root.then_some(&*value));
-        let incoming = self.transfer(signature, Some(root), outgoing, |call, own, out| {
-            out.values = own.values;
-            call.broadcast_ragged(root, &mut out.values)
-        })?;
-        let decoded = (!is_root).then(|| decode(root, incoming.values())).transpose();
-        spare::keep(incoming.into_values());
-        if let Some(decoded) = self.all_decoded(signature, decoded)? {
+        let signature = signature!("broadcast_object").root(root);
+        let is_root = self.rank() == root;
+        let incoming =
+            self.transfer(signature, encode(is_root.then_some(&*value)), |call, mut own| {
+                call.broadcast_ragged(root, &mut own.bytes).map(|()| own.bytes)
+            })?;
+        let decoded = (!is_root).then(|| decode(root, &incoming)).transpose();
+        if let Some(decoded) = self.share_second_half(signature, decoded)? {
             *value = decoded;
         }
         Ok(())
@@ -71,15 +67,8 @@ impl Comm {
     where
         T: Serialize + DeserializeOwned,
     {
-        let signature = Signature::new(name!("gather_objects"));
-        let incoming =
-            self.transfer(signature, Some(root), encode([value]), |call, own, out| {
-                call.gather_ragged(Some(root), &own.values, out)
-            })?;
-        self.all_decoded(
-            signature,
-            (self.rank() == root).then(|| decode_all(&incoming)).transpose(),
-        )
+        let all = self.gather_encoded(signature!("gather_objects").root(root), encode([value]))?;
+        Ok((self.rank() == root).then_some(all))
     }
 
     /// All ranks' values in rank order. Collective.
@@ -98,11 +87,7 @@ impl Comm {
     where
         T: Serialize + DeserializeOwned,
     {
-        let signature = Signature::new(name!("all_gather_objects"));
-        let incoming = self.transfer(signature, None, encode([value]), |call, own, out| {
-            call.gather_ragged(None, &own.values, out)
-        })?;
-        self.all_decoded(signature, decode_all(&incoming))
+        self.gather_encoded(signature!("all_gather_objects"), encode([value]))
     }
 
     /// Gives rank r the root's `values[r]`. The other ranks' `values` is not used, and may be
@@ -124,18 +109,15 @@ impl Comm {
     where
         T: Serialize + DeserializeOwned,
     {
-        let signature = Signature::new(name!("scatter_objects"));
-        let outgoing = match values.filter(|_| self.rank() == root) {
-            Some(values) => self.encode_for_each(values),
-            None => require!(self.rank() != root, "the root passed None for the values")
-                .map(|()| Ragged::new()),
-        };
-        let incoming = self.transfer(signature, Some(root), outgoing, |call, own, out| {
-            own.with_counts(|counts| {
-                call.scatter_ragged(root, (&own.values, counts), &mut out.values)
-            })
-        })?;
-        self.all_decoded(signature, decode(root, incoming.values()))
+        let signature = signature!("scatter_objects").root(root);
+        let values = values.filter(|_| self.rank() == root);
+        let incoming =
+            self.transfer(signature, encode(values.unwrap_or_default()), |call, own| {
+                call.on_the_root(values)?;
+                let mut part = Vec::<u8>::new();
+                call.scatter_ragged(root, &own.bytes.lend(), &own.counts, &mut part).map(|()| part)
+            })?;
+        self.share_second_half(signature, decode(root, &incoming))
     }
 
     /// Sends `values[r]` to rank r, and returns what each rank sent here. It is an error on all if
@@ -148,44 +130,34 @@ impl Comm {
     where
         T: Serialize + DeserializeOwned,
     {
-        let signature = Signature::new(name!("all_to_all_objects"));
-        let outgoing = self.encode_for_each(values);
-        let incoming = self.transfer(signature, None, outgoing, |call, own, out| {
-            own.with_counts(|counts| call.all_to_all_ragged((&own.values, counts), out))
+        let signature = signature!("all_to_all_objects");
+        let incoming = self.transfer(signature, encode(values), |call, own| {
+            let mut parts = Ragged::new();
+            call.all_to_all_ragged(&own.bytes.lend(), &own.counts, &mut parts).map(|()| parts)
         })?;
-        self.all_decoded(signature, decode_all(&incoming))
+        self.share_second_half(signature, decode_all(&incoming))
     }
 
-    /// Lets `body` send `outgoing` and fill the result, as one collective. If `outgoing` is an error
-    /// on any rank, so is the result on all.
-    fn transfer(
+    fn gather_encoded<T: DeserializeOwned>(
+        &self,
+        signature: Signature<'_>,
+        outgoing: Result<Encoded>,
+    ) -> Result<Vec<T>> {
+        let incoming = self.transfer(signature, outgoing, |call, own| {
+            let mut parts = Ragged::new();
+            call.gather_ragged(&own.bytes.lend(), &mut parts).map(|()| parts)
+        })?;
+        self.share_second_half(signature, decode_all(&incoming))
+    }
+
+    /// Lets `body` send `outgoing`, as one collective. If that is an error on any rank, so is the result on all.
+    fn transfer<R>(
         &self,
         mut signature: Signature<'_>,
-        root: Option<usize>,
-        outgoing: Result<Ragged<u8>>,
-        body: impl FnOnce(&Call<'_>, Ragged<u8>, &mut Ragged<u8>) -> Result<()>,
-    ) -> Result<Ragged<u8>> {
-        signature.bytes = outgoing.as_ref().map_or(0, |parts| parts.values.len());
-        let valid = root.map_or(Ok(()), |root| self.has("root", root));
-        self.collective(root.map_or(signature, |root| signature.root(root)), valid, |call| {
-            let mut incoming = Ragged::new();
-            body(call, outgoing.map_err(Error::unshared)?, &mut incoming).map(|()| incoming)
-        })
-    }
-
-    /// The second half of a call: what this rank has `decoded`, unless that is an error on any.
-    fn all_decoded<T>(&self, signature: Signature<'_>, decoded: Result<T>) -> Result<T> {
-        let own = decoded.as_ref().map(drop).map_err(|why| why.clone().unshared());
-        self.collective(signature, Ok(()), |call| {
-            self.state.job.recorder.continues.set(self.state.settings.profile);
-            own.and_then(|()| call.barrier())
-        })?;
-        decoded
-    }
-
-    fn encode_for_each<T: Serialize>(&self, values: &[T]) -> Result<Ragged<u8>> {
-        let (len, size) = (values.len(), self.size());
-        require!(len == size, "there are {len} values for {size} ranks")?;
-        encode(values)
+        outgoing: Result<Encoded>,
+        body: impl FnOnce(&Call<'_>, Encoded) -> Result<R>,
+    ) -> Result<R> {
+        signature.bytes = outgoing.as_ref().map_or(0, |parts| parts.bytes.len());
+        self.collective(signature, |call| body(call, outgoing?))
     }
 }

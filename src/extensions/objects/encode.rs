@@ -4,26 +4,33 @@ use std::any::type_name;
 
 use serde::ser::{self, Serialize, SerializeSeq, Serializer};
 
+use super::bulk;
 use super::format::*;
-use super::{bulk, spare};
-use crate::types::{self, Ragged, error};
+use crate::extend::{Spare, error};
 
 type Result<T = ()> = std::result::Result<T, Failure>;
 
 /// Room behind a run, so that the small fields after a long one do not double the memory.
 const SPARE: usize = 4096;
 
+/// Values that follow each other, and the bytes of each.
+#[derive(Default)]
+pub(super) struct Encoded {
+    pub(super) bytes: Spare<u8>,
+    pub(super) counts: Spare<usize>,
+}
+
 /// Serialises each value into a part of its own.
 pub(super) fn encode<'a, T: Serialize + ?Sized + 'a>(
     values: impl IntoIterator<Item = &'a T>,
-) -> types::Result<Ragged<u8>> {
-    let mut parts = Ragged::new();
-    parts.values = spare::take();
+) -> crate::Result<Encoded> {
+    let mut parts = Encoded::default();
     for value in values {
+        let start = parts.bytes.len();
         value
-            .serialize(Writer { out: &mut parts.values, depth: Depth::default(), run: None })
+            .serialize(Writer { out: &mut parts.bytes, depth: Depth::default(), run: None })
             .map_err(|why| error!(Data, "cannot encode a {}: {why}", type_name::<T>()))?;
-        parts.ends.push(parts.values.len());
+        parts.counts.push(parts.bytes.len() - start);
     }
     Ok(parts)
 }
@@ -33,7 +40,7 @@ pub(super) fn encode<'a, T: Serialize + ?Sized + 'a>(
 struct Run {
     /// `SEQUENCE` before the first item, then that of its scalars, and `END` once it is over.
     marker: u8,
-    /// The place and the size of its first scalar.
+    /// The place and the size of its first scalar, or 0 while it has none.
     start: usize,
     size: usize,
     /// The items that the sequence says it has.
@@ -60,7 +67,8 @@ impl Run {
 
     #[inline]
     fn end(self, out: &mut [u8]) {
-        if let Some(count) = (out.len() - self.start).checked_div(self.size) {
+        if self.size > 0 {
+            let count = (out.len() - self.start) / self.size;
             out[self.start - 8..self.start].copy_from_slice(&(count as u64).to_le_bytes());
         }
     }
@@ -132,7 +140,6 @@ impl<'a> Writer<'a> {
 }
 
 impl Items<'_> {
-    #[inline(always)]
     fn write<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
         value.serialize(Writer { out: self.out, depth: self.depth, run: None })
     }
@@ -140,7 +147,10 @@ impl Items<'_> {
     #[inline]
     fn close(self) -> Result {
         self.run.end(self.out);
-        self.out.extend_from_slice(&[END; 2][..1 + usize::from(self.is_variant)]);
+        self.out.push(END);
+        if self.is_variant {
+            self.out.push(END);
+        }
         Ok(())
     }
 }
@@ -206,7 +216,6 @@ impl<'a> Serializer for Writer<'a> {
         self.serialize_str(variant)
     }
 
-    #[inline]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Name, value: &T) -> Result {
         value.serialize(Self { depth: self.depth.wrapped()?, ..self })
     }
@@ -233,8 +242,9 @@ impl<'a> Serializer for Writer<'a> {
         // The first item begins the run.
         if let Some(first) = items.next() {
             all.serialize_element(&first)?;
-            let mut rest = bulk::write(items, all.out).into_iter().flatten();
-            rest.try_for_each(|item| all.serialize_element(&item))?;
+            if let Some(mut rest) = bulk::write(items, all.out) {
+                rest.try_for_each(|item| all.serialize_element(&item))?;
+            }
         }
         all.close()
     }

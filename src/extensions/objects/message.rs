@@ -1,24 +1,26 @@
 //! Objects between two ranks.
 
+use std::mem;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::decode::decode;
 use super::encode::encode;
-use super::spare;
-use crate::api::{Comm, Request, Tag};
-use crate::exchange::Signature;
-use crate::runtime::{Contents, Kind, SendMode};
-use crate::types::{Owned, Result, bytes, error, name};
+use crate::api::Request;
+use crate::extend::{SendMode, Signature, Site, Spare, error, signature};
+use crate::{Buffer, Comm, Result, Tag};
 
 /// Starts a message that holds the sender's error. No value starts with this byte.
 const FAILED: &[u8] = b"\xc1failed:";
 
-/// The bytes to send for `value`, and whether they are not those of an error.
-fn message<T: Serialize + ?Sized>(value: &T) -> (Vec<u8>, Result<()>) {
+/// The bytes to send for `value` at `site`, and whether they are not those of an error.
+fn message<T: Serialize + ?Sized>(site: Site, value: &T) -> (Spare<u8>, Result<()>) {
     match encode([value]) {
-        Ok(parts) => (parts.into_values(), Ok(())),
-        Err(error) => ([FAILED, error.to_string().as_bytes()].concat(), Err(error)),
+        Ok(parts) => (parts.bytes, Ok(())),
+        Err(error) => {
+            (FAILED.iter().copied().chain(error.to_string().bytes()).collect(), Err(error.at(site)))
+        }
     }
 }
 
@@ -44,15 +46,9 @@ impl Comm {
     where
         T: Serialize + ?Sized,
     {
-        let (to, valid) = self.address("destination", dest, tag);
-        let ((bytes, outcome), mut signature) =
-            (message(value), Signature::new(name!("send_object")));
-        signature.bytes = bytes.len();
-        let sent = self.call(Kind::Message, signature, valid, |call| {
-            call.send(to, &Contents::of_buffer(&bytes), bytes::of(&bytes), || outcome)
-        });
-        spare::keep(bytes);
-        sent
+        let signature = signature!("send_object");
+        let (bytes, encoded) = message(signature.site, value);
+        self.send_as(signature, dest, tag.widen(), bytes.lend(), SendMode::Standard).and(encoded)
     }
 
     /// As [`send_object`](Self::send_object), without waiting. `value` is encoded at once, so it is
@@ -65,14 +61,10 @@ impl Comm {
     where
         T: Serialize + ?Sized,
     {
-        let (to, valid) = self.address("destination", dest, tag);
-        let ((bytes, outcome), signature) =
-            (message(value), Signature::new(name!("start_send_object")));
-        let contents = Contents::of_buffer(&bytes);
-        let handle = self.call(Kind::Message, signature.buffer(&bytes), valid, |call| {
-            call.start_send(to, &contents, Owned::new(bytes), SendMode::Standard)
-        })?;
-        outcome.map(|()| Request::of_nothing(handle)).map_err(|error| error.at(signature.site))
+        let signature = signature!("start_send_object");
+        let (mut bytes, encoded) = message(signature.site, value);
+        let request = self.start_send_as(signature, dest, tag, mem::take(&mut *bytes))?;
+        encoded.map(|()| request.without_its_buffer())
     }
 
     /// Receives the next [object](#objects) from `source` with this tag. Not collective.
@@ -83,7 +75,7 @@ impl Comm {
     #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_object<T: DeserializeOwned>(&self, source: usize, tag: impl Tag) -> Result<T> {
-        let signature = Signature::new(name!("receive_object"));
+        let signature = signature!("receive_object");
         Ok(self.receive_decoded(signature, Some(source), tag)?.0)
     }
 
@@ -94,7 +86,7 @@ impl Comm {
     #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_any_object<T: DeserializeOwned>(&self, tag: impl Tag) -> Result<(T, usize)> {
-        self.receive_decoded(Signature::new(name!("receive_any_object")), None, tag)
+        self.receive_decoded(signature!("receive_any_object"), None, tag)
     }
 
     fn receive_decoded<T: DeserializeOwned>(
@@ -103,15 +95,12 @@ impl Comm {
         source: Option<usize>,
         tag: impl Tag,
     ) -> Result<(T, usize)> {
-        let ((from, valid), mut bytes) = (self.sought(source, tag), spare::take());
-        let found =
-            self.call(Kind::Message, signature, valid, |call| call.receive(from, &mut bytes))?;
-        let source = found.source();
+        let mut bytes = Spare::default();
+        let source = self.receive_as(signature, source, tag, &mut bytes)?.source;
         let value = match bytes.strip_prefix(FAILED).map(String::from_utf8_lossy) {
             Some(why) => Err(error!(Data, "rank {source}: {why}")),
             None => decode(source, &bytes),
         };
-        spare::keep(bytes);
         value.map(|value| (value, source)).map_err(|why| why.at(signature.site))
     }
 }

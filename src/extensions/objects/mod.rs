@@ -9,4 +9,3 @@ mod decode;
 mod encode;
 mod format;
 mod message;
-mod spare;

@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use super::Call;
 use crate::profile::Path;
-use crate::runtime::Need;
+use crate::runtime::wait::Need;
 use crate::shm::Stream;
 use crate::sys::{self, MpiCall, ReduceKind, library};
 use crate::types::Result;
@@ -52,7 +52,8 @@ impl Agreed<'_> {
                     stream.keep(node.geometry.slice);
                     has_moved = true;
                 } else {
-                    has_moved |= node.advance(&node.mailboxes[host.members[stream.peer]], stream, tries);
+                    has_moved |=
+                        node.advance(&node.mailboxes[host.members[stream.peer]], stream, tries);
                 }
                 !stream.is_over()
             });

@@ -2,14 +2,13 @@
 #![allow(unsafe_code)]
 
 use std::borrow::Cow;
-use std::cell::Cell;
 
 use super::{Agreed, Call};
 use crate::exchange::{Exchange, Header, Payload, Step};
-use crate::op::Kernel;
 use crate::profile::Path;
 use crate::runtime::link::Mailboxes;
-use crate::runtime::{Awaited, Need, Route, Wait};
+use crate::runtime::route::Route;
+use crate::runtime::wait::Need;
 use crate::shm::{SharedSegment, ShmCall};
 use crate::types::Result;
 
@@ -36,12 +35,16 @@ impl<'a> Call<'a> {
     /// As [`Self::agree`], with a short payload. It is never skipped.
     pub(crate) fn exchange(&self, extent: usize, mut payload: Payload<'_>) -> Result<Agreed<'_>> {
         self.took(self.route_path());
-        let status = self.run_exchange(&self.comm.steps, self.signature.header(extent), &mut payload);
+        let status =
+            self.run_exchange(&self.comm.steps, self.signature.header(extent), &mut payload);
         self.verdict(extent, status).map(|()| Agreed(self))
     }
 
     pub(super) fn synchronise(&self, steps: &[Step], extent: usize) -> Result<()> {
-        self.verdict(extent, self.run_exchange(steps, self.signature.header(extent), &mut { Payload::NONE }))
+        self.verdict(
+            extent,
+            self.run_exchange(steps, self.signature.header(extent), &mut { Payload::NONE }),
+        )
     }
 
     /// As [`Self::exchange`], with other work. `work` runs once the exchange has begun, and

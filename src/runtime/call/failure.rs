@@ -1,6 +1,10 @@
 //! Gives all ranks of a blocking collective the same error: a mismatch, or one rank's failure.
 
-use super::Kind;
+use super::{Call, Kind};
+use crate::exchange::{Header, Payload};
+use crate::op::{self, Op, Operands, Typed};
+use crate::runtime::collective::Collective;
+use crate::types::{Datatype, Error, ErrorKind, Result, bytes};
 
 /// A kind travels as its index here.
 const KINDS: [ErrorKind; 9] = {
@@ -49,7 +53,9 @@ impl Call<'_> {
     #[cold]
     pub(crate) fn break_off(&self, error: Error) -> Error {
         let site = self.signature.site;
-        self.comm.broken.get_or_init(|| Error::new(error.kind(), format_args!("{site} was broken off: {error}")));
+        self.comm.broken.get_or_init(|| {
+            Error::new(error.kind(), format_args!("{site} was broken off: {error}"))
+        });
         error.settled()
     }
 
@@ -85,12 +91,14 @@ impl Call<'_> {
             0 => later,
             count => Failure { count: count + later.count, ..earlier },
         };
-        let Failure { count, first_rank, kind, text_len } = self.all_reduce_few(own, op::from_fn(merge))?;
+        let Failure { count, first_rank, kind, text_len } =
+            self.all_reduce_few(own, op::from_fn(merge))?;
         text.resize(text_len, 0);
         for part in bytes::of_numbers(&mut text).chunks_mut(self.comm.short.max(64)) {
             self.exchange(part.len(), Payload::broadcast(first_rank == self.rank(), part))?;
         }
-        let others = if count > 1 { format!(" (and {} more failed)", count - 1) } else { String::new() };
+        let others =
+            if count > 1 { format!(" (and {} more failed)", count - 1) } else { String::new() };
         let (rank, text) = (self.comm.world_rank(first_rank), String::from_utf8_lossy(&text));
         let error = Error::new(KINDS[kind], format_args!("rank {rank}: {text}{others}"));
         Ok(self.comm.agreed(error, first_rank))

@@ -2,13 +2,26 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::RefMut;
+use std::ptr;
+
+use super::Call;
 use crate::profile::Path;
-use crate::runtime::handle::Operation;
-use crate::runtime::message::Endpoint;
+use crate::runtime::context::Address;
+use crate::runtime::handle::{Handle, Operation};
+use crate::runtime::message::{Contents, Endpoint, Found, SendMode};
+use crate::runtime::wait::Need;
+use crate::types::{Byte, Destination, Element, Elements, ElementsMut, Owned, Result, copy};
 
 impl Call<'_> {
     /// Starts to send `data`.
-    pub(crate) fn start_send(&self, to: Address, contents: &Contents, data: Owned, mode: SendMode) -> Result<Handle> {
+    pub(crate) fn start_send(
+        &self,
+        to: Address,
+        contents: &Contents,
+        data: Owned,
+        mode: SendMode,
+    ) -> Result<Handle> {
         self.took_message_path(to, data.span().1);
         let index = self.endpoint().start_send(&self.comm.destination(to), contents, data, mode)?;
         let peer = to.rank.expect("one destination");
@@ -27,7 +40,13 @@ impl Call<'_> {
     ///
     /// `data` must stay valid and unchanged until the handle is complete.
     #[inline]
-    pub(crate) unsafe fn start_send_borrowed(&self, to: Address, contents: &Contents, data: &[Byte], mode: SendMode) -> Result<Option<Handle>> {
+    pub(crate) unsafe fn start_send_borrowed(
+        &self,
+        to: Address,
+        contents: &Contents,
+        data: &[Byte],
+        mode: SendMode,
+    ) -> Result<Option<Handle>> {
         if mode == SendMode::Standard && self.send_at_once(to, contents, data) {
             return Ok(None);
         }
@@ -36,10 +55,17 @@ impl Call<'_> {
     }
 
     /// Sends while `meanwhile` runs, so that two ranks can send to each other with no copy.
-    pub(crate) fn send(&self, to: Address, buf: &Elements<'_>, mode: SendMode, meanwhile: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    pub(crate) fn send(
+        &self,
+        to: Address,
+        buf: &Elements<'_>,
+        mode: SendMode,
+        meanwhile: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<()> {
         let data = buf.read_all()?;
         // SAFETY: the send is complete before this returns, and a panic in a call ends the process.
-        let handle = unsafe { self.start_send_borrowed(to, &Contents::of_buffer(buf), &data, mode)? };
+        let handle =
+            unsafe { self.start_send_borrowed(to, &Contents::of_buffer(buf), &data, mode)? };
         let outcome = meanwhile();
         handle.map_or(Ok(()), |handle| self.finish(handle).1).and(outcome)
     }
@@ -82,7 +108,12 @@ impl Call<'_> {
     }
 
     /// Receives any number of such elements into `out`.
-    pub(crate) fn receive(&self, from: Address, element: Element, out: &mut dyn Destination) -> Result<Found> {
+    pub(crate) fn receive(
+        &self,
+        from: Address,
+        element: Element,
+        out: &mut dyn Destination,
+    ) -> Result<Found> {
         self.receive_with(from, |found, sent| {
             let mut is_used_up = sent.is_some();
             let outcome = found.len_as(element).and_then(|len| {
@@ -90,7 +121,9 @@ impl Call<'_> {
                     is_used_up = true;
                     match sent {
                         Some(sent) => copy(data, sent),
-                        None => self.receive_long(from.of(found), &Contents::of(element, len), data)?,
+                        None => {
+                            self.receive_long(from.of(found), &Contents::of(element, len), data)?
+                        }
                     }
                     Ok(())
                 })
@@ -109,11 +142,17 @@ impl Call<'_> {
     /// Waits for the next message, and gives it to `take`. If its data is here, `take` gets that too,
     /// and must then make no call. Otherwise the message stays to be received.
     #[inline]
-    fn receive_with(&self, from: Address, mut take: impl FnMut(&Found, Option<&[Byte]>) -> Result<()>) -> Result<Found> {
+    fn receive_with(
+        &self,
+        from: Address,
+        mut take: impl FnMut(&Found, Option<&[Byte]>) -> Result<()>,
+    ) -> Result<Found> {
         let source = &self.comm.source(from);
         let mut outcome = None;
-        let take_short = &mut |found: &Found, data: &[Byte]| outcome = Some(take(found, Some(data)));
-        let found = self.await_message(from, |tries| self.endpoint().take(source, tries, take_short));
+        let take_short =
+            &mut |found: &Found, data: &[Byte]| outcome = Some(take(found, Some(data)));
+        let found =
+            self.await_message(from, |tries| self.endpoint().take(source, tries, take_short));
         outcome.unwrap_or_else(|| take(&found, None)).map(|()| found)
     }
 
@@ -138,8 +177,12 @@ impl Call<'_> {
     /// Notes for the profile which way a message of `bytes` takes, as long as its ring has room.
     #[inline]
     fn took_message_path(&self, address: Address, bytes: usize) {
-        if self.comm.settings.profile && let Some(peer) = address.rank && peer != self.rank() {
-            let has_a_ring = self.comm.is_near(peer) && self.comm.job.node().geometry.fits_a_ring(bytes);
+        if self.comm.settings.profile
+            && let Some(peer) = address.rank
+            && peer != self.rank()
+        {
+            let has_a_ring =
+                self.comm.is_near(peer) && self.comm.job.node().geometry.fits_a_ring(bytes);
             self.took(if has_a_ring { Path::Node } else { Path::Mpi });
         }
     }

@@ -5,16 +5,22 @@ mod exchange;
 mod failure;
 mod message;
 
-use std::cell::{Cell, RefMut};
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::handle::Operation;
 use crate::exchange::Signature;
+use crate::op::Max;
 use crate::profile::{Path, Sample};
-use crate::shm::{Node, SharedSegment};
+use crate::runtime::collective::Collective;
+use crate::runtime::comm_state::CommState;
+use crate::runtime::context::Context;
+use crate::runtime::handle::Handle;
+use crate::runtime::thread::Runtime;
+use crate::runtime::wait::{Awaited, Need, Wait};
 use crate::sys::life;
-use crate::types::Result;
+use crate::types::{Result, require};
 
 pub(crate) use agreed::Agreed;
 
@@ -69,7 +75,8 @@ impl<'a> Call<'a> {
         life::shield(|| {
             let start = call.clock();
             let ready = if kind == Kind::Collective { call.prepare(start) } else { Ok(()) };
-            let outcome = ready.and_then(|()| body(&call)).map_err(|error| call.conclude(kind, error));
+            let outcome =
+                ready.and_then(|()| body(&call)).map_err(|error| call.conclude(kind, error));
             if let Some(start) = start {
                 call.record(start);
             }
@@ -112,7 +119,11 @@ impl<'a> Call<'a> {
     /// The root's `whole`, which it must have passed, and elsewhere `None`.
     pub(crate) fn on_the_root<W>(&self, whole: Option<W>) -> Result<Option<W>> {
         let is_root = self.gets_the_result();
-        require!(whole.is_some() || !is_root, "the root, rank {}, passed None for the whole buffer", self.rank())?;
+        require!(
+            whole.is_some() || !is_root,
+            "the root, rank {}, passed None for the whole buffer",
+            self.rank()
+        )?;
         Ok(whole.filter(|_| is_root))
     }
 
@@ -136,17 +147,31 @@ impl<'a> Call<'a> {
 
     #[inline]
     fn handle(&self, operation: Operation) -> Handle {
-        Handle { runtime: self.runtime.clone(), comm: self.comm.clone(), site: self.signature.site, operation: Some(operation) }
+        Handle {
+            runtime: self.runtime.clone(),
+            comm: self.comm.clone(),
+            site: self.signature.site,
+            operation: Some(operation),
+        }
     }
 
     /// A wait of this call, for one `peer` or for any.
     pub(crate) fn wait_for(&self, peer: Option<usize>, need: Need) -> Wait<'a> {
-        Wait::new(self.runtime, self.signature.site, Awaited { comm: self.comm.clone(), peer, need })
+        Wait::new(
+            self.runtime,
+            self.signature.site,
+            Awaited { comm: self.comm.clone(), peer, need },
+        )
     }
 
     /// Waits until `look`, which gets a number of tries, has found something.
     #[inline]
-    pub(super) fn wait_until<R>(&self, peer: Option<usize>, need: Need, mut look: impl FnMut(u32) -> Option<R>) -> R {
+    pub(super) fn wait_until<R>(
+        &self,
+        peer: Option<usize>,
+        need: Need,
+        mut look: impl FnMut(u32) -> Option<R>,
+    ) -> R {
         let start = self.clock();
         let mut found = look(self.runtime.spins());
         let mut wait = None;

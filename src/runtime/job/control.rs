@@ -2,9 +2,12 @@
 
 use std::thread;
 
-use crate::runtime::message::{ANY, CONTROL, Contents, Destination, EAGER, Key, SendMode, Source, WAVES};
-use crate::runtime::setup;
+use super::Job;
 use crate::op::Op;
+use crate::runtime::message::{
+    ANY, CONTROL, Contents, Destination, EAGER, Key, SendMode, Source, WAVES,
+};
+use crate::runtime::setup;
 use crate::sys::life;
 use crate::types::{Datatype, Owned, bytes};
 

@@ -8,6 +8,7 @@ mod waves;
 use std::cell::{Cell, RefCell};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::rc::Rc;
 use std::time::Instant;
 
 use rustc_hash::FxHashSet;
@@ -75,7 +76,12 @@ pub(crate) struct Job {
 impl Job {
     /// Collective. `node` must be the same on all ranks. `runtime` is the id of this rank's, which has
     /// the `earlier` jobs.
-    pub(super) fn new(runtime: u64, earlier: &[Rc<Self>], comm: &sys::Comm, node: bool) -> Result<Self> {
+    pub(super) fn new(
+        runtime: u64,
+        earlier: &[Rc<Self>],
+        comm: &sys::Comm,
+        node: bool,
+    ) -> Result<Self> {
         let host = comm.split_by_host()?;
         let own = Residence {
             runtime,
@@ -98,7 +104,8 @@ impl Job {
         };
         let node_off = opened.as_ref().err().copied();
         let node = opened.ok().flatten().map(Rc::new);
-        let near = (0..comm.size).filter(|&rank| residences[rank].host == own.host && rank != comm.rank);
+        let near =
+            (0..comm.size).filter(|&rank| residences[rank].host == own.host && rank != comm.rank);
         let near = near.map(|rank| (rank, residences[rank].rank_on_host as usize)).collect();
 
         let runtimes = FxHashSet::from_iter(residences.iter().map(|it| it.runtime));
@@ -170,16 +177,16 @@ impl Job {
         Counts { steps: counts.steps + self.steps.get(), ..counts }
     }
 
-
     /// For a `Drop`: runs `work`, unless the job is over or the drop happens inside an op.
     pub(super) fn with_endpoint_if_free(&self, work: impl FnOnce(&mut Endpoint)) {
-        if life::running() && self.ending.get().is_none() && !life::IN_OP.get()
+        if life::running()
+            && self.ending.get().is_none()
+            && !life::IN_OP.get()
             && let Ok(mut endpoint) = self.endpoint.try_borrow_mut()
         {
             life::shield(|| work(&mut endpoint));
         }
     }
-
 
     /// Whether `other` is this job, or an earlier one that has no other ranks.
     pub(crate) fn contains(&self, other: &Self) -> bool {
@@ -194,7 +201,6 @@ impl Job {
         self.residences[rank].world_rank as usize
     }
 }
-
 
 /// # Safety
 ///
@@ -235,8 +241,7 @@ fn open(
     let geometry = geometry.with_spare((spare.unwrap_or(0) / 2).try_into().unwrap_or(usize::MAX));
     let (share, len) = (geometry.share(), host.size * geometry.share());
     let own = host.rank * share..(host.rank + 1) * share;
-    let segment =
-        SharedSegment::new(Mapping::shared(token, [host.rank, host.size], len, own, agree)?, len);
+    let segment = SharedSegment(Mapping::shared(token, [host.rank, host.size], len, own, agree)?);
     // SAFETY: the memory is new and so zero, all its shares are backed, and each rank makes one `Node`.
     Ok((host.size > 1).then(|| unsafe { Node::new(segment, geometry, host.rank) }))
 }

@@ -8,9 +8,14 @@
 //! anything or begun another wait between its two tallies, although each has polled all that it waits for
 //! after the first wave had ended. If also all that was begun has ended, nothing is on its way.
 
+use std::mem;
+use std::time::{Duration, Instant};
+
 use rankwise_derive::Datatype;
 
+use super::{ControlTag, Job};
 use crate::runtime::message::Counts;
+use crate::types::binomial;
 
 /// The least time between two verdicts, unless all ranks have returned.
 const PAUSE: Duration = Duration::from_millis(20);
@@ -93,7 +98,8 @@ impl Job {
     /// Has MPI connect the ranks of the tree now. Over some networks the first send to a rank blocks
     /// until that rank calls MPI, and a wave must not hold up a wait. Collective.
     pub(super) fn greet_the_tree(&self) {
-        let neighbours = || binomial::children(self.rank, self.size).chain(binomial::parent(self.rank));
+        let neighbours =
+            || binomial::children(self.rank, self.size).chain(binomial::parent(self.rank));
         neighbours().for_each(|peer| self.post_control(peer, ControlTag::Greeting, 0_u8));
         for _ in neighbours() {
             while self.take_control::<u8>(ControlTag::Greeting).is_none() {
@@ -115,7 +121,9 @@ impl Job {
                 wave.sum.add(&tally);
                 wave.heard += 1;
             }
-            let is_early = wave.last.is_some_and(|(last, ended)| last.unfinished > 0 && ended.elapsed() < PAUSE);
+            let is_early = wave
+                .last
+                .is_some_and(|(last, ended)| last.unfinished > 0 && ended.elapsed() < PAUSE);
             // MPI may have packets of this rank's that the counts do not show.
             let is_sending = self.with_parts().any(|job| !job.endpoint.borrow().has_sent_all());
             if wave.heard < children().count() || is_early || is_sending {

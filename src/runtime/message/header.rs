@@ -1,6 +1,5 @@
 //! What a packet says.
 
-use std::any::type_name;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -8,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rankwise_derive::Datatype;
 
 use crate::exchange::Shape;
-use crate::types::{Buffer, Datatype, Error, Result, Text, buffer, error};
+use crate::types::{Element, Elements, Error, Result, Text, error};
 
 /// The largest tag for users. It is the largest that any MPI has given them.
 pub(crate) const LARGEST_TAG: u32 = i32::MAX as u32 - 3;
@@ -30,6 +29,13 @@ pub(crate) fn library_context(id: u64) -> u64 {
     2 * id + 1
 }
 
+/// Whose code has sent a message.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Origin {
+    User,
+    Library,
+}
+
 /// What a message is matched by.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Datatype)]
 #[repr(C)]
@@ -46,8 +52,9 @@ impl Key {
         self.context / 2
     }
 
-    pub(super) fn is_users(&self) -> bool {
-        self.id() > 0 && self.context == user_context(self.id())
+    pub(super) fn origin(&self) -> Origin {
+        let is_users = self.id() > 0 && self.context == user_context(self.id());
+        if is_users { Origin::User } else { Origin::Library }
     }
 
     /// The keys of all receives that match a message with this one.
@@ -86,16 +93,16 @@ impl Contents {
     pub(crate) const BYTES: Self = Self { fingerprint: 0, len: 0, shape: 0, name: None };
 
     #[inline]
-    pub(crate) fn of<T: Datatype>(len: usize) -> Self {
-        Self { fingerprint: T::__fingerprint(), len, shape: 0, name: Some(type_name::<T>) }
+    pub(crate) fn of(element: Element, len: usize) -> Self {
+        Self { fingerprint: element.fingerprint, len, shape: 0, name: Some(element.name) }
     }
 
     /// Axes of length 1 do not count, so a column of one array can become a row of another.
     #[inline]
-    pub(crate) fn of_buffer<B: Buffer + ?Sized>(buf: &B) -> Self {
-        let lengths = buf.axis_lengths().iter().copied().filter(|&len| len != 1);
+    pub(crate) fn of_buffer(buf: &Elements<'_>) -> Self {
+        let lengths = buf.shape().iter().copied().filter(|&len| len != 1);
         let shape = if lengths.clone().count() > 1 { Shape::fingerprint(lengths) } else { 0 };
-        Self { shape, ..Self::of::<B::Element>(buffer::len(buf)) }
+        Self { shape, ..Self::of(buf.element(), buf.len()) }
     }
 
     pub(crate) fn unnamed(self) -> Self {
@@ -152,27 +159,25 @@ impl Found {
     #[inline]
     pub(crate) fn fits(&self, room: &Contents, bytes: usize) -> Result<()> {
         let Header { fingerprint, len, shape, .. } = self.header;
-        let has_the_size = (fingerprint, len, self.bytes) == (room.fingerprint, room.len, bytes);
+        let has_the_size =
+            fingerprint == room.fingerprint && len == room.len && self.bytes == bytes;
         let has_the_shape = shape == room.shape || shape == 0 || room.shape == 0;
         if has_the_size && has_the_shape { Ok(()) } else { Err(self.misfit(room, has_the_size)) }
     }
 
-    /// The number of its elements, if they are of the type `T`.
-    pub(crate) fn len_as<T: Datatype>(&self) -> Result<usize> {
+    /// The number of its elements, if they have this type.
+    pub(crate) fn len_as(&self, element: Element) -> Result<usize> {
         let len = self.header.len;
-        self.fits(&Contents::of::<T>(len), len.saturating_mul(size_of::<T>())).map(|()| len)
+        self.fits(&Contents::of(element, len), len.saturating_mul(element.size())).map(|()| len)
     }
 
     #[cold]
     fn misfit(&self, room: &Contents, has_the_size: bool) -> Error {
         let (source, wanted) = (self.source(), room.name.map_or("bytes", |name| name()));
-        match has_the_size {
-            true => error!(Data, "rank {source} sent {self} in an array of another shape"),
-            false => error!(
-                Data,
-                "rank {source} sent {self}, which does not fit {} × {wanted}", room.len
-            ),
+        if has_the_size {
+            return error!(Data, "rank {source} sent {self} in an array of another shape");
         }
+        error!(Data, "rank {source} sent {self}, which does not fit {} × {wanted}", room.len)
     }
 }
 

@@ -9,6 +9,18 @@
 mod run;
 mod setup;
 
+use std::ops::Range;
+use std::rc::Rc;
+
+use crate::exchange::{Signature, Site};
+use crate::runtime::call::{Call, Kind};
+use crate::runtime::comm_state::CommState;
+use crate::runtime::context::Context;
+use crate::runtime::handle::Handle;
+use crate::runtime::thread::Runtime;
+use crate::shm::Channel;
+use crate::types::{Element, Owned, Result, error};
+
 /// From so many bytes on, a message gains by going straight from or into the array.
 const DIRECT: usize = 1024;
 
@@ -50,8 +62,6 @@ pub(crate) struct Channels {
     ends: Vec<End>,
     /// The bytes that this rank sends in a turn.
     bytes: usize,
-    /// Whether any message can use its span.
-    has_spans: bool,
     /// Whether no span that is sent meets one that is filled, so that both may lie in one array.
     spans_lie_apart: bool,
     state: State,
@@ -81,7 +91,9 @@ struct End {
 
 enum Way {
     /// To this rank itself. What it receives is what the end with the index `from` has packed.
-    Local { from: usize },
+    Local {
+        from: usize,
+    },
     Slots(Channel<0>),
     Messages,
 }
@@ -102,21 +114,31 @@ impl Channels {
         let mut ends = Vec::new();
         for mut spec in specs.iter().cloned() {
             let way = if spec.peer == call.rank() {
-                let from = specs.iter().position(|it| it.peer == spec.peer && it.send == spec.receive);
+                let from =
+                    specs.iter().position(|it| it.peer == spec.peer && it.send == spec.receive);
                 Way::Local { from: from.expect("both ends are this rank's") }
             } else {
                 slots.next().flatten().map_or(Way::Messages, Way::Slots)
             };
             // Types with tags are checked where they arrive, so they need a buffer.
-            let gains = |span: &Range<usize>| matches!(way, Way::Messages) && !element.layout.restricted && span.len() >= DIRECT;
+            let gains = |span: &Range<usize>| {
+                matches!(way, Way::Messages) && !element.layout.restricted && span.len() >= DIRECT
+            };
             spec.sent_span = spec.sent_span.filter(gains);
             spec.filled_span = spec.filled_span.filter(gains);
-            ends.push(End { spec, way, outgoing: Message::default(), incoming: Message::default() });
+            ends.push(End {
+                spec,
+                way,
+                outgoing: Message::default(),
+                incoming: Message::default(),
+            });
         }
 
         let sent = Vec::from_iter(ends.iter().filter_map(|end| end.spec.sent_span.clone()));
         let filled = Vec::from_iter(ends.iter().filter_map(|end| end.spec.filled_span.clone()));
-        let meeting = |all: &[Range<usize>], own: &Range<usize>| all.iter().filter(|it| it.start < own.end && own.start < it.end).count();
+        let meeting = |all: &[Range<usize>], own: &Range<usize>| {
+            all.iter().filter(|it| it.start < own.end && own.start < it.end).count()
+        };
         assert!(filled.iter().all(|own| meeting(&filled, own) == 1));
         let mut this = Self {
             runtime: call.runtime.clone(),
@@ -125,7 +147,6 @@ impl Channels {
             made_at: call.signature.site,
             ends,
             bytes: specs.iter().map(|spec| spec.send.bytes).fold(0, usize::saturating_add),
-            has_spans: sent.len() + filled.len() > 0,
             spans_lie_apart: filled.iter().all(|own| meeting(&sent, own) == 0),
             state: State::Idle,
             turns: 0,
@@ -149,14 +170,14 @@ impl Channels {
         self.context.id
     }
 
-    /// Whether [`Self::start_in_place`] would spare any copy.
-    pub(crate) fn has_spans(&self) -> bool {
-        self.has_spans
-    }
-
     /// Runs `work`, which makes a `phase` of a turn, as the public call at `site`. If it fails before it
     /// has started the turn, that is the turn's error on the neighbours too.
-    pub(crate) fn step(&mut self, site: Site, phase: Phase, work: &mut dyn FnMut(&mut Self, &Call<'_>) -> Result<()>) -> Result<()> {
+    pub(crate) fn step(
+        &mut self,
+        site: Site,
+        phase: Phase,
+        work: &mut dyn FnMut(&mut Self, &Call<'_>) -> Result<()>,
+    ) -> Result<()> {
         let mut signature = Signature::new(site);
         signature.bytes = self.bytes;
         let (runtime, comm) = (self.runtime.clone(), self.comm.clone());

@@ -4,9 +4,18 @@
 //! waits for it, or gets a later turn's values. Each channel then carries a mark, which is a status in a
 //! slot or a message that does not fit. The cause follows as a message.
 
-use super::{End, Message, State, Way};
+use std::ops::Range;
+use std::rc::Rc;
+use std::{mem, ptr};
+
+use super::{Channels, End, Message, State, Way};
 use crate::profile::Path;
+use crate::runtime::call::Call;
 use crate::runtime::handle::Operation;
+use crate::runtime::message::{Contents, SendMode};
+use crate::runtime::wait::Need;
+use crate::sys::life;
+use crate::types::{Byte, Error, ErrorKind, Owned, Result, Text, claim_start, error};
 
 /// Copies the values of the channel with this index into a packed buffer.
 type Pack<'a> = dyn Fn(usize, &mut [Byte]) + 'a;
@@ -29,14 +38,18 @@ impl Channels {
 
     /// As [`Self::start`], but long messages go straight from and into their spans, and are over when
     /// this returns. Without `from`, those that are sent lie in `to` as well. `pack` gets that array too.
-    pub(crate) fn start_in_place(&mut self, call: &Call<'_>, from: Option<&[Byte]>, to: &mut [Byte], pack: &dyn Fn(usize, &[Byte], &mut [Byte])) {
+    pub(crate) fn start_in_place(
+        &mut self,
+        call: &Call<'_>,
+        from: Option<&[Byte]>,
+        to: &mut [Byte],
+        pack: &dyn Fn(usize, &[Byte], &mut [Byte]),
+    ) {
         assert!(from.is_some() || self.spans_lie_apart);
         self.begin_turn(call);
         self.is_in_place = true;
         self.post(call, &|channel, packed| pack(channel, from.unwrap_or(to), packed));
-        if !self.has_spans {
-            return;
-        }
+
         let to: *const [Byte] = ptr::from_mut(to);
         let lend = |array: *const [Byte], span: Range<usize>| {
             assert!(span.end <= array.len());
@@ -89,7 +102,9 @@ impl Channels {
             };
             let end = &mut self.ends[at];
             match end.way {
-                Way::Slots(ref channel) => assert!(call.comm.job.node().take_with(channel, 1, |_| true, |_, sent| empty(sent))),
+                Way::Slots(ref channel) => {
+                    assert!(call.comm.job.node().take_with(channel, 1, |_, sent| empty(sent)))
+                }
                 Way::Local { from } => empty(self.ends[from].outgoing.buffer.bytes()),
                 Way::Messages if self.is_in_place && end.spec.filled_span.is_some() => {}
                 Way::Messages => empty(end.incoming.buffer.bytes()),
@@ -115,7 +130,9 @@ impl Channels {
             let to = end.spec.to(&self.context);
             match &end.way {
                 Way::Local { .. } => continue,
-                Way::Slots(channel) => call.comm.job.node().post_with(channel, (REFUSAL, []), 0, |_| {}),
+                Way::Slots(channel) => {
+                    call.comm.job.node().post_with(channel, REFUSAL, [], 0, |_| {})
+                }
                 Way::Messages => {
                     call.post_value(to, false);
                     let buffer = mem::take(&mut end.incoming.buffer);
@@ -153,11 +170,15 @@ impl Channels {
             match way {
                 Way::Slots(channel) => {
                     call.took(Path::Node);
-                    call.comm.job.node().post_with(channel, (VALUES, []), spec.send.bytes, |room| pack(at, room));
+                    call.comm
+                        .job
+                        .node()
+                        .post_with(channel, VALUES, [], spec.send.bytes, |room| pack(at, room));
                 }
                 Way::Local { .. } => pack(at, outgoing.buffer.bytes()),
                 Way::Messages => {
-                    let room = (!self.is_in_place || spec.filled_span.is_none()).then(|| mem::take(&mut incoming.buffer));
+                    let room = (!self.is_in_place || spec.filled_span.is_none())
+                        .then(|| mem::take(&mut incoming.buffer));
                     if !self.is_in_place || spec.sent_span.is_none() {
                         let mut packed = mem::take(&mut outgoing.buffer);
                         pack(at, packed.bytes());
@@ -174,17 +195,25 @@ impl Channels {
     fn send(&mut self, call: &Call<'_>, at: usize, data: Owned) {
         let End { spec, outgoing, .. } = &mut self.ends[at];
         // The neighbours are half way through the turn, so an error cannot be returned.
-        let started = call.start_send(spec.to(&self.context), &Contents::BYTES, data, SendMode::Standard);
-        outgoing.under_way = Some(started.unwrap_or_else(|why| life::fail(why.at(call.signature.site))));
+        let started =
+            call.start_send(spec.to(&self.context), &Contents::BYTES, data, SendMode::Standard);
+        outgoing.under_way =
+            Some(started.unwrap_or_else(|why| life::fail(why.at(call.signature.site))));
     }
 
     fn receive(&mut self, call: &Call<'_>, at: usize, data: Owned) {
         let End { spec, incoming, .. } = &mut self.ends[at];
-        incoming.under_way = Some(call.start_receive(spec.from(&self.context), &Contents::BYTES, data));
+        incoming.under_way =
+            Some(call.start_receive(spec.from(&self.context), &Contents::BYTES, data));
     }
 
     /// Waits for one `message` of the channel `at` and hands back its memory, if it is under way.
-    fn complete(&mut self, call: &Call<'_>, at: usize, message: fn(&mut End) -> &mut Message) -> Option<Owned> {
+    fn complete(
+        &mut self,
+        call: &Call<'_>,
+        at: usize,
+        message: fn(&mut End) -> &mut Message,
+    ) -> Option<Owned> {
         let mut handle = message(&mut self.ends[at]).under_way.take()?;
         if let Some(Operation::Message { need, .. }) = &mut handle.operation {
             *need = Need::Plan(self.made_at);
@@ -205,7 +234,8 @@ impl Channels {
         let spec = &self.ends[at].spec;
         let cause: Cause = call.receive_value(spec.from(&self.context));
         if self.outcome.is_ok() {
-            self.outcome = Err(error!(Argument, "rank {}: {cause}", call.comm.world_rank(spec.peer)));
+            self.outcome =
+                Err(error!(Argument, "rank {}: {cause}", call.comm.world_rank(spec.peer)));
         }
     }
 }

@@ -1,7 +1,14 @@
 //! Matches the two ends of channels, and gives them slots where both have room.
 
-use crate::runtime::context::LibraryTag;
-use crate::shm::Slot;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{ChannelSpec, Lane};
+use crate::runtime::call::Call;
+use crate::runtime::context::{Address, Context, LibraryTag};
+use crate::runtime::message::{Contents, SendMode};
+use crate::shm::{Channel, Slot};
+use crate::sys::life;
+use crate::types::{Datatype, Element, ElementsMut, Owned, Result, bytes, error};
 
 /// What each end tells the other.
 #[derive(Clone, Copy, rankwise_derive::Datatype)]
@@ -28,7 +35,11 @@ impl ChannelSpec {
 impl Call<'_> {
     /// Compares each end with its peer's, and returns its slots if that is near and both have room.
     /// No other message may be under way with these tags.
-    pub(super) fn match_channels<const WORDS: usize>(&self, context: &Context, ends: &[ChannelSpec]) -> Result<Vec<Option<Channel<WORDS>>>> {
+    pub(super) fn match_channels<const WORDS: usize>(
+        &self,
+        context: &Context,
+        ends: &[ChannelSpec],
+    ) -> Result<Vec<Option<Channel<WORDS>>>> {
         let sends = BTreeSet::from_iter(ends.iter().map(|end| (end.peer, end.send.tag)));
         let receives = BTreeSet::from_iter(ends.iter().map(|end| (end.peer, end.receive.tag)));
         assert!(sends.len() == ends.len() && receives.len() == ends.len());
@@ -36,8 +47,15 @@ impl Call<'_> {
         job.node.iter().for_each(|node| node.reclaim());
         let mut slots = Vec::new();
         for end @ &ChannelSpec { peer, send, receive, .. } in ends {
-            let slot = self.comm.is_near(peer).then(|| job.node().reserve(send.bytes.max(receive.bytes))).flatten();
-            self.post_value(end.to(context), Offer { send, receive, slot: slot.as_ref().map_or(NO_SLOT, Slot::offset) });
+            let slot = self
+                .comm
+                .is_near(peer)
+                .then(|| job.node().reserve(send.bytes.max(receive.bytes)))
+                .flatten();
+            self.post_value(
+                end.to(context),
+                Offer { send, receive, slot: slot.as_ref().map_or(NO_SLOT, Slot::offset) },
+            );
             slots.push(slot);
         }
         let mut channels = Vec::new();
@@ -50,7 +68,9 @@ impl Call<'_> {
             }
             channels.push(match slot {
                 // SAFETY: the peer is in this call, has found the same two offers, and does likewise.
-                Some(slot) if fits && theirs.slot != NO_SLOT => Some(unsafe { job.node().connect(slot, theirs.slot) }),
+                Some(slot) if fits && theirs.slot != NO_SLOT => {
+                    Some(unsafe { job.node().connect(slot, theirs.slot) })
+                }
                 Some(slot) => {
                     job.node().release(slot);
                     None
@@ -73,7 +93,8 @@ impl Call<'_> {
     /// Receives a value that the peer is known to send.
     pub(super) fn receive_value<T: Datatype>(&self, from: Address) -> T {
         let mut values = [bytes::blank()];
-        self.receive_into(from, &mut ElementsMut::of(&mut values)).expect("the two ends keep in step");
+        self.receive_into(from, &mut ElementsMut::of(&mut values))
+            .expect("the two ends keep in step");
         values[0]
     }
 
@@ -82,14 +103,20 @@ impl Call<'_> {
     /// then need no packets. All ranks must have agreed on the call.
     pub(crate) fn open_mailboxes(&self) {
         let comm = self.comm;
-        let peers = BTreeMap::from_iter(comm.steps.iter().filter_map(|step| Some((step.peer, step.on_host?))));
+        let peers = BTreeMap::from_iter(
+            comm.steps.iter().filter_map(|step| Some((step.peer, step.on_host?))),
+        );
         if peers.is_empty() || comm.mailboxes.get().is_some() {
             return;
         }
-        let lane = Lane { tag: LibraryTag::Mailbox as usize, bytes: comm.short.max(comm.short_message).max(64) };
+        let lane = Lane {
+            tag: LibraryTag::Mailbox as usize,
+            bytes: comm.short.max(comm.short_message).max(64),
+        };
         let end = |&peer| ChannelSpec { peer, send: lane, receive: lane, ..ChannelSpec::default() };
         let ends = Vec::from_iter(peers.keys().map(end));
-        let channels = self.match_channels(&comm.context, &ends).expect("all ranks have these lanes");
+        let channels =
+            self.match_channels(&comm.context, &ends).expect("all ranks have these lanes");
         let mut all = Vec::from_iter((0..comm.job.node().geometry.ranks).map(|_| None));
         for (&on_host, channel) in peers.values().zip(channels) {
             all[on_host] = channel;

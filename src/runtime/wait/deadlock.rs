@@ -1,7 +1,11 @@
 //! Takes part in the waves that search for a deadlock, and acts on their verdict.
 
-use super::Stance;
-use crate::runtime::job::{Tally, Verdict, WHOLE};
+use std::time::Duration;
+
+use super::{Need, Stance};
+use crate::runtime::job::{Ending, Job, Tally, Verdict, WHOLE};
+use crate::runtime::thread::Runtime;
+use crate::sys::life;
 
 /// How long a rank waits before it takes part, and how long one polls without success.
 const LONG_WAIT: Duration = Duration::from_millis(10);
@@ -9,13 +13,20 @@ const LONG_POLLING: Duration = Duration::from_secs(1);
 
 impl Runtime {
     /// Between two calls the rank must poll all that it waits for.
-    pub(super) fn search_for_a_deadlock(&self, job: &Job, mut stance: Stance<'_>, waited: Duration) {
+    pub(super) fn search_for_a_deadlock(
+        &self,
+        job: &Job,
+        mut stance: Stance<'_>,
+        waited: Duration,
+    ) {
         let mut meeting = 0;
         if let Stance::Waiting(_, awaited) = stance {
             match awaited.need {
                 Need::Time => return,
                 // Ranks outside this job may end that wait, or a larger job reports it, as only one may.
-                _ if !job.contains(&awaited.comm.job) || job.is_a_part.get() => stance = Stance::Polling,
+                _ if !job.contains(&awaited.comm.job) || job.is_a_part.get() => {
+                    stance = Stance::Polling
+                }
                 Need::Threads { ranks } => meeting = WHOLE.div_ceil(ranks),
                 _ => {}
             }

@@ -12,6 +12,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::exchange::Site;
+use crate::runtime::comm_state::CommState;
+use crate::runtime::thread::Runtime;
 use crate::sys::{life, os};
 
 pub(super) use questions::{Answer, Question};
@@ -77,7 +79,15 @@ pub(crate) struct Wait<'a> {
 
 impl<'a> Wait<'a> {
     pub(crate) fn new(runtime: &'a Runtime, site: Site, awaited: Awaited) -> Self {
-        Self { runtime, site, awaited, polls: 0, yields: 0, last_poll: None, waited: Duration::ZERO }
+        Self {
+            runtime,
+            site,
+            awaited,
+            polls: 0,
+            yields: 0,
+            last_poll: None,
+            waited: Duration::ZERO,
+        }
     }
 
     /// Call between two polls of MPI. It ends the job if the wait cannot end.
@@ -139,11 +149,10 @@ impl Runtime {
         self.spins().div_ceil(16)
     }
 
-
     /// Moves everything on, for a rank that has just polled in vain.
     pub(crate) fn serve(&self) {
         let now = Instant::now();
-let steps = self.jobs.borrow().iter().map(|job| job.counts().steps).sum();
+        let steps = self.jobs.borrow().iter().map(|job| job.counts().steps).sum();
         let same_steps = self.polling_since.get().filter(|&(_, before)| before == steps);
         let (since, _) = same_steps.unwrap_or((now, steps));
         self.polling_since.set(Some((since, steps)));
@@ -188,13 +197,12 @@ let steps = self.jobs.borrow().iter().map(|job| job.counts().steps).sum();
         self.collectives.borrow_mut().advance();
         for job in self.jobs.borrow().iter() {
             self.answer_questions(job, stance);
-self.search_for_a_deadlock(job, stance, waited);
+            self.search_for_a_deadlock(job, stance, waited);
         }
         if let Some(outer) = &self.outer {
             outer.serve();
         }
     }
-
 }
 
 impl CommState {

@@ -1,16 +1,13 @@
 //! Lets a rank ask another where it is. Ranks answer whenever they wait or poll, and after they have
 //! returned.
 
-use std::fmt::Display;
-use std::mem::replace;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rankwise_derive::Datatype;
 
 use super::Stance;
-use crate::exchange::Site;
-use crate::runtime::{ControlTag, Handle, Job};
-use crate::sys::life;
+use crate::runtime::job::{ControlTag, Job};
+use crate::runtime::thread::Runtime;
 use crate::types::Text;
 
 #[derive(Clone, Copy, Datatype)]
@@ -31,13 +28,11 @@ pub(crate) struct Answer {
 }
 
 impl Job {
-
     /// Drops the answers to earlier questions.
     pub(crate) fn forget_answers(&self) {
         while self.take_control::<Answer>(ControlTag::Answer).is_some() {}
     }
 }
-
 
 impl Runtime {
     pub(super) fn answer_questions(&self, job: &Job, stance: Stance<'_>) {

@@ -4,9 +4,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::summary::{DeadlockReport, Waiter};
-use super::Stance;
-use crate::runtime::{ANY_TAG, ControlTag, Found, Job, Runtime};
+use super::{Awaited, Need, Stance};
+use crate::runtime::job::{ControlTag, Ending, Job};
+use crate::runtime::message::{ANY, Found};
+use crate::runtime::thread::Runtime;
 use crate::sys::life;
+use crate::types::binomial;
 
 /// How long a rank that has returned gets to print its own error, before the job ends.
 const LAST_WORDS: Duration = Duration::from_secs(1);
@@ -16,7 +19,7 @@ impl Awaited {
     pub(super) fn describe_need(&self) -> String {
         match self.need {
             Need::Collective(_) => "to join it".into(),
-            Need::Sender(ANY_TAG) => "to send a message with any tag".into(),
+            Need::Sender(ANY) => "to send a message with any tag".into(),
             Need::Sender(tag) => format!("to send a message with tag {tag}"),
             Need::Receiver(tag) => format!("to receive a message with tag {tag}"),
             Need::Plan(_) => "to take its turn".into(),
@@ -39,7 +42,7 @@ impl Runtime {
             Stance::Waiting(site, awaited) => format!("{site}{}", awaited.comm.describe()),
         }
     }
-/// A line for each of the first few messages that have come to this rank and not been received.
+    /// A line for each of the first few messages that have come to this rank and not been received.
     pub(crate) fn unreceived(&self, job: &Job) -> Vec<String> {
         let describe = |found: Found| {
             let (sender, key) = (job.world_rank(found.peer), found.header.key);

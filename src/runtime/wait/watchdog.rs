@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use super::questions::{Answer, Question};
 use super::{Awaited, Need, Stance};
 use crate::exchange::Site;
-use crate::runtime::{ControlTag, Runtime};
+use crate::runtime::job::ControlTag;
+use crate::runtime::thread::Runtime;
 use crate::sys::life;
 use crate::types::text;
 

@@ -20,6 +20,9 @@ pub(crate) use padding::{clear_padding, has_padding};
 #[cfg(feature = "npy")]
 pub(crate) use tags::first_invalid;
 pub(crate) use tags::{make_valid, repair};
-pub(crate) use values::{append, as_floats, as_values, blank, collect, extend, no_memory, of_numbers, overwrite, read, room, zeroed};
+pub(crate) use values::{
+    append, as_floats, as_values, blank, collect, extend, no_memory, of_numbers, overwrite, read,
+    room, zeroed,
+};
 pub use zip::Inputs;
 pub(crate) use zip::{zip, zip_both};

@@ -6,7 +6,7 @@ use std::slice;
 
 use super::byte::Byte;
 use super::tags::make_valid;
-use crate::types::{Datatype, Result};
+use crate::types::{Datatype, Element, Result};
 
 /// A `Vec` of any datatype, seen as bytes. Its memory stays where it is when it moves.
 pub(crate) struct Owned {

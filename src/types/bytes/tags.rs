@@ -1,10 +1,9 @@
 //! Checks and repairs the bytes of `bool`s and enums.
 
-use std::any::type_name;
 use std::slice;
 
 use super::byte::{Byte, of};
-use crate::types::{Datatype, Error, Layout, Result, Scalar, Shape, error};
+use crate::types::{Datatype, Element, Error, Layout, Result, Scalar, Shape, error};
 
 /// Whether `bytes` hold only valid values of `T`.
 pub(super) fn is_valid<T: Datatype>(bytes: &[Byte]) -> bool {
@@ -41,8 +40,8 @@ pub(crate) fn repair(layout: &Layout, bytes: &mut [Byte]) -> bool {
             Shape::Scalar(_) => value.fill(Byte::ZERO),
             Shape::Enum(values) => value.copy_from_slice(&of(&values[..1])[low_bytes(layout.size)]),
             Shape::Array(item, _) => {
- repair(item, value);
-}
+                repair(item, value);
+            }
             Shape::Struct(fields) => {
                 for it in fields {
                     repair(it.layout, &mut value[it.offset..][..it.layout.size]);
@@ -65,7 +64,11 @@ pub(crate) fn repair(layout: &Layout, bytes: &mut [Byte]) -> bool {
 /// As [`repair`], with an error if anything had to be replaced.
 #[inline]
 pub(crate) fn make_valid(element: Element, bytes: &mut [Byte]) -> Result<()> {
-    if !element.layout.restricted || repair(element.layout, bytes) { Ok(()) } else { Err(invalid(element)) }
+    if !element.layout.restricted || repair(element.layout, bytes) {
+        Ok(())
+    } else {
+        Err(invalid(element))
+    }
 }
 
 /// The index of the first of `values` that is not valid, and what is wrong with it.
@@ -94,7 +97,10 @@ pub(crate) fn first_invalid(layout: &Layout, values: &[Byte]) -> Option<(usize, 
     if all_valid(layout, values) {
         return None;
     }
-    values.chunks(layout.size).enumerate().find_map(|(index, value)| Some((index, fault(layout, value)?)))
+    values
+        .chunks(layout.size)
+        .enumerate()
+        .find_map(|(index, value)| Some((index, fault(layout, value)?)))
 }
 
 /// The bytes of a `bool` or a tag.

@@ -1,15 +1,17 @@
 //! Makes values of bytes that a call has written.
 
-use std::any::type_name;
 use std::mem::MaybeUninit;
 use std::{alloc, ptr, slice};
 
-use super::byte::{Byte, of};
+use super::byte::Byte;
 use super::tags::{invalid, is_valid, make_valid, repair};
-use crate::types::{Datatype, Error, Layout, Result, copy, copy_rows, error};
+use crate::types::{Datatype, Element, ElementsMut, Error, Result, Writer, copy, error};
 
 /// Lets `write` overwrite `values`. Invalid tags are then replaced, and reported as an error.
-pub(crate) fn overwrite<T: Datatype, R>(values: &mut [T], write: impl FnOnce(&mut [Byte]) -> Result<R>) -> Result<R> {
+pub(crate) fn overwrite<T: Datatype, R>(
+    values: &mut [T],
+    write: impl FnOnce(&mut [Byte]) -> Result<R>,
+) -> Result<R> {
     let len = values.len();
     ElementsMut::of(values).fill(0..len, write)
 }
@@ -107,9 +109,12 @@ pub(crate) fn append(bytes: &mut Vec<Byte>, more: &[Byte]) {
     copy(&mut bytes[start..], more);
 }
 
-
 /// Appends the `len` values whose bytes `write` sets, or none if that fails.
-pub(crate) fn extend<T: Datatype>(values: &mut Vec<T>, len: usize, write: &mut Writer<'_>) -> Result<()> {
+pub(crate) fn extend<T: Datatype>(
+    values: &mut Vec<T>,
+    len: usize,
+    write: &mut Writer<'_>,
+) -> Result<()> {
     values.try_reserve_exact(len).map_err(|_| no_memory(Element::of::<T>(), len))?;
     let room = values.spare_capacity_mut().as_mut_ptr();
     // SAFETY: the capacity holds `len` more elements. They count only once their bytes are defined and valid.
@@ -141,5 +146,3 @@ pub(crate) fn read<T: Datatype>(bytes: &[Byte]) -> Result<T> {
     // SAFETY: the length and the tags were just checked.
     Ok(unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
 }
-
-

@@ -7,8 +7,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Range;
 
-use crate::types::{Result, mix, require};
-
+use crate::types::{Result, Strided, mix, require};
 
 /// How the indices `0..len` are assigned to ranks. A small value that never communicates.
 ///
@@ -89,7 +88,10 @@ impl Cyclic {
     pub(crate) fn strided(&self, rank: usize) -> Strided {
         let mut strided = Strided::new(self.block);
         strided.add(rank..rank + 1, self.block as isize);
-        strided.add(0..self.local_len(rank).div_ceil(self.block), self.block.saturating_mul(self.ranks) as isize);
+        strided.add(
+            0..self.local_len(rank).div_ceil(self.block),
+            self.block.saturating_mul(self.ranks) as isize,
+        );
         strided
     }
 }

@@ -1,15 +1,16 @@
 //! The reusable plan for one array of `ndarray`.
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use ndarray::{ArrayRef, Dim, Dimension};
 
 use super::exchange::HaloExchange;
 use super::options::Halo;
+use crate::extend::{Element, Typed, signature};
 use crate::extensions::grid::topology::Grid;
 use crate::op::Op;
-use crate::runtime::{Pack, Unpack};
-use crate::types::{Datatype, Result, name, require};
+use crate::{Buffer, BufferMut, Datatype, Result};
 
 /// A halo exchange that can be repeated, and allocates nothing after its first step. Make one with
 /// [`Grid::halo`]. Feature `ndarray`.
@@ -59,7 +60,14 @@ where
         array: &ArrayRef<T, Dim<[usize; N]>>,
         halo: Halo<N>,
     ) -> Result<HaloPlan<T, N>> {
-        let exchange = HaloExchange::new(signature!("halo"), self, Element::of::<T>(), array.shape(), 1, halo)?;
+        let exchange = HaloExchange::new(
+            signature!("halo"),
+            self,
+            Element::of::<T>(),
+            array.shape(),
+            1,
+            halo,
+        )?;
         Ok(HaloPlan { exchange, element: PhantomData })
     }
 }
@@ -118,7 +126,6 @@ where
     ) -> Result<()> {
         self.exchange.accumulate(&mut [array.lend_mut()], &Typed::new(op))
     }
-
 }
 
 impl<T, const N: usize> fmt::Debug for HaloPlan<T, N> {

@@ -1,8 +1,15 @@
 //! The one halo exchange behind `HaloFields` and `HaloPlan`, on fields whose type is erased.
 
+use std::fmt;
+
 use super::face::{self, Face};
 use super::options::Halo;
+use crate::extend::{
+    Byte, ChannelSpec, Channels, Element, Elements, ElementsMut, Inputs, Kernel, Part, Phase,
+    Scratch, Signature, error, require, site,
+};
 use crate::extensions::grid::Grid;
+use crate::{Comm, Result};
 
 pub(super) struct HaloExchange {
     comm: Comm,
@@ -22,7 +29,12 @@ struct FieldLayout {
 
 impl FieldLayout {
     fn check<'a>(&self, mut fields: impl ExactSizeIterator<Item = &'a Elements<'a>>) -> Result<()> {
-        require!(fields.len() == self.fields, "there are {} fields, but the plan is for {}", fields.len(), self.fields)?;
+        require!(
+            fields.len() == self.fields,
+            "there are {} fields, but the plan is for {}",
+            fields.len(),
+            self.fields
+        )?;
         fields.try_for_each(|field| field.check_shape("array", "the plan is for", &self.shape))
     }
 }
@@ -44,18 +56,40 @@ fn readable<'a>(fields: &'a [ElementsMut<'_>]) -> impl ExactSizeIterator<Item = 
 }
 
 impl HaloExchange {
-    pub(super) fn new<const N: usize>(signature: Signature<'_>, grid: &Grid<N>, element: Element, shape: &[usize], fields: usize, halo: Halo<N>) -> Result<Self> {
+    pub(super) fn new<const N: usize>(
+        signature: Signature<'_>,
+        grid: &Grid<N>,
+        element: Element,
+        shape: &[usize],
+        fields: usize,
+        halo: Halo<N>,
+    ) -> Result<Self> {
         const { assert!(N <= 3, "a halo needs a grid of 1 to 3 axes") };
         let comm = grid.comm();
         comm.collective(signature.ragged(element, 0), |call| {
-            let bytes = shape.iter().chain([&fields]).try_fold(element.size().max(1), |all, &len| all.checked_mul(len.max(1)));
-            require!(bytes.is_some_and(|bytes| bytes <= isize::MAX as usize), "{fields} fields of {shape:?} are too large")?;
-            let (&cells, cell) = shape.split_first_chunk().ok_or_else(|| error!(Argument, "the shape {shape:?} has fewer axes than the grid's {N}"))?;
+            let bytes = shape
+                .iter()
+                .chain([&fields])
+                .try_fold(element.size().max(1), |all, &len| all.checked_mul(len.max(1)));
+            require!(
+                bytes.is_some_and(|bytes| bytes <= isize::MAX as usize),
+                "{fields} fields of {shape:?} are too large"
+            )?;
+            let (&cells, cell) = shape.split_first_chunk().ok_or_else(|| {
+                error!(Argument, "the shape {shape:?} has fewer axes than the grid's {N}")
+            })?;
             let components: usize = cell.iter().product();
-            call.same_on_all(format_args!("{fields} fields of {components} components with {halo} on a grid of {:?}", grid.shape()))?;
+            call.same_on_all(format_args!(
+                "{fields} fields of {components} components with {halo} on a grid of {:?}",
+                grid.shape()
+            ))?;
             face::check_shapes(call, grid, cells, halo)?;
             let faces = face::faces(grid, shape, element.size(), fields, halo);
-            let forward = Channels::open(call, element, faces.iter().map(|face| face.channel.clone()).collect())?;
+            let forward = Channels::open(
+                call,
+                element,
+                faces.iter().map(|face| face.channel.clone()).collect(),
+            )?;
             let layout = FieldLayout { shape: shape.into(), fields, faces };
             Ok(Self { comm: comm.clone(), element, layout, forward, reverse: None })
         })
@@ -85,32 +119,48 @@ impl HaloExchange {
         let layout = &self.layout;
         self.forward.step(site!("halo exchange"), Phase::Both, &mut |channels, call| {
             layout.check(readable(fields))?;
-            match fields {
-                [only] if channels.has_spans() && only.as_bytes().is_some() => {
-                    let all = &mut only.edit(0..only.len())?;
-                    channels.start_in_place(call, None, all, &|at, all, packed| layout.faces[at].edge.strided.pack(all, 0, packed));
-                }
-                _ => channels.start(call, &|at, packed| pack(&layout.faces[at].edge, readable(fields), packed)),
+            if let [only] = fields
+                && let Some(all) = only.as_plain_bytes()
+            {
+                channels.start_in_place(call, None, all, &|at, all, packed| {
+                    layout.faces[at].edge.strided.pack(all, 0, packed)
+                });
+            } else {
+                channels.start(call, &|at, packed| {
+                    pack(&layout.faces[at].edge, readable(fields), packed)
+                });
             }
             channels.finish(call, &mut |at, packed| unpack(&layout.faces[at].ghost, fields, packed))
         })
     }
 
     #[track_caller]
-    pub(super) fn accumulate(&mut self, fields: &mut [ElementsMut<'_>], kernel: &dyn Kernel) -> Result<()> {
+    pub(super) fn accumulate(
+        &mut self,
+        fields: &mut [ElementsMut<'_>],
+        kernel: &dyn Kernel,
+    ) -> Result<()> {
         let site = site!("halo accumulate");
         let layout = &self.layout;
         let reverse = match &mut self.reverse {
             Some(reverse) => reverse,
-            none => none.insert(self.comm.collective(Signature::new(site).with(self.forward.id()), |call| {
-                layout.check(readable(fields))?;
-                let buffered = |face: &Face| ChannelSpec { sent_span: None, filled_span: None, ..face.channel };
-                Channels::open(call, self.element, layout.faces.iter().map(buffered).collect())
-            })?),
+            none => none.insert(self.comm.collective(
+                Signature::new(site).with(self.forward.id()),
+                |call| {
+                    layout.check(readable(fields))?;
+                    let buffered = |face: &Face| ChannelSpec {
+                        sent_span: None,
+                        filled_span: None,
+                        ..face.channel
+                    };
+                    Channels::open(call, self.element, layout.faces.iter().map(buffered).collect())
+                },
+            )?),
         };
         reverse.step(site, Phase::Both, &mut |channels, call| {
             layout.check(readable(fields))?;
-            channels.start(call, &|at, packed| pack(&layout.faces[at].ghost, readable(fields), packed));
+            channels
+                .start(call, &|at, packed| pack(&layout.faces[at].ghost, readable(fields), packed));
             channels.finish(call, &mut |at, packed| {
                 let edge = &layout.faces[at].edge;
                 let mut own = Scratch::try_new(packed.len())?;
@@ -122,6 +172,9 @@ impl HaloExchange {
     }
 
     pub(super) fn debug(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct(name).field("shape", &self.layout.shape).field("fields", &self.layout.fields).finish_non_exhaustive()
+        f.debug_struct(name)
+            .field("shape", &self.layout.shape)
+            .field("fields", &self.layout.fields)
+            .finish_non_exhaustive()
     }
 }

@@ -1,7 +1,9 @@
 //! Which cells are sent and received in each direction, and with which rank.
 
 use super::options::Halo;
+use crate::extend::{Call, ChannelSpec, Lane, Part, error, require};
 use crate::extensions::grid::Grid;
+use crate::{Buffer, Result};
 
 /// A face, an edge or a corner of this rank's block, where it has a neighbour.
 pub(super) struct Face {
@@ -12,7 +14,12 @@ pub(super) struct Face {
 }
 
 /// Checks that the arrays of `shape` fit the halo, and those of the neighbours.
-pub(super) fn check_shapes<const N: usize>(call: &Call<'_>, grid: &Grid<N>, shape: [usize; N], halo: Halo<N>) -> Result<()> {
+pub(super) fn check_shapes<const N: usize>(
+    call: &Call<'_>,
+    grid: &Grid<N>,
+    shape: [usize; N],
+    halo: Halo<N>,
+) -> Result<()> {
     let rank = call.rank();
     let mut neighbours = Vec::new();
     for axis in (0..N).rev() {
@@ -26,7 +33,9 @@ pub(super) fn check_shapes<const N: usize>(call: &Call<'_>, grid: &Grid<N>, shap
         neighbours.extend(grid.shift(axis, 1, false)?.map(|next| (next, shape.lend())));
     }
     for (before, theirs) in call.sparse_exchange::<usize>(&neighbours)? {
-        let axis = (0..N).find(|&axis| grid.shift(axis, -1, false) == Ok(Some(before))).expect("it is a neighbour");
+        let axis = (0..N)
+            .find(|&axis| grid.shift(axis, -1, false) == Ok(Some(before)))
+            .expect("it is a neighbour");
         if (0..N).any(|across| across != axis && shape[across] != theirs[across]) {
             return Err(error!(
                 Mismatch,
@@ -40,7 +49,13 @@ pub(super) fn check_shapes<const N: usize>(call: &Call<'_>, grid: &Grid<N>, shap
 }
 
 /// All faces that have values, in `fields` of `shape` whose elements have `size` bytes.
-pub(super) fn faces<const N: usize>(grid: &Grid<N>, shape: &[usize], size: usize, fields: usize, halo: Halo<N>) -> Vec<Face> {
+pub(super) fn faces<const N: usize>(
+    grid: &Grid<N>,
+    shape: &[usize],
+    size: usize,
+    fields: usize,
+    halo: Halo<N>,
+) -> Vec<Face> {
     // A direction has one digit for each axis: 0 is down, 1 is neither and 2 is up.
     let directions = 3_usize.pow(N as u32);
     let face = |direction: usize| {
@@ -49,7 +64,8 @@ pub(super) fn faces<const N: usize>(grid: &Grid<N>, shape: &[usize], size: usize
         let mut at = grid.coordinates();
         for (axis, ranks) in grid.shape().into_iter().enumerate() {
             let next = at[axis] + side(axis);
-            at[axis] = if halo.periodic[axis] { (next + ranks - 1) % ranks } else { next.checked_sub(1)? };
+            at[axis] =
+                if halo.periodic[axis] { (next + ranks - 1) % ranks } else { next.checked_sub(1)? };
         }
         let cells = |depth: usize| {
             let mut ranges = Vec::from_iter(shape.iter().map(|&len| 0..len));

@@ -1,17 +1,14 @@
 //! The reusable plan for several fields, in any buffers.
 
 use std::fmt;
-use std::ops::Deref;
+use std::marker::PhantomData;
 
-use super::check;
 use super::exchange::HaloExchange;
 use super::options::Halo;
-use crate::api::Comm;
-use crate::exchange::Signature;
+use crate::extend::{Element, ElementsMut, Spare, Typed, signature};
 use crate::extensions::grid::Grid;
 use crate::op::Op;
-use crate::runtime::Wanted;
-use crate::types::{Buffer, BufferMut, Datatype, Error, Name, Result, buffer, name, require};
+use crate::{Buffer, BufferMut, Datatype, Result};
 
 /// A halo exchange of several fields at once that can be repeated, and allocates nothing after its first
 /// step. Make one with [`Grid::halo_fields`].
@@ -54,10 +51,16 @@ impl<const N: usize> Grid<N> {
         fields: usize,
         halo: Halo<N>,
     ) -> Result<HaloFields<T>> {
-        let exchange = HaloExchange::new(signature!("halo_fields"), self, Element::of::<T>(), shape, fields, halo)?;
+        let exchange = HaloExchange::new(
+            signature!("halo_fields"),
+            self,
+            Element::of::<T>(),
+            shape,
+            fields,
+            halo,
+        )?;
         Ok(HaloFields { exchange, element: PhantomData })
     }
-
 }
 
 impl<T: Datatype> HaloFields<T> {
@@ -109,7 +112,6 @@ impl<T: Datatype> HaloFields<T> {
     {
         self.exchange.accumulate(&mut lend_all(fields), &Typed::new(op))
     }
-
 }
 
 fn lend_all<'a, B: BufferMut + ?Sized>(fields: &'a mut [&mut B]) -> Spare<ElementsMut<'a>> {

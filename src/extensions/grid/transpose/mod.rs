@@ -3,17 +3,17 @@
 mod region;
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use self::region::{Block, Region, Turns};
-use crate::api::Comm;
-use crate::exchange::Signature;
+use crate::extend::{
+    Call, ChannelSpec, Channels, Element, Elements, ElementsMut, Lane, Signature, Strided, require,
+    signature,
+};
 use crate::extensions::grid::Grid;
 use crate::op::Max;
-use crate::runtime::{Call, Route};
-use crate::types::{
-    Blocks, Buffer, BufferMut, Datatype, Error, Name, Result, buffer, error, name, require,
-};
+use crate::{Buffer, BufferMut, Comm, Datatype, Result};
 
 /// The bytes that go to one peer in a turn, and to all.
 struct TurnSize {
@@ -82,14 +82,28 @@ impl<const G: usize> Grid<G> {
         const { assert!(N == 2 || N == 3, "a transpose needs an array of 2 or 3 axes") };
         let (comm, element) = (self.comm(), Element::of::<T>());
         comm.collective(signature!("transpose").ragged(element, 0), |call| {
-            call.same_on_all(format_args!("{shape:?} from {from:?} to {to:?} on a grid of {:?}", self.shape()))?;
-            let bytes = shape.iter().try_fold(element.size().max(1), |all, &len| all.checked_mul(len.max(1)));
-            require!(bytes.is_some_and(|bytes| bytes <= isize::MAX as usize), "an array of {shape:?} is too large")?;
+            call.same_on_all(format_args!(
+                "{shape:?} from {from:?} to {to:?} on a grid of {:?}",
+                self.shape()
+            ))?;
+            let bytes = shape
+                .iter()
+                .try_fold(element.size().max(1), |all, &len| all.checked_mul(len.max(1)));
+            require!(
+                bytes.is_some_and(|bytes| bytes <= isize::MAX as usize),
+                "an array of {shape:?} is too large"
+            )?;
             for layout in [from, to] {
-                require!((0..N).all(|axis| layout.contains(&axis)), "the layout {layout:?} must have each of {N} axes once")?;
+                require!(
+                    (0..N).all(|axis| layout.contains(&axis)),
+                    "the layout {layout:?} must have each of {N} axes once"
+                )?;
             }
             let [first, second] = [from, to].map(|order| {
-                move |rank| Block { order: order.into(), ranges: self.block_of(rank, order.map(|axis| shape[axis])).into() }
+                move |rank| Block {
+                    order: order.into(),
+                    ranges: self.block_of(rank, order.map(|axis| shape[axis])).into(),
+                }
             });
             Ok(Transpose {
                 forward: Move::open(comm, call, element, &first, &second)?,
@@ -100,13 +114,12 @@ impl<const G: usize> Grid<G> {
     }
 }
 
-
 impl<T: Datatype, const N: usize> Transpose<T, N> {
-
     /// This rank's block in the first layout and in the second: its indices along each axis, in the
     /// order of that layout.
     pub fn blocks(&self) -> [[Range<usize>; N]; 2] {
-        [&self.forward.source, &self.forward.target].map(|block| std::array::from_fn(|at| block.ranges[at].clone()))
+        [&self.forward.source, &self.forward.target]
+            .map(|block| std::array::from_fn(|at| block.ranges[at].clone()))
     }
 
     /// Fills `output`, this rank's block in the second layout, from all ranks' blocks in the first.
@@ -137,12 +150,17 @@ impl<T: Datatype, const N: usize> Transpose<T, N> {
     {
         self.reverse.run(signature!("transpose reverse"), input.lend(), output.lend_mut())
     }
-
 }
 
 impl Move {
     /// `sources` and `targets` give each rank's block in the two layouts.
-    fn open(comm: &Comm, call: &Call<'_>, element: Element, sources: &dyn Fn(usize) -> Block, targets: &dyn Fn(usize) -> Block) -> Result<Self> {
+    fn open(
+        comm: &Comm,
+        call: &Call<'_>,
+        element: Element,
+        sources: &dyn Fn(usize) -> Block,
+        targets: &dyn Fn(usize) -> Block,
+    ) -> Result<Self> {
         let (source, target, size) = (sources(comm.rank()), targets(comm.rank()), element.size());
         let (mut peers, mut sent, mut filled) = (Vec::new(), Vec::new(), Vec::new());
         for peer in (0..comm.size()).filter(|&peer| peer != comm.rank()) {
@@ -156,16 +174,28 @@ impl Move {
         }
         let most = if comm.report().hosts() == 1 { ON_ONE_HOST } else { BETWEEN_HOSTS };
         let bytes = |boxes: &[Strided]| boxes.iter().map(Strided::len).sum::<usize>();
-        let count = bytes(&sent).max(bytes(&filled)).div_ceil(most.to_all.min(most.to_one * peers.len().max(1)));
+        let count = bytes(&sent)
+            .max(bytes(&filled))
+            .div_ceil(most.to_all.min(most.to_one * peers.len().max(1)));
         let turns = Turns { count: call.all_reduce_few(count.max(1), Max)?, size };
         let lane = |cells| Lane { tag: 0, bytes: turns.piece(cells, 0).len() };
-        let spec = |at: usize| ChannelSpec { peer: peers[at], send: lane(&sent[at]), receive: lane(&filled[at]), ..ChannelSpec::default() };
+        let spec = |at: usize| ChannelSpec {
+            peer: peers[at],
+            send: lane(&sent[at]),
+            receive: lane(&filled[at]),
+            ..ChannelSpec::default()
+        };
         let channels = Channels::open(call, element, (0..peers.len()).map(spec).collect())?;
         let kept = Region::new(&source, &target, size).across;
         Ok(Self { comm: comm.clone(), source, target, channels, sent, filled, kept, turns })
     }
 
-    fn run(&mut self, signature: Signature<'_>, input: Elements<'_>, mut output: ElementsMut<'_>) -> Result<()> {
+    fn run(
+        &mut self,
+        signature: Signature<'_>,
+        input: Elements<'_>,
+        mut output: ElementsMut<'_>,
+    ) -> Result<()> {
         let Self { comm, source, target, channels, sent, filled, kept, turns } = self;
         comm.collective(signature.with(channels.id()).part(&input), |call| {
             input.check_shape("input", "the plan is for", &source.shape())?;

@@ -1,5 +1,11 @@
 //! The cells that two blocks have in common, and how they move in turns.
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::extend::{Axis, Offsets, Strided, nth};
+
 /// One rank's cells in one layout.
 #[derive(Clone)]
 pub(super) struct Block {
@@ -36,17 +42,27 @@ impl Region {
         if axes.len() == 3 && axes[0] == source.order[2] {
             axes.swap(0, 1);
         }
-        let mut this = Self { in_the_source: Strided::new(size), in_the_target: Strided::new(size), across: Strided::new(size) };
+        let mut this = Self {
+            in_the_source: Strided::new(size),
+            in_the_target: Strided::new(size),
+            across: Strided::new(size),
+        };
         for axis in axes.into_iter().rev() {
             let ((from, from_stride), (to, to_stride)) = (source.along(axis), target.along(axis));
             let start = from.start.max(to.start);
             let len = from.end.min(to.end).saturating_sub(start);
-            let stride = Offsets { array: (from_stride * size) as isize, other: (to_stride * size) as isize };
+            let stride = Offsets {
+                array: (from_stride * size) as isize,
+                other: (to_stride * size) as isize,
+            };
             this.in_the_source.add(start - from.start..start - from.start + len, stride.array);
             this.in_the_target.add(start - to.start..start - to.start + len, stride.other);
             this.across.add_axis(Axis { len, stride });
         }
-        this.across.start = Offsets { array: this.in_the_source.start.array, other: this.in_the_target.start.array };
+        this.across.start = Offsets {
+            array: this.in_the_source.start.array,
+            other: this.in_the_target.start.array,
+        };
         this
     }
 }
