@@ -3,7 +3,7 @@
 //! Build with cargo and launch with `mpirun`. [`run`] starts MPI and lends a [`Comm`], which has all
 //! the calls, and [`init`] returns one. They take any [`Buffer`] of any [`Datatype`], and reductions take an [`op`].
 //!
-//! ```no_run
+//! ```
 //! use rankwise::{Datatype, op::{self, Sum}};
 //!
 //! #[derive(Clone, Copy, Datatype)]
@@ -17,7 +17,7 @@
 //!     world.reduce(0, &mut values, Sum)?;
 //!
 //!     // Sum along the rows and the columns of a process grid.
-//!     let grid = world.grid([2, 2])?;
+//!     let grid = world.balanced_grid::<2>()?;
 //!     grid.row().all_reduce(&mut a, Sum)?;
 //!     grid.column().all_reduce(&mut b, Sum)?;
 //!
@@ -30,9 +30,12 @@
 //!
 //!     // Find the smallest time step, with the flag that belongs to it.
 //!     let step = world.all_reduce_value(Step { dt, flag }, op::min_by_key(|s: &Step| s.dt))?;
+//!     assert!(step.dt <= dt);
 //!     Ok(())
 //! });
 //! ```
+//!
+//! The page of [`Comm`] starts with the calls that most programs need, and lists the others by topic.
 //!
 //! Names follow one pattern. A root or a peer comes first. `_into` writes to a buffer of yours,
 //! `_value` takes and returns one value, `_ragged` allows any lengths,

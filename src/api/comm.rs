@@ -9,6 +9,41 @@ use crate::types::Result;
 
 /// A group of ranks that communicate: all of a job's, or some of them.
 ///
+/// Most programs need only these calls:
+///
+/// | Call | What it does |
+/// |---|---|
+/// | [`rank`](Self::rank), [`size`](Self::size) | say which rank this is, and how many there are |
+/// | [`send`](Self::send), [`receive`](Self::receive) | pass a message from one rank to another |
+/// | [`send_receive`](Self::send_receive) | sends and receives at once, as in a ring |
+/// | [`all_reduce`](Self::all_reduce), [`all_reduce_value`](Self::all_reduce_value) | combine all ranks' values, on all |
+/// | [`reduce`](Self::reduce) | combines them on one rank |
+/// | [`broadcast`](Self::broadcast) | copies one rank's values to all |
+/// | [`gather`](Self::gather), [`all_gather`](Self::all_gather) | collect all ranks' values, on one or on all |
+/// | [`scatter`](Self::scatter) | gives each rank a part of one rank's values |
+/// | [`barrier`](Self::barrier) | waits for all ranks |
+/// | [`split`](Self::split) | makes communicators of fewer ranks |
+///
+/// All calls, by topic:
+///
+/// - The basics: [rank and size](#rank-and-size), [messages](#messages), [reductions](#reductions),
+///   [broadcasts](#broadcasts), [gathers](#gathers), [scatters](#scatters), [splits](#splits).
+/// - More collectives: [all to all](#all-to-all), [scans and reduce-scatter](#scans-and-reduce-scatter),
+///   [batches](#batches), [parts with counts](#parts-with-counts), [gathers in place](#gathers-in-place),
+///   [sparse exchange](#sparse-exchange), [shared failure](#shared-failure), [exact sums](#exact-sums).
+/// - Without blocking: [nonblocking calls](#nonblocking-calls), [scopes](#scopes), [plans](#plans).
+/// - Domains: [grids](#grids), [distributions](#distributions), [ghosts](#ghosts), [migration](#migration).
+/// - One-sided: [distributed arrays](#distributed-arrays), [shared tables](#shared-tables), [tasks](#tasks).
+/// - With a feature: [along an axis](#along-an-axis) (`ndarray`), [objects](#objects) and
+///   [object messages](#object-messages) (`serde`), [files](#files) (`npy`).
+/// - Around the calls: [reports](#reports), [regions](#regions), [threads](#threads),
+///   [other MPI code](#beside-other-mpi-code).
+///
+/// In the examples, `world` is the communicator that [`run`](crate::run) lends, and `Sum` and `Max`
+/// come from [`op`](crate::op). They hold on any number of ranks.
+///
+/// # Order and threads
+///
 /// A *collective* call must be made by all ranks of the communicator. Two ranks must make the
 /// blocking collectives that they share in the same order, on whichever communicators. Nonblocking
 /// ones need the same order only on each communicator.
@@ -23,16 +58,61 @@ use crate::types::Result;
 ///     Ok(())
 /// });
 /// ```
+///
+/// # Errors
+///
+/// Any call can return these. Its own section on errors names only what it adds.
+///
+/// | Kind | Cause | Who gets it |
+/// |---|---|---|
+/// | [`Mismatch`](crate::ErrorKind::Mismatch) | The call, type, length, shape, op or root of a collective differs between ranks. | all ranks |
+/// | [`Argument`](crate::ErrorKind::Argument) | An argument is wrong on some rank, such as a root that is no rank. | all ranks of a blocking collective |
+/// | [`Memory`](crate::ErrorKind::Memory) | Some rank has no memory for what the call needs. | all ranks of a blocking collective |
+/// | [`Data`](crate::ErrorKind::Data) | Bytes arrive that are no value of the type, such as a `bool` of 2. | the rank that receives them |
+/// | [`State`](crate::ErrorKind::State) | MPI has ended, the call is made inside an op, or the communicator does not belong to the [`ThreadComm::run`](crate::ThreadComm::run) that is under way. | this rank |
+/// | [`Mpi`](crate::ErrorKind::Mpi) | The MPI library reports an error. | this rank |
+///
+/// An error that all ranks get is the same on all and names the ranks at fault, and the communicator
+/// stays usable. The other ranks cannot be told of `Mpi`, or of any error in a collective that
+/// [skips the comparison](crate::Settings::skip_comparison). Such an error in a collective breaks the
+/// communicator: make no further collectives on it.
+///
+/// A nonblocking collective reports a mismatch when it is waited for. A message reports an error
+/// only on the rank that finds it: `Argument` if the peer is no rank, or the [tag](crate::Tag) is
+/// out of range or an [`AnyTag`](crate::AnyTag) that the call does not take.
+///
+/// ```
+/// # use rankwise::ErrorKind;
+/// # rankwise::run(|world| {
+/// let error = world.broadcast(world.size(), &mut [0_u8]).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Argument);
+/// world.barrier()?;
+/// # Ok(()) });
+/// ```
 #[derive(Clone)]
 pub struct Comm {
     pub(crate) runtime: Rc<Runtime>,
     pub(crate) state: Rc<CommState>,
 }
 
+/// # Rank and size
+///
+/// Where this process stands in the communicator.
 impl Comm {
     /// This rank's number, from 0 to `size() - 1`. Not collective.
     ///
     /// In C: `MPI_Comm_rank`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// assert!(world.rank() < world.size());
+    /// if world.rank() == 0 {
+    ///     println!("only one rank prints this");
+    /// }
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Comm_rank")]
     pub fn rank(&self) -> usize {
         self.state.raw.rank
@@ -41,6 +121,15 @@ impl Comm {
     /// The number of ranks. Not collective.
     ///
     /// In C: `MPI_Comm_size`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// assert_eq!(world.all_reduce_value(1, Sum)?, world.size());
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Comm_size")]
     pub fn size(&self) -> usize {
         self.state.raw.size

@@ -1,12 +1,18 @@
 //! `Comm` and its public calls. Each checks its arguments, describes itself in a signature, lends
 //! its buffers as bytes, and leaves the rest to `algorithm`.
 
-mod collective;
+// The reference shows the calls of `Comm` in this order.
 mod comm;
-mod nonblocking;
+
 mod p2p;
-mod region;
+
+mod collective;
+
+mod nonblocking;
+
 mod report;
+
+mod region;
 
 pub use collective::{Batch, Counts};
 pub use comm::Comm;

@@ -18,16 +18,22 @@ struct Open {
     trace: bool,
 }
 
+/// # Regions
+///
+/// Named parts of a program, for the profile and the trace.
 impl Comm {
     /// Begins a region. The profile gives the least, the mean and the most time that a rank spent in
     /// the regions of each name, and the trace shows every one. Regions may nest. Without a
     /// [profile](crate::Settings::profile) this does nothing. Not collective.
     ///
-    /// ```no_run
-    /// # rankwise::run(|world| { let assemble = || ();
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
     /// let region = world.region("assembly");
-    /// assemble();
+    /// let total: u32 = (1..=100).sum();
     /// drop(region);
+    /// assert_eq!(total, 5050);
     /// # Ok(()) });
     /// ```
     pub fn region(&self, name: &str) -> Region {

@@ -13,17 +13,24 @@ use crate::sys::{Vendor, library, life, os, symbols};
 #[derive(Clone, Debug)]
 pub struct Report(Comm);
 
+/// # Reports
+///
+/// What a communicator runs on, and which paths it takes.
 impl Comm {
     /// Describes this communicator. The container's limits and the processors are this rank's.
     /// Not collective.
     ///
     /// In C: `MPI_Get_library_version`.
     ///
-    /// ```no_run
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
+    /// let report = world.report();
     /// if world.rank() == 0 {
-    ///     println!("{}", world.report());
+    ///     println!("{report}");
     /// }
+    /// assert!(report.hosts() <= world.size());
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Get_library_version")]
@@ -34,17 +41,43 @@ impl Comm {
 
 impl Report {
     /// The number of hosts that the ranks are on.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// assert!((1..=world.size()).contains(&world.report().hosts()));
+    /// # Ok(()) });
+    /// ```
     pub fn hosts(&self) -> usize {
         self.0.state.hosts.count()
     }
 
     /// The host of `rank`, or `None` if there is no such rank. Hosts count from 0, in the order of
     /// their first ranks.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// assert_eq!(world.report().host_of(0), Some(0));
+    /// assert_eq!(world.report().host_of(world.size()), None);
+    /// # Ok(()) });
+    /// ```
     pub fn host_of(&self, rank: usize) -> Option<usize> {
         (rank < self.0.size()).then(|| self.0.state.hosts.of_rank.at(rank))
     }
 
     /// How long reductions cross the network. It is the same on all ranks, and never [`Link::Auto`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Link;
+    /// # rankwise::run(|world| {
+    /// assert_ne!(world.report().link(), Link::Auto);
+    /// # Ok(()) });
+    /// ```
     pub fn link(&self) -> Link {
         if link::is_slow(&self.0.state) { Link::Slow } else { Link::Fast }
     }

@@ -20,22 +20,34 @@ struct Arrivals {
     from_lower_ranks: usize,
 }
 
+/// # Migration
+///
+/// Items, such as particles, move to the ranks that own them.
 impl Comm {
     /// Moves each item to the rank that `owner` gives for it. Afterwards the items stand in the order of
     /// their former ranks, and then of their former places.
     ///
-    /// Only those that change ranks travel, and a rank need not know who sends to it. If any owner is no
-    /// rank, or a rank has no memory for its items, that is an error on all, and no item moves. The thread
-    /// keeps up to 32 MiB of the room for those that travel, so that later steps allocate nothing.
+    /// Only those that change ranks travel, and a rank need not know who sends to it. The thread keeps
+    /// up to 32 MiB of the room for those that travel, so that later steps allocate nothing.
     ///
     /// Collective: the item type must match.
     ///
     /// In C: `MPI_Alltoallv`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if any owner is no rank, and
+    /// [`Memory`](crate::ErrorKind::Memory) if a rank has no room for its items. No item moves then.
+    /// The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
-    /// let (mut positions, size) = (vec![[0.3, 0.5], [0.9, 0.1]], world.size());
-    /// world.migrate(&mut positions, |&[x, _]| (x * size as f64) as usize)?;
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let mut cells = Vec::from_iter(0..size);
+    /// world.migrate(&mut cells, |&cell| cell % size)?;
+    /// assert_eq!(cells, vec![rank; size]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Alltoallv")]

@@ -51,6 +51,9 @@ struct Origin {
     is_beside_other_code: bool,
 }
 
+/// # Threads
+///
+/// A `Comm` stays on its thread, so another thread needs one of its own.
 impl Comm {
     /// A [`duplicate`](Self::duplicate) for another thread. Collective.
     ///

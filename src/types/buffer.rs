@@ -10,6 +10,16 @@ use super::{Datatype, Elements, ElementsMut};
 /// A buffer is a number, a derived struct, an array, a slice, a `Vec` or, with the feature
 /// `ndarray`, any array or view. Views are matched in logical (row-major) order, whatever their
 /// order in memory. This trait is sealed.
+///
+/// ```
+/// # rankwise::run(|world| {
+/// let size = world.size();
+/// let values = vec![1_u8, 2, 3];
+/// assert_eq!(world.all_gather(&values)?.len(), 3 * size);
+/// assert_eq!(world.all_gather(&values[1..])?.len(), 2 * size);
+/// assert_eq!(world.all_gather(&values[0])?.len(), size);
+/// # Ok(()) });
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a buffer",
     note = "a buffer is a number, a `#[derive(Datatype)]` value, or an array, slice or `Vec` of them",

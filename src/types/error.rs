@@ -6,6 +6,8 @@ use std::fmt;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, with the values involved. Print it, or pass it on with `?`.
+///
+/// [`Comm`](crate::Comm#errors) lists what any call can return, and which ranks get it.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error(Box<Cause>);
 
@@ -20,7 +22,7 @@ struct Cause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// An argument on this rank is wrong, such as a root, a tag or a length.
+    /// An argument is wrong, such as a root, a tag or a length. In a collective it may be another rank's.
     Argument,
     /// The ranks made calls that do not match.
     Mismatch,
@@ -69,6 +71,14 @@ impl Error {
     }
 
     /// The broad cause. The wording of the message may change between releases.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::{Distribution, ErrorKind};
+    /// let error = Distribution::block(10, 0).unwrap_err();
+    /// assert_eq!(error.kind(), ErrorKind::Argument);
+    /// ```
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }

@@ -6,16 +6,29 @@ use crate::api::Comm;
 use crate::exchange::signature;
 use crate::types::{Result, error};
 
+/// # Shared failure
+///
+/// One rank's failure becomes an error on all, so that none is left waiting.
 impl Comm {
-    /// This rank's value if `result` is `Ok` on all ranks. Otherwise all get the same error, of the
-    /// kind [`Failed`](crate::ErrorKind::Failed), with the lowest failing rank and its message.
-    /// That is the alternate form, `{:#}`, in which anyhow gives all causes. Collective.
+    /// This rank's value if `result` is `Ok` on all ranks. Collective.
     ///
     /// In C: `MPI_Allreduce`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// [`Failed`](crate::ErrorKind::Failed) on all ranks if `result` is an error on any, with the
+    /// lowest failing rank and its message. That is the alternate form, `{:#}`, in which anyhow gives
+    /// all causes. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::ErrorKind;
     /// # rankwise::run(|world| {
-    /// let mesh = world.agree(std::fs::read(format!("mesh.{}", world.rank())))?;
+    /// assert_eq!(world.agree("100".parse::<u32>())?, 100);
+    ///
+    /// let mesh = if world.rank() == 0 { Err("no such file") } else { Ok(()) };
+    /// assert_eq!(world.agree(mesh).unwrap_err().kind(), ErrorKind::Failed);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Allreduce")]

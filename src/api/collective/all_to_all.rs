@@ -4,6 +4,9 @@ use crate::api::Comm;
 use crate::exchange::signature;
 use crate::types::{Buffer, BufferMut, Datatype, Elements, Output, Ragged, Result, require};
 
+/// # All to all
+///
+/// Every rank sends one part to every rank.
 impl Comm {
     /// Cuts `buf` into `size()` equal parts and sends part r to rank r. Returns the parts that all
     /// ranks sent here, one after the other.
@@ -11,6 +14,21 @@ impl Comm {
     /// Collective: the element type and the length must match.
     ///
     /// In C: `MPI_Alltoall`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the length of `buf` is no multiple of `size()`. The
+    /// others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let received = world.all_to_all(&vec![rank; size])?;
+    /// assert_eq!(received, Vec::from_iter(0..size));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Alltoall")]
     #[track_caller]
     pub fn all_to_all<B: Buffer + ?Sized>(&self, buf: &B) -> Result<Vec<B::Element>> {
@@ -23,6 +41,22 @@ impl Comm {
     /// Collective: the element type and the length must match.
     ///
     /// In C: `MPI_Alltoall`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the length of `buf` is no multiple of `size()`, or
+    /// `out` has another. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let mut received = vec![0; size];
+    /// world.all_to_all_into(&vec![rank; size], &mut received)?;
+    /// assert_eq!(received, Vec::from_iter(0..size));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Alltoall")]
     #[track_caller]
     pub fn all_to_all_into<B, O>(&self, buf: &B, out: &mut O) -> Result<()>
@@ -50,6 +84,23 @@ impl Comm {
     /// Collective: the element type must match.
     ///
     /// In C: `MPI_Alltoallv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) unless there are `size()` parts. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Ragged;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let parts: Ragged<usize> = (0..size).map(|dest| vec![rank; dest + 1]).collect();
+    /// let received = world.all_to_all_ragged(&parts)?;
+    /// assert_eq!(received.counts(), vec![rank + 1; size]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
     pub fn all_to_all_ragged<T: Datatype>(&self, parts: &Ragged<T>) -> Result<Ragged<T>> {
@@ -63,6 +114,23 @@ impl Comm {
     /// Collective: the element type must match.
     ///
     /// In C: `MPI_Alltoallv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`all_to_all_ragged`](Self::all_to_all_ragged).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Ragged;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let parts: Ragged<usize> = (0..size).map(|dest| vec![rank; dest + 1]).collect();
+    /// let mut received = Ragged::new();
+    /// world.all_to_all_ragged_into(&parts, &mut received)?;
+    /// assert_eq!(received.counts(), vec![rank + 1; size]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
     pub fn all_to_all_ragged_into<T: Datatype>(

@@ -48,13 +48,21 @@ impl Part<'_> {
     }
 }
 
+/// # Batches
+///
+/// Several reductions for the price of one.
 impl Comm {
     /// Starts a list of reductions whose types, lengths and ops may differ. Not collective.
     ///
-    /// ```no_run
+    /// # Examples
+    ///
+    /// ```
     /// # use rankwise::op::{Max, Sum};
-    /// # rankwise::run(|world| { let (mut rho, mut vx, mut hits) = ([0.0; 10], [0.0; 10], 0_u32);
-    /// world.batch().with(&mut rho, Sum).with(&mut vx, Sum).with(&mut hits, Max).reduce(0)?;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (mut mass, mut last) = ([1.0; 10], rank);
+    /// world.batch().with(&mut mass, Sum).with(&mut last, Max).all_reduce()?;
+    /// assert_eq!((mass[0], last), (size as f64, size - 1));
     /// # Ok(()) });
     /// ```
     pub fn batch(&self) -> Batch<'_> {
@@ -70,6 +78,18 @@ impl Comm {
 
 impl<'a> Batch<'a> {
     /// Adds a buffer that is to be reduced in place with `op`. Not collective.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let mut fields = [[1.0_f64; 10]; 3];
+    /// let batch = fields.iter_mut().fold(world.batch(), |batch, field| batch.with(field, Sum));
+    /// batch.all_reduce()?;
+    /// assert_eq!(fields, [[world.size() as f64; 10]; 3]);
+    /// # Ok(()) });
+    /// ```
     #[inline]
     pub fn with<B: BufferMut + ?Sized>(
         mut self,
@@ -110,6 +130,22 @@ impl<'a> Batch<'a> {
     /// Collective: the order of the buffers must match, and each one's element type, length and op.
     ///
     /// In C: `MPI_Allreduce`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::{Max, Sum};
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (mut mass, mut last) = ([1.0; 10], rank);
+    /// world.batch().with(&mut mass, Sum).with(&mut last, Max).all_reduce()?;
+    /// assert_eq!((mass[0], last), (size as f64, size - 1));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn all_reduce(self) -> Result<()> {
@@ -121,6 +157,24 @@ impl<'a> Batch<'a> {
     /// Collective: as for [`all_reduce`](Self::all_reduce), and the root must match.
     ///
     /// In C: `MPI_Reduce`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::{Max, Sum};
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (mut mass, mut last) = ([1.0; 10], rank);
+    /// world.batch().with(&mut mass, Sum).with(&mut last, Max).reduce(0)?;
+    /// if rank == 0 {
+    ///     assert_eq!((mass[0], last), (size as f64, size - 1));
+    /// }
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Reduce")]
     #[track_caller]
     pub fn reduce(self, root: usize) -> Result<()> {

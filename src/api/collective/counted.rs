@@ -103,8 +103,11 @@ impl Destination for Counted<'_> {
 /// # Parts with counts
 ///
 /// These are the `_ragged` calls for buffers that stay the caller's. Parts follow each other in rank
-/// order, so there are no displacements. [`Counts`] that differ from what is sent, or parts that do
-/// not fit, are an error on all ranks, and no buffer changes.
+/// order, so there are no displacements. After these errors, which all ranks get, no buffer has changed:
+///
+/// - [`Mismatch`](crate::ErrorKind::Mismatch) if known [`Counts`] differ from what is sent.
+/// - [`Argument`](crate::ErrorKind::Argument) if counts are not one for each rank or do not add up to
+///   their buffer's length, or if the parts that arrive do not fit.
 impl Comm {
     /// Cuts `send` by `send_counts` and sends part r to rank r, while `receive` takes a part from
     /// each rank.
@@ -113,13 +116,20 @@ impl Comm {
     ///
     /// In C: `MPI_Alltoallv`.
     ///
-    /// ```no_run
-    /// # rankwise::run(|world| { let (send, send_counts) = (vec![0.5; 3], vec![1, 2]);
-    /// let (mut receive, mut counts) = (vec![0.0; 100], Vec::new());
-    /// world.all_to_all_counted(&send, &send_counts, &mut receive, &mut counts)?;
+    /// # Errors
     ///
-    /// receive.truncate(counts.iter().sum());
-    /// world.all_to_all_counted(&send, &send_counts, &mut receive, &counts)?;
+    /// As for [all calls with counts](Comm#parts-with-counts).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (send, send_counts) = (vec![rank; 2 * size], vec![2; size]);
+    /// let (mut receive, mut counts) = (vec![0; 10 * size], Vec::<usize>::new());
+    /// world.all_to_all_counted(&send, &send_counts, &mut receive, &mut counts)?;
+    /// assert_eq!(counts, vec![2; size]);
+    /// assert_eq!(receive[..2], [0, 0]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Alltoallv")]
@@ -148,6 +158,22 @@ impl Comm {
     /// Collective: the element type must match.
     ///
     /// In C: `MPI_Allgatherv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [all calls with counts](Comm#parts-with-counts).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let counts = Vec::from_iter(1..=size);
+    /// let mut all = vec![0; counts.iter().sum()];
+    /// world.all_gather_counted(&vec![rank; rank + 1], &mut all, &counts)?;
+    /// assert_eq!(all.last(), Some(&(size - 1)));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allgatherv")]
     #[track_caller]
     pub fn all_gather_counted<B, O>(
@@ -174,6 +200,23 @@ impl Comm {
     /// Collective: the root and the element type must match.
     ///
     /// In C: `MPI_Gatherv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [all calls with counts](Comm#parts-with-counts).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (mut all, mut counts) = (vec![0; size * size], Vec::<usize>::new());
+    /// world.gather_counted(0, &vec![rank; rank + 1], &mut all, &mut counts)?;
+    /// if rank == 0 {
+    ///     assert_eq!(counts, Vec::from_iter(1..=size));
+    /// }
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_counted<B, O>(
@@ -217,6 +260,22 @@ impl Comm {
     /// Collective: the root and the element type must match.
     ///
     /// In C: `MPI_Scatterv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [all calls with counts](Comm#parts-with-counts).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (whole, counts) = (Vec::from_iter(0..2 * size), vec![2; size]);
+    /// let mut part = [0; 10];
+    /// let len = world.scatter_counted(0, &whole, &counts, &mut part, None)?;
+    /// assert_eq!(part[..len], [2 * rank, 2 * rank + 1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_counted<B, O>(

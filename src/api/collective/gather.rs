@@ -4,12 +4,28 @@ use crate::api::Comm;
 use crate::exchange::{Signature, signature};
 use crate::types::{Buffer, BufferMut, Elements, Output, Ragged, Result};
 
+/// # Gathers
+///
+/// These collect the values of all ranks in rank order, on the root or on all.
 impl Comm {
     /// All ranks' buffers, one after the other.
     ///
     /// Collective: the element type and the length must match.
     ///
     /// In C: `MPI_Allgather`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let all = world.all_gather(&world.rank())?;
+    /// assert_eq!(all, Vec::from_iter(0..world.size()));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allgather")]
     #[track_caller]
     pub fn all_gather<B: Buffer + ?Sized>(&self, buf: &B) -> Result<Vec<B::Element>> {
@@ -22,6 +38,21 @@ impl Comm {
     /// Collective: the element type and the length must match.
     ///
     /// In C: `MPI_Allgather`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if `out` has another length. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut all = vec![0; world.size()];
+    /// world.all_gather_into(&world.rank(), &mut all)?;
+    /// assert_eq!(all, Vec::from_iter(0..world.size()));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allgather")]
     #[track_caller]
     pub fn all_gather_into<B, O>(&self, buf: &B, out: &mut O) -> Result<()>
@@ -37,6 +68,20 @@ impl Comm {
     /// Collective: the root, the element type and the length must match.
     ///
     /// In C: `MPI_Gather`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// if let Some(all) = world.gather(0, &world.rank())? {
+    ///     assert_eq!(all, Vec::from_iter(0..world.size()));
+    /// }
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Gather")]
     #[track_caller]
     pub fn gather<B: Buffer + ?Sized>(
@@ -55,6 +100,22 @@ impl Comm {
     /// Collective: the root, the element type and the length must match.
     ///
     /// In C: `MPI_Gather`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the root's `out` is `None` or has another length.
+    /// The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let mut all = (rank == 0).then(|| vec![0; size]);
+    /// world.gather_into(0, &rank, all.as_mut())?;
+    /// assert_eq!(all, (rank == 0).then(|| Vec::from_iter(0..size)));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Gather")]
     #[track_caller]
     pub fn gather_into<B, O>(&self, root: usize, buf: &B, out: Option<&mut O>) -> Result<()>
@@ -94,10 +155,17 @@ impl Comm {
     ///
     /// In C: `MPI_Allgatherv`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
-    /// let all = world.all_gather_ragged(&vec![7_u8; world.rank()])?;
-    /// assert_eq!(all.part(world.size() - 1).len(), world.size() - 1);
+    /// let all = world.all_gather_ragged(&vec![7_u8; world.rank() + 1])?;
+    /// assert_eq!(all.counts(), Vec::from_iter(1..=world.size()));
+    /// assert_eq!(all.part(0), [7]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Allgatherv")]
@@ -113,6 +181,21 @@ impl Comm {
     /// Collective: the element type must match.
     ///
     /// In C: `MPI_Allgatherv`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Ragged;
+    /// # rankwise::run(|world| {
+    /// let mut all = Ragged::new();
+    /// world.all_gather_ragged_into(&vec![7_u8; world.rank() + 1], &mut all)?;
+    /// assert_eq!(all.counts(), Vec::from_iter(1..=world.size()));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allgatherv")]
     #[track_caller]
     pub fn all_gather_ragged_into<B: Buffer + ?Sized>(
@@ -131,6 +214,20 @@ impl Comm {
     /// Collective: the root and the element type must match.
     ///
     /// In C: `MPI_Gatherv`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// if let Some(all) = world.gather_ragged(0, &vec![7_u8; world.rank() + 1])? {
+    ///     assert_eq!(all.counts(), Vec::from_iter(1..=world.size()));
+    /// }
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_ragged<B: Buffer + ?Sized>(
@@ -149,6 +246,22 @@ impl Comm {
     /// Collective: the root and the element type must match.
     ///
     /// In C: `MPI_Gatherv`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Ragged;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let mut all = Ragged::new();
+    /// world.gather_ragged_into(0, &vec![7_u8; rank + 1], &mut all)?;
+    /// assert_eq!(all.len(), if rank == 0 { size } else { 0 });
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_ragged_into<B: Buffer + ?Sized>(

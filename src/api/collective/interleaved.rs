@@ -4,8 +4,20 @@ use crate::api::Comm;
 use crate::exchange::signature;
 use crate::types::{BufferMut, Cyclic, Distribution, Result, Scheme};
 
+/// # Gathers in place
+///
+/// Every rank holds the whole array, computes some of its elements, and gets the others.
 impl Comm {
     /// The indices below `len` that this rank owns: `rank`, `rank + size`, and so on. Not collective.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// assert!(world.interleaved(3 * size).eq([rank, rank + size, rank + 2 * size]));
+    /// # Ok(()) });
+    /// ```
     pub fn interleaved(&self, len: usize) -> std::iter::StepBy<std::ops::Range<usize>> {
         (self.rank()..len).step_by(self.size())
     }
@@ -16,13 +28,20 @@ impl Comm {
     ///
     /// In C: `MPI_Allgather`.
     ///
-    /// ```no_run
-    /// # rankwise::run(|world| { let probability = |i: usize| i as f64;
-    /// let mut v = vec![0.0; 1000];
-    /// for i in world.interleaved(v.len()) {
-    ///     v[i] = probability(i);
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut squares = [0; 5];
+    /// for i in world.interleaved(squares.len()) {
+    ///     squares[i] = i * i;
     /// }
-    /// world.all_gather_interleaved(&mut v)?;
+    /// world.all_gather_interleaved(&mut squares)?;
+    /// assert_eq!(squares, [0, 1, 4, 9, 16]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Allgather")]
@@ -38,6 +57,24 @@ impl Comm {
     /// Collective: the distribution and the element type must match.
     ///
     /// In C: `MPI_Allgatherv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the distribution is not for `size()` ranks and the
+    /// length of `buf`. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Distribution;
+    /// # rankwise::run(|world| {
+    /// let blocks = Distribution::block(5, world.size())?;
+    /// let mut squares = [0; 5];
+    /// blocks.indices(world.rank()).for_each(|i| squares[i] = i * i);
+    /// world.all_gather_distributed(&blocks, &mut squares)?;
+    /// assert_eq!(squares, [0, 1, 4, 9, 16]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allgatherv")]
     #[track_caller]
     pub fn all_gather_distributed<B: BufferMut + ?Sized>(

@@ -1,17 +1,29 @@
 //! The blocking collectives, one file for each family.
 
-mod agree;
-mod all_to_all;
-mod batch;
-mod broadcast;
-mod counted;
-mod gather;
-mod interleaved;
+// The reference shows the calls of `Comm` in this order.
 mod reduce;
-mod scan;
+
+mod broadcast;
+
+mod gather;
+
 mod scatter;
-mod sparse;
+
 mod split;
+
+mod all_to_all;
+
+mod scan;
+
+mod batch;
+
+mod counted;
+
+mod interleaved;
+
+mod sparse;
+
+mod agree;
 
 pub use batch::Batch;
 pub use counted::Counts;

@@ -5,6 +5,9 @@ use crate::exchange::signature;
 use crate::op::{BitAnd, BitOr, Op, Typed};
 use crate::types::{Buffer, BufferMut, Datatype, Output, Result};
 
+/// # Reductions
+///
+/// These combine the values of all ranks with an [`op`](crate::op). A barrier only waits for them.
 impl Comm {
     /// Combines all ranks' buffers element by element, in place. Every rank gets the same bits.
     ///
@@ -12,10 +15,18 @@ impl Comm {
     ///
     /// In C: `MPI_Allreduce`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
     /// # rankwise::run(|world| {
     /// let mut density = vec![1.0; 1000];
-    /// world.all_reduce(&mut density, rankwise::op::Sum)?;
+    /// world.all_reduce(&mut density, Sum)?;
+    /// assert_eq!(density[0], world.size() as f64);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Allreduce")]
@@ -35,6 +46,23 @@ impl Comm {
     /// Collective: the element type, the length and the op must match.
     ///
     /// In C: `MPI_Allreduce`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if `out` has another length than `buf`, or both have
+    /// several axes and their shapes differ. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Max;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let mut largest = [0; 2];
+    /// world.all_reduce_into(&[rank, 7], &mut largest, Max)?;
+    /// assert_eq!(largest, [size - 1, 7]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn all_reduce_into<B, O>(&self, buf: &B, out: &mut O, op: impl Op<B::Element>) -> Result<()>
@@ -56,6 +84,20 @@ impl Comm {
     /// Collective: the type and the op must match.
     ///
     /// In C: `MPI_Allreduce`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Max;
+    /// # rankwise::run(|world| {
+    /// let last = world.all_reduce_value(world.rank(), Max)?;
+    /// assert_eq!(last, world.size() - 1);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn all_reduce_value<T: Datatype>(&self, value: T, op: impl Op<T>) -> Result<T> {
@@ -69,6 +111,22 @@ impl Comm {
     /// Collective: the root, the element type, the length and the op must match.
     ///
     /// In C: `MPI_Reduce`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let mut hits = [1, 2];
+    /// world.reduce(0, &mut hits, Sum)?;
+    /// assert_eq!(hits, if rank == 0 { [size, 2 * size] } else { [1, 2] });
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Reduce")]
     #[track_caller]
     pub fn reduce<B: BufferMut + ?Sized>(
@@ -85,6 +143,19 @@ impl Comm {
     /// Whether `condition` holds on any rank. Collective.
     ///
     /// In C: `MPI_Allreduce`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let has_work = world.rank() == 0;
+    /// assert!(world.any(has_work)?);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn any(&self, condition: bool) -> Result<bool> {
@@ -94,6 +165,19 @@ impl Comm {
     /// Whether `condition` holds on all ranks. Collective.
     ///
     /// In C: `MPI_Allreduce`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let residual = 1e-9;
+    /// assert!(world.all(residual < 1e-6)?);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn all(&self, condition: bool) -> Result<bool> {
@@ -103,6 +187,19 @@ impl Comm {
     /// Waits until all ranks have called it. Collective.
     ///
     /// In C: `MPI_Barrier`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// world.barrier()?;
+    /// let start = std::time::Instant::now(); // All ranks have come this far.
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Barrier")]
     #[track_caller]
     pub fn barrier(&self) -> Result<()> {

@@ -6,12 +6,31 @@ use crate::op::{Kernel, Op, Typed};
 use crate::sys::ReduceKind;
 use crate::types::{Buffer, BufferMut, Datatype, ElementsMut, Result};
 
+/// # Scans and reduce-scatter
+///
+/// These are reductions that give each rank another result.
 impl Comm {
     /// Gives rank r the reduction of the buffers of ranks 0 to r, in place.
     ///
     /// Collective: the element type, the length and the op must match.
     ///
     /// In C: `MPI_Scan`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let rank = world.rank();
+    /// let mut totals = [1, 10];
+    /// world.scan(&mut totals, Sum)?;
+    /// assert_eq!(totals, [rank + 1, 10 * (rank + 1)]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Scan")]
     #[track_caller]
     pub fn scan<B: BufferMut + ?Sized>(&self, buf: &mut B, op: impl Op<B::Element>) -> Result<()> {
@@ -24,6 +43,22 @@ impl Comm {
     /// Collective: the element type, the length and the op must match.
     ///
     /// In C: `MPI_Exscan`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let rank = world.rank();
+    /// let mut before = [1, 10];
+    /// world.exclusive_scan(&mut before, Sum)?;
+    /// assert_eq!(before, if rank == 0 { [1, 10] } else { [rank, 10 * rank] });
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Exscan")]
     #[track_caller]
     pub fn exclusive_scan<B: BufferMut + ?Sized>(
@@ -44,6 +79,20 @@ impl Comm {
     /// Collective: the type and the op must match.
     ///
     /// In C: `MPI_Scan`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let so_far = world.scan_value(3_usize, Sum)?;
+    /// assert_eq!(3 * (world.rank() + 1), so_far);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Scan")]
     #[track_caller]
     pub fn scan_value<T: Datatype>(&self, value: T, op: impl Op<T>) -> Result<T> {
@@ -58,9 +107,18 @@ impl Comm {
     ///
     /// In C: `MPI_Exscan`.
     ///
-    /// ```no_run
-    /// # rankwise::run(|world| { let particles = [0; 3];
-    /// let first_id = world.exclusive_scan_value(particles.len(), rankwise::op::Sum)?.unwrap_or(0);
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let particles = [0.5; 3];
+    /// let first_id = world.exclusive_scan_value(particles.len(), Sum)?.unwrap_or(0);
+    /// assert_eq!(first_id, 3 * world.rank());
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Exscan")]
@@ -87,6 +145,21 @@ impl Comm {
     /// Collective: the element type, the length and the op must match.
     ///
     /// In C: `MPI_Reduce_scatter`, `MPI_Reduce_scatter_block`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let size = world.size();
+    /// let block = world.reduce_scatter(&vec![1_usize; 2 * size], Sum)?;
+    /// assert_eq!(block, [size, size]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias("MPI_Reduce_scatter", "MPI_Reduce_scatter_block"))]
     #[track_caller]
     pub fn reduce_scatter<B: Buffer + ?Sized>(
@@ -105,6 +178,23 @@ impl Comm {
     /// Collective: the element type, the length of `buf` and the op must match.
     ///
     /// In C: `MPI_Reduce_scatter`, `MPI_Reduce_scatter_block`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if `out` has another length. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let size = world.size();
+    /// let mut block = [0; 2];
+    /// world.reduce_scatter_into(&vec![1_usize; 2 * size], &mut block, Sum)?;
+    /// assert_eq!(block, [size, size]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias("MPI_Reduce_scatter", "MPI_Reduce_scatter_block"))]
     #[track_caller]
     pub fn reduce_scatter_into<B, O>(

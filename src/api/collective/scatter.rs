@@ -8,18 +8,30 @@ use crate::types::{
     require,
 };
 
+/// # Scatters
+///
+/// These give each rank one part of the root's values.
 impl Comm {
     /// Cuts the root's buffer into `size()` equal parts, and returns this rank's. The other ranks'
-    /// `whole` is not used, and may be `None`. A mistake of the root's is an error on all.
+    /// `whole` is not used, and may be `None`.
     ///
     /// Collective: the root and the element type must match.
     ///
     /// In C: `MPI_Scatter`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the root's `whole` is `None`, or its length is no
+    /// multiple of `size()`. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
-    /// let whole = (world.rank() == 0).then(|| vec![1.5; 10 * world.size()]);
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let whole = (rank == 0).then(|| Vec::from_iter(0..2 * size));
     /// let part = world.scatter(0, whole.as_ref())?;
+    /// assert_eq!(part, [2 * rank, 2 * rank + 1]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Scatter")]
@@ -56,6 +68,23 @@ impl Comm {
     /// Collective: the root, the element type and the length of `out` must match.
     ///
     /// In C: `MPI_Scatter`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the root's `whole` is `None` or has another length.
+    /// The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let whole = (rank == 0).then(|| Vec::from_iter(0..2 * size));
+    /// let mut part = [0; 2];
+    /// world.scatter_into(0, whole.as_ref(), &mut part)?;
+    /// assert_eq!(part, [2 * rank, 2 * rank + 1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Scatter")]
     #[track_caller]
     pub fn scatter_into<B, O>(&self, root: usize, whole: Option<&B>, out: &mut O) -> Result<()>
@@ -69,12 +98,29 @@ impl Comm {
         })
     }
 
-    /// Gives each rank its part of the root's `parts`. The other ranks' `parts` is not used, and may
-    /// be `None`. A mistake of the root's is an error on all.
+    /// Gives each rank its part of the root's `parts`. The other ranks' `parts` is not used, and may be
+    /// `None`.
     ///
     /// Collective: the root and the element type must match.
     ///
     /// In C: `MPI_Scatterv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the root's `parts` is `None`, or does not have
+    /// `size()` parts. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Ragged;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let parts = (rank == 0).then(|| Ragged::<usize>::from_iter((0..size).map(|r| vec![r; r + 1])));
+    /// let part = world.scatter_ragged(0, parts.as_ref())?;
+    /// assert_eq!(part, vec![rank; rank + 1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_ragged<T: Datatype>(
@@ -92,6 +138,23 @@ impl Comm {
     /// Collective: the root and the element type must match.
     ///
     /// In C: `MPI_Scatterv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`scatter_ragged`](Self::scatter_ragged).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Ragged;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let parts = (rank == 0).then(|| Ragged::<usize>::from_iter((0..size).map(|r| vec![r; r + 1])));
+    /// let mut part = Vec::new();
+    /// world.scatter_ragged_into(0, parts.as_ref(), &mut part)?;
+    /// assert_eq!(part, vec![rank; rank + 1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_ragged_into<T: Datatype>(

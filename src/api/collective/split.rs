@@ -16,10 +16,26 @@ struct Choice {
     key: usize,
 }
 
+/// # Splits
+///
+/// These make new communicators, of some of the ranks or of all.
 impl Comm {
     /// A communicator of the ranks that pass the same `color`, in their order here. Collective.
     ///
     /// In C: `MPI_Comm_split`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let same_parity = world.split(world.rank() % 2)?;
+    /// assert_eq!(same_parity.rank(), world.rank() / 2);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Comm_split")]
     #[track_caller]
     pub fn split(&self, color: usize) -> Result<Comm> {
@@ -31,9 +47,19 @@ impl Comm {
     ///
     /// In C: `MPI_Comm_split`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
-    /// let workers = world.split_by((world.rank() > 0).then_some(0), world.rank())?;
+    /// let (rank, size) = (world.rank(), world.size());
+    /// // The even ranks, last first.
+    /// if let Some(even) = world.split_by((rank % 2 == 0).then_some(0), size - rank)? {
+    ///     assert_eq!(even.rank(), even.size() - 1 - rank / 2);
+    /// }
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Comm_split")]
@@ -45,6 +71,20 @@ impl Comm {
     /// A communicator of the ranks on this rank's host, in their order here. Collective.
     ///
     /// In C: `MPI_Comm_split_type`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let is_first = world.host()?.rank() == 0;
+    /// assert_eq!(world.all_reduce_value(usize::from(is_first), Sum)?, world.report().hosts());
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Comm_split_type")]
     #[track_caller]
     pub fn host(&self) -> Result<Comm> {
@@ -80,6 +120,19 @@ impl Comm {
     /// A communicator of the same ranks, whose calls and messages never meet this one's. Collective.
     ///
     /// In C: `MPI_Comm_dup`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let for_a_library = world.duplicate()?;
+    /// assert_eq!(for_a_library.rank(), world.rank());
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Comm_dup")]
     #[track_caller]
     pub fn duplicate(&self) -> Result<Comm> {
@@ -98,6 +151,20 @@ impl Comm {
     /// be switched on here if it was off at the start. Collective.
     ///
     /// In C: `MPI_Comm_dup`.
+    ///
+    /// # Errors
+    ///
+    /// [`Setting`](crate::ErrorKind::Setting) if the settings differ between ranks. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let checked = world.with_settings(rankwise::Settings::new().check(true))?;
+    /// assert_eq!(checked.size(), world.size());
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Comm_dup")]
     #[track_caller]
     pub fn with_settings(&self, settings: Settings) -> Result<Comm> {

@@ -17,13 +17,14 @@ use crate::types::{Buffer, Datatype, Owned, Result, error};
 ///
 /// Dropping a plan waits for nobody.
 ///
-/// ```no_run
+/// ```
+/// # use rankwise::op::Sum;
 /// # rankwise::run(|world| {
-/// let mut plan = world.plan_all_reduce(vec![0.0; 2], rankwise::op::Sum)?;
-/// for step in 0..1000 {
-///     plan.values_mut()?.fill(f64::from(step));
+/// let mut plan = world.plan_all_reduce(vec![1_usize], Sum)?;
+/// for step in 0..10 {
+///     plan.values_mut()?.fill(step);
 ///     plan.start()?;
-///     let sums = plan.wait()?;
+///     assert_eq!(plan.wait()?, [step * world.size()]);
 /// }
 /// # Ok(()) });
 /// ```
@@ -36,12 +37,30 @@ pub struct Plan<T> {
     under_way: Option<Handle>,
 }
 
+/// # Plans
+///
+/// A nonblocking all-reduce that is set up once and repeated.
 impl Comm {
     /// Sets up an all-reduce of `values` that can be started many times.
     ///
     /// Collective: the element type, the length and the op must match.
     ///
     /// In C: `MPI_Allreduce_init`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let mut plan = world.plan_all_reduce(vec![1_usize], Sum)?;
+    /// plan.start()?;
+    /// assert_eq!(plan.wait()?, [world.size()]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allreduce_init")]
     #[track_caller]
     pub fn plan_all_reduce<T: Datatype>(
@@ -59,8 +78,23 @@ impl Comm {
 }
 
 impl<T: Datatype> Plan<T> {
-    /// The buffer: the inputs before a start, the results after a wait. An error in between.
-    /// Not collective.
+    /// The buffer: the inputs before a start, the results after a wait. Not collective.
+    ///
+    /// # Errors
+    ///
+    /// [`State`](crate::ErrorKind::State) between a start and its wait.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let mut plan = world.plan_all_reduce(vec![1_usize], Sum)?;
+    /// plan.values_mut()?[0] = 5;
+    /// plan.start()?;
+    /// assert_eq!(plan.wait()?, [5 * world.size()]);
+    /// # Ok(()) });
+    /// ```
     pub fn values_mut(&mut self) -> Result<&mut [T]> {
         if self.under_way.is_some() {
             return Err(error!(State, "the plan is under way: wait for it first"));
@@ -68,11 +102,27 @@ impl<T: Datatype> Plan<T> {
         Ok(&mut self.values)
     }
 
-    /// Starts the all-reduce. An error if it is still under way.
+    /// Starts the all-reduce.
     ///
     /// Collective: all ranks must start the same plan.
     ///
     /// In C: `MPI_Start`.
+    ///
+    /// # Errors
+    ///
+    /// [`State`](crate::ErrorKind::State) if it is still under way. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let mut plan = world.plan_all_reduce(vec![1_usize], Sum)?;
+    /// plan.start()?;
+    /// assert_eq!(plan.wait()?, [world.size()]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Start")]
     #[track_caller]
     pub fn start(&mut self) -> Result<()> {
@@ -97,6 +147,25 @@ impl<T: Datatype> Plan<T> {
     /// Not collective.
     ///
     /// In C: `MPI_Test`.
+    ///
+    /// # Errors
+    ///
+    /// [`State`](crate::ErrorKind::State) as in [every call](Comm#errors). An error of the operation
+    /// itself comes from `wait`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let mut plan = world.plan_all_reduce(vec![1_usize], Sum)?;
+    /// plan.start()?;
+    /// while !plan.test()? {
+    ///     // Do other work.
+    /// }
+    /// assert_eq!(plan.wait()?, [world.size()]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Result<bool> {
         self.under_way.as_ref().map_or(Ok(true), test)
@@ -105,6 +174,22 @@ impl<T: Datatype> Plan<T> {
     /// Waits until the all-reduce is over, if one was started, and returns the buffer. Not collective.
     ///
     /// In C: `MPI_Wait`.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if the ranks have started different plans or calls. The
+    /// others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let mut plan = world.plan_all_reduce(vec![1_usize], Sum)?;
+    /// plan.start()?;
+    /// assert_eq!(plan.wait()?, [world.size()]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
     pub fn wait(&mut self) -> Result<&mut [T]> {

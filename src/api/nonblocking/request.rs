@@ -133,6 +133,23 @@ impl<R> Request<R> {
     /// Waits until the call is over, and returns its buffer. Not collective.
     ///
     /// In C: `MPI_Wait`.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if the ranks have started calls that differ, and
+    /// [`Data`](crate::ErrorKind::Data) if a message does not fit its buffer. The others are
+    /// [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let request = world.start_all_reduce(vec![1_usize], Sum)?;
+    /// // Do other work.
+    /// assert_eq!(request.wait()?, [world.size()]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
     pub fn wait(self) -> Result<R> {
@@ -142,6 +159,24 @@ impl<R> Request<R> {
     /// Moves the call on, and says whether [`wait`](Self::wait) would return at once. Not collective.
     ///
     /// In C: `MPI_Test`.
+    ///
+    /// # Errors
+    ///
+    /// [`State`](crate::ErrorKind::State) as in [every call](crate::Comm#errors). An error of the
+    /// operation itself comes from `wait`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let mut request = world.start_all_reduce(vec![1_usize], Sum)?;
+    /// while !request.test()? {
+    ///     // Do other work.
+    /// }
+    /// assert_eq!(request.wait()?, [world.size()]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Result<bool> {
         self.handle().map_or(Ok(true), test)
@@ -154,10 +189,24 @@ impl<R> fmt::Debug for Request<R> {
     }
 }
 
-/// Waits for all requests, and returns their buffers in order. If any fails, that is the first
-/// error, once all are over. Not collective.
+/// Waits for all requests, and returns their buffers in order. Not collective.
 ///
 /// In C: `MPI_Waitall`.
+///
+/// # Errors
+///
+/// The first error that [`Request::wait`] gives for any of them, once all are over.
+///
+/// # Examples
+///
+/// ```
+/// # use rankwise::op::{Max, Sum};
+/// # rankwise::run(|world| {
+/// let sum = world.start_all_reduce(vec![1_usize], Sum)?;
+/// let last = world.start_all_reduce(vec![world.rank()], Max)?;
+/// assert_eq!(rankwise::wait_all([sum, last])?, [[world.size()], [world.size() - 1]]);
+/// # Ok(()) });
+/// ```
 #[doc(alias = "MPI_Waitall")]
 #[track_caller]
 pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec<R>> {
@@ -168,10 +217,30 @@ pub fn wait_all<R>(requests: impl IntoIterator<Item = Request<R>>) -> Result<Vec
     outcomes.into_iter().collect()
 }
 
-/// Waits until one request is over, and removes it from the list, which keeps its order. Returns the
-/// place that it had and its buffer. An empty list is an error. Not collective.
+/// Waits until one request is over, and removes it from the list, which keeps its order. Returns
+/// the place that it had and its buffer. Not collective.
 ///
 /// In C: `MPI_Waitany`.
+///
+/// # Errors
+///
+/// [`Argument`](crate::ErrorKind::Argument) if the list is empty. Otherwise the error that
+/// [`Request::wait`] gives for the request, which is removed all the same.
+///
+/// # Examples
+///
+/// ```
+/// # use rankwise::op::{Max, Sum};
+/// # rankwise::run(|world| {
+/// let sum = world.start_all_reduce(vec![1_usize], Sum)?;
+/// let last = world.start_all_reduce(vec![world.rank()], Max)?;
+/// let mut requests = vec![sum, last];
+/// while !requests.is_empty() {
+///     let (place, values) = rankwise::wait_any(&mut requests)?;
+///     assert!(place <= requests.len() && values.len() == 1);
+/// }
+/// # Ok(()) });
+/// ```
 #[doc(alias = "MPI_Waitany")]
 #[track_caller]
 pub fn wait_any<R>(requests: &mut Vec<Request<R>>) -> Result<(usize, R)> {

@@ -49,28 +49,39 @@ struct Started<'env> {
     room: Option<Edit<'env>>,
 }
 
+/// # Scopes
+///
+/// Nonblocking messages on buffers that are only borrowed.
 impl Comm {
     /// Runs `work`, which starts messages on borrowed buffers and may compute meanwhile. All messages
-    /// are over when this returns. The error is that of `work`, or else of a message.
-    /// Not collective.
+    /// are over when this returns. Not collective.
     ///
     /// In C: `MPI_Waitall`.
-    ///
-    /// ```no_run
-    /// # rankwise::run(|world| { let compute = || ();
-    /// let (peer, edge, mut ghosts) = (world.rank() ^ 1, vec![1.0; 100], vec![0.0; 100]);
-    /// world.scope(|s| {
-    ///     s.receive_into(peer, 0, &mut ghosts)?;
-    ///     s.send(peer, 0, &edge)?;
-    ///     compute();
-    ///     Ok(())
-    /// })?;
-    /// # Ok(()) });
-    /// ```
     ///
     /// If `work` fails or panics, its messages still get their chance, also with a peer that is busy.
     /// A receive is withdrawn once its sender is found to wait for something else. A send is not
     /// withdrawn, and can still be received afterwards.
+    ///
+    /// # Errors
+    ///
+    /// The error of `work`, or else that of the first message that failed:
+    /// [`Data`](crate::ErrorKind::Data) if it does not fit its buffer. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// let (edge, mut ghosts) = ([rank; 100], [0_usize; 100]);
+    /// world.scope(|s| {
+    ///     s.receive_into(previous, 0, &mut ghosts)?;
+    ///     s.send(next, 0, &edge)
+    /// })?;
+    /// assert_eq!(ghosts, [previous; 100]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Waitall")]
     #[track_caller]
     pub fn scope<'env, X>(&self, work: impl FnOnce(&Scope<'env>) -> Result<X>) -> Result<X> {
@@ -93,16 +104,54 @@ impl<'env> Scope<'env> {
     /// Starts to send `buf` to `dest`. A view that is not contiguous is packed first. Not collective.
     ///
     /// In C: `MPI_Isend`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// let edge = [rank; 100];
+    /// let received = world.scope(|s| {
+    ///     s.send(next, 0, &edge)?;
+    ///     world.receive::<usize>(previous, 0)
+    /// })?;
+    /// assert_eq!(received, [previous; 100]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Isend")]
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &'env B) -> Result<()> {
         self.start_send(signature!("send"), dest, tag.widen(), buf.lend())
     }
 
-    /// Starts to receive a message that fits `out`, as [`Comm::receive_into`] does. Any other message
-    /// makes the scope an error, and leaves `out` as it is. Not collective.
+    /// Starts to receive a message that fits `out`, as [`Comm::receive_into`] does. Not collective.
     ///
     /// In C: `MPI_Irecv`.
+    ///
+    /// # Errors
+    ///
+    /// Any other message makes the scope return [`Data`](crate::ErrorKind::Data), and leaves `out` as
+    /// it is. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// let mut ghosts = [0_usize; 100];
+    /// world.scope(|s| {
+    ///     s.receive_into(previous, 0, &mut ghosts)?;
+    ///     world.send(next, 0, &[rank; 100])
+    /// })?;
+    /// assert_eq!(ghosts, [previous; 100]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Irecv")]
     #[track_caller]
     pub fn receive_into<B>(&self, source: usize, tag: impl Tag, out: &'env mut B) -> Result<()>

@@ -9,10 +9,29 @@ use crate::op::{Op, Typed};
 use crate::runtime::{Action, BoxedKernel, Collective, Contents, Handle, Kind, SendMode};
 use crate::types::{Buffer, Datatype, Owned, Result, bytes};
 
+/// # Nonblocking calls
+///
+/// Each returns a [`Request`] at once, which owns the buffer until its `wait` hands that back.
 impl Comm {
     /// Starts to send `values` to `dest`. Not collective.
     ///
     /// In C: `MPI_Isend`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// let request = world.start_send(next, 0, vec![rank])?;
+    /// assert_eq!(world.receive::<usize>(previous, 0)?, [previous]);
+    /// let buffer = request.wait()?;
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Isend")]
     #[track_caller]
     pub fn start_send<T: Datatype>(
@@ -43,10 +62,27 @@ impl Comm {
         })
     }
 
-    /// Starts to receive a message with the type and the length of `values`, which it overwrites. Any
-    /// other message makes [`Request::wait`] an error. Not collective.
+    /// Starts to receive a message with the type and the length of `values`, which it overwrites.
+    /// Not collective.
     ///
     /// In C: `MPI_Irecv`.
+    ///
+    /// # Errors
+    ///
+    /// Any other message makes [`Request::wait`] return [`Data`](crate::ErrorKind::Data). The others
+    /// are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// let request = world.start_receive(previous, 0, vec![0_usize])?;
+    /// world.send(next, 0, &[rank])?;
+    /// assert_eq!(request.wait()?, [previous]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Irecv")]
     #[track_caller]
     pub fn start_receive<T: Datatype>(
@@ -65,6 +101,20 @@ impl Comm {
     /// Starts a barrier, which is over once all ranks have started it. Collective.
     ///
     /// In C: `MPI_Ibarrier`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let request = world.start_barrier()?;
+    /// // Do other work.
+    /// request.wait()?;
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Ibarrier")]
     #[track_caller]
     pub fn start_barrier(&self) -> Result<Request<()>> {
@@ -77,6 +127,19 @@ impl Comm {
     /// Collective: the root, the element type and the length must match.
     ///
     /// In C: `MPI_Ibcast`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let request = world.start_broadcast(0, vec![world.rank() + 5])?;
+    /// assert_eq!(request.wait()?, [5]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Ibcast")]
     #[track_caller]
     pub fn start_broadcast<T: Datatype>(
@@ -95,11 +158,18 @@ impl Comm {
     ///
     /// In C: `MPI_Iallreduce`.
     ///
-    /// ```no_run
-    /// # rankwise::run(|world| { let compute = || ();
-    /// let request = world.start_all_reduce(vec![1.0; 100], rankwise::op::Sum)?;
-    /// compute();
-    /// let sums = request.wait()?;
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let request = world.start_all_reduce(vec![1_usize], Sum)?;
+    /// // Do other work.
+    /// assert_eq!(request.wait()?, [world.size()]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Iallreduce")]
@@ -120,6 +190,21 @@ impl Comm {
     /// Collective: the root, the element type, the length and the op must match.
     ///
     /// In C: `MPI_Ireduce`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let request = world.start_reduce(0, vec![1_usize], Sum)?;
+    /// assert_eq!(request.wait()?, [if rank == 0 { size } else { 1 }]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Ireduce")]
     #[track_caller]
     pub fn start_reduce<T: Datatype>(

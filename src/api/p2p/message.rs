@@ -33,6 +33,9 @@ impl Envelope {
     }
 }
 
+/// # Messages
+///
+/// One rank sends, and one receives. A [`Tag`] tells messages between the same two ranks apart.
 impl Comm {
     /// Sends `buf` to `dest`. A long message may wait until `dest` receives it, or waits in any call
     /// itself. So two ranks can send to each other first, although
@@ -42,6 +45,21 @@ impl Comm {
     /// is copied, and never waits.
     ///
     /// In C: `MPI_Send`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// world.send(next, 0, &[rank, 7])?;
+    /// assert_eq!(world.receive::<usize>(previous, 0)?, [previous, 7]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Send")]
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()> {
@@ -52,6 +70,22 @@ impl Comm {
     /// this rank itself needs a receive that has been started. Not collective.
     ///
     /// In C: `MPI_Ssend`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// let request = world.start_receive(previous, 0, vec![0_usize])?;
+    /// world.send_synchronous(next, 0, &[rank])?;
+    /// assert_eq!(request.wait()?, [previous]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Ssend")]
     #[track_caller]
     pub fn send_synchronous<B>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()>
@@ -82,9 +116,24 @@ impl Comm {
 
     /// Receives the next message from `source` with this tag, whatever its length. Not collective.
     ///
-    /// A message of another type is used up, and is an error.
-    ///
     /// In C: `MPI_Recv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Data`](crate::ErrorKind::Data) if the message has another type. It is used up. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// world.send(next, 0, &vec![1.5_f64; rank + 1])?;
+    /// let values: Vec<f64> = world.receive(previous, 0)?;
+    /// assert_eq!(values.len(), previous + 1);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive<T: Datatype>(&self, source: usize, tag: impl Tag) -> Result<Vec<T>> {
@@ -97,6 +146,22 @@ impl Comm {
     /// rank. Not collective.
     ///
     /// In C: `MPI_Recv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`receive`](Self::receive).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let next = (rank + 1) % size;
+    /// world.send(next, 0, &[rank, 7])?;
+    /// let (values, source) = world.receive_any::<usize>(0)?;
+    /// assert_eq!(values, [source, 7]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_any<T: Datatype>(&self, tag: impl Tag) -> Result<(Vec<T>, usize)> {
@@ -109,6 +174,23 @@ impl Comm {
     /// any rank, and the tag may be [`AnyTag`](crate::AnyTag). Not collective.
     ///
     /// In C: `MPI_Recv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`receive`](Self::receive).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::AnyTag;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// world.send(next, 5, &[rank, 7])?;
+    /// let (values, envelope) = world.receive_with_envelope::<usize>(None, AnyTag)?;
+    /// assert_eq!((envelope.source, envelope.tag, values.len()), (previous, 5, 2));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_with_envelope<T: Datatype>(
@@ -125,6 +207,23 @@ impl Comm {
     /// rank. Returns the sender. Not collective.
     ///
     /// In C: `MPI_Recv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`receive`](Self::receive).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let next = (rank + 1) % size;
+    /// world.send(next, 0, &[rank, 7])?;
+    /// let mut values = Vec::<usize>::new();
+    /// let source = world.receive_ragged_into(None, 0, &mut values)?;
+    /// assert_eq!(values, [source, 7]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_ragged_into<T: Datatype>(
@@ -152,9 +251,25 @@ impl Comm {
     /// Receives a message with the type and the length of `out`, and with its shape if both have
     /// several axes that are longer than 1. Not collective.
     ///
-    /// Any other message is used up, and is an error that leaves `out` as it is.
-    ///
     /// In C: `MPI_Recv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Data`](crate::ErrorKind::Data) for any other message. It is used up, and `out` stays as it is.
+    /// The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// world.send(next, 0, &[rank, 7])?;
+    /// let mut values = [0_usize; 2];
+    /// world.receive_into(previous, 0, &mut values)?;
+    /// assert_eq!(values, [previous, 7]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_into<B: BufferMut + ?Sized>(
@@ -174,10 +289,18 @@ impl Comm {
     ///
     /// In C: `MPI_Sendrecv`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// As for [`receive`](Self::receive).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
     /// let (rank, size) = (world.rank(), world.size());
-    /// let from_left = world.send_receive((rank + 1) % size, (rank + size - 1) % size, 0, &[rank])?;
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// let received = world.send_receive(next, previous, 0, &[rank])?;
+    /// assert_eq!(received, [previous]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Sendrecv")]
@@ -201,6 +324,22 @@ impl Comm {
     /// Not collective.
     ///
     /// In C: `MPI_Sendrecv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`receive_into`](Self::receive_into).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// let mut received = [0_usize];
+    /// world.send_receive_into(next, previous, 0, &[rank], &mut received)?;
+    /// assert_eq!(received, [previous]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Sendrecv")]
     #[track_caller]
     pub fn send_receive_into<B, O>(
@@ -243,6 +382,25 @@ impl Comm {
     /// what to receive. The length then counts the `T`s that its bytes would fill.
     ///
     /// In C: `MPI_Probe`.
+    ///
+    /// # Errors
+    ///
+    /// [`Data`](crate::ErrorKind::Data) if the message has another type, unless the tag is `AnyTag`. It
+    /// stays to be received. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let next = (rank + 1) % size;
+    /// world.send(next, 0, &[rank, 7])?;
+    /// let envelope = world.probe::<usize>(None, 0)?;
+    /// let mut values = vec![0_usize; envelope.len];
+    /// world.receive_into(envelope.source, 0, &mut values)?;
+    /// assert_eq!(values, [envelope.source, 7]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Probe")]
     #[track_caller]
     pub fn probe<T: Datatype>(
@@ -260,6 +418,24 @@ impl Comm {
     /// As [`probe`](Self::probe), but returns `None` at once if no message has arrived. Not collective.
     ///
     /// In C: `MPI_Iprobe`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`probe`](Self::probe).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// world.send(next, 0, &[rank, 7])?;
+    /// while world.try_probe::<usize>(previous, 0)?.is_none() {
+    ///     // Do other work.
+    /// }
+    /// assert_eq!(world.receive::<usize>(previous, 0)?, [previous, 7]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Iprobe")]
     #[track_caller]
     pub fn try_probe<T: Datatype>(

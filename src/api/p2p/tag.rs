@@ -17,10 +17,14 @@ pub trait Sealed: Copy {
 /// Stands for any tag in a probe or a blocking receive, which then takes the oldest message of its
 /// sender. Sends and nonblocking receives refuse it.
 ///
-/// ```no_run
+/// ```
+/// # use rankwise::AnyTag;
 /// # rankwise::run(|world| {
-/// let (values, envelope) = world.receive_with_envelope::<f64>(None, rankwise::AnyTag)?;
-/// println!("rank {} sent {values:?} with tag {}", envelope.source, envelope.tag);
+/// let (rank, size) = (world.rank(), world.size());
+/// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+/// world.send(next, 7, &[1.5_f64])?;
+/// let (values, envelope) = world.receive_with_envelope::<f64>(previous, AnyTag)?;
+/// assert_eq!((values, envelope.tag), (vec![1.5], 7));
 /// # Ok(()) });
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -9,27 +9,37 @@ use super::{Owners, redistribute};
 use crate::extend::{Call, Element, Signature, bytes, error, require, signature};
 use crate::{Buffer, BufferMut, Comm, Datatype, Distribution, Result, op};
 
+/// # Along an axis
+///
+/// With the feature `ndarray`, these cut and join arrays along one axis.
 impl Comm {
     /// This rank's part of the root's array, which is cut along `axis`. Feature `ndarray`.
     ///
     /// `deal` makes the distribution from the axis's length and the number of ranks: pass
-    /// [`Distribution::block`], [`Distribution::interleaved`] or a closure. The other ranks' `whole`
-    /// is not used and may be `None`, and they need not know the shape. The result has the standard
-    /// layout. A mistake of the root's is an error on all.
+    /// [`Distribution::block`], [`Distribution::interleaved`] or a closure. The other ranks' `whole` is
+    /// not used and may be `None`, and they need not know the shape. The result has the standard
+    /// layout.
     ///
     /// Collective: the root, the axis, the distribution and the array's type must match.
     ///
     /// In C: `MPI_Scatterv`.
     ///
-    /// ```no_run
-    /// use ndarray::{Array2, Axis};
-    /// use rankwise::Distribution;
+    /// # Errors
     ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the root's `whole` is `None` or has no such axis, or
+    /// the distribution is not for its length and `size()` ranks. An error of `deal` reaches all ranks.
+    /// The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use ndarray::{Array2, Axis};
+    /// # use rankwise::Distribution;
     /// # rankwise::run(|world| {
-    /// let image = (world.rank() == 0).then(|| Array2::<f32>::ones((480, 640)));
-    /// let mut rows = world.scatter_axis(0, Axis(0), Distribution::block, image.as_deref())?;
-    /// rows *= 0.5;
-    /// let darker = world.gather_axis(0, Axis(0), Distribution::block, &rows)?;
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let image = (rank == 0).then(|| Array2::<f32>::ones((2 * size, 640)));
+    /// let rows = world.scatter_axis(0, Axis(0), Distribution::block, image.as_deref())?;
+    /// assert_eq!(rows.dim(), (2, 640));
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Scatterv")]
@@ -79,11 +89,30 @@ impl Comm {
     /// [`scatter_axis`](Self::scatter_axis). The others get `None`. Feature `ndarray`.
     ///
     /// The arrays must be as long along `axis` as `deal` makes them, and equal along the other axes.
-    /// Otherwise all ranks get the same error.
     ///
     /// Collective: the root, the axis, the distribution and the array's type must match.
     ///
     /// In C: `MPI_Gatherv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if there is no such axis, or an array's length along it
+    /// is not what `deal` makes it. [`Mismatch`](crate::ErrorKind::Mismatch) if the arrays differ along
+    /// another axis. An error of `deal` reaches all ranks. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use ndarray::{Array2, Axis};
+    /// # use rankwise::Distribution;
+    /// # rankwise::run(|world| {
+    /// let rows = Array2::<f32>::ones((2, 640));
+    /// if let Some(image) = world.gather_axis(0, Axis(0), Distribution::block, &rows)? {
+    ///     assert_eq!(image.dim(), (2 * world.size(), 640));
+    /// }
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_axis<T: Datatype, D: Dimension>(
@@ -101,6 +130,22 @@ impl Comm {
     /// Collective: the axis, the distribution and the array's type must match.
     ///
     /// In C: `MPI_Allgatherv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`gather_axis`](Self::gather_axis).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use ndarray::{Array2, Axis};
+    /// # use rankwise::Distribution;
+    /// # rankwise::run(|world| {
+    /// let rows = Array2::<f32>::ones((2, 640));
+    /// let image = world.all_gather_axis(Axis(0), Distribution::block, &rows)?;
+    /// assert_eq!(image.dim(), (2 * world.size(), 640));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allgatherv")]
     #[track_caller]
     pub fn all_gather_axis<T: Datatype, D: Dimension>(

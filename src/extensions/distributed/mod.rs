@@ -12,6 +12,9 @@ use crate::{Buffer, BufferMut, Comm, Distribution, Result};
 use overlap::Owners;
 use rounds::redistribute;
 
+/// # Distributions
+///
+/// These move an array of which each rank holds only its own elements, as a [`Distribution`] says.
 impl Comm {
     /// This rank's elements under `to`, from all ranks' elements under `from`. The result aside,
     /// it needs a few MiB at any length, or room for one element a rank if that is more.
@@ -20,14 +23,23 @@ impl Comm {
     ///
     /// In C: `MPI_Alltoallv`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if a distribution is not for `size()` ranks, their
+    /// lengths differ, or `local` does not have this rank's length under `from`. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # use rankwise::Distribution;
     /// # rankwise::run(|world| {
-    /// let blocks = Distribution::block(1000, world.size())?;
-    /// let in_turn = Distribution::interleaved(1000, world.size())?;
-    /// let own: Vec<usize> = blocks.indices(world.rank()).collect();
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let blocks = Distribution::block(100, size)?;
+    /// let in_turn = Distribution::interleaved(100, size)?;
+    /// let own = Vec::from_iter(blocks.indices(rank));
     /// let moved = world.redistribute(&blocks, &in_turn, &own)?;
-    /// assert!(in_turn.indices(world.rank()).eq(moved));
+    /// assert!(in_turn.indices(rank).eq(moved));
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Alltoallv")]
@@ -48,6 +60,26 @@ impl Comm {
     /// Collective: the two distributions and the element type must match.
     ///
     /// In C: `MPI_Alltoallv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`redistribute`](Self::redistribute), and [`Argument`](crate::ErrorKind::Argument) if
+    /// `out` has another length.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Distribution;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let blocks = Distribution::block(100, size)?;
+    /// let in_turn = Distribution::interleaved(100, size)?;
+    /// let own = Vec::from_iter(blocks.indices(rank));
+    /// let mut moved = vec![0; in_turn.local_len(rank)];
+    /// world.redistribute_into(&blocks, &in_turn, &own, &mut moved)?;
+    /// assert!(in_turn.indices(rank).eq(moved));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
     pub fn redistribute_into<B, O>(
@@ -70,6 +102,25 @@ impl Comm {
     /// Collective: the root, the distribution and the element type must match.
     ///
     /// In C: `MPI_Gatherv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the distribution is not for `size()` ranks, or
+    /// `local` does not have this rank's length under it. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Distribution;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let in_turn = Distribution::interleaved(100, size)?;
+    /// let own = Vec::from_iter(in_turn.indices(rank));
+    /// let whole = world.gather_distributed(0, &in_turn, &own)?;
+    /// assert_eq!(whole, (rank == 0).then(|| Vec::from_iter(0..100)));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_distributed<B: Buffer + ?Sized>(
@@ -89,6 +140,26 @@ impl Comm {
     /// Collective: the root, the distribution and the element type must match.
     ///
     /// In C: `MPI_Gatherv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`gather_distributed`](Self::gather_distributed), and
+    /// [`Argument`](crate::ErrorKind::Argument) if the root's `out` is `None` or not as long as the
+    /// whole array.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Distribution;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let in_turn = Distribution::interleaved(100, size)?;
+    /// let own = Vec::from_iter(in_turn.indices(rank));
+    /// let mut whole = (rank == 0).then(|| vec![0; 100]);
+    /// world.gather_distributed_into(0, &in_turn, &own, whole.as_mut())?;
+    /// assert_eq!(whole, (rank == 0).then(|| Vec::from_iter(0..100)));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_distributed_into<B, O>(
@@ -116,6 +187,25 @@ impl Comm {
     /// Collective: the root, the distribution and the element type must match.
     ///
     /// In C: `MPI_Scatterv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the distribution is not for `size()` ranks, or the
+    /// root's `whole` is `None` or does not have its length. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Distribution;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let in_turn = Distribution::interleaved(100, size)?;
+    /// let whole = (rank == 0).then(|| Vec::from_iter(0..100_usize));
+    /// let own = world.scatter_distributed(0, &in_turn, whole.as_ref())?;
+    /// assert!(in_turn.indices(rank).eq(own));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_distributed<B: Buffer + ?Sized>(
@@ -141,6 +231,25 @@ impl Comm {
     /// Collective: the root, the distribution and the element type must match.
     ///
     /// In C: `MPI_Scatterv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`scatter_distributed`](Self::scatter_distributed), and
+    /// [`Argument`](crate::ErrorKind::Argument) if `out` has another length.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Distribution;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let in_turn = Distribution::interleaved(100, size)?;
+    /// let whole = (rank == 0).then(|| Vec::from_iter(0..100_usize));
+    /// let mut own = vec![0; in_turn.local_len(rank)];
+    /// world.scatter_distributed_into(0, &in_turn, whole.as_ref(), &mut own)?;
+    /// assert!(in_turn.indices(rank).eq(own));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
     pub fn scatter_distributed_into<B, O>(

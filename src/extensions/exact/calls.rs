@@ -7,6 +7,9 @@ use crate::extend::{
 use crate::op::{Max, Sum};
 use crate::{Buffer, BufferMut, Comm, Result};
 
+/// # Exact sums
+///
+/// Correctly rounded sums of `f64`, whose bits do not depend on the ranks or the MPI.
 impl Comm {
     /// The sum of all ranks' terms, rounded once, to nearest with ties to even. It has the same bits
     /// for any number of ranks and any order or split of the terms. It costs one short all-reduce.
@@ -19,7 +22,13 @@ impl Comm {
     ///
     /// In C: `MPI_Allreduce`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
     /// assert_eq!(world.exact_sum(&[1e300, 1.0, -1e300])?, world.size() as f64);
     /// # Ok(()) });
@@ -37,6 +46,20 @@ impl Comm {
     /// Collective. The lengths may differ between ranks, but not between `a` and `b`.
     ///
     /// In C: `MPI_Allreduce`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if `a` and `b` differ in length, or both have several
+    /// axes and their shapes differ. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let dot = world.exact_dot(&[1e200, 2.0, -1e200], &[1e200, 3.0, 1e200])?;
+    /// assert_eq!(dot, 6.0 * world.size() as f64);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn exact_dot<A, B>(&self, a: &A, b: &B) -> Result<f64>
@@ -56,6 +79,20 @@ impl Comm {
     /// Collective: the length must match.
     ///
     /// In C: `MPI_Allreduce`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let mut forces = [0.1_f64; 3];
+    /// world.exact_all_reduce(&mut forces)?;
+    /// assert_eq!(forces, [0.1 * world.size() as f64; 3]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn exact_all_reduce<B: BufferMut<Element = f64> + ?Sized>(

@@ -17,17 +17,30 @@ impl<const N: usize> Grid<N> {
     /// `array` holds this rank's [`block`](Self::block) with the `halo` around it, which is left out. Pass
     /// `Halo::new(0)` if there is none. Axes beyond the grid's are whole on every rank.
     ///
-    /// Collective: the path, the shape and the element type must match. Any error is the same on all ranks.
+    /// Collective: the path, the shape and the element type must match.
     ///
     /// In C: `MPI_File_write_all`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// As for [`Comm::write_npy`](crate::Comm::write_npy), and [`Argument`](crate::ErrorKind::Argument)
+    /// if `array` does not have the shape of the block with its halo.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Halo;
     /// # rankwise::run(|world| {
-    /// let (grid, halo) = (world.balanced_grid()?, rankwise::Halo::new(1));
-    /// let [rows, columns] = grid.block([600, 800]);
-    /// let mut u = vec![0.0; (rows.len() + 2) * (columns.len() + 2)];
-    /// grid.write_npy("u.npy", [600, 800], halo, &u)?;
-    /// grid.read_npy("u.npy", [600, 800], halo, &mut u)?;
+    /// # let folder = std::env::temp_dir().join(format!("rankwise-doc-{}", std::process::id()));
+    /// # std::fs::create_dir_all(&folder)?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// let grid = world.balanced_grid::<2>()?;
+    /// let [rows, columns] = grid.block([60, 80]);
+    /// let u = vec![0.5_f64; (rows.len() + 2) * (columns.len() + 2)];
+    /// grid.write_npy("u.npy", [60, 80], Halo::new(1), &u)?;
+    /// assert_eq!(world.npy_shape("u.npy")?, [60, 80]);
+    /// # std::env::set_current_dir(std::env::temp_dir())?;
+    /// # std::fs::remove_dir_all(folder)?;
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_File_write_all")]
@@ -57,10 +70,35 @@ impl<const N: usize> Grid<N> {
     /// Reads this rank's block from a file of the shape `whole`, as [`Comm::read_npy`](crate::Comm::read_npy)
     /// does, whichever grid has written it. The `halo` of `array` stays as it is. Feature `npy`.
     ///
-    /// Collective: the path, the shape and the element type must match. Any error is the same on all
-    /// ranks. Only one in the file's data, or in reading that, can leave a block changed.
+    /// Collective: the path, the shape and the element type must match.
     ///
     /// In C: `MPI_File_read_all`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Comm::read_npy`](crate::Comm::read_npy). Also [`Data`](crate::ErrorKind::Data) if the
+    /// file has another shape, and [`Argument`](crate::ErrorKind::Argument) if `array` does not have
+    /// that of the block with its halo. Only an error in the file's data, or in reading that, can leave
+    /// a block changed.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Halo;
+    /// # rankwise::run(|world| {
+    /// # let folder = std::env::temp_dir().join(format!("rankwise-doc-{}", std::process::id()));
+    /// # std::fs::create_dir_all(&folder)?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// let grid = world.balanced_grid::<2>()?;
+    /// let [rows, columns] = grid.block([60, 80]);
+    /// let mut u = vec![0.0_f64; rows.len() * columns.len()];
+    /// grid.write_npy("u.npy", [60, 80], Halo::new(0), &vec![0.5_f64; u.len()])?;
+    /// grid.read_npy("u.npy", [60, 80], Halo::new(0), &mut u)?;
+    /// assert!(u.iter().all(|&value| value == 0.5));
+    /// # std::env::set_current_dir(std::env::temp_dir())?;
+    /// # std::fs::remove_dir_all(folder)?;
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_File_read_all")]
     #[track_caller]
     pub fn read_npy<O: BufferMut + ?Sized, const M: usize>(

@@ -11,6 +11,9 @@ use crate::extend::{
 };
 use crate::{Buffer, Comm, Datatype, Result};
 
+/// # Files
+///
+/// With the feature `npy`, all ranks write and read one file in NumPy's format together.
 impl Comm {
     /// Writes all ranks' buffers, in rank order, to one file that NumPy can load. Feature `npy`.
     ///
@@ -20,15 +23,27 @@ impl Comm {
     /// The new file takes the place of an old one in one step, once it has reached the disk. So after an
     /// error or a crash the path has a whole file: the old one, unless the error says otherwise.
     ///
-    /// Collective: the path, the element type and all axes but the first must match. Any error is the
-    /// same on all ranks.
+    /// Collective: the path, the element type and all axes but the first must match.
     ///
     /// In C: `MPI_File_write_ordered`.
     ///
-    /// ```no_run
-    /// # rankwise::run(|world| { let positions = vec![[0.0; 3]; 100];
-    /// world.write_npy("positions.npy", &positions)?;
-    /// let share: Vec<[f64; 3]> = world.read_npy("positions.npy")?;
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if the file cannot be written or put in place, and
+    /// [`Argument`](crate::ErrorKind::Argument) if the array or its type is too large for the format.
+    /// Any error is the same on all ranks. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// # let folder = std::env::temp_dir().join(format!("rankwise-doc-{}", std::process::id()));
+    /// # std::fs::create_dir_all(&folder)?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// world.write_npy("positions.npy", &vec![[0.5_f64; 3]; 100])?;
+    /// assert_eq!(world.npy_shape("positions.npy")?, [100 * world.size(), 3]);
+    /// # std::env::set_current_dir(std::env::temp_dir())?;
+    /// # std::fs::remove_dir_all(folder)?;
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_File_write_ordered")]
@@ -71,9 +86,30 @@ impl Comm {
     /// The file must have the type's numbers and field names, and its last axes must be the arrays
     /// inside an element. Its byte order, its padding, and C or Fortran order make no difference.
     ///
-    /// Collective: the path and the element type must match. Any error is the same on all ranks.
+    /// Collective: the path and the element type must match.
     ///
     /// In C: `MPI_File_read_at_all`.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if the file cannot be read, and [`Data`](crate::ErrorKind::Data) if
+    /// it is damaged or holds another type. Any error is the same on all ranks. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// # let folder = std::env::temp_dir().join(format!("rankwise-doc-{}", std::process::id()));
+    /// # std::fs::create_dir_all(&folder)?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// world.write_npy("positions.npy", &vec![[0.5_f64; 3]; 100])?;
+    /// let share: Vec<[f64; 3]> = world.read_npy("positions.npy")?;
+    /// assert_eq!(share, [[0.5; 3]; 100]);
+    /// # std::env::set_current_dir(std::env::temp_dir())?;
+    /// # std::fs::remove_dir_all(folder)?;
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_File_read_at_all")]
     #[track_caller]
     pub fn read_npy<T: Datatype>(&self, path: impl AsRef<Path>) -> Result<Vec<T>> {
@@ -97,6 +133,25 @@ impl Comm {
     /// Collective: the path must match.
     ///
     /// In C: `MPI_File_read_at_all`.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if the file cannot be read, and [`Data`](crate::ErrorKind::Data) if
+    /// its header is not one of NumPy's. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// # let folder = std::env::temp_dir().join(format!("rankwise-doc-{}", std::process::id()));
+    /// # std::fs::create_dir_all(&folder)?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// world.write_npy("positions.npy", &vec![[0.5_f64; 3]; 100])?;
+    /// assert_eq!(world.npy_shape("positions.npy")?, [100 * world.size(), 3]);
+    /// # std::env::set_current_dir(std::env::temp_dir())?;
+    /// # std::fs::remove_dir_all(folder)?;
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_File_read_at_all")]
     #[track_caller]
     pub fn npy_shape(&self, path: impl AsRef<Path>) -> Result<Vec<usize>> {

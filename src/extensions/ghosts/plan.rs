@@ -46,21 +46,33 @@ impl Lengths {
     }
 }
 
+/// # Ghosts
+///
+/// Copies of other ranks' elements by global index, for unstructured meshes and sparse matrices.
 impl Comm {
     /// Plans to keep copies of some elements of a distributed array. The ranks own consecutive ranges
     /// of it in rank order, and this one owns `owned_len` elements. Ghost k is a copy of the element
     /// with the global index `needed[k]`. Indices may come in any order, repeat, and be this rank's own.
     ///
-    /// Collective: the element type must match. An index past the end is an error on all ranks.
+    /// Collective: the element type must match.
     ///
     /// In C: `MPI_Dist_graph_create`, `MPI_Neighbor_alltoallv_init`.
     ///
-    /// ```no_run
-    /// # rankwise::run(|world| { let (mut owned, needed) = (vec![1.0; 10], [0, 15, 3]);
-    /// let mut plan = world.ghosts::<f64>(owned.len(), &needed)?;
-    /// let mut ghosts = vec![0.0; needed.len()];
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if an index is past the end. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (owned, needed) = ([2 * rank, 2 * rank + 1], [2 * size - 1, 0]);
+    /// let mut plan = world.ghosts::<usize>(owned.len(), &needed)?;
+    /// let mut ghosts = [0; 2];
     /// plan.forward(&owned, &mut ghosts)?;
-    /// plan.reverse(&ghosts, &mut owned, rankwise::op::Sum)?;
+    /// assert_eq!(ghosts, needed);
     /// # Ok(()) });
     /// ```
     #[doc(alias("MPI_Dist_graph_create", "MPI_Neighbor_alltoallv_init"))]
@@ -106,6 +118,22 @@ impl<T: Datatype> Ghosts<T> {
     /// Collective: the element type must match.
     ///
     /// In C: `MPI_Neighbor_alltoallv_init`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let pressure = world.ghosts::<f64>(2, &[0])?;
+    /// let mut flags = pressure.for_type::<bool>()?;
+    /// let mut ghosts = [false];
+    /// flags.forward(&[true, false], &mut ghosts)?;
+    /// assert_eq!(ghosts, [true]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Neighbor_alltoallv_init")]
     #[track_caller]
     pub fn for_type<U: Datatype>(&self) -> Result<Ghosts<U>> {
@@ -117,11 +145,30 @@ impl<T: Datatype> Ghosts<T> {
     }
 
     /// The global indices of this rank's own elements.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let rank = world.rank();
+    /// let plan = world.ghosts::<f64>(2, &[0])?;
+    /// assert_eq!(plan.owned(), 2 * rank..2 * rank + 2);
+    /// # Ok(()) });
+    /// ```
     pub fn owned(&self) -> Range<usize> {
         counts::span(&self.links.ends, self.parent.rank())
     }
 
     /// The rank that owns a global index, or `None` if that is past the end.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let plan = world.ghosts::<f64>(2, &[0])?;
+    /// assert_eq!((plan.owner(1), plan.owner(2 * world.size())), (Some(0), None));
+    /// # Ok(()) });
+    /// ```
     pub fn owner(&self, index: usize) -> Option<usize> {
         Some(self.links.owner(index)).filter(|&rank| rank < self.parent.size())
     }
@@ -129,6 +176,26 @@ impl<T: Datatype> Ghosts<T> {
     /// Sets each ghost to its element.
     ///
     /// In C: `MPI_Neighbor_alltoallv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if a buffer does not have the planned length, here or
+    /// on one of the ranks that share elements with this one. [`State`](crate::ErrorKind::State) if an
+    /// exchange is under way, or one has failed half way. The others are
+    /// [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let next = (rank + 1) % size;
+    /// let mut plan = world.ghosts::<usize>(2, &[2 * next])?;
+    /// let mut ghosts = [0];
+    /// plan.forward(&[rank, 7], &mut ghosts)?;
+    /// assert_eq!(ghosts, [next]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Neighbor_alltoallv")]
     #[track_caller]
     pub fn forward<B, O>(&mut self, owned: &B, ghosts: &mut O) -> Result<()>
@@ -142,6 +209,27 @@ impl<T: Datatype> Ghosts<T> {
     /// Starts a [`forward`](Self::forward) with copies of the elements, and waits for nobody.
     ///
     /// In C: `MPI_Ineighbor_alltoallv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if a buffer does not have the planned length, which the
+    /// ranks that share elements with this one get too when they finish.
+    /// [`State`](crate::ErrorKind::State) if an exchange is under way, or one has failed half way. The
+    /// others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let next = (rank + 1) % size;
+    /// let mut plan = world.ghosts::<usize>(2, &[2 * next])?;
+    /// let mut ghosts = [0];
+    /// plan.start_forward(&[rank, 7])?;
+    /// plan.finish_forward(&mut ghosts)?;
+    /// assert_eq!(ghosts, [next]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Ineighbor_alltoallv")]
     #[track_caller]
     pub fn start_forward<B: Buffer<Element = T> + ?Sized>(&mut self, owned: &B) -> Result<()> {
@@ -151,6 +239,26 @@ impl<T: Datatype> Ghosts<T> {
     /// Sets each ghost to what its element was when the owner started.
     ///
     /// In C: `MPI_Wait`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if a buffer does not have the planned length, or one of
+    /// the ranks that share elements with this one could not start. [`State`](crate::ErrorKind::State)
+    /// if no exchange is under way. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let next = (rank + 1) % size;
+    /// let mut plan = world.ghosts::<usize>(2, &[2 * next])?;
+    /// let mut ghosts = [0];
+    /// plan.start_forward(&[rank, 7])?;
+    /// plan.finish_forward(&mut ghosts)?;
+    /// assert_eq!(ghosts, [next]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
     pub fn finish_forward<O: BufferMut<Element = T> + ?Sized>(
@@ -164,6 +272,24 @@ impl<T: Datatype> Ghosts<T> {
     /// ranks and then of their places, so sums repeat bit for bit on any MPI and path.
     ///
     /// In C: `MPI_Neighbor_alltoallv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`forward`](Self::forward).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let next = (rank + 1) % size;
+    /// let mut plan = world.ghosts::<usize>(2, &[2 * next])?;
+    /// let mut owned = [1, 2];
+    /// plan.reverse(&[10], &mut owned, Sum)?;
+    /// assert_eq!(owned, [11, 2]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Neighbor_alltoallv")]
     #[track_caller]
     pub fn reverse<B, O>(&mut self, ghosts: &B, owned: &mut O, op: impl Op<T>) -> Result<()>
@@ -182,6 +308,25 @@ impl<T: Datatype> Ghosts<T> {
     /// Starts a [`reverse`](Self::reverse) with copies of the ghosts, and waits for nobody.
     ///
     /// In C: `MPI_Ineighbor_alltoallv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`start_forward`](Self::start_forward).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let next = (rank + 1) % size;
+    /// let mut plan = world.ghosts::<usize>(2, &[2 * next])?;
+    /// let mut owned = [1, 2];
+    /// plan.start_reverse(&[10])?;
+    /// plan.finish_reverse(&mut owned, Sum)?;
+    /// assert_eq!(owned, [11, 2]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Ineighbor_alltoallv")]
     #[track_caller]
     pub fn start_reverse<B: Buffer<Element = T> + ?Sized>(&mut self, ghosts: &B) -> Result<()> {
@@ -191,6 +336,25 @@ impl<T: Datatype> Ghosts<T> {
     /// Folds in the ghosts as they were when their ranks started.
     ///
     /// In C: `MPI_Wait`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`finish_forward`](Self::finish_forward).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let next = (rank + 1) % size;
+    /// let mut plan = world.ghosts::<usize>(2, &[2 * next])?;
+    /// let mut owned = [1, 2];
+    /// plan.start_reverse(&[10])?;
+    /// plan.finish_reverse(&mut owned, Sum)?;
+    /// assert_eq!(owned, [11, 2]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
     pub fn finish_reverse<O>(&mut self, owned: &mut O, op: impl Op<T>) -> Result<()>

@@ -11,11 +11,27 @@ impl Grid<2> {
     /// All-reduces `row` along this rank's row and `column` along its column. Between hosts the two
     /// wait for the network together, so short buffers take about the time of one.
     ///
-    /// Collective over the grid: the element type, the length and the op must match within each row
-    /// for `row`, and within each column for `column`. A mismatch is an error only in that row or
-    /// column, so pass it on with `?`.
+    /// Collective over the grid: the element type, the length and the op must match within each row for
+    /// `row`, and within each column for `column`.
     ///
     /// In C: `MPI_Allreduce`.
+    ///
+    /// # Errors
+    ///
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) reaches only the row or column in which the calls
+    /// differ, so pass it on with `?`. The others are [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let grid = world.balanced_grid::<2>()?;
+    /// let (mut across, mut down) = ([1_usize], [1_usize]);
+    /// grid.all_reduce_row_and_column(&mut across, &mut down, Sum)?;
+    /// assert_eq!([down[0], across[0]], grid.shape());
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     pub fn all_reduce_row_and_column<R, C, O>(

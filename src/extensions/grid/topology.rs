@@ -15,6 +15,9 @@ pub struct Grid<const N: usize> {
     along: Vec<Comm>,
 }
 
+/// # Grids
+///
+/// The ranks as a [`Grid`], which has rows and columns, halo exchanges and transposes.
 impl Comm {
     /// Arranges the ranks in a grid. The lengths of the axes must multiply to `size()`.
     ///
@@ -22,12 +25,18 @@ impl Comm {
     ///
     /// In C: `MPI_Cart_create`.
     ///
-    /// ```no_run
-    /// # use rankwise::op::Sum;
-    /// # rankwise::run(|world| { let (mut a, mut b) = ([0.0; 40], [0.0; 40]);
-    /// let grid = world.grid([2, 2])?;
-    /// grid.row().all_reduce(&mut a, Sum)?;
-    /// grid.column().all_reduce(&mut b, Sum)?;
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the lengths do not multiply to `size()`. The others
+    /// are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let grid = world.grid([size, 1])?;
+    /// assert_eq!(grid.coordinates(), [rank, 0]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Cart_create")]
@@ -59,6 +68,20 @@ impl Comm {
     /// A [`grid`](Self::grid) whose axes are as equal as `size()` allows, the longest first. Collective.
     ///
     /// In C: `MPI_Cart_create`, `MPI_Dims_create`.
+    ///
+    /// # Errors
+    ///
+    /// Only [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let grid = world.balanced_grid::<2>()?;
+    /// let [rows, columns] = grid.shape();
+    /// assert!(rows * columns == world.size() && rows >= columns);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias("MPI_Cart_create", "MPI_Dims_create"))]
     #[track_caller]
     pub fn balanced_grid<const N: usize>(&self) -> Result<Grid<N>> {
@@ -68,6 +91,15 @@ impl Comm {
 
 impl<const N: usize> Grid<N> {
     /// The communicator of all ranks in the grid. Not collective.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let grid = world.balanced_grid::<2>()?;
+    /// assert_eq!(grid.comm().size(), world.size());
+    /// # Ok(()) });
+    /// ```
     pub fn comm(&self) -> &Comm {
         &self.comm
     }
@@ -75,6 +107,15 @@ impl<const N: usize> Grid<N> {
     /// The number of ranks along each axis. Not collective.
     ///
     /// In C: `MPI_Cart_get`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let size = world.size();
+    /// assert_eq!(world.grid([size, 1])?.shape(), [size, 1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Cart_get")]
     pub fn shape(&self) -> [usize; N] {
         self.shape
@@ -83,6 +124,16 @@ impl<const N: usize> Grid<N> {
     /// This rank's place along each axis. Not collective.
     ///
     /// In C: `MPI_Cart_coords`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let grid = world.balanced_grid::<2>()?;
+    /// let [row, column] = grid.coordinates();
+    /// assert_eq!(row * grid.shape()[1] + column, world.rank());
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Cart_coords")]
     pub fn coordinates(&self) -> [usize; N] {
         self.coordinates_of(self.comm.rank())
@@ -111,6 +162,16 @@ impl<const N: usize> Grid<N> {
     /// The rank at `coordinates`, or `None` if they lie outside the grid. Not collective.
     ///
     /// In C: `MPI_Cart_rank`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let grid = world.balanced_grid::<2>()?;
+    /// assert_eq!(grid.rank_at(grid.coordinates()), Some(world.rank()));
+    /// assert_eq!(grid.rank_at(grid.shape()), None);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Cart_rank")]
     pub fn rank_at(&self, coordinates: [usize; N]) -> Option<usize> {
         coordinates
@@ -124,9 +185,18 @@ impl<const N: usize> Grid<N> {
     ///
     /// In C: `MPI_Cart_shift`.
     ///
-    /// ```no_run
-    /// # rankwise::run(|world| { let grid = world.balanced_grid::<2>()?;
-    /// let (above, below) = (grid.shift(0, -1, false)?, grid.shift(0, 1, false)?);
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the grid has no such axis.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let ring = world.grid([size])?;
+    /// assert_eq!(ring.shift(0, 1, true)?, Some((rank + 1) % size));
+    /// assert_eq!(ring.shift(0, -1, false)?, rank.checked_sub(1));
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Cart_shift")]
@@ -142,6 +212,17 @@ impl<const N: usize> Grid<N> {
 
     /// This rank's indices along each axis, when an array of the shape `whole` is cut into one
     /// block for each rank as by [`Distribution::block`](crate::Distribution::block). Not collective.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let grid = world.balanced_grid::<2>()?;
+    /// let [rows, columns] = grid.block([600, 800]);
+    /// assert_eq!(world.all_reduce_value(rows.len() * columns.len(), Sum)?, 600 * 800);
+    /// # Ok(()) });
+    /// ```
     pub fn block(&self, whole: [usize; N]) -> [Range<usize>; N] {
         self.block_of(self.comm.rank(), whole)
     }
@@ -150,6 +231,19 @@ impl<const N: usize> Grid<N> {
     /// coordinates. Not collective.
     ///
     /// In C: `MPI_Cart_sub`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the grid has no such axis.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let grid = world.balanced_grid::<3>()?;
+    /// assert_eq!(grid.along(2)?.rank(), grid.coordinates()[2]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Cart_sub")]
     pub fn along(&self, axis: usize) -> Result<&Comm> {
         require!(axis < N, "axis {axis} is out of range for a grid of {:?}", self.shape)?;
@@ -161,6 +255,16 @@ impl Grid<2> {
     /// The ranks in this rank's row. Their ranks there are their columns. Not collective.
     ///
     /// In C: `MPI_Cart_sub`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let grid = world.balanced_grid::<2>()?;
+    /// assert_eq!(grid.row().all_reduce_value(1_usize, Sum)?, grid.shape()[1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Cart_sub")]
     pub fn row(&self) -> &Comm {
         &self.along[1]
@@ -169,6 +273,16 @@ impl Grid<2> {
     /// The ranks in this rank's column. Their ranks there are their rows. Not collective.
     ///
     /// In C: `MPI_Cart_sub`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let grid = world.balanced_grid::<2>()?;
+    /// assert_eq!(grid.column().all_reduce_value(1_usize, Sum)?, grid.shape()[0]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Cart_sub")]
     pub fn column(&self) -> &Comm {
         &self.along[0]

@@ -13,9 +13,6 @@ use crate::{Buffer, Comm, Ragged, Result};
 /// With the feature `serde`, any serialisable value can travel. For plain numbers the calls that
 /// take a [`Buffer`](crate::Buffer) are much faster.
 ///
-/// In a collective, a value that fails to encode or to decode on any rank is an error on all, of the
-/// kind [`Data`](crate::ErrorKind::Data).
-///
 /// All of serde's data model travels as it is, `Some(None)`, NaN and −0.0 included. So do `flatten`,
 /// every form of enum, skipped fields and maps with any keys. The limits:
 ///
@@ -25,16 +22,24 @@ use crate::{Buffer, Comm, Ragged, Result};
 ///   `Some` and newtypes.
 /// - Type names do not travel, so a value arrives as any type that its shape fits.
 impl Comm {
-    /// Replaces every other rank's `value` with the root's. After an error `value` is as it was.
+    /// Replaces every other rank's `value` with the root's.
     ///
     /// Collective: the root must match.
     ///
     /// In C: `MPI_Bcast`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// [`Data`](crate::ErrorKind::Data) on all ranks if a value fails to encode or to decode on any.
+    /// After an error `value` is as it was. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
-    /// let mut arguments: Vec<String> = std::env::args().collect();
-    /// world.broadcast_object(0, &mut arguments)?;
+    /// let mut name = if world.rank() == 0 { String::from("mesh") } else { String::new() };
+    /// world.broadcast_object(0, &mut name)?;
+    /// assert_eq!(name, "mesh");
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Bcast")]
@@ -61,6 +66,21 @@ impl Comm {
     /// Collective: the root must match.
     ///
     /// In C: `MPI_Gatherv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Data`](crate::ErrorKind::Data) on all ranks if a value fails to encode or to decode on any.
+    /// The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// if let Some(lines) = world.gather_objects(0, &format!("rank {}", world.rank()))? {
+    ///     assert_eq!((lines.len(), lines[0].as_str()), (world.size(), "rank 0"));
+    /// }
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
     pub fn gather_objects<T>(&self, root: usize, value: &T) -> Result<Option<Vec<T>>>
@@ -75,7 +95,14 @@ impl Comm {
     ///
     /// In C: `MPI_Allgatherv`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// [`Data`](crate::ErrorKind::Data) on all ranks if a value fails to encode or to decode on any.
+    /// The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
     /// let greetings = world.all_gather_objects(&format!("hello from {}", world.rank()))?;
     /// assert_eq!(greetings[0], "hello from 0");
@@ -90,17 +117,26 @@ impl Comm {
         self.gather_encoded(signature!("all_gather_objects"), encode([value]))
     }
 
-    /// Gives rank r the root's `values[r]`. The other ranks' `values` is not used, and may be
-    /// `None`. A mistake of the root's is an error on all.
+    /// Gives rank r the root's `values[r]`. The other ranks' `values` is not used, and may be `None`.
     ///
     /// Collective: the root must match.
     ///
     /// In C: `MPI_Scatterv`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the root's `values` is `None`, or not `size()` long.
+    /// [`Data`](crate::ErrorKind::Data) on all ranks if a value fails to encode or to decode on any.
+    /// The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
-    /// let files = (world.rank() == 0).then(|| vec![String::from("mesh"); world.size()]);
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let files = (rank == 0).then(|| Vec::from_iter((0..size).map(|r| format!("mesh.{r}"))));
     /// let file = world.scatter_objects(0, files.as_deref())?;
+    /// assert_eq!(file, format!("mesh.{rank}"));
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Scatterv")]
@@ -120,10 +156,26 @@ impl Comm {
         self.share_second_half(signature, decode(root, &incoming))
     }
 
-    /// Sends `values[r]` to rank r, and returns what each rank sent here. It is an error on all if
-    /// any rank does not have `size()` values. Collective.
+    /// Sends `values[r]` to rank r, and returns what each rank sent here. Collective.
     ///
     /// In C: `MPI_Alltoallv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if any rank does not have `size()` values.
+    /// [`Data`](crate::ErrorKind::Data) on all ranks if a value fails to encode or to decode on any.
+    /// The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let notes = Vec::from_iter((0..size).map(|dest| format!("{rank} to {dest}")));
+    /// let received = world.all_to_all_objects(&notes)?;
+    /// assert_eq!(received[0], format!("0 to {rank}"));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
     pub fn all_to_all_objects<T>(&self, values: &[T]) -> Result<Vec<T>>

@@ -24,20 +24,28 @@ fn message<T: Serialize + ?Sized>(site: Site, value: &T) -> (Spare<u8>, Result<(
     }
 }
 
+/// # Object messages
+///
+/// With the feature `serde`, these pass an [object](#objects) from one rank to another.
 impl Comm {
     /// As [`send`](Self::send), for an [object](#objects). Not collective.
     ///
-    /// If `value` fails to encode, the error is sent in its place, so that both ranks get it.
-    ///
     /// In C: `MPI_Send`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// [`Data`](crate::ErrorKind::Data) if `value` fails to encode. The error is sent in its place, so
+    /// that both ranks get it. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
-    /// match world.rank() {
-    ///     0 => world.send_object(1, 7, &("mesh", [64, 64]))?,
-    ///     1 => println!("{:?}", world.receive_object::<(String, Vec<u32>)>(0, 7)?),
-    ///     _ => {}
-    /// }
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// world.send_object(next, 0, &("mesh", vec![64_u32, 64]))?;
+    /// let (name, shape): (String, Vec<u32>) = world.receive_object(previous, 0)?;
+    /// assert_eq!((name.as_str(), shape), ("mesh", vec![64, 64]));
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Send")]
@@ -55,6 +63,22 @@ impl Comm {
     /// free again when this returns. Not collective.
     ///
     /// In C: `MPI_Isend`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`send_object`](Self::send_object).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// let request = world.start_send_object(next, 0, "hello")?;
+    /// assert_eq!(world.receive_object::<String>(previous, 0)?, "hello");
+    /// request.wait()?;
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Isend")]
     #[track_caller]
     pub fn start_send_object<T>(&self, dest: usize, tag: impl Tag, value: &T) -> Result<Request<()>>
@@ -69,9 +93,23 @@ impl Comm {
 
     /// Receives the next [object](#objects) from `source` with this tag. Not collective.
     ///
-    /// A message that is not a `T` is used up, and is an error.
-    ///
     /// In C: `MPI_Recv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Data`](crate::ErrorKind::Data) if the message is not a `T`, or its sender failed to encode it.
+    /// It is used up. The others are [those of every call](Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// world.send_object(next, 0, &Some(rank))?;
+    /// assert_eq!(world.receive_object::<Option<usize>>(previous, 0)?, Some(previous));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_object<T: DeserializeOwned>(&self, source: usize, tag: impl Tag) -> Result<T> {
@@ -83,6 +121,22 @@ impl Comm {
     /// value and that rank. Not collective.
     ///
     /// In C: `MPI_Recv`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`receive_object`](Self::receive_object).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let next = (rank + 1) % size;
+    /// world.send_object(next, 0, &format!("from {rank}"))?;
+    /// let (text, source) = world.receive_any_object::<String>(0)?;
+    /// assert_eq!(text, format!("from {source}"));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Recv")]
     #[track_caller]
     pub fn receive_any_object<T: DeserializeOwned>(&self, tag: impl Tag) -> Result<(T, usize)> {

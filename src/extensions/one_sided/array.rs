@@ -37,6 +37,9 @@ pub struct DistributedArray<T> {
     element: PhantomData<T>,
 }
 
+/// # Distributed arrays
+///
+/// An array that any rank reads and writes by global index, with no matching call on the owner.
 impl Comm {
     /// An array of `len` zeros, cut as by [`Distribution::block`](crate::Distribution::block).
     ///

@@ -21,6 +21,9 @@ pub struct Shared<T> {
     element: PhantomData<T>,
 }
 
+/// # Shared tables
+///
+/// Read-only data that takes its memory once on each host.
 impl Comm {
     /// Makes a table of `len` elements that takes its memory once on each host. The first rank of each
     /// host runs `fill`, on elements that start as zeros, and the others wait for it.

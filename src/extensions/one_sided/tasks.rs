@@ -18,6 +18,9 @@ pub struct Tasks {
     balancer: Option<Rc<Balancer>>,
 }
 
+/// # Tasks
+///
+/// Work that goes to whichever rank is free.
 impl Comm {
     /// Deals out the tasks `0..count` on demand, each to exactly one rank. No rank is set aside for that.
     /// They go out in rising order on one host and roughly so on several, so put long ones first.

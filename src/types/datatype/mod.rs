@@ -35,7 +35,7 @@ pub use pod::AsPod;
 /// | reduce with an op such as `Sum` | `T: Datatype`, and [`Sum: Op<T>`](crate::op::Op) |
 /// | reduce with [`Plus`](crate::op::Plus) | `T: Datatype + Add<Output = T>` |
 ///
-/// ```no_run
+/// ```
 /// use rankwise::op::{Op, Sum};
 ///
 /// fn total<T: rankwise::Datatype>(world: &rankwise::Comm, own: T) -> rankwise::Result<T>
@@ -44,6 +44,10 @@ pub use pod::AsPod;
 /// {
 ///     world.all_reduce_value(own, Sum)
 /// }
+///
+/// # rankwise::run(|world| {
+/// assert_eq!(total(world, 1_usize)?, world.size());
+/// # Ok(()) });
 /// ```
 ///
 /// # Safety

@@ -12,7 +12,7 @@ use crate::types::mix;
 /// Makes a datatype of any [`Pod`] type, such as a vector of glam or nalgebra, or half's `f16`. It
 /// needs the feature `bytemuck`. In a struct of your own, mark the field `#[datatype(pod)]` instead.
 ///
-/// ```no_run
+/// ```
 /// use glam::DVec3;
 /// use rankwise::{AsPod, op::Plus};
 ///
@@ -20,6 +20,7 @@ use crate::types::mix;
 /// let mut forces = vec![DVec3::X; 100];
 /// world.all_reduce(AsPod::slice_mut(&mut forces), Plus)?;
 /// let AsPod(total) = world.all_reduce_value(AsPod(DVec3::Y), Plus)?;
+/// assert_eq!((forces[0].x, total.y), (world.size() as f64, world.size() as f64));
 /// # Ok(()) });
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,11 +32,32 @@ unsafe impl<T> TransparentWrapper<T> for AsPod<T> {}
 
 impl<T: Pod> AsPod<T> {
     /// `values` as a buffer, with no copy.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::AsPod;
+    /// # rankwise::run(|world| {
+    /// let all = world.all_gather(AsPod::slice(&[glam::DVec3::X]))?;
+    /// assert_eq!(all, vec![AsPod(glam::DVec3::X); world.size()]);
+    /// # Ok(()) });
+    /// ```
     pub fn slice(values: &[T]) -> &[Self] {
         Self::wrap_slice(values)
     }
 
     /// `values` as a buffer that a call can write, with no copy.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::AsPod;
+    /// # rankwise::run(|world| {
+    /// let mut axes = [glam::DVec3::splat(world.rank() as f64); 2];
+    /// world.broadcast(0, AsPod::slice_mut(&mut axes))?;
+    /// assert_eq!(axes, [glam::DVec3::ZERO; 2]);
+    /// # Ok(()) });
+    /// ```
     pub fn slice_mut(values: &mut [T]) -> &mut [Self] {
         Self::wrap_slice_mut(values)
     }

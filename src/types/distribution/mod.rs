@@ -17,7 +17,9 @@ use crate::types::{Result, Strided, mix, require};
 /// # use rankwise::Distribution;
 /// let rows = Distribution::block(10, 4)?;
 /// assert!(rows.indices(1).eq([3, 4, 5]));
-/// assert_eq!(rows.locate(7), Some((2, 1)));
+/// assert_eq!((rows.global_len(), rows.ranks(), rows.local_len(1)), (10, 4, 3));
+/// assert_eq!((rows.owner(7), rows.locate(7)), (Some(2), Some((2, 1))));
+/// assert_eq!(rows.global(2, 1), Some(7));
 /// assert!(Distribution::block_cyclic(10, 2, 3)?.indices(1).eq([3, 4, 5, 9]));
 /// # Ok::<(), rankwise::Error>(())
 /// ```
@@ -98,17 +100,53 @@ impl Cyclic {
 
 impl Distribution {
     /// One run of consecutive indices for each rank. The first `len % ranks` ranks get one more.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if `ranks` is 0.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Distribution;
+    /// assert!(Distribution::block(10, 4)?.indices(1).eq([3, 4, 5]));
+    /// # Ok::<(), rankwise::Error>(())
+    /// ```
     pub fn block(len: usize, ranks: usize) -> Result<Self> {
         require!(ranks > 0, "{len} elements cannot be distributed over 0 ranks")?;
         Ok(Self(Scheme::Block(Blocks { len, ranks })))
     }
 
     /// Round-robin: rank r gets r, r + `ranks`, and so on.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if `ranks` is 0.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Distribution;
+    /// assert!(Distribution::interleaved(10, 4)?.indices(1).eq([1, 5, 9]));
+    /// # Ok::<(), rankwise::Error>(())
+    /// ```
     pub fn interleaved(len: usize, ranks: usize) -> Result<Self> {
         Self::block_cyclic(len, ranks, 1)
     }
 
     /// Round-robin in blocks of `block` indices. The last block may be short.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if `ranks` or `block` is 0.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Distribution;
+    /// assert!(Distribution::block_cyclic(10, 2, 3)?.indices(1).eq([3, 4, 5, 9]));
+    /// # Ok::<(), rankwise::Error>(())
+    /// ```
     pub fn block_cyclic(len: usize, ranks: usize, block: usize) -> Result<Self> {
         require!(
             ranks > 0 && block > 0,
@@ -118,18 +156,24 @@ impl Distribution {
     }
 
     /// The number of elements on all ranks together.
+    ///
+    /// See [`Distribution`] for an example.
     pub fn global_len(&self) -> usize {
         let (Scheme::Block(Blocks { len, .. }) | Scheme::Cyclic(Cyclic { len, .. })) = self.0;
         len
     }
 
     /// The number of ranks.
+    ///
+    /// See [`Distribution`] for an example.
     pub fn ranks(&self) -> usize {
         let (Scheme::Block(Blocks { ranks, .. }) | Scheme::Cyclic(Cyclic { ranks, .. })) = self.0;
         ranks
     }
 
     /// The number of elements that `rank` owns. A rank that is out of range owns none.
+    ///
+    /// See [`Distribution`] for an example.
     pub fn local_len(&self, rank: usize) -> usize {
         match self.0 {
             _ if rank >= self.ranks() => 0,
@@ -139,11 +183,15 @@ impl Distribution {
     }
 
     /// The rank that owns `index`, or `None` if it is out of range.
+    ///
+    /// See [`Distribution`] for an example.
     pub fn owner(&self, index: usize) -> Option<usize> {
         self.locate(index).map(|(rank, _)| rank)
     }
 
     /// The rank that owns `index` and the place that it has there, or `None` if it is out of range.
+    ///
+    /// See [`Distribution`] for an example.
     pub fn locate(&self, index: usize) -> Option<(usize, usize)> {
         (index < self.global_len()).then(|| match self.0 {
             Scheme::Block(blocks) => {
@@ -157,11 +205,15 @@ impl Distribution {
     }
 
     /// The index of the element that `rank` has at `local`: the reverse of [`locate`](Self::locate).
+    ///
+    /// See [`Distribution`] for an example.
     pub fn global(&self, rank: usize, local: usize) -> Option<usize> {
         (local < self.local_len(rank)).then(|| self.index(rank, local))
     }
 
     /// The indices that `rank` owns, in rising order.
+    ///
+    /// See [`Distribution`] for an example.
     pub fn indices(
         &self,
         rank: usize,

@@ -34,23 +34,28 @@ where
     /// widths longer than the block. Blocks may be uneven, but neighbours must be equally long where
     /// they touch, and no block may be shorter than the halo is wide.
     ///
-    /// Collective: `halo` and the element type must match. Any mistake is the same error on all ranks.
+    /// Collective: `halo` and the element type must match.
     ///
     /// In C: `MPI_Neighbor_alltoallw_init`.
     ///
-    /// ```no_run
-    /// # use {ndarray::Array2, rankwise::Halo};
-    /// # rankwise::run(|world| { let (inner, rim) = (|_: &mut Array2<f64>| (), |_: &mut Array2<f64>| ());
-    /// let grid = world.balanced_grid()?;
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if a block is shorter than the halo is wide.
+    /// [`Mismatch`](crate::ErrorKind::Mismatch) if neighbours differ in length where they touch. The
+    /// others are [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use ndarray::Array2;
+    /// # use rankwise::Halo;
+    /// # rankwise::run(|world| {
+    /// let grid = world.balanced_grid::<2>()?;
     /// let [rows, columns] = grid.block([600, 800]);
     /// let mut u = Array2::<f64>::zeros((rows.len() + 2, columns.len() + 2));
-    /// let mut halo = grid.halo(&u, Halo::new(1).periodic([false, true]))?;
-    /// for _ in 0..1000 {
-    ///     halo.start(&u)?;
-    ///     inner(&mut u);
-    ///     halo.finish(&mut u)?;
-    ///     rim(&mut u);
-    /// }
+    /// u[[1, 1]] = 5.0;
+    /// grid.halo(&u, Halo::new(1).periodic([true, true]))?.exchange(&mut u)?;
+    /// assert_eq!(u[[rows.len() + 1, 1]], 5.0);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Neighbor_alltoallw_init")]
@@ -81,6 +86,27 @@ where
     /// All ranks of the grid must call it, but it waits for none.
     ///
     /// In C: `MPI_Start`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the array does not have the planned shape, which the
+    /// neighbours get too when they finish. [`State`](crate::ErrorKind::State) if an exchange is under
+    /// way, or one has failed half way. The others are [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use ndarray::array;
+    /// # use rankwise::Halo;
+    /// # rankwise::run(|world| {
+    /// let mut u = array![0_i32, 1, 2, 0];
+    /// let mut halo = world.grid([world.size()])?.halo(&u, Halo::new(1).periodic([true]))?;
+    /// halo.start(&u)?;
+    /// // Compute the cells that need no halo.
+    /// halo.finish(&mut u)?;
+    /// assert_eq!(u, array![2, 1, 2, 1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Start")]
     #[track_caller]
     pub fn start(&mut self, array: &ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
@@ -92,6 +118,27 @@ where
     /// All ranks of the grid must call it, but it waits only for the neighbours.
     ///
     /// In C: `MPI_Wait`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the array does not have the planned shape, or one of
+    /// the neighbours could not start. [`State`](crate::ErrorKind::State) if no exchange is under way.
+    /// The others are [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use ndarray::array;
+    /// # use rankwise::Halo;
+    /// # rankwise::run(|world| {
+    /// let mut u = array![0_i32, 1, 2, 0];
+    /// let mut halo = world.grid([world.size()])?.halo(&u, Halo::new(1).periodic([true]))?;
+    /// halo.start(&u)?;
+    /// // Compute the cells that need no halo.
+    /// halo.finish(&mut u)?;
+    /// assert_eq!(u, array![2, 1, 2, 1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
     pub fn finish(&mut self, array: &mut ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
@@ -104,6 +151,25 @@ where
     /// All ranks of the grid must call it, or those two.
     ///
     /// In C: `MPI_Neighbor_alltoallw`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the array does not have the planned shape, here or
+    /// on one of the neighbours. [`State`](crate::ErrorKind::State) if an exchange is under way, or one
+    /// has failed half way. The others are [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use ndarray::array;
+    /// # use rankwise::Halo;
+    /// # rankwise::run(|world| {
+    /// let mut u = array![0_i32, 1, 2, 0];
+    /// let mut halo = world.grid([world.size()])?.halo(&u, Halo::new(1).periodic([true]))?;
+    /// halo.exchange(&mut u)?;
+    /// assert_eq!(u, array![2, 1, 2, 1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Neighbor_alltoallw")]
     #[track_caller]
     pub fn exchange(&mut self, array: &mut ArrayRef<T, Dim<[usize; N]>>) -> Result<()> {
@@ -117,6 +183,24 @@ where
     /// neighbours.
     ///
     /// In C: `MPI_Neighbor_alltoallw`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`exchange`](Self::exchange).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use ndarray::array;
+    /// # use rankwise::Halo;
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let mut u = array![10_i32, 1, 2, 20];
+    /// let mut halo = world.grid([world.size()])?.halo(&u, Halo::new(1).periodic([true]))?;
+    /// halo.accumulate(&mut u, Sum)?;
+    /// assert_eq!(u, array![10, 21, 12, 20]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Neighbor_alltoallw")]
     #[track_caller]
     pub fn accumulate(

@@ -29,18 +29,28 @@ impl<const N: usize> Grid<N> {
     /// components of a cell. Neighbours must be equally long where they touch, and no block may be
     /// shorter than the halo is wide.
     ///
-    /// Collective: `halo`, the fields, the components and the element type must match. Any mistake is
-    /// the same error on all ranks.
+    /// Collective: `halo`, the fields, the components and the element type must match.
     ///
     /// In C: `MPI_Neighbor_alltoallw_init`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if a block is shorter than the halo is wide, or `shape`
+    /// has fewer axes than the grid or is too large. [`Mismatch`](crate::ErrorKind::Mismatch) if
+    /// neighbours differ in length where they touch. The others are
+    /// [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Halo;
     /// # rankwise::run(|world| {
-    /// let grid = world.balanced_grid()?;
-    /// let [rows, columns] = grid.block([600, 800]).map(|range| range.len() + 2);
-    /// let [mut velocity, mut force] = [(); 2].map(|()| vec![0.0; rows * columns * 3]);
-    /// let mut halo = grid.halo_fields(&[rows, columns, 3], 2, rankwise::Halo::new(1))?;
-    /// halo.exchange(&mut [&mut velocity, &mut force])?;
+    /// // Two cells of two components, with one cell of halo at each end.
+    /// let mut velocity = [0, 0, 1, 2, 3, 4, 0, 0];
+    /// let ring = world.grid([world.size()])?;
+    /// let mut halo = ring.halo_fields::<i32>(&[4, 2], 1, Halo::new(1).periodic([true]))?;
+    /// halo.exchange(&mut [&mut velocity])?;
+    /// assert_eq!(velocity, [3, 4, 1, 2, 3, 4, 1, 2]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Neighbor_alltoallw_init")]
@@ -68,6 +78,27 @@ impl<T: Datatype> HaloFields<T> {
     /// free to change afterwards.
     ///
     /// In C: `MPI_Start`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the number or the shape of the fields is not as
+    /// planned, which the neighbours get too when they finish. [`State`](crate::ErrorKind::State) if an
+    /// exchange is under way, or one has failed half way. The others are
+    /// [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Halo;
+    /// # rankwise::run(|world| {
+    /// let ring = world.grid([world.size()])?;
+    /// let mut halo = ring.halo_fields::<i32>(&[4], 1, Halo::new(1).periodic([true]))?;
+    /// let mut u = [0, 1, 2, 0];
+    /// halo.start(&[&u])?;
+    /// halo.finish(&mut [&mut u])?;
+    /// assert_eq!(u, [2, 1, 2, 1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Start")]
     #[track_caller]
     pub fn start<B: Buffer<Element = T> + ?Sized>(&mut self, fields: &[&B]) -> Result<()> {
@@ -77,6 +108,26 @@ impl<T: Datatype> HaloFields<T> {
     /// Fills the halos with what the neighbours had when they called [`start`](Self::start).
     ///
     /// In C: `MPI_Wait`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the number or the shape of the fields is not as
+    /// planned, or one of the neighbours could not start. [`State`](crate::ErrorKind::State) if no
+    /// exchange is under way. The others are [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Halo;
+    /// # rankwise::run(|world| {
+    /// let ring = world.grid([world.size()])?;
+    /// let mut halo = ring.halo_fields::<i32>(&[4], 1, Halo::new(1).periodic([true]))?;
+    /// let mut u = [0, 1, 2, 0];
+    /// halo.start(&[&u])?;
+    /// halo.finish(&mut [&mut u])?;
+    /// assert_eq!(u, [2, 1, 2, 1]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
     pub fn finish<B: BufferMut<Element = T> + ?Sized>(
@@ -89,6 +140,25 @@ impl<T: Datatype> HaloFields<T> {
     /// [`start`](Self::start) and [`finish`](Self::finish) in one.
     ///
     /// In C: `MPI_Neighbor_alltoallw`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if the number or the shape of the fields is not as
+    /// planned, here or on one of the neighbours. [`State`](crate::ErrorKind::State) if an exchange is
+    /// under way, or one has failed half way. The others are [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Halo;
+    /// # rankwise::run(|world| {
+    /// let ring = world.grid([world.size()])?;
+    /// let mut halo = ring.halo_fields::<i32>(&[4], 2, Halo::new(1).periodic([true]))?;
+    /// let (mut u, mut v) = ([0, 1, 2, 0], [0, 3, 4, 0]);
+    /// halo.exchange(&mut [&mut u, &mut v])?;
+    /// assert_eq!((u, v), ([2, 1, 2, 1], [4, 3, 4, 3]));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Neighbor_alltoallw")]
     #[track_caller]
     pub fn exchange<B: BufferMut<Element = T> + ?Sized>(
@@ -104,6 +174,24 @@ impl<T: Datatype> HaloFields<T> {
     /// The first call is collective over the grid.
     ///
     /// In C: `MPI_Neighbor_alltoallw`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`exchange`](Self::exchange).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Halo;
+    /// # use rankwise::op::Sum;
+    /// # rankwise::run(|world| {
+    /// let ring = world.grid([world.size()])?;
+    /// let mut halo = ring.halo_fields::<i32>(&[4], 1, Halo::new(1).periodic([true]))?;
+    /// let mut charge = [10, 1, 2, 20];
+    /// halo.accumulate(&mut [&mut charge], Sum)?;
+    /// assert_eq!(charge, [10, 21, 12, 20]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Neighbor_alltoallw")]
     #[track_caller]
     pub fn accumulate<B>(&mut self, fields: &mut [&mut B], op: impl Op<T>) -> Result<()>

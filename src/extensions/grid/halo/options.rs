@@ -19,23 +19,36 @@ pub struct Halo<const N: usize> {
 
 impl<const N: usize> Halo<N> {
     /// A halo of `width` cells at both ends of every axis, not periodic and without corners.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use rankwise::Halo;
+    /// assert_eq!(Halo::new(1), Halo::with_widths([1, 1]));
+    /// ```
     pub fn new(width: usize) -> Self {
         Self::with_widths([width; N])
     }
 
     /// As [`new`](Self::new), with a width for each axis. A width may be 0.
+    ///
+    /// See [`Halo`] for an example.
     pub fn with_widths(widths: [usize; N]) -> Self {
         Self { widths, periodic: [false; N], corners: false }
     }
 
     /// Says which axes wrap around. Cells beyond the ends of the others are left as they are, so
     /// they can hold a boundary condition.
+    ///
+    /// See [`Halo`] for an example.
     pub fn periodic(self, periodic: [bool; N]) -> Self {
         Self { periodic, ..self }
     }
 
     /// Says whether to fill the cells that lie outside the block along several axes at once: the
     /// corners, and on three axes the edges too.
+    ///
+    /// See [`Halo`] for an example.
     pub fn corners(self, corners: bool) -> Self {
         Self { corners, ..self }
     }

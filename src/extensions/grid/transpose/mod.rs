@@ -62,13 +62,21 @@ impl<const G: usize> Grid<G> {
     ///
     /// In C: `MPI_Alltoallw_init`.
     ///
-    /// ```no_run
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if a layout does not have each axis once, or the array
+    /// is too large. The others are [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
     /// # rankwise::run(|world| {
     /// let grid = world.balanced_grid::<2>()?;
-    /// let mut plan = grid.transpose([64, 64, 64], [0, 1, 2], [0, 2, 1])?;
-    /// let [mut along_x, mut along_y] = plan.blocks().map(|it| vec![0.0; it.iter().map(|it| it.len()).product()]);
-    /// plan.forward(&along_x, &mut along_y)?;
-    /// plan.reverse(&along_y, &mut along_x)?;
+    /// let mut plan = grid.transpose::<f64, 3>([8, 8, 8], [0, 1, 2], [0, 2, 1])?;
+    /// let [before, after] = plan.blocks().map(|[a, b, c]| a.len() * b.len() * c.len());
+    /// let mut pencils = vec![0.0; after];
+    /// plan.forward(&vec![1.0; before], &mut pencils)?;
+    /// assert_eq!(pencils, vec![1.0; after]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Alltoallw_init")]
@@ -117,6 +125,18 @@ impl<const G: usize> Grid<G> {
 impl<T: Datatype, const N: usize> Transpose<T, N> {
     /// This rank's block in the first layout and in the second: its indices along each axis, in the
     /// order of that layout.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let plan = world.grid([size])?.transpose::<f64, 2>([size, 2 * size], [0, 1], [1, 0])?;
+    /// let [rows, columns] = plan.blocks();
+    /// assert_eq!(rows, [rank..rank + 1, 0..2 * size]);
+    /// assert_eq!(columns, [2 * rank..2 * rank + 2, 0..size]);
+    /// # Ok(()) });
+    /// ```
     pub fn blocks(&self) -> [[Range<usize>; N]; 2] {
         [&self.forward.source, &self.forward.target]
             .map(|block| std::array::from_fn(|at| block.ranges[at].clone()))
@@ -124,10 +144,26 @@ impl<T: Datatype, const N: usize> Transpose<T, N> {
 
     /// Fills `output`, this rank's block in the second layout, from all ranks' blocks in the first.
     ///
-    /// Collective. A buffer that does not have its block's length, or its shape if it has several axes,
-    /// is an error on all ranks. A view that is not contiguous is packed whole.
+    /// Collective. A view that is not contiguous is packed whole.
     ///
     /// In C: `MPI_Alltoallw`.
+    ///
+    /// # Errors
+    ///
+    /// [`Argument`](crate::ErrorKind::Argument) if a buffer does not have its block's length, or its
+    /// shape if it has several axes. The others are [those of every call](crate::Comm#errors).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let mut plan = world.grid([size])?.transpose::<usize, 2>([size, size], [0, 1], [1, 0])?;
+    /// let (row, mut column) = (vec![rank; size], vec![0; size]);
+    /// plan.forward(&row, &mut column)?;
+    /// assert_eq!(column, Vec::from_iter(0..size));
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Alltoallw")]
     #[track_caller]
     pub fn forward<B, O>(&mut self, input: &B, output: &mut O) -> Result<()>
@@ -141,6 +177,22 @@ impl<T: Datatype, const N: usize> Transpose<T, N> {
     /// As [`forward`](Self::forward), from the second layout to the first. Collective.
     ///
     /// In C: `MPI_Alltoallw`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`forward`](Self::forward).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # rankwise::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let mut plan = world.grid([size])?.transpose::<usize, 2>([size, size], [0, 1], [1, 0])?;
+    /// let (column, mut row) = (Vec::from_iter(0..size), vec![0; size]);
+    /// plan.reverse(&column, &mut row)?;
+    /// assert_eq!(row, vec![rank; size]);
+    /// # Ok(()) });
+    /// ```
     #[doc(alias = "MPI_Alltoallw")]
     #[track_caller]
     pub fn reverse<B, O>(&mut self, input: &B, output: &mut O) -> Result<()>
