@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Job;
+use super::job::Job;
 use crate::exchange::{Step, recursive_doubling};
 use crate::shm::{Geometry, Groups, HostRanks};
 use crate::sys;

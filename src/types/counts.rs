@@ -30,7 +30,7 @@ pub(crate) fn ends(counts: &[usize]) -> Spare<usize> {
 
 /// Whether `counts` cut a buffer of `len` elements into one part for each of `size` ranks.
 pub(crate) fn cover(role: &str, counts: &[usize], size: usize, len: usize) -> Result<()> {
-    require!(counts.len() == size, "there are {} {role} counts for {size} ranks", counts.len())?;
+    require!(counts.len() == size, "there are {} parts for {size} ranks to {role}", counts.len())?;
     let total = total(counts);
     require!(total == len, "the {role} counts add up to {total}, but the buffer has {len} elements")
 }

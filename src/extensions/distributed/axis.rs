@@ -61,7 +61,7 @@ impl Comm {
                 call.on_the_root(whole)?.map_or(Vec::new(), |whole| whole.shape().to_vec());
             call.broadcast_ragged(root, &mut shape)?;
             call.same_on_all(format_args!(
-                "{} axes, cut along axis {}",
+                "{} axes for the shape {shape:?}, cut along axis {}",
                 D::NDIM.unwrap_or(shape.len()),
                 axis.0
             ))?;

@@ -189,7 +189,7 @@ impl Overlap {
 
 #[cfg(test)]
 mod tests {
-    use super::{Overlap, Owners};
+    use super::{Overlap, Owners, StridedRun};
     use crate::types::*;
 
     #[test]

@@ -2,6 +2,7 @@
 
 use super::special::{self, Counts};
 use super::{block, digits, float};
+use crate::extend::vectorised;
 
 /// The bits of a digit. An exported digit is at most 2^41, so those of 2^21 ranks fit in a word.
 const WIDTH: u32 = 42;
@@ -35,7 +36,7 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
     /// Adds every term.
     pub(crate) fn add(&mut self, terms: &[f64]) {
         self.record_zero_sign(terms.iter().map(|&x| float::is_negative_zero(x)));
-        crate::types::vectorised(
+        vectorised(
             #[inline(always)]
             || {
                 for terms in terms.chunks(block::LEN) {

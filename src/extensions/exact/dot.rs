@@ -2,6 +2,7 @@
 
 use super::accumulator::{Accumulator, add_at};
 use super::{block, float, special};
+use crate::extend::vectorised;
 
 /// The exact sum of up to 2^64 products, each between 2^-2148 and 2^2048. It exports 832 bytes.
 pub(crate) type DotAccumulator = Accumulator<104, 26>;
@@ -25,7 +26,7 @@ impl DotAccumulator {
         if a.len() < 2 * block::MIN_SLICED {
             return self.add_each_product(a, b);
         }
-        crate::types::vectorised(
+        vectorised(
             #[inline(always)]
             || self.add_product_blocks(a, b),
         );

@@ -5,6 +5,7 @@
 
 use super::float::{self, MAX_POSITION};
 use super::{MAX_RANKS, digits, special};
+use crate::extend::vectorised;
 
 /// The range of exponents that a format must cover. The span of all ranks' values is the
 /// element-by-element maximum of their spans.
@@ -28,7 +29,7 @@ pub(crate) struct Narrow {
 impl Narrow {
     /// The span of this rank's values.
     pub(crate) fn span(values: &[f64]) -> Span {
-        crate::types::vectorised(
+        vectorised(
             #[inline(always)]
             || {
                 let mut low = MAX_POSITION;
@@ -73,7 +74,7 @@ impl Narrow {
         assert_eq!(words.len(), values.len() * self.words_per_element());
         let mask = (1 << self.width) - 1;
         if self.words_per_element() == 2 {
-            return crate::types::vectorised(
+            return vectorised(
                 #[inline(always)]
                 || {
                     for (&x, words) in values.iter().zip(words.as_chunks_mut().0) {

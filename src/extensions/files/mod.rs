@@ -7,6 +7,7 @@ mod dtype;
 mod file;
 mod grid;
 mod header;
+mod padding;
 mod ranks;
 mod read;
 mod replace;

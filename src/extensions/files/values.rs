@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::extend::{Byte, Elements, Part, bytes};
+use super::padding::{clear_padding, has_padding};
+use crate::extend::{Byte, Elements, Part};
 
 /// A `part` of an `array`, with zeros for padding. Its bytes are numbered as in the file.
 pub(super) struct Values<'a> {
@@ -14,7 +15,7 @@ impl Values<'_> {
     /// The room that [`Self::packed`] needs for `len` bytes.
     pub(super) fn room_for(&self, len: usize) -> usize {
         let element = self.array.element();
-        if bytes::has_padding(element.layout) { len + 2 * element.size() } else { len }
+        if has_padding(element.layout) { len + 2 * element.size() } else { len }
     }
 
     /// The bytes with these `numbers`, of which either end may lie inside an element. They lie in `room`,
@@ -24,11 +25,11 @@ impl Values<'_> {
         if numbers.is_empty() {
             return &[];
         }
-        if bytes::has_padding(element.layout) {
+        if has_padding(element.layout) {
             let whole =
                 element.bytes(numbers.start / element.size()..numbers.end.div_ceil(element.size()));
             self.array.pack(Some(&self.part), whole.start, &mut room[..whole.len()]);
-            bytes::clear_padding(element.layout, &mut room[..whole.len()]);
+            clear_padding(element.layout, &mut room[..whole.len()]);
             return &room[numbers.start - whole.start..][..numbers.len()];
         }
         if let Some((all, span)) =

@@ -22,7 +22,7 @@ impl Default for Indices {
 impl Indices {
     pub(super) fn new(list: &[usize]) -> Result<Self> {
         let first = list.first().copied().unwrap_or(0);
-        let range = first..first + list.len();
+        let range = first..first.saturating_add(list.len());
         if list.iter().copied().eq(range.clone()) {
             return Ok(Self::Consecutive(range));
         }

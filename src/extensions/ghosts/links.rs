@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::indices::Indices;
-use crate::extend::{Call, bytes, counts, require};
+use crate::extend::{Call, Elements, bytes, counts, require};
 use crate::{Buffer, Result};
 
 pub(super) struct Links {
     /// Where each rank's range of global indices ends.
     pub(super) ends: Vec<usize>,
+    owned_len: usize,
+    pub(super) ghost_count: usize,
     /// By channel, and so in rank order.
     pub(super) peers: Vec<Link>,
 }
@@ -26,7 +28,7 @@ impl Links {
         let ends = counts::ends(&call.all_gather_value(owned_len)?).to_vec();
         let total = ends[ends.len() - 1];
         require!(total < usize::MAX, "the ranks own more elements than a usize counts")?;
-        let mut this = Self { ends, peers: Vec::new() };
+        let mut this = Self { ends, owned_len, ghost_count: needed.len(), peers: Vec::new() };
 
         // A counting sort puts the ghosts of each owner together, in their order.
         let mut lengths = vec![0; call.size()];
@@ -60,6 +62,21 @@ impl Links {
         }
         this.peers.extend(links.into_iter().map(|(peer, link)| Link { peer, ..link }));
         Ok(this)
+    }
+
+    /// Whether the arrays that a call has are as long as planned.
+    pub(super) fn check(
+        &self,
+        owned: Option<&Elements<'_>>,
+        ghosts: Option<&Elements<'_>>,
+    ) -> Result<()> {
+        for (role, buf, planned) in
+            [("owned elements", owned, self.owned_len), ("ghosts", ghosts, self.ghost_count)]
+        {
+            let len = buf.map_or(planned, Elements::len);
+            require!(len == planned, "there are {len} {role}, but the plan is for {planned}")?;
+        }
+        Ok(())
     }
 
     /// The number of ranks if `index` is past the end.

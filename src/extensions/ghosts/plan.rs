@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::links::{Link, Links};
 use crate::extend::{
     Byte, Call, ChannelSpec, Channels, Element, Elements, ElementsMut, Lane, Phase, Site, counts,
-    require, signature, site,
+    signature, site,
 };
 use crate::op::Op;
 use crate::{Buffer, BufferMut, Comm, Datatype, Result};
@@ -24,26 +24,7 @@ pub struct Ghosts<T> {
     links: Rc<Links>,
     forward: Channels,
     reverse: Channels,
-    lengths: Lengths,
     element: PhantomData<T>,
-}
-
-#[derive(Clone, Copy)]
-struct Lengths {
-    owned: usize,
-    ghosts: usize,
-}
-
-impl Lengths {
-    fn check(self, owned: Option<&Elements<'_>>, ghosts: Option<&Elements<'_>>) -> Result<()> {
-        for (role, buf, planned) in
-            [("owned elements", owned, self.owned), ("ghosts", ghosts, self.ghosts)]
-        {
-            let len = buf.map_or(planned, Elements::len);
-            require!(len == planned, "there are {len} {role}, but the plan is for {planned}")?;
-        }
-        Ok(())
-    }
 }
 
 /// # Ghosts
@@ -80,13 +61,13 @@ impl Comm {
     pub fn ghosts<T: Datatype>(&self, owned_len: usize, needed: &[usize]) -> Result<Ghosts<T>> {
         self.collective(signature!("ghosts").ragged(Element::of::<T>(), 0), |call| {
             let links = Rc::new(Links::new(call, owned_len, needed)?);
-            Ghosts::open(self, call, links, Lengths { owned: owned_len, ghosts: needed.len() })
+            Ghosts::open(self, call, links)
         })
     }
 }
 
 impl<T: Datatype> Ghosts<T> {
-    fn open(parent: &Comm, call: &Call<'_>, links: Rc<Links>, lengths: Lengths) -> Result<Self> {
+    fn open(parent: &Comm, call: &Call<'_>, links: Rc<Links>) -> Result<Self> {
         let element = Element::of::<T>();
         let lane = |len: usize| Lane { tag: 0, bytes: len.saturating_mul(element.size()) };
         let forward = |Link { peer, owned, ghosts }: &Link| ChannelSpec {
@@ -107,7 +88,6 @@ impl<T: Datatype> Ghosts<T> {
             reverse: Channels::open(call, element, links.peers.iter().map(reverse).collect())?,
             parent: parent.clone(),
             links,
-            lengths,
             element: PhantomData,
         })
     }
@@ -139,9 +119,8 @@ impl<T: Datatype> Ghosts<T> {
     pub fn for_type<U: Datatype>(&self) -> Result<Ghosts<U>> {
         let signature =
             signature!("Ghosts::for_type").ragged(Element::of::<U>(), 0).with(self.forward.id());
-        self.parent.collective(signature, |call| {
-            Ghosts::open(&self.parent, call, self.links.clone(), self.lengths)
-        })
+        self.parent
+            .collective(signature, |call| Ghosts::open(&self.parent, call, self.links.clone()))
     }
 
     /// The global indices of this rank's own elements.
@@ -377,7 +356,7 @@ impl<T: Datatype> Ghosts<T> {
     ) -> Result<()> {
         let step = Step {
             site,
-            valid: self.lengths.check(owned.as_ref(), ghosts.as_deref()),
+            valid: self.links.check(owned.as_ref(), ghosts.as_deref()),
             pack: &|link, from, packed| link.owned.pack::<T>(from, packed),
             unpack: &|link, to, packed| link.ghosts.unpack::<T>(to, packed),
         };
@@ -391,7 +370,7 @@ impl<T: Datatype> Ghosts<T> {
         owned: Option<ElementsMut<'_>>,
         unpack: &Unpack<'_>,
     ) -> Result<()> {
-        let valid = self.lengths.check(owned.as_deref(), ghosts.as_ref());
+        let valid = self.links.check(owned.as_deref(), ghosts.as_ref());
         let step = Step {
             site,
             valid,
@@ -451,6 +430,6 @@ impl Step<'_> {
 
 impl<T> fmt::Debug for Ghosts<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ghosts").field("ghosts", &self.lengths.ghosts).finish_non_exhaustive()
+        f.debug_struct("Ghosts").field("ghosts", &self.links.ghost_count).finish_non_exhaustive()
     }
 }

@@ -7,9 +7,8 @@ use serde::de::DeserializeOwned;
 
 use super::decode::decode;
 use super::encode::encode;
-use crate::api::Request;
 use crate::extend::{SendMode, Signature, Site, Spare, error, signature};
-use crate::{Buffer, Comm, Result, Tag};
+use crate::{Buffer, Comm, Request, Result, Tag};
 
 /// Starts a message that holds the sender's error. No value starts with this byte.
 const FAILED: &[u8] = b"\xc1failed:";

@@ -6,8 +6,6 @@
 
 mod byte;
 mod owned;
-#[cfg(feature = "npy")]
-mod padding;
 mod tags;
 mod values;
 mod zip;
@@ -15,8 +13,6 @@ mod zip;
 pub use byte::Byte;
 pub(crate) use byte::{of, of_one};
 pub(crate) use owned::Owned;
-#[cfg(feature = "npy")]
-pub(crate) use padding::{clear_padding, has_padding};
 #[cfg(feature = "npy")]
 pub(crate) use tags::first_invalid;
 pub(crate) use tags::{make_valid, repair};

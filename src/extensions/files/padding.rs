@@ -1,9 +1,8 @@
 //! Gives the bytes of a value that are padding a defined content.
 
-use super::byte::Byte;
-use crate::types::{Layout, Shape};
+use crate::extend::{Byte, Layout, Shape};
 
-pub(crate) fn has_padding(layout: &Layout) -> bool {
+pub(super) fn has_padding(layout: &Layout) -> bool {
     match layout.shape {
         Shape::Scalar(_) | Shape::Enum(_) => false,
         Shape::Array(item, len) => len > 0 && has_padding(item),
@@ -16,7 +15,7 @@ pub(crate) fn has_padding(layout: &Layout) -> bool {
 }
 
 /// Sets all padding in `values` to zero. Their `layout` must have no enum with fields.
-pub(crate) fn clear_padding(layout: &Layout, values: &mut [Byte]) {
+pub(super) fn clear_padding(layout: &Layout, values: &mut [Byte]) {
     clear(layout, values, layout.size, 0);
 }
 
