@@ -167,6 +167,23 @@ fn thousands_of_communicators_leak_nothing(world: &Comm) -> Outcome {
     Ok(())
 }
 
+#[rankwise::test(ranks = [2])]
+fn the_memory_of_one_large_migration_returns(world: &Comm) -> Outcome {
+    let other = 1 - world.rank();
+    // The buffers of the first size are kept for a while, and those of the second are not.
+    for mib in [20, 80] {
+        let steps = || {
+            world.migrate(&mut vec![[0_u64; 128]; mib << 10], |_| other).unwrap();
+            for _ in 0..100 {
+                world.migrate(&mut vec![[0_u64; 128]; 3], |_| other).unwrap();
+            }
+        };
+        let kept = allocation_counter::measure(steps).bytes_current;
+        assert!(kept < 1 << 20, "{kept} bytes are left of {mib} MiB");
+    }
+    Ok(())
+}
+
 #[rankwise::test(ranks = [2], timeout = 400)]
 fn lengths_past_two_gibibytes(world: &Comm) -> Outcome {
     const LEN: usize = (1 << 31) + 8;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use rankwise::op::Sum;
-use rankwise::{Comm, Ragged, Result, Settings};
+use rankwise::{Comm, ErrorKind, Ragged, Result, Settings};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::harness::{Fallible, in_every_mode, job, paths};
@@ -12,6 +12,7 @@ use crate::harness::{Fallible, in_every_mode, job, paths};
 cases![
     in_collectives,
     in_a_sparse_exchange,
+    in_making_ghosts,
     in_a_receive,
     in_a_stall,
     in_a_stall_that_others_end,
@@ -21,6 +22,7 @@ cases![
 cases![
     in_collectives,
     in_a_sparse_exchange,
+    in_making_ghosts,
     in_a_receive,
     in_a_stall,
     in_a_stall_that_others_end,
@@ -55,6 +57,7 @@ fn limited<T>(comm: &Comm, call: impl FnOnce() -> T) -> T {
 fn has_no_memory<T>(outcome: Result<T>) {
     let Err(error) = outcome else { panic!("no error, though memory is short") };
     assert!(error.to_string().contains("no memory"), "{error}");
+    assert_eq!(error.kind(), ErrorKind::Memory, "{error}");
 }
 
 /// Asserts that `call` fails on all ranks, and that no later call finds anything of it.
@@ -108,6 +111,21 @@ fn in_a_sparse_exchange() {
     let ended = job(3).run(|world| {
         let own = vec![0_u8; bytes_from(world.rank())];
         in_every_mode(world, |comm| fails_on_all(comm, || comm.sparse_exchange([(POOR, &own)])))
+    });
+    ended.is_silent();
+}
+
+/// The poor rank needs ten million ghosts, and then owns as many that another rank needs.
+fn in_making_ghosts() {
+    const GHOSTS: usize = 10_000_000;
+    let ended = job(2).within(90).run(|world| {
+        let first_of_other = (1 - world.rank()) * 2 * GHOSTS;
+        for needy in [POOR, 1 - POOR] {
+            let count = if world.rank() == needy { GHOSTS } else { 1 };
+            let needed = Vec::from_iter((0..count).map(|at| first_of_other + 2 * at));
+            fails_on_all(world, || world.ghosts::<f64>(2 * GHOSTS, &needed))?;
+        }
+        Ok(())
     });
     ended.is_silent();
 }

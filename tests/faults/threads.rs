@@ -10,6 +10,7 @@ use crate::harness::{Fallible, PATHS, is_open_mpi, job, stall, succeeded};
 
 cases![
     threads_work_side_by_side,
+    a_run_leaves_no_memory,
     they_must_be_asked_for,
     a_thread_that_fails_ends_the_job,
     a_thread_that_never_comes,
@@ -57,6 +58,24 @@ fn threads_work_side_by_side() {
         });
         ended.is_silent();
     }
+}
+
+fn a_run_leaves_no_memory() {
+    const RUNS: i64 = 100;
+    let ended = job(2).main(|| {
+        threaded(|world| {
+            let runs = || {
+                for _ in 0..RUNS {
+                    world.for_thread().unwrap().run(|comm| Ok(comm.barrier()?));
+                }
+            };
+            runs();
+            let kept = allocation_counter::measure(runs).bytes_current;
+            assert!(kept < 8 * RUNS, "{kept} bytes are left of {RUNS} runs");
+            Ok(())
+        })
+    });
+    ended.is_silent();
 }
 
 fn they_must_be_asked_for() {

@@ -102,7 +102,7 @@ fn counts_that_disagree_are_an_error_on_all(world: &Comm) -> Outcome {
             refused(
                 comm.all_to_all_counted(&send, few, &mut out, &right),
                 Argument,
-                &["send counts"],
+                &["parts for", "ranks to send"],
             );
             let huge = vec![if odd { usize::MAX } else { len }; size];
             refused(

@@ -279,8 +279,8 @@ fn one_ranks_mistake_is_an_error_on_all(world: &Comm) -> Outcome {
             _ => {}
         }
         let few = &[1, 2, 3][..if me == 2 { 2 } else { 3 }];
-        refused(comm.all_to_all_objects(few), Argument, &["rank 2", "2 values for 3 ranks"]);
-        refused(comm.scatter_objects(2, Some(few)), Argument, &["2 values for 3 ranks"]);
+        refused(comm.all_to_all_objects(few), Argument, &["rank 2", "2 parts for 3 ranks"]);
+        refused(comm.scatter_objects(2, Some(few)), Argument, &["2 parts for 3 ranks"]);
         refused(comm.scatter_objects::<i32>(0, None), Argument, &["passed None"]);
         refused(comm.gather_objects(3, &0), Argument, &["root 3"]);
         refused(comm.send_object(3, 0, &0), Argument, &["destination 3"]);

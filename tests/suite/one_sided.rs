@@ -1,6 +1,6 @@
 //! Shared tables, tasks and distributed arrays, against serial models.
 
-use rankwise::ErrorKind::{Argument, Mismatch, State};
+use rankwise::ErrorKind::{Argument, Memory, Mismatch, State};
 use rankwise::op::{self, Sum};
 use rankwise::{Comm, Distribution};
 
@@ -149,7 +149,7 @@ fn mistakes_give_their_values(world: &Comm) -> Outcome {
         refused(comm.distributed_array::<u8>(len), Mismatch, &["5 × u8", "6 × u8"]);
         let too_long = comm.share::<u64>(usize::MAX, |_| unreachable!()).unwrap_err().to_string();
         assert!(too_long.contains(&format!("{} bytes", usize::MAX)), "{too_long}");
-        refused(comm.distributed_array::<u64>(usize::MAX), Argument, &["no memory"]);
+        refused(comm.distributed_array::<u64>(usize::MAX), Memory, &["no memory"]);
 
         let (mut array, mut other) = (comm.distributed_array(5)?, comm.distributed_array(5)?);
         let said = ["rank 1: ", "2 elements from index 4 on", "which has 5", file!()];
