@@ -1,7 +1,7 @@
 //! What views, halos and redistribution take from the heap. MPI's own memory is not counted.
 
 use allocation_counter::measure;
-use ndarray::{Array1, Array3, Array6, s};
+use ndarray::{Array1, Array2, Array3, Array6, s};
 use rankwise::op::Sum;
 use rankwise::{Comm, Distribution, Halo, Result, Settings};
 
@@ -19,6 +19,30 @@ fn repeated_steps_allocate_nothing(world: &Comm) -> Result<()> {
     assert!(measure(&mut step).count_total > 0, "the first step makes the scratch");
     // A rank that is kept waiting allocates a question, so take the best round.
     let counts = [(); 4].map(|()| measure(|| (0..5).for_each(|_| step())).count_total);
+    assert_eq!(counts.iter().min(), Some(&0), "{counts:?}");
+    Ok(())
+}
+
+#[rankwise::test(ranks = [1])]
+fn accumulating_a_huge_face_takes_little_memory(world: &Comm) -> Result<()> {
+    // Each row has 40 MiB.
+    let mut rows = Array2::from_shape_fn((3, 5120), |(row, at)| [(row + at) as u64; 1024]);
+    let halo = Halo::with_widths([1, 0]).periodic([true; 2]);
+    let mut halo = world.grid([1, 1])?.halo(&rows, halo)?;
+    halo.accumulate(&mut rows, Sum)?;
+    let used = measure(|| halo.accumulate(&mut rows, Sum).unwrap());
+    assert!(used.bytes_max < 4 << 20, "{} bytes", used.bytes_max);
+    let own = |at: usize| [(1 + at + 2 * (at + 2 + at)) as u64; 1024];
+    assert!(rows.row(1).iter().enumerate().all(|(at, cell)| *cell == own(at)));
+    Ok(())
+}
+
+#[rankwise::test(ranks = [2])]
+fn a_repeated_redistribution_allocates_nothing(world: &Comm) -> Result<()> {
+    let comm = world.with_settings(Settings::new().check(false).profile(false))?;
+    let (blocks, in_turn) = (Distribution::block(8, 2)?, Distribution::interleaved(8, 2)?);
+    let mut step = || comm.redistribute_into(&blocks, &in_turn, &[1; 4], &mut [0; 4]).unwrap();
+    let counts = [(); 6].map(|()| measure(&mut step).count_total);
     assert_eq!(counts.iter().min(), Some(&0), "{counts:?}");
     Ok(())
 }

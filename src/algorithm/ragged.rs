@@ -1,5 +1,6 @@
 //! Collectives of parts whose lengths only their senders know. The lengths travel first.
 
+use std::io::Write;
 use std::{fmt, iter};
 
 use super::pairs::cut;
@@ -28,14 +29,19 @@ impl Call<'_> {
     /// Whether all ranks have the same `arguments`, which are compared as text. If not, the next exchange
     /// tells all ranks.
     pub(crate) fn same_on_all(&self, arguments: fmt::Arguments<'_>) -> Result<()> {
-        let own = arguments.to_string();
-        let mut first = own.clone().into_bytes();
+        let mut own = Spare::<u8>::default();
+        own.write_fmt(arguments).expect("a Vec takes any text");
+        let mut first = Spare::from_iter(own.iter().copied());
         self.broadcast_ragged(0, &mut first)?;
-        if first == own.as_bytes() {
+        if *first == *own {
             return Ok(());
         }
         let (site, first) = (self.signature.site, String::from_utf8_lossy(&first));
-        Err(error!(Mismatch, "{site}: rank 0 has {first}, but rank {} has {own}", self.rank()))
+        Err(error!(
+            Mismatch,
+            "{site}: rank 0 has {first}, but rank {} has {arguments}",
+            self.rank()
+        ))
     }
 
     /// Gathers to the call's root, or to all. Where nothing arrives, `out` gets no parts.

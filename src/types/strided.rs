@@ -42,8 +42,9 @@ pub(crate) struct Strided {
     pub(crate) start: Offsets,
     /// So many bytes lie side by side.
     run: usize,
-    /// From the fastest on. Axes whose bytes follow each other are merged.
-    axes: SmallVec<[Axis; 4]>,
+    /// From the fastest on. Axes whose bytes follow each other are merged. Only an `ArrayD` can have
+    /// so many that they go to the heap.
+    axes: SmallVec<[Axis; 6]>,
 }
 
 /// Some bytes of a box: rows of columns of runs.

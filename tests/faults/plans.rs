@@ -8,7 +8,7 @@ use ndarray::Array2;
 use rankwise::op::Sum;
 use rankwise::{Comm, Halo, HaloPlan, Settings};
 
-use crate::harness::{PATHS, job, succeeded};
+use crate::harness::{PATHS, in_every_mode, job, succeeded};
 use crate::other_code;
 
 cases![
@@ -16,6 +16,7 @@ cases![
     a_neighbour_starts_and_returns,
     a_neighbour_finishes_while_this_rank_computes,
     a_refusal_is_no_more_than_an_error,
+    a_refusal_changes_no_cell_that_a_rank_owns,
     slots_are_used_again_and_messages_when_none_is_left,
 ];
 
@@ -115,6 +116,26 @@ fn a_refusal_is_no_more_than_an_error() {
         plan.forward(&[2; 900], &mut ghosts)?;
         assert!(ghosts == [2; 900] && plan.start_forward(&[3]).is_err());
         Ok(world.barrier()?)
+    });
+    ended.is_silent();
+}
+
+/// Rank 1 has a neighbour that refuses, and one whose long face goes straight into its array.
+fn a_refusal_changes_no_cell_that_a_rank_owns() {
+    const ROW: usize = 128;
+    let ended = job(3).run(|world| {
+        let own = world.rank() + 1;
+        in_every_mode(world, |comm| {
+            let mut plan = comm.grid([3])?.halo_fields(&[6, ROW], 1, Halo::new(1))?;
+            let mut field = vec![own; 6 * ROW];
+            let wrong = plan.exchange(&mut [&mut field[usize::from(own == 1)..]]);
+            assert_eq!(wrong.is_err(), own < 3);
+            assert!(field[ROW..5 * ROW].iter().all(|&cell| cell == own));
+            assert!(own != 2 || field[..ROW] == [2; ROW]);
+            plan.exchange(&mut [&mut field[..]])?;
+            assert!(own != 2 || (field[..ROW] == [1; ROW] && field[5 * ROW..] == [3; ROW]));
+            Ok(())
+        })
     });
     ended.is_silent();
 }

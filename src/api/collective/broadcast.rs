@@ -44,7 +44,7 @@ impl Comm {
     ///
     /// # Errors
     ///
-    /// Only [those of every call](Comm#errors).
+    /// Only [those of every call](Comm#errors). After a lack of memory, only the root has its values.
     ///
     /// # Examples
     ///

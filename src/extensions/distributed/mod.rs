@@ -280,7 +280,7 @@ impl Comm {
         local: Elements<'_>,
         out: &mut dyn Output,
     ) -> Result<()> {
-        let shown = format!("from ({from}) to ({to})");
+        let shown = Redistribution { from, to };
         let signature = signature!("redistribute")
             .part(&local)
             .detail(mix(from.fingerprint(), to.fingerprint()), &shown);
@@ -359,5 +359,17 @@ impl Comm {
             "the buffer has {len} elements, but rank {} owns {needed} of {distribution}",
             self.rank()
         )
+    }
+}
+
+/// The arguments of `redistribute`, which become text only for an error.
+struct Redistribution<'a> {
+    from: &'a Distribution,
+    to: &'a Distribution,
+}
+
+impl std::fmt::Display for Redistribution<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "from ({}) to ({})", self.from, self.to)
     }
 }

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::overlap::{Overlap, StridedRun};
 use crate::Result;
-use crate::extend::{Byte, Element, Elements, ElementsMut, Packed, Scratch};
+use crate::extend::{Byte, Element, Elements, ElementsMut, Packed, Scratch, Spare};
 
 /// The progress of all sends, or of all receives, of one redistribution on this rank.
 pub(super) struct Side {
-    pairs: Vec<Pair>,
+    pairs: Spare<Pair>,
     /// The most elements that a pair moves in this round.
     step: usize,
     element: Element,
@@ -40,7 +40,7 @@ impl Side {
             overlap.take(1, |_| any = true);
             any
         };
-        let pairs: Vec<_> = overlaps.enumerate().filter(has_any).map(pair).collect();
+        let pairs: Spare<_> = overlaps.enumerate().filter(has_any).map(pair).collect();
         let direct = is_slice && pairs.iter().all(|pair| pair.next.is_contiguous());
         Self { pairs, step: 0, element, direct, len: 0, range: 0..0 }
     }
@@ -83,7 +83,7 @@ impl Side {
 
     /// Visits this round's elements, with their bytes' places in scratch.
     fn for_each_run(&self, mut visit: impl FnMut(StridedRun, Range<usize>)) {
-        for &Pair { mut now, ref part, .. } in &self.pairs {
+        for &Pair { mut now, ref part, .. } in self.pairs.iter() {
             let mut at = part.start;
             now.take(self.step, |run| {
                 visit(run, self.element.bytes(at..at + run.len()));

@@ -5,8 +5,8 @@ use std::fmt;
 use super::face::{self, Face};
 use super::options::Halo;
 use crate::extend::{
-    Byte, ChannelSpec, Channels, Element, Elements, ElementsMut, Inputs, Kernel, Part, Phase,
-    Scratch, Signature, error, require, site,
+    Byte, ChannelSpec, Channels, Element, Elements, ElementsMut, Inputs, Kernel, PIECE, Part,
+    Phase, Scratch, Signature, error, pieces, require, site,
 };
 use crate::extensions::grid::Grid;
 use crate::{Comm, Result};
@@ -49,6 +49,26 @@ fn pack<'a>(cells: &Part, fields: impl Iterator<Item = &'a Elements<'a>>, packed
 fn unpack(cells: &Part, fields: &mut [ElementsMut<'_>], packed: &mut [Byte]) -> Result<()> {
     let mut pairs = fields.iter_mut().zip(packed.chunks_mut(cells.strided.len()));
     pairs.try_for_each(|(field, values)| field.unpack(Some(cells), 0, values))
+}
+
+/// Combines `packed` into the `cells`. It goes piece by piece, so that a face of any size needs little memory.
+fn fold(
+    cells: &Part,
+    fields: &mut [ElementsMut<'_>],
+    packed: &mut [Byte],
+    kernel: &dyn Kernel,
+) -> Result<()> {
+    for (field, values) in fields.iter_mut().zip(packed.chunks_mut(cells.strided.len())) {
+        let step = field.element().fitting(PIECE) * field.element().size();
+        for piece in pieces(values.len(), step) {
+            let (first, arrived) = (piece.start, &mut values[piece]);
+            let mut own = Scratch::new(arrived.len());
+            field.pack(Some(cells), first, &mut own);
+            kernel.combine(arrived, Inputs::Left(&own));
+            field.unpack(Some(cells), first, arrived)?;
+        }
+    }
+    Ok(())
 }
 
 fn readable<'a>(fields: &'a [ElementsMut<'_>]) -> impl ExactSizeIterator<Item = &'a Elements<'a>> {
@@ -162,11 +182,7 @@ impl HaloExchange {
             channels
                 .start(call, &|at, packed| pack(&layout.faces[at].ghost, readable(fields), packed));
             channels.finish(call, &mut |at, packed| {
-                let edge = &layout.faces[at].edge;
-                let mut own = Scratch::try_new(packed.len())?;
-                pack(edge, readable(fields), &mut own);
-                kernel.combine(packed, Inputs::Left(&own));
-                unpack(edge, fields, packed)
+                fold(&layout.faces[at].edge, fields, packed, kernel)
             })
         })
     }
