@@ -14,8 +14,9 @@ use crate::types::{Result, Spare, bytes};
 pub(crate) struct Announcement {
     /// Its destination, or once it has been heard, its source.
     pub(crate) peer: usize,
-    /// There is at least one message, and together they have `len` elements.
+    /// There is at least one message.
     pub(crate) messages: usize,
+    /// The elements of the only message, or the bytes of the parcel that several travel in.
     pub(crate) len: usize,
 }
 

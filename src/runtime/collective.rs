@@ -132,7 +132,7 @@ impl Collective {
         let (data, kernel) = (std::mem::take(&mut self.data), self.kernel.take());
         // SAFETY: the exchange has found the calls equal, or the user vouches for that. The table keeps
         // the communicator, and so the data phase in its place, until this call is over.
-        unsafe { comm.data_phase.borrow_mut().begin(self.action, data, kernel) };
+        unsafe { comm.data_phase.begin(self.action, data, kernel) };
         self.state = State::Data;
     }
 
@@ -159,7 +159,7 @@ impl Collective {
             }
             self.error = Some(comm.agreed(all.report(), 0));
         } else {
-            let Some(data) = comm.data_phase.borrow_mut().advance(&comm.raw, comm.cap) else {
+            let Some(data) = comm.data_phase.advance(&comm.raw, comm.cap) else {
                 return false;
             };
             self.data = data;

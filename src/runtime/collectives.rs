@@ -95,7 +95,7 @@ impl Collectives {
 
     /// Whether MPI has the data of any. That ends by itself, since all its ranks have started it.
     pub(crate) fn is_moving_data(&self) -> bool {
-        self.active.iter().any(|comm| comm.data_phase.borrow().is_under_way())
+        self.active.iter().any(|comm| comm.data_phase.is_under_way())
     }
 
     /// The communicator, the site and the number of one that is not over, if there is any.

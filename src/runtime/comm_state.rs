@@ -59,7 +59,7 @@ pub(crate) struct CommState {
     /// The nonblocking collectives that are not over, and the exchange or the data of the first.
     pub(super) started: RefCell<VecDeque<usize>>,
     pub(super) exchange: RefCell<Exchange>,
-    pub(super) data_phase: RefCell<DataPhase>,
+    pub(super) data_phase: DataPhase,
     /// The most bytes of payload in the exchange of a blocking call, and of a nonblocking one.
     pub(crate) short: usize,
     pub(super) short_message: usize,
@@ -103,7 +103,7 @@ impl CommState {
             mailboxes: OnceCell::new(),
             partial: RefCell::default(),
             started: RefCell::default(),
-            data_phase: RefCell::default(),
+            data_phase: DataPhase::default(),
             exchange: RefCell::new(Exchange::after(&steps)),
             short: match route {
                 Route::Flat

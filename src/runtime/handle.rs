@@ -73,9 +73,7 @@ impl Handle {
             wait.awaited = self.awaited();
             match self.operation() {
                 // Its data is MPI's, which a test asks only once.
-                Operation::Collective { .. } if self.comm.data_phase.borrow().is_under_way() => {
-                    wait.idle()
-                }
+                Operation::Collective { .. } if self.comm.data_phase.is_under_way() => wait.idle(),
                 _ => wait.pause(),
             }
         }

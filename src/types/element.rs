@@ -27,8 +27,9 @@ impl Element {
         bytes.checked_div(self.size()).unwrap_or(usize::MAX).max(1)
     }
 
-    /// A range of elements as a range of bytes.
+    /// A range of elements as a range of bytes. A view that repeats its elements may have more than
+    /// memory can, which must not wrap round to a few.
     pub(crate) fn bytes(self, range: Range<usize>) -> Range<usize> {
-        range.start * self.size()..range.end * self.size()
+        range.start * self.size()..range.end.saturating_mul(self.size())
     }
 }

@@ -69,6 +69,12 @@ impl<'a> Elements<'a> {
         self.len
     }
 
+    /// The number of their bytes, or `usize::MAX` for a view that repeats its elements even more often.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.len.saturating_mul(self.element.size())
+    }
+
     /// The lengths of the axes, if there are several.
     #[inline]
     pub(crate) fn shape(&self) -> &'a [usize] {

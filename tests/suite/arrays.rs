@@ -181,3 +181,15 @@ fn wrong_shapes_along_an_axis_fail_on_all_ranks(world: &Comm) -> Outcome {
         Ok(())
     })
 }
+
+#[rankwise::test(ranks = [1, 2])]
+fn a_view_of_more_bytes_than_there_are_addresses_is_an_error(world: &Comm) -> Outcome {
+    let one = arr0(1.0_f64);
+    let huge = one.broadcast(1_usize << 61).unwrap();
+    on_every_path(world, |comm| {
+        refused(comm.send(0, 0, &huge), ErrorKind::Memory, &["no memory"]);
+        refused(comm.all_gather(&huge), ErrorKind::Memory, &["no memory"]);
+        refused(comm.sparse_exchange([(0, huge), (0, huge)]), ErrorKind::Memory, &["no memory"]);
+        Ok(())
+    })
+}

@@ -1,4 +1,4 @@
-//! Inputs on which an MPI library gives a wrong answer or crashes. docs/results.md lists them.
+//! Inputs on which an MPI library gives a wrong answer or crashes. docs/mpi-faults.md lists them.
 
 use rankwise::op::{Max, Min, MinLoc, Sum, WithRank};
 use rankwise::{Comm, ErrorKind, Settings};

@@ -127,3 +127,29 @@ fn requests_may_be_dropped_forgotten_or_unwound(world: &Comm) -> Outcome {
         Ok(())
     })
 }
+
+#[rankwise::test(ranks = [2])]
+fn an_op_keeps_the_state_that_it_changes_inside_mpi(world: &Comm) -> Outcome {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    struct Count(AtomicUsize);
+    impl Drop for Count {
+        fn drop(&mut self) {
+            CALLS.store(self.0.load(Relaxed), Relaxed);
+        }
+    }
+
+    const LEN: usize = 100_000;
+    let count = Count(AtomicUsize::new(0));
+    let add = op::from_fn(move |a: u64, b| {
+        let Count(calls) = &count;
+        calls.fetch_add(1, Relaxed);
+        a + b
+    });
+    assert!(world.start_all_reduce(vec![1; LEN], add)?.wait()? == vec![2; LEN]);
+    // MPI may combine each pair on one rank or on both.
+    let calls = world.all_reduce_value(CALLS.load(Relaxed), Sum)?;
+    assert!([LEN, 2 * LEN].contains(&calls), "{calls} calls");
+    Ok(())
+}

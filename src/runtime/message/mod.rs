@@ -88,7 +88,7 @@ pub(crate) struct Endpoint {
     last_named: Option<(usize, u64)>,
     /// The bytes that this rank has sent with their headers since it last looked for packets.
     sent_unheard: usize,
-    /// When a long send last looked into all slots for a notice.
+    /// When a long send last looked into all inboxes for a notice.
     last_thorough_look: Option<Instant>,
     /// Whether a send may end although its copy is still under way.
     pub(super) leaves_copies: bool,

@@ -133,9 +133,9 @@ impl Transfers {
     ///
     /// # Safety
     ///
-    /// Memory that is lent must hold the offer's bytes, and stay valid and otherwise unused until the
-    /// transfer is over. For a receive it must be writable, and `peer` must have made the offer,
-    /// which is accepted only once.
+    /// Memory that is lent must hold the offer's bytes, and stay valid and unchanged by others until the
+    /// transfer is over. For a receive it must be writable and unread by others, and `peer` must have
+    /// made the offer, which is accepted only once.
     pub(super) unsafe fn start(
         &mut self,
         peer: usize,
@@ -196,8 +196,8 @@ impl Transfers {
             let (piece, tag) = (nth(posted, offer.piece, offer.bytes), offer.tag);
             let offset = if direction == Direction::Discard { 0 } else { piece.start };
             let start = start.wrapping_add(offset);
-            // SAFETY: `start` has checked or been promised that the piece lies in memory which only
-            // this request uses, and the transfer stays until all its requests are over. No other
+            // SAFETY: `start` has checked or been promised that the piece lies in memory which nothing
+            // else writes, or reads if it is received, and the transfer stays until all its requests are over. No other
             // message of the sender has this tag meanwhile, and both ranks cut the pieces alike.
             let request = unsafe {
                 let call = if direction == Direction::Send {

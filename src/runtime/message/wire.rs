@@ -1,8 +1,8 @@
 //! Carries packets between the ranks of a job, in order for each pair.
 //!
 //! Within a host a packet goes into a ring, if the pair has one and it has room. Any other is an MPI
-//! message into a *slot*: a receive from any rank that is always posted, and that no packet exceeds.
-//! Where MPI loses such receives, a slot is posted only for a packet that a probe has found.
+//! message into an *inbox*: a receive from any rank that is always posted, and that no packet exceeds.
+//! Where MPI loses such receives, an inbox is posted only for a packet that a probe has found.
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
@@ -15,12 +15,12 @@ use crate::shm::{Node, RingReader, RingWriter, SharedSegment};
 use crate::sys::{self, MpiCall, life};
 use crate::types::{Byte, bytes, copy};
 
-/// The bytes in a slot. Over TCP, two copies of so many cost about what a header of its own does.
-const SLOT: usize = 72 << 10;
-const SLOTS: usize = 4;
+/// The bytes in an inbox. Over TCP, two copies of so many cost about what a header of its own does.
+const INBOX: usize = 72 << 10;
+const INBOXES: usize = 4;
 const TAG: usize = 0;
-/// The calls of MPI that test each standing slot and then probe.
-pub(super) const THOROUGH_LOOK: usize = SLOTS + 1;
+/// The calls of MPI that test each standing inbox and then probe.
+pub(super) const THOROUGH_LOOK: usize = INBOXES + 1;
 pub(crate) const PACKET_OVERHEAD: usize = size_of::<Header>();
 /// For collectives, whose packets stay under the eager limit of Open MPI's TCP transport.
 pub(crate) const LARGEST_PAYLOAD: usize = (64 << 10) - 128 - PACKET_OVERHEAD;
@@ -44,14 +44,14 @@ pub(super) struct Wire {
     /// The peers that have a ring to this rank.
     ring_writers: Vec<usize>,
     /// In the order in which MPI fills them.
-    slots: VecDeque<Slot>,
-    /// How many slots are always posted.
+    inboxes: VecDeque<Inbox>,
+    /// How many inboxes are always posted.
     standing: usize,
-    /// The calls of MPI that are still to be spent on a thorough look. That goes past the first slot,
+    /// The calls of MPI that are still to be spent on a thorough look. That goes past the first inbox,
     /// whose packet may need a sender that is busy. One call may only fetch what a later one finds.
     pub(super) thorough_calls: usize,
-    /// Posting a slot again takes time, so that waits until this rank next looks for packets.
-    used_slot: Option<Vec<Byte>>,
+    /// Posting an inbox again takes time, so that waits until this rank next looks for packets.
+    used_inbox: Option<Vec<Byte>>,
     /// The peers that have outgoing packets.
     busy: Vec<usize>,
 }
@@ -69,7 +69,7 @@ struct Peer {
     requests: VecDeque<sys::Request>,
 }
 
-struct Slot {
+struct Inbox {
     request: sys::Request,
     memory: Vec<Byte>,
     /// Set once its packet is whole.
@@ -103,11 +103,11 @@ impl Wire {
             comm: Some(comm),
             node,
             near,
-            standing: if sys::loaded().loses_wildcard_receives() { 0 } else { SLOTS },
+            standing: if sys::loaded().loses_wildcard_receives() { 0 } else { INBOXES },
             ..Self::default()
         };
         for _ in 0..this.standing {
-            this.post_slot(None);
+            this.post_inbox(None);
         }
         this
     }
@@ -115,7 +115,7 @@ impl Wire {
     /// No packet may be under way, and none can be sent or read afterwards.
     pub(super) fn close(&mut self) {
         assert!(self.is_flushed());
-        self.slots.drain(..).for_each(|slot| slot.request.cancel());
+        self.inboxes.drain(..).for_each(|inbox| inbox.request.cancel());
         *self = Self::default();
     }
 
@@ -123,13 +123,13 @@ impl Wire {
         self.comm.as_ref().expect("the job has not ended")
     }
 
-    fn post_slot(&mut self, source: Option<usize>) {
-        let mut memory = self.used_slot.take().unwrap_or_else(|| vec![Byte::ZERO; SLOT]);
+    fn post_inbox(&mut self, source: Option<usize>) {
+        let mut memory = self.used_inbox.take().unwrap_or_else(|| vec![Byte::ZERO; INBOX]);
         let call = MpiCall::Receive { source, tag: TAG, data: &mut memory };
-        // SAFETY: only `send_through_mpi` makes messages with this tag, and none longer than a slot. The
-        // memory stays in `slots` until the request is over. Only `close` drops a wire, and cancels it first.
+        // SAFETY: only `send_through_mpi` makes messages with this tag, and none longer than an inbox. The
+        // memory stays in `inboxes` until the request is over. Only `close` drops a wire, and cancels it first.
         let request = unsafe { sys::Request::start(self.comm(), call) };
-        self.slots.push_back(Slot { request, memory, status: None });
+        self.inboxes.push_back(Inbox { request, memory, status: None });
     }
 
     /// Whether a packet from `peer` would need no new connection, which can take many polls.
@@ -140,7 +140,7 @@ impl Wire {
     /// Whether so many `bytes` of data are to travel with their header through MPI.
     pub(super) fn is_short(&self, to: &Destination, bytes: usize) -> bool {
         // Within a host MPI copies a longer message once, and a packet would add two copies.
-        let most = if self.near.contains_key(&to.peer) { EAGER } else { SLOT };
+        let most = if self.near.contains_key(&to.peer) { EAGER } else { INBOX };
         PACKET_OVERHEAD + bytes <= most.min(to.cap)
     }
 
@@ -192,7 +192,7 @@ impl Wire {
         state: &mut State,
     ) {
         let len = PACKET_OVERHEAD + first.len() + second.len();
-        assert!(len <= SLOT);
+        assert!(len <= INBOX);
         let Peer { outgoing, next_out, .. } = peer_of(&mut self.peers, dest);
         header.sequence = std::mem::replace(next_out, next_out.wrapping_add(1));
         let mut packet = state.pool.take(len).unwrap_or_else(|why| life::fail(why));
@@ -284,7 +284,7 @@ impl Wire {
         }
     }
 
-    /// Moves outgoing packets on, and looks once for a packet in each ring and in the slots. Returns
+    /// Moves outgoing packets on, and looks once for a packet in each ring and in the inboxes. Returns
     /// whether there was any.
     pub(super) fn poll(&mut self, state: &mut State, claim: &mut Claim<'_>) -> bool {
         for at in (0..self.busy.len()).rev() {
@@ -295,21 +295,21 @@ impl Wire {
         for at in 0..self.ring_writers.len() {
             has_read |= self.watch_ring(self.ring_writers[at], 1, state, claim);
         }
-        if self.slots.len() < self.standing {
-            self.post_slot(None);
+        if self.inboxes.len() < self.standing {
+            self.post_inbox(None);
         }
         loop {
             let is_thorough = self.thorough_calls > 0;
-            let slots = if is_thorough { self.slots.len() } else { self.slots.len().min(1) };
-            if (0..slots).any(|at| self.poll_slot(at, state, claim)) {
+            let inboxes = if is_thorough { self.inboxes.len() } else { self.inboxes.len().min(1) };
+            if (0..inboxes).any(|at| self.poll_inbox(at, state, claim)) {
                 return true;
             }
-            // A packet that has found no slot shows that there is none, or that all wait for busy senders.
-            if (is_thorough || self.slots.is_empty())
+            // A packet that has found no inbox shows that there is none, or that all wait for busy senders.
+            if (is_thorough || self.inboxes.is_empty())
                 && let Some(waiting) = self.comm().probe(TAG)
             {
-                self.post_slot(Some(waiting.source));
-                if self.poll_slot(self.slots.len() - 1, state, claim) {
+                self.post_inbox(Some(waiting.source));
+                if self.poll_inbox(self.inboxes.len() - 1, state, claim) {
                     return true;
                 }
             }
@@ -320,12 +320,12 @@ impl Wire {
         }
     }
 
-    fn poll_slot(&mut self, at: usize, state: &mut State, claim: &mut Claim<'_>) -> bool {
-        let Slot { request, memory, status } = &mut self.slots[at];
+    fn poll_inbox(&mut self, at: usize, state: &mut State, claim: &mut Claim<'_>) -> bool {
+        let Inbox { request, memory, status } = &mut self.inboxes[at];
         *status = status.or_else(|| request.test_receive());
         let Some(sys::Status { source, bytes }) = *status else { return false };
         let header = split(memory).0;
-        // The packets before it lie in the ring, or in earlier slots.
+        // The packets before it lie in the ring, or in earlier inboxes.
         while peer_of(&mut self.peers, source).next_in != header.sequence {
             self.open_rings();
             if !self.watch_ring(source, 1, state, claim) {
@@ -333,9 +333,9 @@ impl Wire {
             }
         }
         peer_of(&mut self.peers, source).next_in = header.sequence.wrapping_add(1);
-        let memory = self.slots.remove(at).expect("it was tested").memory;
+        let memory = self.inboxes.remove(at).expect("it was tested").memory;
         state.read(source, &header, &memory[PACKET_OVERHEAD..bytes], claim);
-        self.used_slot = Some(memory);
+        self.used_inbox = Some(memory);
         true
     }
 }

@@ -1,7 +1,12 @@
 //! Values as bytes and back. Everything that moves data works on [`Byte`]s.
 //!
-//! Two rules keep that sound. A `Byte` may be padding, so it is copied but never inspected, except
-//! where a layout puts a `bool` or an enum. And bytes become values only after that inspection.
+//! Three rules keep that sound, and all of the crate must follow them:
+//!
+//! 1. A `Byte` may be padding, so it is copied but never inspected, except where a layout puts a `bool`
+//!    or an enum.
+//! 2. Bytes become values only after that inspection.
+//! 3. Bytes are read as a type only where values of that type have been copied, or MPI has written.
+//!    New scratch holds no values yet.
 #![allow(unsafe_code)]
 
 mod byte;

@@ -43,8 +43,9 @@ impl Owned {
     ///
     /// # Safety
     ///
-    /// The bytes must stay valid and otherwise unused until the result is dropped. If they are
-    /// borrowed for reading, they must only be sent.
+    /// Until the result is dropped, the bytes must stay valid, and nothing else may write them. If they
+    /// are borrowed for reading, they must only be sent, and [`Self::bytes`] must not be called.
+    /// Otherwise nothing else may read them either.
     pub(crate) unsafe fn borrowed(bytes: *const [Byte]) -> Self {
         let (start, size, element) = (bytes.cast_mut().cast(), bytes.len(), TypeId::of::<()>());
         Self { start, len: 0, capacity: 0, size, element, free: |_| {} }
@@ -52,7 +53,7 @@ impl Owned {
 
     #[inline]
     pub(crate) fn bytes(&mut self) -> &mut [Byte] {
-        // SAFETY: these are the `Vec`'s elements, which `self` owns.
+        // SAFETY: `self` owns them, or the caller of `borrowed` has vouched that it alone uses them.
         unsafe { slice::from_raw_parts_mut(self.start, self.size) }
     }
 

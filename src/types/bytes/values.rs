@@ -19,7 +19,8 @@ pub(crate) fn overwrite<T: Datatype, R>(
 /// The bytes of `values`, to be changed. Their type must have no `bool` or enum, and no padding.
 pub(crate) fn of_numbers<T: Datatype>(values: &mut [T]) -> &mut [Byte] {
     const { assert!(!T::LAYOUT.restricted) };
-    // SAFETY: the same memory, borrowed uniquely. It gets only the bytes of such values, which are all valid.
+    // SAFETY: the same memory, borrowed uniquely. By rule 3 of this module it gets only bytes of such
+    // values, and any of those are valid.
     unsafe { slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
 }
 
@@ -58,7 +59,7 @@ pub(crate) fn as_values<T: Datatype>(bytes: &mut [Byte], len: usize) -> &mut [T]
 pub(crate) fn as_floats(bytes: &[Byte]) -> &[f64] {
     let start = bytes.as_ptr().cast::<f64>();
     assert!(start.is_aligned());
-    // SAFETY: they are aligned, and the bytes of a float are no padding.
+    // SAFETY: they are aligned. By rule 3 they were copied from floats, which have no padding.
     unsafe { slice::from_raw_parts(start, bytes.len() / size_of::<f64>()) }
 }
 
@@ -143,6 +144,6 @@ pub(crate) fn read<T: Datatype>(bytes: &[Byte]) -> Result<T> {
     if bytes.len() != size_of::<T>() || !is_valid::<T>(bytes) {
         return Err(invalid(Element::of::<T>()));
     }
-    // SAFETY: the length and the tags were just checked.
+    // SAFETY: the length and the tags were just checked, and by rule 3 the bytes are initialised.
     Ok(unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
 }

@@ -47,7 +47,8 @@ pub(crate) fn zip<T: Datatype>(out: &mut [Byte], inputs: Inputs<'_>, f: impl Fn(
     }
     let len = out.len().checked_div(size_of::<T>()).unwrap_or(0);
     let out = out.as_mut_ptr().cast::<T>();
-    // SAFETY: all three spans hold `len` values, and those that are read are valid.
+    // SAFETY: all three spans have room for `len` values. Those that are read are initialised, by rule 3
+    // of this module, and their tags were just checked.
     let get = |from: *const Byte, i: usize| unsafe { from.cast::<T>().add(i).read_unaligned() };
     // SAFETY: `out` has room for `len` values and is borrowed uniquely.
     let set = |i: usize, value: T| unsafe { out.add(i).write_unaligned(value) };
@@ -84,7 +85,7 @@ pub(crate) fn zip_both<T: Datatype>(left: &mut [Byte], right: &mut [Byte], f: im
     let len = left.len().checked_div(size_of::<T>()).unwrap_or(0);
     let (left, right) = (left.as_mut_ptr().cast::<T>(), right.as_mut_ptr().cast::<T>());
     for i in 0..len {
-        // SAFETY: both spans hold `len` valid values, and are borrowed uniquely.
+        // SAFETY: both spans are borrowed uniquely, and by rule 3 hold `len` values, whose tags were checked.
         unsafe {
             let result = f(left.add(i).read_unaligned(), right.add(i).read_unaligned());
             left.add(i).write_unaligned(result);
