@@ -14,9 +14,9 @@ pub const LEN: u8 = 2;
 pub const OP: u8 = 4;
 /// They must agree on the root.
 pub const ROOT: u8 = 8;
-/// [`Arguments::excess`] is a bad argument, and the ranks report a mismatch.
+/// [`Arguments::excess`] changes a length or shape that all ranks compare, so they report a mismatch.
 pub const FIT: u8 = 16;
-/// [`Arguments::excess`] is a bad argument, and the call is documented to report it as such on all.
+/// [`Arguments::excess`] is a bad argument of one rank, which all ranks report as such.
 pub const SHARED: u8 = 32;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -88,7 +88,7 @@ where
 
     table! { |grid, comm, len, all, root, op, other, excess, dealt, b|
         "all_reduce", SAME | OP, comm.all_reduce(b.input.lend(len), op);
-        "all_reduce_into", SAME | OP | FIT, comm.all_reduce_into(b.input.lend(len), b.output.lend(len + excess), op);
+        "all_reduce_into", SAME | OP | SHARED, comm.all_reduce_into(b.input.lend(len), b.output.lend(len + excess), op);
         "all_reduce_value", TYPE | OP, comm.all_reduce_value(T::from(1), op);
         "reduce", SAME | OP | ROOT, comm.reduce(root, b.input.lend(len), op);
         "scan", SAME | OP, comm.scan(b.input.lend(len), op);
@@ -96,12 +96,12 @@ where
         "exclusive_scan", SAME | OP, comm.exclusive_scan(b.input.lend(len), op);
         "exclusive_scan_value", TYPE | OP, comm.exclusive_scan_value(T::from(1), op);
         "reduce_scatter", SAME | OP, comm.reduce_scatter(b.input.lend(all), op);
-        "reduce_scatter_into", SAME | OP | FIT, comm.reduce_scatter_into(b.input.lend(all), b.output.lend(len + excess), op);
+        "reduce_scatter_into", SAME | OP | SHARED, comm.reduce_scatter_into(b.input.lend(all), b.output.lend(len + excess), op);
         "batch all_reduce", SAME | OP, comm.batch().with(b.output.lend(2), Sum).with(b.input.lend(len), op).all_reduce();
         "batch reduce", SAME | OP | ROOT, comm.batch().with(b.output.lend(2), Sum).with(b.input.lend(len), op).reduce(root);
         "exact_all_reduce", LEN, comm.exact_all_reduce(&mut vec![0.0; len]);
         "exact_sum", 0, comm.exact_sum(&[1.0; 3]);
-        "exact_dot", FIT, comm.exact_dot(&[1.0; 3], &vec![1.0; 3 + excess]);
+        "exact_dot", SHARED, comm.exact_dot(&[1.0; 3], &vec![1.0; 3 + excess]);
         "any", 0, comm.any(true);
         "all", 0, comm.all(true);
         "agree", 0, comm.agree(Ok::<_, String>(()));
@@ -113,30 +113,30 @@ where
         "broadcast", SAME | ROOT, comm.broadcast(root, b.input.lend(len));
         "broadcast_ragged", TYPE | ROOT, if comm.rank() == root { comm.broadcast_ragged(root, &mut b.input.lend(len).to_vec()) } else { comm.broadcast_ragged(root, &mut b.vec) };
         "gather", SAME | ROOT, comm.gather(root, b.input.lend(len));
-        "gather_into", SAME | ROOT | FIT, comm.gather_into(root, b.input.lend(len), Some(b.output.lend(all + excess)));
+        "gather_into", SAME | ROOT | SHARED, comm.gather_into(root, b.input.lend(len), Some(b.output.lend(all + excess)));
         "all_gather", SAME, comm.all_gather(b.input.lend(len));
-        "all_gather_into", SAME | FIT, comm.all_gather_into(b.input.lend(len), b.output.lend(all + excess));
+        "all_gather_into", SAME | SHARED, comm.all_gather_into(b.input.lend(len), b.output.lend(all + excess));
         "all_gather_ragged", TYPE, comm.all_gather_ragged(b.input.lend(len));
         "all_gather_ragged_into", TYPE, comm.all_gather_ragged_into(b.input.lend(len), &mut b.ragged);
         "gather_ragged", TYPE | ROOT, comm.gather_ragged(root, b.input.lend(len));
         "gather_ragged_into", TYPE | ROOT, comm.gather_ragged_into(root, b.input.lend(len), &mut b.ragged);
         "scatter", TYPE | ROOT | SHARED, comm.scatter(root, Some(b.input.lend(all + excess)));
-        "scatter_into", SAME | ROOT | FIT, comm.scatter_into(root, Some(b.input.lend(all + excess)), b.output.lend(len));
+        "scatter_into", SAME | ROOT | SHARED, comm.scatter_into(root, Some(b.input.lend(all + excess)), b.output.lend(len));
         "scatter_ragged", TYPE | ROOT | SHARED, comm.scatter_ragged(root, Some(&parts(b.input.lend(all + excess * len), len)));
         "scatter_ragged_into", TYPE | ROOT | SHARED, comm.scatter_ragged_into(root, Some(&parts(b.input.lend(all + excess * len), len)), &mut b.vec);
         "all_to_all", SAME | FIT, comm.all_to_all(b.input.lend(all + excess));
-        "all_to_all_into", SAME | FIT, comm.all_to_all_into(b.input.lend(all), b.output.lend(all + excess));
-        "all_to_all_ragged", TYPE | FIT, comm.all_to_all_ragged(&parts(b.input.lend(all + excess * len), len));
-        "all_to_all_ragged_into", TYPE | FIT, comm.all_to_all_ragged_into(&parts(b.input.lend(all + excess * len), len), &mut b.ragged);
+        "all_to_all_into", SAME | SHARED, comm.all_to_all_into(b.input.lend(all), b.output.lend(all + excess));
+        "all_to_all_ragged", TYPE | SHARED, comm.all_to_all_ragged(&parts(b.input.lend(all + excess * len), len));
+        "all_to_all_ragged_into", TYPE | SHARED, comm.all_to_all_ragged_into(&parts(b.input.lend(all + excess * len), len), &mut b.ragged);
         "sparse_exchange", TYPE | SHARED, comm.sparse_exchange([((comm.rank() + 1) % comm.size() + excess * comm.size(), &*b.input.lend(len))]);
         "all_gather_interleaved", SAME, comm.all_gather_interleaved(b.input.lend(len));
         "all_gather_distributed", SAME | OP | FIT, comm.all_gather_distributed(dealt, b.input.lend(all + excess));
-        "gather_distributed", SAME | OP | ROOT | FIT, comm.gather_distributed(root, dealt, b.input.lend(len + excess));
-        "gather_distributed_into", SAME | OP | ROOT | FIT, comm.gather_distributed_into(root, dealt, b.input.lend(len), Some(b.output.lend(all + excess)));
-        "scatter_distributed", SAME | OP | ROOT | FIT, comm.scatter_distributed(root, dealt, Some(b.input.lend(all + excess)));
-        "scatter_distributed_into", SAME | OP | ROOT | FIT, comm.scatter_distributed_into(root, dealt, Some(b.input.lend(all)), b.output.lend(len + excess));
-        "redistribute", SAME | OP | FIT, comm.redistribute(dealt, &Distribution::block_cyclic(all, comm.size(), 2)?, b.input.lend(len + excess));
-        "redistribute_into", SAME | OP | FIT, comm.redistribute_into(&Distribution::interleaved(all, comm.size())?, dealt, b.input.lend(len), b.output.lend(len + excess));
+        "gather_distributed", SAME | OP | ROOT | SHARED, comm.gather_distributed(root, dealt, b.input.lend(len + excess));
+        "gather_distributed_into", SAME | OP | ROOT | SHARED, comm.gather_distributed_into(root, dealt, b.input.lend(len), Some(b.output.lend(all + excess)));
+        "scatter_distributed", SAME | OP | ROOT | SHARED, comm.scatter_distributed(root, dealt, Some(b.input.lend(all + excess)));
+        "scatter_distributed_into", SAME | OP | ROOT | SHARED, comm.scatter_distributed_into(root, dealt, Some(b.input.lend(all)), b.output.lend(len + excess));
+        "redistribute", SAME | OP | SHARED, comm.redistribute(dealt, &Distribution::block_cyclic(all, comm.size(), 2)?, b.input.lend(len + excess));
+        "redistribute_into", SAME | OP | SHARED, comm.redistribute_into(&Distribution::interleaved(all, comm.size())?, dealt, b.input.lend(len), b.output.lend(len + excess));
         #[cfg(feature = "ndarray")] "scatter_axis", TYPE | OP | ROOT, comm.scatter_axis(root, Axis(0), |_, _| Ok(*dealt), Some(&aview1(b.input.lend(all))));
         #[cfg(feature = "ndarray")] "gather_axis", TYPE | OP | ROOT, comm.gather_axis(root, Axis(0), |_, _| Ok(*dealt), &aview1(b.input.lend(len)));
         #[cfg(feature = "ndarray")] "all_gather_axis", TYPE | OP, comm.all_gather_axis(Axis(0), |_, _| Ok(*dealt), &aview1(b.input.lend(len)));
