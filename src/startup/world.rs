@@ -2,15 +2,13 @@
 
 use std::cell::OnceCell;
 use std::mem::ManuallyDrop;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::Duration;
 
 use super::adopt::adopt;
 use super::prepare::launch;
 use crate::api::Comm;
 use crate::settings::Settings;
-use crate::sys::{self, life};
+use crate::sys::{self, Alarm, life};
 use crate::types::{Result, error};
 
 /// The colour of a program that expects to have the whole job. Others are unlikely to choose it.
@@ -52,31 +50,19 @@ pub(super) fn make(settings: Settings) -> Result<Comm> {
 /// this matches it, and shows by its size what has happened.
 fn split(settings: &Settings) -> Result<sys::Comm> {
     let color = settings.color()?;
-    let split = || sys::Comm::split_world(color.unwrap_or(WHOLE_JOB));
-    let own = match settings.own_timeout() {
-        Some(limit) => within(limit.max(SHORTEST_TIMEOUT), split)?,
-        None => split()?,
-    };
+    let _alarm = settings.own_timeout().map(|limit| {
+        let limit = limit.max(SHORTEST_TIMEOUT);
+        let alarm = Alarm::new(limit);
+        alarm.set(format!(
+            "not all ranks have come to `init` within {limit:?}. If one is just late, raise \
+             RANKWISE_TIMEOUT; {CURE}"
+        ));
+        alarm
+    });
+    let own = sys::Comm::split_world(color.unwrap_or(WHOLE_JOB))?;
     if color.is_none() && own.size < life::world_size() {
         let others = life::world_size() - own.size;
         return Err(error!(State, "{others} other ranks have split MPI_COMM_WORLD: {CURE}"));
     }
     Ok(own)
-}
-
-/// Ends the job if `split` takes longer than `limit`. MPI has no form of it that could be polled.
-fn within<R>(limit: Duration, split: impl FnOnce() -> R) -> R {
-    let (splitting, end) = mpsc::channel::<()>();
-    let watcher = thread::spawn(move || {
-        if end.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
-            life::fail(format_args!(
-                "not all ranks have come to `init` within {limit:?}. If one is just late, raise \
-                 RANKWISE_TIMEOUT; {CURE}"
-            ));
-        }
-    });
-    let value = split();
-    drop(splitting);
-    watcher.join().expect("it does not panic");
-    value
 }

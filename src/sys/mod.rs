@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 mod abi;
+mod alarm;
 mod comm;
 mod detached;
 mod ffi;
@@ -27,6 +28,7 @@ mod types;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub(crate) use alarm::Alarm;
 pub(crate) use comm::Comm;
 pub(crate) use detached::Detached;
 pub(crate) use ffi::bind;

@@ -1,7 +1,6 @@
 //! The report that ends a wait which has passed its time limit.
 
 use std::collections::BTreeSet;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -10,7 +9,7 @@ use super::{Awaited, Need, Stance};
 use crate::exchange::Site;
 use crate::runtime::job::ControlTag;
 use crate::runtime::thread::Runtime;
-use crate::sys::life;
+use crate::sys::{Alarm, life};
 use crate::types::text;
 
 /// How long a report waits for the next answer.
@@ -45,13 +44,15 @@ impl Runtime {
             (_, Some(peer)) => BTreeSet::from([comm.members.at(peer)]),
         };
         job.forget_answers();
-        let asking = report_if_stuck(start.into());
+        // Over libfabric, MPI blocks in the first send to a rank until that rank calls it.
+        let alarm = Alarm::new(2 * ANSWER_TIME);
         for &rank in &silent {
-            let _ = asking.send(job.world_rank(rank));
+            let asked = job.world_rank(rank);
+            alarm.set(format!("{start}: no more ranks could be asked\n  rank {asked}: {UNHEARD}"));
             let question = Question { communicator: comm.context.id, is_last: true };
             job.post_control(rank, ControlTag::Question, question);
         }
-        drop(asking);
+        drop(alarm);
         let (mut deadline, mut missing) = (Instant::now() + ANSWER_TIME, Vec::new());
         while !silent.is_empty() && Instant::now() < deadline {
             self.progress(Stance::Waiting(site, awaited), Duration::ZERO);
@@ -92,23 +93,4 @@ fn describe_a_timeout(runtime: &Runtime, awaited: &Awaited, missing: &[(usize, S
         report += &format!("\n  {message} has not been received");
     }
     report
-}
-
-/// Over libfabric, MPI blocks in the first send to a rank until that rank calls it. So this takes each
-/// rank that is about to be asked, and reports by itself if the next does not follow.
-fn report_if_stuck(start: String) -> mpsc::Sender<usize> {
-    let (sender, ranks) = mpsc::channel();
-    let _ = thread::Builder::new().spawn(move || {
-        let Ok(mut rank) = ranks.recv() else { return };
-        loop {
-            rank = match ranks.recv_timeout(2 * ANSWER_TIME) {
-                Ok(next) => next,
-                Err(RecvTimeoutError::Disconnected) => return,
-                Err(RecvTimeoutError::Timeout) => life::fail(format_args!(
-                    "{start}: no more ranks could be asked\n  rank {rank}: {UNHEARD}"
-                )),
-            };
-        }
-    });
-    sender
 }
