@@ -41,8 +41,8 @@ fn accumulating_a_huge_face_takes_little_memory(world: &Comm) -> Result<()> {
 fn a_repeated_redistribution_allocates_nothing(world: &Comm) -> Result<()> {
     let comm = world.with_settings(Settings::new().check(false).profile(false))?;
     let (blocks, in_turn) = (Distribution::block(8, 2)?, Distribution::interleaved(8, 2)?);
-    let mut step = || comm.redistribute_into(&blocks, &in_turn, &[1; 4], &mut [0; 4]).unwrap();
-    let counts = [(); 6].map(|()| measure(&mut step).count_total);
+    let step = || comm.redistribute_into(&blocks, &in_turn, &[1; 4], &mut [0; 4]).unwrap();
+    let counts = [(); 6].map(|()| measure(step).count_total);
     assert_eq!(counts.iter().min(), Some(&0), "{counts:?}");
     Ok(())
 }

@@ -381,6 +381,9 @@ impl<T: Datatype> Ghosts<T> {
     }
 }
 
+/// Copies a link's values from the array into a packed buffer.
+type Pack<'a> = dyn Fn(&Link, &[Byte], &mut [Byte]) + 'a;
+
 /// Puts the values that are packed for a link into the array.
 type Unpack<'a> = dyn Fn(&Link, &mut [Byte], &mut [Byte]) + 'a;
 
@@ -388,7 +391,7 @@ type Unpack<'a> = dyn Fn(&Link, &mut [Byte], &mut [Byte]) + 'a;
 struct Step<'a> {
     site: Site,
     valid: Result<()>,
-    pack: &'a dyn Fn(&Link, &[Byte], &mut [Byte]),
+    pack: &'a Pack<'a>,
     unpack: &'a Unpack<'a>,
 }
 

@@ -67,8 +67,7 @@ impl Run {
 
     #[inline]
     fn end(self, out: &mut [u8]) {
-        if self.size > 0 {
-            let count = (out.len() - self.start) / self.size;
+        if let Some(count) = (out.len() - self.start).checked_div(self.size) {
             out[self.start - 8..self.start].copy_from_slice(&(count as u64).to_le_bytes());
         }
     }

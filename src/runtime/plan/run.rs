@@ -20,6 +20,9 @@ use crate::types::{Byte, Error, ErrorKind, Owned, Result, Text, claim_start, err
 /// Copies the values of the channel with this index into a packed buffer.
 type Pack<'a> = dyn Fn(usize, &mut [Byte]) + 'a;
 
+/// The same, from the array that it is given.
+type PackFrom<'a> = dyn Fn(usize, &[Byte], &mut [Byte]) + 'a;
+
 /// Puts packed values in their places. It may change the buffer.
 type Unpack<'a> = dyn FnMut(usize, &mut [Byte]) -> Result<()> + 'a;
 
@@ -43,7 +46,7 @@ impl Channels {
         call: &Call<'_>,
         from: Option<&[Byte]>,
         to: &mut [Byte],
-        pack: &dyn Fn(usize, &[Byte], &mut [Byte]),
+        pack: &PackFrom<'_>,
     ) {
         assert!(from.is_some() || self.spans_lie_apart);
         self.begin_turn(call);

@@ -67,8 +67,8 @@ impl Call<'_> {
                 misfit = Some(self.comm.world_rank(end.peer));
             }
             channels.push(match slot {
-                // SAFETY: the peer is in this call, has found the same two offers, and does likewise.
                 Some(slot) if fits && theirs.slot != NO_SLOT => {
+                    // SAFETY: the peer is in this call, has found the same two offers, and does likewise.
                     Some(unsafe { job.node().connect(slot, theirs.slot) })
                 }
                 Some(slot) => {
