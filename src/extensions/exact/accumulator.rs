@@ -36,14 +36,16 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
     /// Adds every term.
     pub(crate) fn add(&mut self, terms: &[f64]) {
         self.record_zero_sign(terms.iter().map(|&x| float::is_negative_zero(x)));
-        vectorised(
-            #[inline(always)]
-            || {
-                for terms in terms.chunks(block::LEN) {
-                    self.add_block(terms);
-                }
-            },
-        );
+        self.with_table(terms.len(), |this, mut table| {
+            vectorised(
+                #[inline(always)]
+                || {
+                    for terms in terms.chunks(block::LEN) {
+                        this.add_block(terms, table.as_deref_mut());
+                    }
+                },
+            );
+        });
     }
 
     /// The state as words. The word-by-word sum of those of up to

@@ -6,6 +6,7 @@
 use super::accumulator::{Accumulator, add_at};
 use super::float::{self, FRACTION_BITS, MAX_POSITION};
 use super::special;
+use super::table::Table;
 
 /// The most terms in a block. The significands of this many fit in 63 bits.
 pub(super) const LEN: usize = 1024;
@@ -15,14 +16,19 @@ pub(super) const MIN_SLICED: usize = 16;
 impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
     /// Adds at most [`LEN`] terms. The sign of zero is left to the caller.
     #[inline(always)]
-    pub(super) fn add_block(&mut self, terms: &[f64]) {
+    pub(super) fn add_block(&mut self, terms: &[f64], table: Option<&mut Table>) {
+        let table = match table {
+            // Once it has to be emptied anyway, the table is as fast as any other method.
+            Some(table) if table.in_use => return self.add_tabled(terms, table),
+            unused => unused,
+        };
         if terms.len() < MIN_SLICED {
             return self.add_each(terms);
         }
         let (low, high) = float::positions(terms);
         if high > MAX_POSITION {
             // The finite terms no longer matter.
-            return self.record_special(terms.iter().fold(0, |all, &x| all | special::of(x)));
+            return terms.iter().for_each(|&x| self.record_special(special::of(x)));
         }
         let fits = |slices: u32| {
             let top = low + (slices - 1) * FRACTION_BITS;
@@ -32,6 +38,8 @@ impl<const WORDS: usize, const BELOW: usize> Accumulator<WORDS, BELOW> {
             // All terms are zero.
         } else if fits(2) {
             self.add_sliced::<2>(terms, low);
+        } else if let Some(table) = table {
+            self.add_tabled(terms, table);
         } else if fits(3) {
             self.add_sliced::<3>(terms, low);
         } else if fits(5) {

@@ -1,6 +1,7 @@
 //! Exact products, for dot products.
 
 use super::accumulator::{Accumulator, add_at};
+use super::table::Table;
 use super::{block, float, special};
 use crate::extend::vectorised;
 
@@ -26,20 +27,22 @@ impl DotAccumulator {
         if a.len() < 2 * block::MIN_SLICED {
             return self.add_each_product(a, b);
         }
-        vectorised(
-            #[inline(always)]
-            || self.add_product_blocks(a, b),
-        );
+        self.with_table(a.len(), |this, table| {
+            vectorised(
+                #[inline(always)]
+                || this.add_product_blocks(a, b, table),
+            );
+        });
     }
 
     /// Adds each product as two `f64`, in the blocks where that is exact.
     #[inline(always)]
-    fn add_product_blocks(&mut self, a: &[f64], b: &[f64]) {
+    fn add_product_blocks(&mut self, a: &[f64], b: &[f64], mut table: Option<&mut Table>) {
         let mut parts = [[0.0; LEN]; 2];
         for (a, b) in a.chunks(LEN).zip(b.chunks(LEN)) {
             if split(a, b, &mut parts) {
                 for part in &parts {
-                    self.add_block(&part[..a.len()]);
+                    self.add_block(&part[..a.len()], table.as_deref_mut());
                 }
             } else {
                 self.add_each_product(a, b);

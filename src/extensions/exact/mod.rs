@@ -16,6 +16,7 @@ mod dot;
 mod float;
 mod narrow;
 mod special;
+mod table;
 #[cfg(test)]
 mod tests;
 

@@ -9,7 +9,7 @@ const INF: f64 = f64::INFINITY;
 const MAX: f64 = f64::MAX;
 const NAN: f64 = f64::from_bits(0x7ff8 << 48);
 const TINY: f64 = f64::from_bits(1);
-/// Lengths that reach each method: term by term, sliced, and several blocks.
+/// Lengths that reach each method: term by term, sliced, several blocks and the table.
 const LENGTHS: [usize; 6] = [3, 17, 70, 300, 2100, 4500];
 
 /// 2^`exponent`, subnormals included.
@@ -163,7 +163,7 @@ fn edge_cases_hold_in_every_form() {
 }
 
 #[test]
-fn specials_count_after_blocks_of_a_wide_range() {
+fn specials_count_once_the_table_is_in_use() {
     for (last, expected) in [([INF, 1.0], INF), ([1.0, -INF], -INF), ([-NAN, 1.0], NAN)] {
         check_sum(&[[1e-200, 1e200].repeat(2100), last.repeat(1100)].concat(), expected);
     }
