@@ -7,7 +7,7 @@ use crate::exchange::Payload;
 use crate::op::{Compression, Kernel, Operands};
 use crate::runtime::{Agreed, Call, Route, TwoLevel};
 use crate::sys::{self, ReduceKind};
-use crate::types::{Elements, ElementsMut, PIECE, Result, pieces};
+use crate::types::{Byte, Elements, ElementsMut, PIECE, Result, pieces};
 
 /// Up to here the time between hosts is mostly latency, of which two levels have less.
 const LATENCY_BOUND: usize = 32 << 10;
@@ -21,13 +21,16 @@ impl Call<'_> {
         buf: &mut ElementsMut<'_>,
         kernel: &dyn Kernel,
     ) -> Result<()> {
+        let reduce = |data: &mut [Byte]| {
+            let operands = Operands::in_place_if(self.gets_the_result(), data);
+            self.reduce(operands, kernel, self.signature.root)
+        };
+        if let Some(data) = buf.as_plain_bytes().filter(|data| data.len() <= PIECE) {
+            return reduce(data);
+        }
         for piece in buf.pieces() {
             let mut data = buf.edit(piece)?;
-            self.reduce(
-                Operands::in_place_if(self.gets_the_result(), &mut data),
-                kernel,
-                self.signature.root,
-            )?;
+            reduce(&mut data)?;
             data.store()?;
         }
         Ok(())
@@ -56,6 +59,7 @@ impl Call<'_> {
     }
 
     /// Whether a reduction of `len` bytes travels in the exchange.
+    #[inline]
     pub(crate) fn is_short_reduction(&self, len: usize, kernel: &dyn Kernel) -> bool {
         let is_plain =
             || self.comm.hosts.count() == 1 || kernel.hints().compression == Compression::Dense;
@@ -63,6 +67,7 @@ impl Call<'_> {
     }
 
     /// Reduces one piece of at most `PIECE` bytes, or one element, to `root` or to all.
+    #[inline]
     pub(crate) fn reduce(
         &self,
         operands: Operands<'_>,
@@ -73,6 +78,16 @@ impl Call<'_> {
         if self.is_short_reduction(len, kernel) {
             return self.exchange(len, Payload::reduce(operands, kernel)).map(drop);
         }
+        self.reduce_long(operands, kernel, root)
+    }
+
+    fn reduce_long(
+        &self,
+        operands: Operands<'_>,
+        kernel: &dyn Kernel,
+        root: Option<usize>,
+    ) -> Result<()> {
+        let len = operands.input().len();
         let (comm, hints) = (self.comm, kernel.hints());
         let fits = kernel.size() <= comm.hosts.largest_element;
         // On a fast fabric, the library's own collective moves long buffers with all ranks' cores.

@@ -136,6 +136,7 @@ impl Comm {
     }
 
     /// Runs `body` as one blocking collective. All ranks get an error that it returns before its last exchange.
+    #[inline]
     pub(crate) fn collective<R>(
         &self,
         signature: Signature<'_>,
@@ -145,6 +146,7 @@ impl Comm {
     }
 
     /// Runs `body` as a call that involves only some other ranks.
+    #[inline]
     pub(crate) fn message<R>(
         &self,
         signature: Signature<'_>,
@@ -154,6 +156,7 @@ impl Comm {
     }
 
     /// This is all that a program compiles for each call and type. The rest is compiled once.
+    #[inline]
     pub(crate) fn call<R>(
         &self,
         kind: Kind,
@@ -161,13 +164,7 @@ impl Comm {
         body: impl FnOnce(&Call<'_>) -> Result<R>,
     ) -> Result<R> {
         let _busy = self.runtime.enter()?;
-        let mut body = Some(body);
-        let mut value = None;
-        Call::run(&self.runtime, &self.state, kind, signature, &mut |call| {
-            value = Some(body.take().expect("it runs once")(call)?);
-            Ok(())
-        })?;
-        Ok(value.expect("the body has run"))
+        Call::run(&self.runtime, &self.state, kind, signature, body)
     }
 }
 

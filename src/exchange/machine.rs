@@ -63,6 +63,7 @@ impl Exchange {
 
     /// Goes as far as it can without waiting. At the end it gives the status, which all ranks share.
     /// `partial`, which is working memory, and `payload` must be the same in each poll.
+    #[inline(always)]
     pub(crate) fn poll(
         &mut self,
         steps: &[Step],

@@ -155,6 +155,16 @@ impl CommState {
             && self.hosts.of_rank.at(peer) == self.hosts.of_rank.at(self.raw.rank)
     }
 
+    /// Numbers a collective, unless an earlier error has left the communicator of no use for them.
+    #[inline]
+    pub(super) fn next_collective(&self, site: Site) -> Result<u64> {
+        if let Some(cause) = self.broken.get() {
+            return Err(cause.clone().at(site));
+        }
+        self.count.update(|count| count + 1);
+        Ok(self.count.get())
+    }
+
     #[inline]
     pub(crate) fn destination(&self, Address { context, rank, tag }: Address) -> Destination {
         Destination {

@@ -79,7 +79,7 @@ impl<M: Memory> Node<M> {
     }
 
     /// The peer's next post, if that has come. It looks up to `tries` times.
-    #[inline]
+    #[inline(always)]
     fn peek<const WORDS: usize>(
         &self,
         channel: &Channel<WORDS>,

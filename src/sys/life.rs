@@ -229,6 +229,7 @@ pub(crate) fn finalize() -> Result<()> {
 }
 
 /// Runs `work`, and ends the job if it panics. For places that must not be left half done.
+#[inline]
 pub(crate) fn shield<R>(work: impl FnOnce() -> R) -> R {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| panicked(&*payload))
 }

@@ -23,12 +23,14 @@ impl Element {
     }
 
     /// How many fit in `bytes`, but at least one.
+    #[inline]
     pub(crate) fn fitting(self, bytes: usize) -> usize {
         bytes.checked_div(self.size()).unwrap_or(usize::MAX).max(1)
     }
 
     /// A range of elements as a range of bytes. A view that repeats its elements may have more than
     /// memory can, which must not wrap round to a few.
+    #[inline]
     pub(crate) fn bytes(self, range: Range<usize>) -> Range<usize> {
         range.start * self.size()..range.end.saturating_mul(self.size())
     }

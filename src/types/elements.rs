@@ -82,12 +82,14 @@ impl<'a> Elements<'a> {
     }
 
     /// The pieces in which they are packed and reduced. Those are the same whatever their layout.
+    #[inline]
     pub(crate) fn pieces(&self) -> impl Iterator<Item = Range<usize>> + use<> {
         pieces(self.len, self.element.fitting(PIECE))
     }
 
     /// Whether they have this shape, or as many elements if they have only one axis. An error names
     /// their `role`, and `whose` shape that is.
+    #[inline]
     pub(crate) fn check_shape(&self, role: &str, whose: &str, wanted: &[usize]) -> Result<()> {
         let (shape, fits) = match self.shape() {
             [] => (slice::from_ref(&self.len), self.len == wanted.iter().product::<usize>()),
@@ -106,21 +108,28 @@ impl<'a> Elements<'a> {
     }
 
     /// The bytes of a `range` of the elements. There may be no memory to pack more than a piece in.
+    #[inline]
     pub(crate) fn read(&self, range: Range<usize>) -> Result<Packed<'_>> {
         let numbers = self.element.bytes(range);
         if let Some(all) = self.as_bytes() {
             return Ok(Packed::InPlace(&all[numbers]));
         }
-        let mut copy = Scratch::try_new(numbers.len())?;
-        self.pack(None, numbers.start, &mut copy);
-        Ok(Packed::Copied(copy))
+        self.copy_of(numbers).map(Packed::Copied)
     }
 
+    fn copy_of(&self, numbers: Range<usize>) -> Result<Scratch> {
+        let mut copy = Scratch::try_new(numbers.len())?;
+        self.pack(None, numbers.start, &mut copy);
+        Ok(copy)
+    }
+
+    #[inline]
     pub(crate) fn read_all(&self) -> Result<Packed<'_>> {
         self.read(0..self.len)
     }
 
     /// Fills `packed` with the bytes of a `part` or of all elements, from the number `first` on.
+    #[inline]
     pub(crate) fn pack(&self, part: Option<&Part>, first: usize, packed: &mut [Byte]) {
         let numbers = first..first + packed.len();
         match (self.as_bytes(), part) {
@@ -177,6 +186,7 @@ impl<'a> ElementsMut<'a> {
         Self(Elements { start, ..Elements::of_array(array) })
     }
 
+    #[inline]
     pub(crate) fn reborrow(&mut self) -> ElementsMut<'_> {
         ElementsMut(Elements { ..self.0 })
     }
@@ -190,6 +200,7 @@ impl<'a> ElementsMut<'a> {
     }
 
     /// The bytes of a `range` of the elements, to be read and changed.
+    #[inline]
     pub(crate) fn edit(&mut self, range: Range<usize>) -> Result<Edit<'_>> {
         let mut edit = self.reborrow().into_room(range)?;
         if let Some(copy) = &mut edit.copy {
@@ -199,6 +210,7 @@ impl<'a> ElementsMut<'a> {
     }
 
     /// The same, for bytes that will all be set.
+    #[inline]
     pub(crate) fn into_room(self, range: Range<usize>) -> Result<Edit<'a>> {
         assert!(range.start <= range.end && range.end <= self.len);
         let numbers = self.element.bytes(range);
@@ -208,11 +220,16 @@ impl<'a> ElementsMut<'a> {
     }
 
     /// Lets `write` set the bytes of a `range` of the elements.
+    #[inline]
     pub(crate) fn fill<R>(
         &mut self,
         range: Range<usize>,
         write: impl FnOnce(&mut [Byte]) -> Result<R>,
     ) -> Result<R> {
+        let numbers = self.element.bytes(range.clone());
+        if let Some(all) = self.as_plain_bytes() {
+            return write(&mut all[numbers]);
+        }
         let mut room = self.reborrow().into_room(range)?;
         let value = write(&mut room)?;
         room.store().map(|()| value)
@@ -220,6 +237,7 @@ impl<'a> ElementsMut<'a> {
 
     /// Sets a `part`, or all elements from the byte `first` on, to the whole elements in `packed`, whose
     /// content is lost.
+    #[inline]
     pub(crate) fn unpack(
         &mut self,
         part: Option<&Part>,
@@ -255,6 +273,7 @@ impl<'a> ElementsMut<'a> {
 
 impl Edit<'_> {
     /// Ends the edit. Invalid `bool`s and enums are replaced, and are an error.
+    #[inline]
     pub(crate) fn store(mut self) -> Result<()> {
         let outcome = match &mut self.copy {
             Some(copy) => self.owner.unpack(None, self.numbers.start, copy),
@@ -267,6 +286,7 @@ impl Edit<'_> {
 }
 
 impl Drop for Edit<'_> {
+    #[inline]
     fn drop(&mut self) {
         if self.owner.element.layout.restricted && self.copy.is_none() {
             bytes::repair(self.owner.element.layout, self);
@@ -277,6 +297,7 @@ impl Drop for Edit<'_> {
 impl Deref for Edit<'_> {
     type Target = [Byte];
 
+    #[inline]
     fn deref(&self) -> &[Byte] {
         match &self.copy {
             Some(copy) => copy,
@@ -286,6 +307,7 @@ impl Deref for Edit<'_> {
 }
 
 impl DerefMut for Edit<'_> {
+    #[inline]
     fn deref_mut(&mut self) -> &mut [Byte] {
         match &mut self.copy {
             Some(copy) => copy,
@@ -304,6 +326,7 @@ impl DerefMut for Edit<'_> {
 impl Deref for Packed<'_> {
     type Target = [Byte];
 
+    #[inline]
     fn deref(&self) -> &[Byte] {
         match self {
             Self::InPlace(bytes) => bytes,

@@ -87,11 +87,13 @@ impl Strided {
     }
 
     /// The number of its bytes.
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.axes.iter().fold(self.run, |len, axis| len * axis.len)
     }
 
     /// Whether it has more than one run.
+    #[inline]
     pub(crate) fn is_scattered(&self) -> bool {
         !self.axes.is_empty()
     }
@@ -106,11 +108,22 @@ impl Strided {
     fn tiles(&self, mut numbers: Range<usize>) -> impl Iterator<Item = Tile> {
         iter::from_fn(move || {
             let first = numbers.clone().next()?;
+            // Most boxes are one tile and are copied whole, which needs no division.
+            let single = Axis { len: 1, stride: Offsets::default() };
+            if self.axes.len() <= 2 && numbers.len() == self.len() {
+                let axis = |number| self.axes.get(number).copied().unwrap_or(single);
+                numbers.start = numbers.end;
+                return Some(Tile {
+                    start: self.start,
+                    run: self.run,
+                    columns: axis(0),
+                    rows: axis(1),
+                });
+            }
             let mut index = first / self.run;
             let skipped = first % self.run;
             let mut start = self.start.plus(Offsets { array: 1, other: 1 }.times(skipped));
             let run = numbers.len().min(self.run - skipped);
-            let single = Axis { len: 1, stride: Offsets::default() };
             let mut taken = [single; 2];
             let mut is_whole = run == self.run;
             let mut len = run;
@@ -141,7 +154,11 @@ impl Strided {
     }
 
     /// Fills `packed` with the box's bytes in `array`, from the number `first` on.
+    #[inline]
     pub(crate) fn pack(&self, array: &[Byte], first: usize, packed: &mut [Byte]) {
+        if !self.is_scattered() {
+            return copy(packed, &array[self.start.array as usize + first..][..packed.len()]);
+        }
         self.copy_slices(
             first..first + packed.len(),
             array,

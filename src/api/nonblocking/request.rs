@@ -22,6 +22,7 @@ pub(super) fn test(handle: &Handle) -> Result<bool> {
 }
 
 /// Waits for an operation, and hands back its buffer and its outcome. The runtime must have been entered.
+#[inline]
 pub(super) fn finish(handle: &mut Handle, site: Site) -> (Owned, Result<()>) {
     let start = handle.comm.settings.profile.then(Instant::now);
     life::shield(|| handle.wait(site));
@@ -31,6 +32,7 @@ pub(super) fn finish(handle: &mut Handle, site: Site) -> (Owned, Result<()>) {
     complete(handle)
 }
 
+#[inline]
 fn complete(handle: &mut Handle) -> (Owned, Result<()>) {
     let (data, outcome) = handle.complete();
     (data, outcome.map_err(|error| error.at(handle.site)))

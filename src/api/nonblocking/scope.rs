@@ -12,7 +12,7 @@ use std::{fmt, ptr};
 
 use super::request::finish;
 use crate::api::{Comm, Tag};
-use crate::exchange::{Signature, Site, signature, site};
+use crate::exchange::{Signature, Site, site};
 use crate::runtime::{Contents, Handle, SendMode};
 use crate::sys::life;
 use crate::types::{
@@ -126,7 +126,7 @@ impl<'env> Scope<'env> {
     #[doc(alias = "MPI_Isend")]
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &'env B) -> Result<()> {
-        self.start_send(signature!("send"), dest, tag.widen(), buf.lend())
+        self.start_send(site!("send"), dest, tag.widen(), buf.lend())
     }
 
     /// Starts to receive a message that fits `out`, as [`Comm::receive_into`] does. Not collective.
@@ -158,17 +158,17 @@ impl<'env> Scope<'env> {
     where
         B: BufferMut + ?Sized,
     {
-        self.start_receive(signature!("receive_into"), source, tag.widen(), out.lend_mut())
+        self.start_receive(site!("receive_into"), source, tag.widen(), out.lend_mut())
     }
 
     fn start_send(
         &self,
-        signature: Signature<'_>,
+        site: Site,
         dest: usize,
         tag: Option<i128>,
         buf: Elements<'env>,
     ) -> Result<()> {
-        self.comm.message(signature.part(&buf), |call| {
+        self.comm.message(Signature::new(site).part(&buf), |call| {
             let to = call.address("destination", dest, tag)?;
             let data = buf.read_all()?;
             // SAFETY: the bytes are borrowed for `'env`, or packed in memory that stays with the handle.
@@ -185,12 +185,12 @@ impl<'env> Scope<'env> {
 
     fn start_receive(
         &self,
-        signature: Signature<'_>,
+        site: Site,
         source: usize,
         tag: Option<i128>,
         out: ElementsMut<'env>,
     ) -> Result<()> {
-        self.comm.message(signature.part(&out), |call| {
+        self.comm.message(Signature::new(site).part(&out), |call| {
             let from = call.address("source", source, tag)?;
             let contents = Contents::of_buffer(&out);
             let mut room = out.into_room(0..contents.len)?;

@@ -2,7 +2,7 @@
 
 use super::tag::Tag;
 use crate::api::Comm;
-use crate::exchange::{Signature, signature};
+use crate::exchange::{Signature, Site, signature, site};
 use crate::runtime::{ANY_TAG, Address, Call, Found, SendMode};
 use crate::types::{Buffer, BufferMut, Datatype, Element, Elements, Result};
 
@@ -63,7 +63,7 @@ impl Comm {
     #[doc(alias = "MPI_Send")]
     #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, dest: usize, tag: impl Tag, buf: &B) -> Result<()> {
-        self.send_as(signature!("send"), dest, tag.widen(), buf.lend(), SendMode::Standard)
+        self.send_as(site!("send"), dest, tag.widen(), buf.lend(), SendMode::Standard)
     }
 
     /// As [`send`](Self::send), but returns only once `dest` has begun to receive the message. One to
@@ -93,7 +93,7 @@ impl Comm {
         B: Buffer + ?Sized,
     {
         self.send_as(
-            signature!("send_synchronous"),
+            site!("send_synchronous"),
             dest,
             tag.widen(),
             buf.lend(),
@@ -103,14 +103,14 @@ impl Comm {
 
     pub(crate) fn send_as(
         &self,
-        signature: Signature<'_>,
+        site: Site,
         dest: usize,
         tag: Option<i128>,
         buf: Elements<'_>,
         mode: SendMode,
     ) -> Result<()> {
-        self.message(signature.part(&buf), |call| {
-            call.send(call.address("destination", dest, tag)?, &buf, mode, &mut || Ok(()))
+        self.message(Signature::new(site).part(&buf), |call| {
+            call.send(call.address("destination", dest, tag)?, &buf, mode, || Ok(()))
         })
     }
 
@@ -371,7 +371,7 @@ impl Comm {
         self.message(signature!("send_receive").part(&buf), |call| {
             let to = call.address("destination", dest, tag)?;
             let from = call.address("source", source, tag)?;
-            call.send(to, &buf, SendMode::Standard, &mut || receive(call, from))
+            call.send(to, &buf, SendMode::Standard, || receive(call, from))
         })
     }
 

@@ -52,6 +52,7 @@ tags!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
 
 impl Call<'_> {
     /// The other end of a message, which has this `role`. The `tag` is a widened one.
+    #[inline]
     pub(crate) fn address(&self, role: &str, peer: usize, tag: Option<i128>) -> Result<Address> {
         require!(tag.is_some(), "only probes and blocking receives take AnyTag")?;
         self.check_rank(role, peer)?;
@@ -59,6 +60,7 @@ impl Call<'_> {
     }
 
     /// As [`Self::address`], for a call that takes any source and any tag.
+    #[inline]
     pub(crate) fn sought(&self, source: Option<usize>, tag: Option<i128>) -> Result<Address> {
         source.map_or(Ok(()), |source| self.check_rank("source", source))?;
         Ok(self.comm.context.user(source, check_tag(tag)?))

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::extend::{Byte, Element, bytes, copy, drain};
+use crate::extend::{Byte, Element, bytes, copy};
 use crate::op::Op;
 use crate::{Datatype, Result};
 
@@ -72,7 +72,7 @@ impl Indices {
 
     pub(super) fn unpack<T: Datatype>(&self, array: &mut [Byte], packed: &mut [Byte]) {
         match self.span(Element::of::<T>()) {
-            Some(span) => drain(&mut array[span], packed, Byte::ZERO),
+            Some(span) => array[span].copy_from_slice(packed),
             None => self.zip::<T>(packed, |place, value| array[place].copy_from_slice(value)),
         }
     }

@@ -409,7 +409,7 @@ impl Step<'_> {
             (None, _) => Phase::Finish,
             _ => Phase::Both,
         };
-        channels.step(self.site, phase, &mut |channels, call| {
+        channels.step(self.site, phase, |channels, call| {
             self.valid.clone()?;
             let from = from.as_ref().map(Elements::read_all).transpose()?;
             let mut to = to.as_mut().map(|to| to.edit(0..to.len())).transpose()?;
@@ -417,12 +417,12 @@ impl Step<'_> {
                 (self.pack)(&links[at], from, packed)
             };
             match (&from, &mut to) {
-                (Some(from), Some(to)) => channels.start_in_place(call, Some(from), to, &pack),
-                (Some(from), None) => channels.start(call, &|at, packed| pack(at, from, packed)),
+                (Some(from), Some(to)) => channels.start_in_place(call, Some(from), to, pack),
+                (Some(from), None) => channels.start(call, |at, packed| pack(at, from, packed)),
                 (None, _) => {}
             }
             let Some(mut to) = to else { return Ok(()) };
-            channels.finish(call, &mut |at, packed| {
+            channels.finish(call, |at, packed| {
                 (self.unpack)(&links[at], &mut to, packed);
                 Ok(())
             })?;

@@ -93,26 +93,20 @@ impl Line<'_> {
         work: &mut dyn FnMut(&mut dyn FnMut()),
         meanwhile: &mut dyn FnMut(),
     ) -> Result<()> {
-        Call::run(
-            &self.comm.runtime,
-            &self.comm.state,
-            Kind::Collective,
-            &self.signature,
-            &mut |call| {
-                if !call.is_short_reduction(call.signature.bytes, self.kernel) {
-                    work(&mut || {});
-                    return call.reduce_in_place(&mut self.buf, self.kernel);
-                }
-                let mut data = self.buf.edit(0..self.buf.len())?;
-                let len = data.len();
-                call.exchange_during(
-                    len,
-                    Payload::reduce(Operands::InPlace(&mut data), self.kernel),
-                    &mut *work,
-                    meanwhile,
-                )?;
-                data.store()
-            },
-        )
+        Call::run(&self.comm.runtime, &self.comm.state, Kind::Collective, &self.signature, |call| {
+            if !call.is_short_reduction(call.signature.bytes, self.kernel) {
+                work(&mut || {});
+                return call.reduce_in_place(&mut self.buf, self.kernel);
+            }
+            let mut data = self.buf.edit(0..self.buf.len())?;
+            let len = data.len();
+            call.exchange_during(
+                len,
+                Payload::reduce(Operands::InPlace(&mut data), self.kernel),
+                &mut *work,
+                meanwhile,
+            )?;
+            data.store()
+        })
     }
 }

@@ -44,9 +44,10 @@ struct Reader<'a, 'de> {
 
 /// Reads the items of a sequence or a map.
 struct Items<'a, 'de> {
-    /// The bytes of the run that are left, and the marker of its numbers.
+    /// The bytes of the run that are left, and the marker and the size of its numbers.
     run: &'de [u8],
     marker: u8,
+    size: usize,
     rest: &'a mut &'de [u8],
     depth: Depth,
 }
@@ -96,14 +97,15 @@ impl<'de> Reader<'_, 'de> {
     /// Lends the items of a sequence or a map to `visit`, which must take all.
     fn items<T>(mut self, visit: impl FnOnce(Items<'_, 'de>) -> Result<T>) -> Result<T> {
         let mut run = &[][..];
-        let mut marker = U8;
+        let (mut marker, mut size) = (U8, 1);
         if self.known == SEQUENCE && self.rest.first() == Some(&RUN) {
             [_, marker] = self.array()?;
-            let size = number_size(marker).ok_or_else(|| Failure::new("a run is damaged"))?;
+            size = number_size(marker).ok_or_else(|| Failure::new("a run is damaged"))?;
             let count = u64::from_le_bytes(self.array()?);
             run = self.bytes(count.saturating_mul(size as u64))?;
         }
-        let value = visit(Items { run, marker, rest: self.rest, depth: self.depth.nested()? })?;
+        let value =
+            visit(Items { run, marker, size, rest: self.rest, depth: self.depth.nested()? })?;
         match self.array()? {
             [END] => Ok(value),
             _ => Err(Failure::new("it has more items than the type takes")),
@@ -222,7 +224,8 @@ impl<'de> Deserializer<'de> for Reader<'_, 'de> {
         }
         let run = self.counted()?;
         let mut rest = &[END][..];
-        let items = Items { run, marker: U8, rest: &mut rest, depth: self.depth.nested()? };
+        let items =
+            Items { run, marker: U8, size: 1, rest: &mut rest, depth: self.depth.nested()? };
         let value = visitor.visit_seq(items)?;
         match rest {
             [END] => Ok(value),
@@ -261,7 +264,9 @@ impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
     #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         if !self.run.is_empty() {
-            let scalar = Reader { rest: &mut self.run, depth: self.depth, known: self.marker };
+            // With bytes of its own, the reader leaves the place in the run to a register.
+            let mut own = self.run.split_off(..self.size).expect("a run has whole numbers");
+            let scalar = Reader { rest: &mut own, depth: self.depth, known: self.marker };
             return seed.deserialize(scalar).map(Some);
         }
         if self.rest.first() == Some(&END) { Ok(None) } else { self.value(seed).map(Some) }
@@ -269,7 +274,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
 
     /// Known if the run is all there is.
     fn size_hint(&self) -> Option<usize> {
-        (self.rest.first() == Some(&END)).then_some(self.run.len() / number_size(self.marker)?)
+        (self.rest.first() == Some(&END)).then_some(self.run.len() / self.size)
     }
 }
 

@@ -55,7 +55,8 @@ impl Comm {
     {
         let signature = signature!("send_object");
         let (bytes, encoded) = message(signature.site, value);
-        self.send_as(signature, dest, tag.widen(), bytes.lend(), SendMode::Standard).and(encoded)
+        self.send_as(signature.site, dest, tag.widen(), bytes.lend(), SendMode::Standard)
+            .and(encoded)
     }
 
     /// As [`send_object`](Self::send_object), without waiting. `value` is encoded at once, so it is

@@ -4,7 +4,9 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::window::Epoch;
-use crate::extend::{Call, Elements, ElementsMut, Signature, bytes, require, signature};
+use crate::extend::{
+    Call, Elements, ElementsMut, Signature, Site, bytes, require, signature, site,
+};
 use crate::{Buffer, BufferMut, Comm, Datatype, Result};
 
 /// An epoch of [`DistributedArray::read`](super::DistributedArray::read).
@@ -72,7 +74,7 @@ impl<'a, T: Datatype> ReadEpoch<'a, T> {
         index: usize,
         buf: &mut O,
     ) -> Result<()> {
-        self.accesses.get(signature!("get"), index, buf.lend_mut())
+        self.accesses.get(site!("get"), index, buf.lend_mut())
     }
 }
 
@@ -101,7 +103,7 @@ impl<T: Datatype> WriteEpoch<'_, T> {
     #[doc(alias = "MPI_Put")]
     #[track_caller]
     pub fn put<B: Buffer<Element = T> + ?Sized>(&mut self, index: usize, buf: &B) -> Result<()> {
-        self.accesses.change(signature!("put"), index, buf.lend())
+        self.accesses.change(site!("put"), index, buf.lend())
     }
 }
 
@@ -133,7 +135,7 @@ impl<T: Datatype> UpdateEpoch<'_, T> {
         index: usize,
         buf: &B,
     ) -> Result<()> {
-        self.accesses.change(signature!("accumulate"), index, buf.lend())
+        self.accesses.change(site!("accumulate"), index, buf.lend())
     }
 
     /// Folds `value` into one element, and returns what that was just before. With `Sum` this is
@@ -207,8 +209,8 @@ impl Accesses<'_> {
         })
     }
 
-    #[inline]
-    fn get(&self, signature: Signature<'_>, index: usize, mut buf: ElementsMut<'_>) -> Result<()> {
+    #[inline(always)]
+    fn get(&self, site: Site, index: usize, mut buf: ElementsMut<'_>) -> Result<()> {
         let len = buf.len();
         if self.needs_no_call(index, len)
             && let Some(room) = buf.as_plain_bytes()
@@ -216,7 +218,11 @@ impl Accesses<'_> {
         {
             return Ok(());
         }
-        self.call(signature.part(&buf), index, len, |call| {
+        self.get_in_a_call(site, index, buf)
+    }
+
+    fn get_in_a_call(&self, site: Site, index: usize, mut buf: ElementsMut<'_>) -> Result<()> {
+        self.call(Signature::new(site).part(&buf), index, buf.len(), |call| {
             for piece in buf.pieces() {
                 let mut room = buf.reborrow().into_room(piece.clone())?;
                 self.epoch.get(call, index + piece.start, &mut room);
@@ -226,15 +232,19 @@ impl Accesses<'_> {
         })
     }
 
-    #[inline]
-    fn change(&self, signature: Signature<'_>, index: usize, buf: Elements<'_>) -> Result<()> {
+    #[inline(always)]
+    fn change(&self, site: Site, index: usize, buf: Elements<'_>) -> Result<()> {
         if self.needs_no_call(index, buf.len())
             && let Some(data) = buf.as_bytes()
             && self.epoch.try_change(index, buf.len(), data)
         {
             return Ok(());
         }
-        self.call(signature.part(&buf), index, buf.len(), |call| {
+        self.change_in_a_call(site, index, buf)
+    }
+
+    fn change_in_a_call(&self, site: Site, index: usize, buf: Elements<'_>) -> Result<()> {
+        self.call(Signature::new(site).part(&buf), index, buf.len(), |call| {
             for piece in buf.pieces() {
                 self.epoch.change(call, index + piece.start, &buf.read(piece)?);
             }

@@ -14,11 +14,13 @@ use crate::types::Result;
 
 impl<'a> Call<'a> {
     /// Whether the call goes to MPI without an exchange. Those of ragged lengths never do.
+    #[inline]
     pub(crate) fn skips_comparison(&self) -> bool {
         self.comm.skips_comparison && self.signature.len.is_some()
     }
 
     /// Whether `len` bytes can travel in the exchange itself.
+    #[inline]
     pub(crate) fn is_short(&self, len: usize) -> bool {
         len <= self.comm.short && !self.skips_comparison()
     }
@@ -84,6 +86,7 @@ impl<'a> Call<'a> {
         work(&unsafe { ShmCall::new(self.comm.job.node(), host, &barrier) })
     }
 
+    #[inline]
     pub(super) fn route_path(&self) -> Path {
         match self.comm.route {
             Route::Alone => Path::Local,
@@ -94,7 +97,7 @@ impl<'a> Call<'a> {
     }
 
     /// Runs an exchange to its end, and returns the status.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run_exchange(
         &self,
         steps: &[Step],
@@ -106,7 +109,7 @@ impl<'a> Call<'a> {
         status.unwrap_or_else(move || self.wait_for_exchange(exchange, steps, payload, None))
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll(
         &self,
         exchange: &mut Exchange,

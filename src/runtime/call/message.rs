@@ -29,6 +29,7 @@ impl Call<'_> {
     }
 
     /// Sends `data` and returns true, if that is over at once. Otherwise it sends nothing.
+    #[inline]
     pub(crate) fn send_at_once(&self, to: Address, contents: &Contents, data: &[Byte]) -> bool {
         self.took_message_path(to, data.len());
         self.endpoint().send_at_once(&self.comm.destination(to), contents, data)
@@ -55,12 +56,13 @@ impl Call<'_> {
     }
 
     /// Sends while `meanwhile` runs, so that two ranks can send to each other with no copy.
+    #[inline]
     pub(crate) fn send(
         &self,
         to: Address,
         buf: &Elements<'_>,
         mode: SendMode,
-        meanwhile: &mut dyn FnMut() -> Result<()>,
+        meanwhile: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let data = buf.read_all()?;
         // SAFETY: the send is complete before this returns, and a panic in a call ends the process.
@@ -170,6 +172,7 @@ impl Call<'_> {
         self.finish(self.start_receive(from, room, data)).1
     }
 
+    #[inline]
     fn endpoint(&self) -> RefMut<'_, Endpoint> {
         self.comm.job.endpoint.borrow_mut()
     }

@@ -50,24 +50,19 @@ impl<'a> Call<'a> {
     /// get an error that `body` returns before its last exchange.
     ///
     /// A panic ends the job, since it would leave the other ranks half way through a protocol.
-    pub(crate) fn run(
+    #[inline]
+    pub(crate) fn run<R>(
         runtime: &Rc<Runtime>,
         comm: &Rc<CommState>,
         kind: Kind,
         signature: &Signature<'_>,
-        body: &mut dyn FnMut(&Call<'_>) -> Result<()>,
-    ) -> Result<()> {
-        if kind != Kind::Message {
-            if let Some(cause) = comm.broken.get() {
-                return Err(cause.clone().at(signature.site));
-            }
-            comm.count.update(|count| count + 1);
-        }
+        body: impl FnOnce(&Call<'_>) -> Result<R>,
+    ) -> Result<R> {
         let call = Call {
             runtime,
             comm,
             signature,
-            number: if kind == Kind::Message { 0 } else { comm.count.get() },
+            number: if kind == Kind::Message { 0 } else { comm.next_collective(signature.site)? },
             path: Cell::new(Path::Local),
             waited: Cell::default(),
             blamed: Cell::default(),
@@ -75,8 +70,11 @@ impl<'a> Call<'a> {
         life::shield(|| {
             let start = call.clock();
             let ready = if kind == Kind::Collective { call.prepare(start) } else { Ok(()) };
-            let outcome =
-                ready.and_then(|()| body(&call)).map_err(|error| call.conclude(kind, error));
+            let outcome = match ready {
+                Ok(()) => body(&call),
+                Err(error) => Err(error),
+            };
+            let outcome = outcome.map_err(|error| call.conclude(kind, error));
             if let Some(start) = start {
                 call.record(start);
             }
@@ -112,6 +110,7 @@ impl<'a> Call<'a> {
     }
 
     /// Whether this rank is the root, or the call has none.
+    #[inline]
     pub(crate) fn gets_the_result(&self) -> bool {
         self.signature.root.is_none_or(|root| root == self.rank())
     }
@@ -128,6 +127,7 @@ impl<'a> Call<'a> {
     }
 
     /// Whether there is such a rank. `role` is what the user calls it.
+    #[inline]
     pub(crate) fn check_rank(&self, role: &str, rank: usize) -> Result<()> {
         let size = self.size();
         require!(rank < size, "{role} {rank} is out of range for a communicator of size {size}")

@@ -62,6 +62,7 @@ pub(crate) struct Channels {
     ends: Vec<End>,
     /// The bytes that this rank sends in a turn.
     bytes: usize,
+    has_spans: bool,
     /// Whether no span that is sent meets one that is filled, so that both may lie in one array.
     spans_lie_apart: bool,
     state: State,
@@ -147,6 +148,7 @@ impl Channels {
             made_at: call.signature.site,
             ends,
             bytes: specs.iter().map(|spec| spec.send.bytes).fold(0, usize::saturating_add),
+            has_spans: !sent.is_empty() || !filled.is_empty(),
             spans_lie_apart: filled.iter().all(|own| meeting(&sent, own) == 0),
             state: State::Idle,
             turns: 0,
@@ -172,17 +174,18 @@ impl Channels {
 
     /// Runs `work`, which makes a `phase` of a turn, as the public call at `site`. If it fails before it
     /// has started the turn, that is the turn's error on the neighbours too.
+    #[inline]
     pub(crate) fn step(
         &mut self,
         site: Site,
         phase: Phase,
-        work: &mut dyn FnMut(&mut Self, &Call<'_>) -> Result<()>,
+        work: impl FnOnce(&mut Self, &Call<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut signature = Signature::new(site);
         signature.bytes = self.bytes;
         let (runtime, comm) = (self.runtime.clone(), self.comm.clone());
         let _busy = runtime.enter()?;
-        Call::run(&runtime, &comm, Kind::Message, &signature, &mut |call| {
+        Call::run(&runtime, &comm, Kind::Message, &signature, |call| {
             self.check_ready(phase)?;
             let turns_before = self.turns;
             work(self, call).inspect_err(|why| {
@@ -196,6 +199,7 @@ impl Channels {
         })
     }
 
+    #[inline]
     fn check_ready(&self, phase: Phase) -> Result<()> {
         let why = match (self.state, phase) {
             (State::Failed, _) => "an earlier exchange failed: make a new plan",

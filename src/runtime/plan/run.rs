@@ -11,20 +11,11 @@ use std::{mem, ptr};
 use super::{Channels, End, Message, State, Way};
 use crate::profile::Path;
 use crate::runtime::call::Call;
-use crate::runtime::handle::Operation;
+use crate::runtime::handle::{Handle, Operation};
 use crate::runtime::message::{Contents, SendMode};
 use crate::runtime::wait::Need;
 use crate::sys::life;
 use crate::types::{Byte, Error, ErrorKind, Owned, Result, Text, claim_start, error};
-
-/// Copies the values of the channel with this index into a packed buffer.
-type Pack<'a> = dyn Fn(usize, &mut [Byte]) + 'a;
-
-/// The same, from the array that it is given.
-type PackFrom<'a> = dyn Fn(usize, &[Byte], &mut [Byte]) + 'a;
-
-/// Puts packed values in their places. It may change the buffer.
-type Unpack<'a> = dyn FnMut(usize, &mut [Byte]) -> Result<()> + 'a;
 
 type Cause = Text<256>;
 
@@ -33,26 +24,34 @@ const VALUES: u8 = 0;
 const REFUSAL: u8 = 1;
 
 impl Channels {
-    /// Sends copies of the values, and waits for nobody.
-    pub(crate) fn start(&mut self, call: &Call<'_>, pack: &Pack<'_>) {
+    /// Sends copies of the values, and waits for nobody. `pack` copies those of the channel with the given index.
+    #[inline]
+    pub(crate) fn start(&mut self, call: &Call<'_>, pack: impl Fn(usize, &mut [Byte])) {
         self.begin_turn(call);
         self.post(call, pack);
     }
 
     /// As [`Self::start`], but long messages go straight from and into their spans, and are over when
     /// this returns. Without `from`, those that are sent lie in `to` as well. `pack` gets that array too.
+    #[inline]
     pub(crate) fn start_in_place(
         &mut self,
         call: &Call<'_>,
         from: Option<&[Byte]>,
         to: &mut [Byte],
-        pack: &PackFrom<'_>,
+        pack: impl Fn(usize, &[Byte], &mut [Byte]),
     ) {
         assert!(from.is_some() || self.spans_lie_apart);
         self.begin_turn(call);
         self.is_in_place = true;
-        self.post(call, &|channel, packed| pack(channel, from.unwrap_or(to), packed));
+        self.post(call, |channel, packed| pack(channel, from.unwrap_or(to), packed));
 
+        if self.has_spans {
+            self.move_spans(call, from, to);
+        }
+    }
+
+    fn move_spans(&mut self, call: &Call<'_>, from: Option<&[Byte]>, to: &mut [Byte]) {
         let to: *const [Byte] = ptr::from_mut(to);
         let lend = |array: *const [Byte], span: Range<usize>| {
             assert!(span.end <= array.len());
@@ -81,9 +80,15 @@ impl Channels {
         }
     }
 
-    /// Waits for the neighbours' values, and unpacks them in the order of the channels. Nothing is
+    /// Waits for the neighbours' values, and has `unpack` put them in their places, in the order of the
+    /// channels. It may change the buffer that it gets. Nothing is
     /// unpacked until all neighbours are known to have sent values, so that a turn which fails can be repeated.
-    pub(crate) fn finish(&mut self, call: &Call<'_>, unpack: &mut Unpack<'_>) -> Result<()> {
+    #[inline]
+    pub(crate) fn finish(
+        &mut self,
+        call: &Call<'_>,
+        mut unpack: impl FnMut(usize, &mut [Byte]) -> Result<()>,
+    ) -> Result<()> {
         assert!(self.state == State::Started && Rc::ptr_eq(call.comm, &self.comm));
         for at in 0..self.ends.len() {
             if let End { way: Way::Slots(channel), spec, .. } = &self.ends[at] {
@@ -147,16 +152,20 @@ impl Channels {
     }
 
     /// Waits for what the neighbours have sent in a turn that this rank has refused, if it has.
+    #[cold]
     pub(super) fn end_refused_turn(&mut self, call: &Call<'_>) {
         if self.state == State::Refused {
             self.state = State::Started;
             // The turn has been an error here already.
-            let _ = self.finish(call, &mut |_, _| Ok(()));
+            let _ = self.finish(call, |_, _| Ok(()));
         }
     }
 
+    #[inline]
     fn begin_turn(&mut self, call: &Call<'_>) {
-        self.end_refused_turn(call);
+        if self.state == State::Refused {
+            self.end_refused_turn(call);
+        }
         assert!(self.state == State::Idle && Rc::ptr_eq(call.comm, &self.comm));
         self.state = State::Started;
         self.turns += 1;
@@ -167,7 +176,8 @@ impl Channels {
     ///
     /// A send goes before its receive. Otherwise the peer could begin a long message before it has heard
     /// of ours, and its go-ahead would queue behind that on a TCP connection.
-    fn post(&mut self, call: &Call<'_>, pack: &Pack<'_>) {
+    #[inline]
+    fn post(&mut self, call: &Call<'_>, pack: impl Fn(usize, &mut [Byte])) {
         for at in 0..self.ends.len() {
             let End { spec, way, outgoing, incoming } = &mut self.ends[at];
             match way {
@@ -211,13 +221,18 @@ impl Channels {
     }
 
     /// Waits for one `message` of the channel `at` and hands back its memory, if it is under way.
+    #[inline]
     fn complete(
         &mut self,
         call: &Call<'_>,
         at: usize,
         message: fn(&mut End) -> &mut Message,
     ) -> Option<Owned> {
-        let mut handle = message(&mut self.ends[at]).under_way.take()?;
+        let handle = message(&mut self.ends[at]).under_way.take()?;
+        Some(self.wait_for(call, at, handle))
+    }
+
+    fn wait_for(&mut self, call: &Call<'_>, at: usize, mut handle: Handle) -> Owned {
         if let Some(Operation::Message { need, .. }) = &mut handle.operation {
             *need = Need::Plan(self.made_at);
         }
@@ -228,7 +243,7 @@ impl Channels {
         if outcome.is_err() {
             self.hear_refusal(call, at);
         }
-        Some(memory)
+        memory
     }
 
     /// Takes the cause from the neighbour on the channel `at`, whose mark has come.

@@ -118,9 +118,9 @@ impl HaloExchange {
     #[track_caller]
     pub(super) fn start(&mut self, fields: &[Elements<'_>]) -> Result<()> {
         let layout = &self.layout;
-        self.forward.step(site!("halo start"), Phase::Start, &mut |channels, call| {
+        self.forward.step(site!("halo start"), Phase::Start, |channels, call| {
             layout.check(fields.iter())?;
-            channels.start(call, &|at, packed| pack(&layout.faces[at].edge, fields.iter(), packed));
+            channels.start(call, |at, packed| pack(&layout.faces[at].edge, fields.iter(), packed));
             Ok(())
         })
     }
@@ -128,29 +128,29 @@ impl HaloExchange {
     #[track_caller]
     pub(super) fn finish(&mut self, fields: &mut [ElementsMut<'_>]) -> Result<()> {
         let layout = &self.layout;
-        self.forward.step(site!("halo finish"), Phase::Finish, &mut |channels, call| {
+        self.forward.step(site!("halo finish"), Phase::Finish, |channels, call| {
             layout.check(readable(fields))?;
-            channels.finish(call, &mut |at, packed| unpack(&layout.faces[at].ghost, fields, packed))
+            channels.finish(call, |at, packed| unpack(&layout.faces[at].ghost, fields, packed))
         })
     }
 
     #[track_caller]
     pub(super) fn exchange(&mut self, fields: &mut [ElementsMut<'_>]) -> Result<()> {
         let layout = &self.layout;
-        self.forward.step(site!("halo exchange"), Phase::Both, &mut |channels, call| {
+        self.forward.step(site!("halo exchange"), Phase::Both, |channels, call| {
             layout.check(readable(fields))?;
             if let [only] = fields
                 && let Some(all) = only.as_plain_bytes()
             {
-                channels.start_in_place(call, None, all, &|at, all, packed| {
+                channels.start_in_place(call, None, all, |at, all, packed| {
                     layout.faces[at].edge.strided.pack(all, 0, packed)
                 });
             } else {
-                channels.start(call, &|at, packed| {
+                channels.start(call, |at, packed| {
                     pack(&layout.faces[at].edge, readable(fields), packed)
                 });
             }
-            channels.finish(call, &mut |at, packed| unpack(&layout.faces[at].ghost, fields, packed))
+            channels.finish(call, |at, packed| unpack(&layout.faces[at].ghost, fields, packed))
         })
     }
 
@@ -177,13 +177,11 @@ impl HaloExchange {
                 },
             )?),
         };
-        reverse.step(site, Phase::Both, &mut |channels, call| {
+        reverse.step(site, Phase::Both, |channels, call| {
             layout.check(readable(fields))?;
             channels
-                .start(call, &|at, packed| pack(&layout.faces[at].ghost, readable(fields), packed));
-            channels.finish(call, &mut |at, packed| {
-                fold(&layout.faces[at].edge, fields, packed, kernel)
-            })
+                .start(call, |at, packed| pack(&layout.faces[at].ghost, readable(fields), packed));
+            channels.finish(call, |at, packed| fold(&layout.faces[at].edge, fields, packed, kernel))
         })
     }
 

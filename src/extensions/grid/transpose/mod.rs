@@ -256,12 +256,12 @@ impl Move {
             output.fill(0..output.len(), |output| {
                 call.share_outcome(Ok(()))?;
                 for turn in 0..turns.count {
-                    channels.start(call, &|at, packed| {
+                    channels.start(call, |at, packed| {
                         let piece = turns.piece(&sent[at], turn);
                         sent[at].pack(&input, piece.start, &mut packed[..piece.len()]);
                     });
                     kept.copy_to(&input, turns.piece(kept, turn), output);
-                    channels.finish(call, &mut |at, packed| {
+                    channels.finish(call, |at, packed| {
                         let piece = turns.piece(&filled[at], turn);
                         filled[at].unpack(output, piece.start, &packed[..piece.len()]);
                         Ok(())
