@@ -88,7 +88,7 @@ impl<'a> Links<'a> {
 }
 
 impl Link for Links<'_> {
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, step: &Step, header: &Header, payload: &[Byte]) {
         match self.mailbox(step) {
             Some(_) if step.role == Role::FromChild => {}
@@ -98,7 +98,7 @@ impl Link for Links<'_> {
         self.comm.job.count_a_step();
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, step: &Step, take: impl FnOnce(&Header, &[Byte])) -> bool {
         if let Some((node, mailbox)) = self.mailbox(step) {
             let id = self.comm.context.id;

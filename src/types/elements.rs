@@ -200,7 +200,7 @@ impl<'a> ElementsMut<'a> {
     }
 
     /// The bytes of a `range` of the elements, to be read and changed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn edit(&mut self, range: Range<usize>) -> Result<Edit<'_>> {
         let mut edit = self.reborrow().into_room(range)?;
         if let Some(copy) = &mut edit.copy {
@@ -210,7 +210,7 @@ impl<'a> ElementsMut<'a> {
     }
 
     /// The same, for bytes that will all be set.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn into_room(self, range: Range<usize>) -> Result<Edit<'a>> {
         assert!(range.start <= range.end && range.end <= self.len);
         let numbers = self.element.bytes(range);
@@ -273,7 +273,7 @@ impl<'a> ElementsMut<'a> {
 
 impl Edit<'_> {
     /// Ends the edit. Invalid `bool`s and enums are replaced, and are an error.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn store(mut self) -> Result<()> {
         let outcome = match &mut self.copy {
             Some(copy) => self.owner.unpack(None, self.numbers.start, copy),

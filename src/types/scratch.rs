@@ -52,6 +52,7 @@ struct Kept {
 thread_local!(static KEPT: RefCell<Kept> = const { RefCell::new(Kept { blocks: Vec::new(), small_uses: 0 }) });
 
 /// The block for such items that was kept last. There is none while the thread ends.
+#[inline]
 fn take(item: alloc::Layout) -> Option<Block> {
     let find = |kept: &RefCell<Kept>| {
         let blocks = &mut kept.borrow_mut().blocks;
@@ -61,6 +62,7 @@ fn take(item: alloc::Layout) -> Option<Block> {
 }
 
 /// Keeps a block of which so many bytes have been `used`.
+#[inline]
 fn keep(block: Block, used: usize) {
     // This fails only while the thread ends, and the block is then freed.
     let _ = KEPT.try_with(|kept| {
@@ -133,11 +135,13 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     /// For a piece or two, without which a call that is half done could not go on.
+    #[inline]
     pub(crate) fn new(len: usize) -> Self {
         Self::try_new(len).unwrap_or_else(|error| panic!("{error}"))
     }
 
     /// For a whole buffer, for which there may be no memory.
+    #[inline]
     pub(crate) fn try_new(len: usize) -> Result<Self> {
         let mut lines = Spare::default();
         let count = len.div_ceil(size_of::<Line>());

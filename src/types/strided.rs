@@ -105,6 +105,7 @@ impl Strided {
     }
 
     /// Cuts the bytes with these `numbers` into tiles, each as large as it can be.
+    #[inline]
     fn tiles(&self, mut numbers: Range<usize>) -> impl Iterator<Item = Tile> {
         iter::from_fn(move || {
             let first = numbers.clone().next()?;

@@ -41,6 +41,7 @@ impl Indices {
     }
 
     /// The bytes of the elements, if they follow each other.
+    #[inline]
     pub(super) fn span(&self, element: Element) -> Option<Range<usize>> {
         if let Self::Consecutive(range) = self { Some(element.bytes(range.clone())) } else { None }
     }
@@ -63,6 +64,7 @@ impl Indices {
         }
     }
 
+    #[inline]
     pub(super) fn pack<T: Datatype>(&self, array: &[Byte], packed: &mut [Byte]) {
         match self.span(Element::of::<T>()) {
             Some(span) => copy(packed, &array[span]),
@@ -70,6 +72,7 @@ impl Indices {
         }
     }
 
+    #[inline]
     pub(super) fn unpack<T: Datatype>(&self, array: &mut [Byte], packed: &mut [Byte]) {
         match self.span(Element::of::<T>()) {
             Some(span) => array[span].copy_from_slice(packed),

@@ -65,6 +65,7 @@ impl Links {
     }
 
     /// Whether the arrays that a call has are as long as planned.
+    #[inline]
     pub(super) fn check(
         &self,
         owned: Option<&Elements<'_>>,

@@ -94,6 +94,13 @@ impl<'de> Reader<'_, 'de> {
         Ok(self.known)
     }
 
+    /// Reads any value but `Some`. It stays out of line, so that the loop over a run is short.
+    #[cold]
+    #[inline(never)]
+    fn unexpected<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_unit(visitor)
+    }
+
     /// Lends the items of a sequence or a map to `visit`, which must take all.
     fn items<T>(mut self, visit: impl FnOnce(Items<'_, 'de>) -> Result<T>) -> Result<T> {
         let mut run = &[][..];
@@ -160,7 +167,7 @@ macro_rules! expect_numbers {
             if self.marker()? == $marker {
                 return visitor.$visit($ty::from_le_bytes(self.array()?));
             }
-            self.deserialize_unit(visitor)
+            self.unexpected(visitor)
         }
     )*};
 }

@@ -75,7 +75,7 @@ impl Epoch {
     }
 
     /// Gets `len` elements and returns true, if they lie in one block that is near. `len` must not be 0.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_get(&self, index: usize, len: usize, data: &mut [Byte]) -> bool {
         match self.server.window.locate(index, len) {
             (Owner::Near(near), span) if span.len == data.len() => {
@@ -101,7 +101,7 @@ impl Epoch {
 
     /// Makes or notes a change of `len` elements and returns true, if that needs neither an op nor a
     /// message now. `len` must not be 0.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_change(&self, index: usize, len: usize, data: &[Byte]) -> bool {
         let server = &self.server;
         let (owner, span) = server.window.locate(index, len);
