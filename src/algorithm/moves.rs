@@ -55,6 +55,9 @@ impl Call<'_> {
     }
 
     pub(crate) fn broadcast_buffer(&self, root: usize, buf: &mut ElementsMut<'_>) -> Result<()> {
+        if let Some(data) = buf.as_plain_bytes().filter(|data| data.len() <= PIECE) {
+            return self.broadcast(root, data);
+        }
         for piece in buf.pieces() {
             if root == self.rank() {
                 self.broadcast(root, &mut buf.edit(piece)?)?;

@@ -7,7 +7,7 @@ use crate::exchange::Payload;
 use crate::op::{Compression, Kernel, Operands};
 use crate::runtime::{Agreed, Call, Route, TwoLevel};
 use crate::sys::{self, ReduceKind};
-use crate::types::{Byte, Elements, ElementsMut, PIECE, Result, pieces};
+use crate::types::{Elements, ElementsMut, PIECE, Result, pieces};
 
 /// Up to here the time between hosts is mostly latency, of which two levels have less.
 const LATENCY_BOUND: usize = 32 << 10;
@@ -16,21 +16,25 @@ const COMPRESSIBLE: usize = 4 << 10;
 
 impl Call<'_> {
     /// Reduces in place, to the call's root or to all.
+    #[inline]
     pub(crate) fn reduce_in_place(
         &self,
         buf: &mut ElementsMut<'_>,
         kernel: &dyn Kernel,
     ) -> Result<()> {
-        let reduce = |data: &mut [Byte]| {
-            let operands = Operands::in_place_if(self.gets_the_result(), data);
-            self.reduce(operands, kernel, self.signature.root)
-        };
+        let (root, receives) = (self.signature.root, self.gets_the_result());
         if let Some(data) = buf.as_plain_bytes().filter(|data| data.len() <= PIECE) {
-            return reduce(data);
+            return self.reduce(Operands::in_place_if(receives, data), kernel, root);
         }
+        self.reduce_in_pieces(buf, kernel)
+    }
+
+    #[inline(never)]
+    fn reduce_in_pieces(&self, buf: &mut ElementsMut<'_>, kernel: &dyn Kernel) -> Result<()> {
+        let (root, receives) = (self.signature.root, self.gets_the_result());
         for piece in buf.pieces() {
             let mut data = buf.edit(piece)?;
-            reduce(&mut data)?;
+            self.reduce(Operands::in_place_if(receives, &mut data), kernel, root)?;
             data.store()?;
         }
         Ok(())
@@ -67,7 +71,7 @@ impl Call<'_> {
     }
 
     /// Reduces one piece of at most `PIECE` bytes, or one element, to `root` or to all.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reduce(
         &self,
         operands: Operands<'_>,

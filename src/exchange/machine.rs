@@ -101,6 +101,7 @@ impl Exchange {
         Some(self.header.status)
     }
 
+    #[inline(always)]
     fn absorb(
         &mut self,
         step: &Step,

@@ -117,7 +117,8 @@ pub(crate) struct Signature<'a> {
     pub(crate) bytes: usize,
     /// Compared only between buffers that have several axes.
     pub(crate) shape: Shape,
-    element: Option<Element>,
+    type_name: Option<fn() -> &'static str>,
+    element_size: usize,
     /// The length that all ranks have, unless the call is ragged.
     pub(crate) len: Option<usize>,
     pub(crate) op: Option<(&'static Name, bool)>,
@@ -133,7 +134,8 @@ impl<'a> Signature<'a> {
             fingerprint: site.name.id,
             bytes: 0,
             shape: Shape::default(),
-            element: None,
+            type_name: None,
+            element_size: 0,
             len: None,
             op: None,
             root: None,
@@ -144,8 +146,7 @@ impl<'a> Signature<'a> {
     /// The header of an exchange that opens the transfer of `extent` bytes.
     #[inline]
     pub(crate) fn header(&self, extent: usize) -> Header {
-        let sizes =
-            self.element.map_or(0, Element::size) << 32 | self.root.unwrap_or(0) as u32 as usize;
+        let sizes = self.element_size << 32 | self.root.unwrap_or(0) as u32 as usize;
         let words = [self.fingerprint, self.len.unwrap_or(0) as u64, sizes as u64, extent as u64];
         Header { status: 0, shape: self.shape.fingerprint, words }
     }
@@ -165,7 +166,8 @@ impl<'a> Signature<'a> {
     /// The element type must match, and this rank has `len` elements of it.
     #[inline]
     pub(crate) fn ragged(mut self, element: Element, len: usize) -> Self {
-        self.element = Some(element);
+        self.type_name = Some(element.name);
+        self.element_size = element.size();
         self.bytes = len.saturating_mul(element.size());
         self.with(element.fingerprint)
     }
@@ -193,6 +195,7 @@ impl<'a> Signature<'a> {
     }
 
     /// Closures cannot be compared, so only their kind is.
+    #[inline]
     pub(crate) fn op<T: Datatype, O: Op<T>>(self, op: &O) -> Self {
         let commutes = op.hints().commutes;
         Self { op: Some((O::NAME, commutes)), ..self }.with(O::NAME.id ^ u64::from(commutes))
@@ -223,9 +226,9 @@ impl fmt::Display for Signature<'_> {
         let mut part = |text: fmt::Arguments<'_>| {
             write!(f, "{}{text}", std::mem::replace(&mut separator, ", "))
         };
-        match (self.len, self.element) {
-            (Some(len), Some(element)) => part(format_args!("{len} × {}", (element.name)()))?,
-            (None, Some(element)) => part(format_args!("elements of {}", (element.name)()))?,
+        match (self.len, self.type_name) {
+            (Some(len), Some(name)) => part(format_args!("{len} × {}", name()))?,
+            (None, Some(name)) => part(format_args!("elements of {}", name()))?,
             _ => {}
         }
         match (self.shape.axes, &self.shape.first) {

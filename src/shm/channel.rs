@@ -51,7 +51,7 @@ struct Post<const WORDS: usize> {
 
 impl<M: Memory> Node<M> {
     /// Posts the `len` bytes that `fill` writes. The peer's answer to the last post must have been taken.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn post_with<const WORDS: usize>(
         &self,
         channel: &Channel<WORDS>,
@@ -113,7 +113,7 @@ impl<M: Memory> Node<M> {
     /// # Safety
     ///
     /// `peek` must just have found that post, with this `len`.
-    #[inline]
+    #[inline(always)]
     unsafe fn consume<const WORDS: usize>(
         &self,
         channel: &Channel<WORDS>,
@@ -143,7 +143,7 @@ impl<M: Memory> Node<M> {
     }
 
     /// Posts a step of an exchange on `communicator`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn post(
         &self,
         mailbox: &Mailbox,
@@ -158,7 +158,7 @@ impl<M: Memory> Node<M> {
     }
 
     /// Takes a step of an exchange, unless the post is for another communicator.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take(
         &self,
         mailbox: &Mailbox,

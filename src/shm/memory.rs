@@ -93,7 +93,7 @@ impl Memory for SharedSegment {
         work(unsafe { slice::from_raw_parts(self.locate(at, len), len) });
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn write(&self, at: usize, len: usize, work: impl FnOnce(&mut [Byte])) {
         // SAFETY: the span lies in the segment, and no other rank touches it now.
         work(unsafe { slice::from_raw_parts_mut(self.locate(at, len), len) });

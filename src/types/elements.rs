@@ -219,6 +219,17 @@ impl<'a> ElementsMut<'a> {
         Ok(Edit { owner: self, numbers, copy })
     }
 
+    /// Lets `change` read and change the bytes of all elements.
+    #[inline]
+    pub(crate) fn update(&mut self, change: impl FnOnce(&mut [Byte]) -> Result<()>) -> Result<()> {
+        if let Some(all) = self.as_plain_bytes() {
+            return change(all);
+        }
+        let mut edit = self.edit(0..self.len)?;
+        change(&mut edit)?;
+        edit.store()
+    }
+
     /// Lets `write` set the bytes of a `range` of the elements.
     #[inline]
     pub(crate) fn fill<R>(

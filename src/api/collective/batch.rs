@@ -101,6 +101,7 @@ impl<'a> Batch<'a> {
         self
     }
 
+    #[inline(always)]
     fn add(
         &mut self,
         own: Signature<'_>,

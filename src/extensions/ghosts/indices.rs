@@ -75,7 +75,7 @@ impl Indices {
     #[inline]
     pub(super) fn unpack<T: Datatype>(&self, array: &mut [Byte], packed: &mut [Byte]) {
         match self.span(Element::of::<T>()) {
-            Some(span) => array[span].copy_from_slice(packed),
+            Some(span) => copy(&mut array[span], packed),
             None => self.zip::<T>(packed, |place, value| array[place].copy_from_slice(value)),
         }
     }

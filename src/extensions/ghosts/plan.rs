@@ -410,23 +410,25 @@ impl Step<'_> {
             _ => Phase::Both,
         };
         channels.step(self.site, phase, |channels, call| {
-            self.valid.clone()?;
+            self.valid?;
             let from = from.as_ref().map(Elements::read_all).transpose()?;
-            let mut to = to.as_mut().map(|to| to.edit(0..to.len())).transpose()?;
             let pack = |at: usize, from: &[Byte], packed: &mut [Byte]| {
                 (self.pack)(&links[at], from, packed)
             };
-            match (&from, &mut to) {
-                (Some(from), Some(to)) => channels.start_in_place(call, Some(from), to, pack),
-                (Some(from), None) => channels.start(call, |at, packed| pack(at, from, packed)),
-                (None, _) => {}
-            }
-            let Some(mut to) = to else { return Ok(()) };
-            channels.finish(call, |at, packed| {
-                (self.unpack)(&links[at], &mut to, packed);
-                Ok(())
-            })?;
-            to.store()
+            let Some(to) = &mut to else {
+                let from = from.expect("a step has an array");
+                channels.start(call, |at, packed| pack(at, &from, packed));
+                return Ok(());
+            };
+            to.update(|to| {
+                if let Some(from) = &from {
+                    channels.start_in_place(call, Some(from), to, pack);
+                }
+                channels.finish(call, |at, packed| {
+                    (self.unpack)(&links[at], to, packed);
+                    Ok(())
+                })
+            })
         })
     }
 }

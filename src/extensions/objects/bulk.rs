@@ -1,5 +1,5 @@
-//! Copies the numbers of a `Vec` or a slice all at once, where serde would hand them over one by one.
-//! The bytes are the same either way.
+//! Writes and reads the numbers of a `Vec` or a slice directly, where serde would pass each through a
+//! serializer or a visitor. The bytes are the same either way.
 #![allow(unsafe_code)]
 
 use std::mem::transmute_copy;
@@ -16,6 +16,18 @@ macro_rules! bulk {
                 return None;
             })*
             Some(items)
+        }
+
+        /// Takes the first number off a `run` of those with this `marker`, if `T` is their type.
+        #[inline(always)]
+        pub(super) fn read<T>(run: &mut &[u8], marker: u8) -> Option<T> {
+            $(if typeid::of::<T>() == typeid::of::<$ty>() && marker == $marker {
+                let (first, rest) = run.split_first_chunk()?;
+                *run = rest;
+                // SAFETY: the two are one type, which has no lifetime.
+                return Some(unsafe { transmute_copy(&$ty::from_le_bytes(*first)) });
+            })*
+            None
         }
     };
 }

@@ -1,9 +1,12 @@
 //! Reads values in the [format](super::format). No length is believed beyond the bytes that are left.
 
 use std::any::type_name;
+use std::marker::PhantomData;
+use std::mem;
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 
+use super::bulk;
 use super::format::*;
 use crate::Ragged;
 use crate::extend::error;
@@ -44,10 +47,9 @@ struct Reader<'a, 'de> {
 
 /// Reads the items of a sequence or a map.
 struct Items<'a, 'de> {
-    /// The bytes of the run that are left, and the marker and the size of its numbers.
+    /// The bytes of the run that are left, and the marker of its numbers.
     run: &'de [u8],
     marker: u8,
-    size: usize,
     rest: &'a mut &'de [u8],
     depth: Depth,
 }
@@ -94,25 +96,17 @@ impl<'de> Reader<'_, 'de> {
         Ok(self.known)
     }
 
-    /// Reads any value but `Some`. It stays out of line, so that the loop over a run is short.
-    #[cold]
-    #[inline(never)]
-    fn unexpected<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.deserialize_unit(visitor)
-    }
-
     /// Lends the items of a sequence or a map to `visit`, which must take all.
     fn items<T>(mut self, visit: impl FnOnce(Items<'_, 'de>) -> Result<T>) -> Result<T> {
         let mut run = &[][..];
-        let (mut marker, mut size) = (U8, 1);
+        let mut marker = U8;
         if self.known == SEQUENCE && self.rest.first() == Some(&RUN) {
             [_, marker] = self.array()?;
-            size = number_size(marker).ok_or_else(|| Failure::new("a run is damaged"))?;
+            let size = number_size(marker).ok_or_else(|| Failure::new("a run is damaged"))?;
             let count = u64::from_le_bytes(self.array()?);
             run = self.bytes(count.saturating_mul(size as u64))?;
         }
-        let value =
-            visit(Items { run, marker, size, rest: self.rest, depth: self.depth.nested()? })?;
+        let value = visit(Items { run, marker, rest: self.rest, depth: self.depth.nested()? })?;
         match self.array()? {
             [END] => Ok(value),
             _ => Err(Failure::new("it has more items than the type takes")),
@@ -131,6 +125,12 @@ impl Drop for Items<'_, '_> {
 }
 
 impl<'de> Items<'_, 'de> {
+    /// It stays out of line, so that the loop over a run of numbers is short.
+    #[inline(never)]
+    fn next_other<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        de::SeqAccess::next_element_seed(self, PhantomData)
+    }
+
     #[inline(always)]
     fn value<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         seed.deserialize(Reader { rest: self.rest, depth: self.depth, known: END })
@@ -167,7 +167,7 @@ macro_rules! expect_numbers {
             if self.marker()? == $marker {
                 return visitor.$visit($ty::from_le_bytes(self.array()?));
             }
-            self.unexpected(visitor)
+            self.deserialize_unit(visitor)
         }
     )*};
 }
@@ -231,8 +231,7 @@ impl<'de> Deserializer<'de> for Reader<'_, 'de> {
         }
         let run = self.counted()?;
         let mut rest = &[END][..];
-        let items =
-            Items { run, marker: U8, size: 1, rest: &mut rest, depth: self.depth.nested()? };
+        let items = Items { run, marker: U8, rest: &mut rest, depth: self.depth.nested()? };
         let value = visitor.visit_seq(items)?;
         match rest {
             [END] => Ok(value),
@@ -271,17 +270,27 @@ impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
     #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         if !self.run.is_empty() {
-            // With bytes of its own, the reader leaves the place in the run to a register.
-            let mut own = self.run.split_off(..self.size).expect("a run has whole numbers");
-            let scalar = Reader { rest: &mut own, depth: self.depth, known: self.marker };
+            let scalar = Reader { rest: &mut self.run, depth: self.depth, known: self.marker };
             return seed.deserialize(scalar).map(Some);
         }
         if self.rest.first() == Some(&END) { Ok(None) } else { self.value(seed).map(Some) }
     }
 
+    #[inline(always)]
+    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        if let Some(number) = bulk::read(&mut self.run, self.marker) {
+            return Ok(Some(number));
+        }
+        // With a copy, the place in the run can stay in a register.
+        let mut items = Items { run: mem::take(&mut self.run), rest: self.rest, ..*self };
+        let item = items.next_other();
+        self.run = mem::take(&mut items.run);
+        item
+    }
+
     /// Known if the run is all there is.
     fn size_hint(&self) -> Option<usize> {
-        (self.rest.first() == Some(&END)).then_some(self.run.len() / self.size)
+        (self.rest.first() == Some(&END)).then_some(self.run.len() / number_size(self.marker)?)
     }
 }
 

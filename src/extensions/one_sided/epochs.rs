@@ -69,6 +69,7 @@ impl<'a, T: Datatype> ReadEpoch<'a, T> {
     /// ```
     #[doc(alias = "MPI_Get")]
     #[track_caller]
+    #[inline]
     pub fn get<O: BufferMut<Element = T> + ?Sized>(
         &mut self,
         index: usize,
@@ -102,6 +103,7 @@ impl<T: Datatype> WriteEpoch<'_, T> {
     /// ```
     #[doc(alias = "MPI_Put")]
     #[track_caller]
+    #[inline]
     pub fn put<B: Buffer<Element = T> + ?Sized>(&mut self, index: usize, buf: &B) -> Result<()> {
         self.accesses.change(site!("put"), index, buf.lend())
     }
@@ -130,6 +132,7 @@ impl<T: Datatype> UpdateEpoch<'_, T> {
     /// ```
     #[doc(alias = "MPI_Accumulate")]
     #[track_caller]
+    #[inline]
     pub fn accumulate<B: Buffer<Element = T> + ?Sized>(
         &mut self,
         index: usize,

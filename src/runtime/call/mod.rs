@@ -20,7 +20,7 @@ use crate::runtime::handle::Handle;
 use crate::runtime::thread::Runtime;
 use crate::runtime::wait::{Awaited, Need, Wait};
 use crate::sys::life;
-use crate::types::{Result, require};
+use crate::types::{Error, Result, error, require};
 
 pub(crate) use agreed::Agreed;
 
@@ -83,6 +83,7 @@ impl<'a> Call<'a> {
     }
 
     /// What comes before the body of a blocking collective.
+    #[inline]
     fn prepare(&self, start: Option<Instant>) -> Result<()> {
         // Collectives keep their order, and all ranks have started these before they come here.
         if !self.comm.started.borrow().is_empty() {
@@ -92,10 +93,16 @@ impl<'a> Call<'a> {
             self.check_rank("root", root)?;
         }
         if start.is_some() {
-            // A barrier first tells the wait for other ranks from the transfer.
-            self.synchronise(&self.comm.steps, 0)?;
-            self.has_waited(start, None);
+            self.time_the_wait(start)?;
         }
+        Ok(())
+    }
+
+    /// A barrier before the body tells the wait for other ranks from the transfer.
+    #[cold]
+    fn time_the_wait(&self, start: Option<Instant>) -> Result<()> {
+        self.synchronise(&self.comm.steps, 0)?;
+        self.has_waited(start, None);
         Ok(())
     }
 
@@ -129,8 +136,13 @@ impl<'a> Call<'a> {
     /// Whether there is such a rank. `role` is what the user calls it.
     #[inline]
     pub(crate) fn check_rank(&self, role: &str, rank: usize) -> Result<()> {
+        if rank < self.size() { Ok(()) } else { Err(self.no_such_rank(role, rank)) }
+    }
+
+    #[cold]
+    fn no_such_rank(&self, role: &str, rank: usize) -> Error {
         let size = self.size();
-        require!(rank < size, "{role} {rank} is out of range for a communicator of size {size}")
+        error!(Argument, "{role} {rank} is out of range for a communicator of size {size}")
     }
 
     /// A new context for the ranks of this collective.

@@ -34,7 +34,7 @@ impl Batches {
         Self { near: vec![Vec::new(); near_blocks], far: BTreeMap::new(), collected: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn append(&mut self, owner: Owner, Change { start, data }: Change<'_>) {
         let batch = match owner {
             Owner::Near(near) => &mut self.near[near],
