@@ -125,7 +125,9 @@ fn pack_parcel(messages: &[(usize, Elements<'_>)]) -> Result<Scratch> {
     for (_, buf) in messages {
         let room = rest.split_off_mut(..room_for(buf)).expect("room for all");
         room[..WORD].copy_from_slice(bytes::of_one(&buf.len()));
-        buf.pack(None, 0, &mut room[WORD..]);
+        if buf.size() < LONG {
+            buf.pack(None, 0, &mut room[WORD..]);
+        }
     }
     Ok(parcel)
 }

@@ -157,7 +157,8 @@ impl Strided {
     /// Fills `packed` with the box's bytes in `array`, from the number `first` on.
     #[inline]
     pub(crate) fn pack(&self, array: &[Byte], first: usize, packed: &mut [Byte]) {
-        if !self.is_scattered() {
+        // An empty box may start behind the array.
+        if !self.is_scattered() && !packed.is_empty() {
             return copy(packed, &array[self.start.array as usize + first..][..packed.len()]);
         }
         self.copy_slices(

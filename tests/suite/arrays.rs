@@ -174,8 +174,16 @@ fn wrong_shapes_along_an_axis_fail_on_all_ranks(world: &Comm) -> Outcome {
             _ => comm.scatter_axis::<f64, ndarray::Ix3>(0, Axis(0), block, None).map(drop),
         };
         refused(other_axes, Mismatch, &["rank 2", "3 axes", "[4, 5]"]);
-        refused(gather(&[2, 5 + last]), Mismatch, &["[2, 5]", "[2, 6] on rank 2", "arrays.rs"]);
-        refused(gather(&[2, 2, 2][last..]), Mismatch, &["3 axes", "rank 2 has 2"]);
+        refused(
+            gather(&[2, 5 + last]),
+            Mismatch,
+            &["[_, 5]", "rank 2 has the shape [_, 6]", "arrays.rs"],
+        );
+        refused(
+            gather(&[2, 2, 2][last..]),
+            Mismatch,
+            &["[_, 2, 2]", "rank 2 has the shape [_, 2] "],
+        );
         refused(gather(&[2 + last, 5]), Argument, &["rank 0 has the length 2", "owns 3 of 7"]);
         refused(gather(&[]), Argument, &["axis 0", "[]"]);
         Ok(())

@@ -100,7 +100,7 @@ fn wrong_arguments(world: &Comm) -> Outcome {
     let comm = world.with_settings(Settings::new().check(true))?;
     let (four, own) = (dealt(&comm, 4, 0), dealt(&comm, 4, comm.rank()));
     refused(comm.redistribute(&four, &own, &[0; 2]), Mismatch, &["one block each", "interleaved"]);
-    refused(comm.scatter_distributed(0, &four, Some(&[0; 5])), Mismatch, &["has 5", "4 over"]);
-    refused(comm.scatter_distributed(0, &four, None::<&[u8]>), Mismatch, &["None"]);
+    refused(comm.scatter_distributed(0, &four, Some(&[0; 5])), Argument, &["has 5", "4 over"]);
+    refused(comm.scatter_distributed(0, &four, None::<&[u8]>), Argument, &["None"]);
     Ok(())
 }

@@ -105,7 +105,7 @@ fn mistakes_are_the_same_error_on_all_ranks(world: &Comm) -> Outcome {
             0 => grid.halo(&Array2::<i64>::zeros((6, 6)), Halo::new(1)).map(drop),
             _ => plan([6, 6], Halo::new(1)),
         };
-        refused(mixed, Mismatch, &["i64", "rank 3 has f64"]);
+        refused(mixed, Mismatch, &["elements of i64", "rank 3: halo at", "elements of f64"]);
         refused(plan([6, 6], Halo::new(1 + last)), Mismatch, &["[1, 1]", "rank 3", "[2, 2]"]);
         refused(plan([6, 6], Halo::new(1).corners(last > 0)), Mismatch, &["corners true"]);
         refused(

@@ -2,9 +2,9 @@
 //! serializer or a visitor. The bytes are the same either way.
 #![allow(unsafe_code)]
 
-use std::mem::transmute_copy;
+use std::mem::{ManuallyDrop, transmute_copy};
 
-use super::format::numbers;
+use super::format::{END, RUN, SEQUENCE, numbers};
 
 macro_rules! bulk {
     ($($marker:literal $ty:ident $serialize:ident $deserialize:ident $visit:ident,)*) => {
@@ -29,7 +29,53 @@ macro_rules! bulk {
             })*
             None
         }
+
+        /// Takes a whole value off `rest`, if `T` is a `Vec` of numbers and the value is one run of them.
+        pub(super) fn read_vec<T>(rest: &mut &[u8]) -> Option<T> {
+            $(if typeid::of::<T>() == typeid::of::<Vec<$ty>>() {
+                let run = take_run(rest, $marker, size_of::<$ty>())?;
+                let values = run.as_chunks().0.iter().map(|&bytes| $ty::from_le_bytes(bytes));
+                // SAFETY: the two are one type, which has no lifetime, and only the copy is dropped.
+                return Some(unsafe { transmute_copy(&ManuallyDrop::new(Vec::from_iter(values))) });
+            })*
+            None
+        }
     };
 }
 
 numbers!(bulk);
+
+/// The numbers of a sequence that is one run of those with this `marker` and `size`. Otherwise `rest` stays.
+fn take_run<'a>(rest: &mut &'a [u8], marker: u8, size: usize) -> Option<&'a [u8]> {
+    let (count, after) = rest.strip_prefix(&[SEQUENCE, RUN, marker])?.split_first_chunk()?;
+    let len = usize::try_from(u64::from_le_bytes(*count)).ok()?.checked_mul(size)?;
+    let (run, after) = after.split_at_checked(len)?;
+    *rest = after.strip_prefix(&[END])?;
+    Some(run)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::super::decode::decode;
+    use super::super::encode::encode;
+
+    /// serde's own visitor would begin with 1 MiB, and double that.
+    #[test]
+    fn a_vec_of_numbers_is_read_at_once() {
+        let values = Vec::from_iter((0..150_000).map(f64::from));
+        let is_exact = |read: &Vec<f64>| *read == values && read.capacity() == values.len();
+        assert!(is_exact(&decode(0, &encode([&values]).unwrap().bytes).unwrap()));
+
+        let nested = (7_u8, &values, BTreeMap::from([("x", &values)]), Some(&values));
+        let (first, item, map, option): (u8, Vec<f64>, BTreeMap<String, _>, Option<Vec<f64>>) =
+            decode(0, &encode([&nested]).unwrap().bytes).unwrap();
+        assert!(
+            first == 7
+                && is_exact(&item)
+                && is_exact(&map["x"])
+                && option.as_ref() == Some(&values)
+        );
+    }
+}

@@ -16,7 +16,7 @@ type Result<T> = std::result::Result<T, Failure>;
 /// Deserialises the value that `source` has sent.
 pub(super) fn decode<T: DeserializeOwned>(source: usize, bytes: &[u8]) -> crate::Result<T> {
     let mut rest = bytes;
-    let value = T::deserialize(Reader { rest: &mut rest, depth: Depth::default(), known: END });
+    let value = read::<T>(&mut rest, Depth::default());
     let whole = value.and_then(|value| match rest.len() {
         0 => Ok(value),
         more => Err(Failure::new(format_args!("{more} bytes follow the end of the value"))),
@@ -30,6 +30,14 @@ pub(super) fn decode<T: DeserializeOwned>(source: usize, bytes: &[u8]) -> crate:
 /// Deserialises one value from each rank.
 pub(super) fn decode_all<T: DeserializeOwned>(parts: &Ragged<u8>) -> crate::Result<Vec<T>> {
     parts.parts().enumerate().map(|(source, part)| decode(source, part)).collect()
+}
+
+/// Reads a value whose type is known, and which is no item of a run.
+fn read<'de, T: de::Deserialize<'de>>(rest: &mut &'de [u8], depth: Depth) -> Result<T> {
+    match bulk::read_vec(rest) {
+        Some(numbers) => Ok(numbers),
+        None => T::deserialize(Reader { rest, depth, known: END }),
+    }
 }
 
 #[cold]
@@ -128,6 +136,9 @@ impl<'de> Items<'_, 'de> {
     /// It stays out of line, so that the loop over a run of numbers is short.
     #[inline(never)]
     fn next_other<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        if self.run.is_empty() && self.rest.first() != Some(&END) {
+            return read(self.rest, self.depth).map(Some);
+        }
         de::SeqAccess::next_element_seed(self, PhantomData)
     }
 
@@ -303,5 +314,17 @@ impl<'de> de::MapAccess<'de> for Items<'_, 'de> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         self.value(seed)
+    }
+
+    fn next_value<T: de::Deserialize<'de>>(&mut self) -> Result<T> {
+        read(self.rest, self.depth)
+    }
+
+    fn next_entry<K, V>(&mut self) -> Result<Option<(K, V)>>
+    where
+        K: de::Deserialize<'de>,
+        V: de::Deserialize<'de>,
+    {
+        self.next_key()?.map(|key| Ok((key, self.next_value()?))).transpose()
     }
 }
