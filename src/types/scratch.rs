@@ -67,12 +67,14 @@ fn keep(block: Block, used: usize) {
     // This fails only while the thread ends, and the block is then freed.
     let _ = KEPT.try_with(|kept| {
         let Kept { blocks, small_uses } = &mut *kept.borrow_mut();
-        if (1..=LARGEST).contains(&block.size()) {
-            blocks.push(block);
-        }
-        *small_uses = if used > SMALL { 0 } else { *small_uses + 1 };
+        *small_uses = if used > SMALL { 0 } else { small_uses.saturating_add(1) };
+        // A large block may be in use when the others are freed, so the limit holds from then on.
+        let largest = if *small_uses < SMALL_USES { LARGEST } else { 2 * SMALL };
         if *small_uses == SMALL_USES {
-            blocks.retain(|block| block.size() <= 2 * SMALL);
+            blocks.retain(|block| block.size() <= largest);
+        }
+        if (1..=largest).contains(&block.size()) {
+            blocks.push(block);
         }
     });
 }

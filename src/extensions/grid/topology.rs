@@ -45,7 +45,8 @@ impl Comm {
         const { assert!(N > 0, "a grid needs at least one axis") };
         let signature = signature!("grid");
         self.collective(signature, |call| {
-            call.same_on_all(format_args!("the shape {shape:?}"))?;
+            // Shapes that differ are a mismatch, even if rank 0's own does not fit.
+            call.share_outcome(call.same_on_all(format_args!("the shape {shape:?}")))?;
             let ranks = shape.iter().fold(1_usize, |all, &len| all.saturating_mul(len));
             require!(
                 ranks == self.size(),
