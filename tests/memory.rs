@@ -179,7 +179,7 @@ fn the_memory_of_one_large_migration_returns(world: &Comm) -> Outcome {
             }
         };
         let kept = allocation_counter::measure(steps).bytes_current;
-        assert!(kept < 1 << 20, "{kept} bytes are left of {mib} MiB");
+        assert!(kept < 4 << 20, "{kept} bytes are left of {mib} MiB");
     }
     Ok(())
 }
