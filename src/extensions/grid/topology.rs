@@ -45,8 +45,9 @@ impl Comm {
         const { assert!(N > 0, "a grid needs at least one axis") };
         let signature = signature!("grid");
         self.collective(signature, |call| {
-            // Shapes that differ are a mismatch, even if rank 0's own does not fit.
-            call.share_outcome(call.same_on_all(format_args!("the shape {shape:?}")))?;
+            call.same_on_all(format_args!("the shape {shape:?}"))?;
+            // So shapes that differ are a mismatch, even if rank 0's own does not fit.
+            call.barrier()?;
             let ranks = shape.iter().fold(1_usize, |all, &len| all.saturating_mul(len));
             require!(
                 ranks == self.size(),
