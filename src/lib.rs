@@ -47,7 +47,8 @@
 //! | `ndarray` | arrays and views as buffers, scatter and gather along an axis, halos of one array |
 //! | `serde` | the `_object` calls, for any serialisable value |
 //! | `bytemuck` | `Pod` types of other crates, such as glam's, as fields and elements |
-//! | `npy` | files in NumPy's format, which all ranks write and read together |
+//! | `half` | that crate's `f16` as a number |
+//! | `npy` | NumPy's `.npy` and `.npz` files, which all ranks write and read together; it implies `half` |
 //! | `rsmpi` | conversions from and to the communicators of the `mpi` crate; it implies `link` |
 
 // The derive names this crate by its path.
@@ -84,6 +85,8 @@ pub use api::{
     AnyTag, Batch, Comm, Counts, Envelope, Plan, Region, Report, Request, Scope, Tag, wait_all,
     wait_any,
 };
+#[cfg(feature = "npy")]
+pub use extensions::files::{NpzReader, NpzWriter, StoredArray};
 pub use extensions::ghosts::Ghosts;
 #[cfg(feature = "ndarray")]
 pub use extensions::grid::HaloPlan;
@@ -113,7 +116,7 @@ pub use rankwise_derive::test;
 pub use settings::{Interleaving, Link, Settings};
 pub use startup::{ThreadComm, abort, init, run};
 #[cfg(feature = "bytemuck")]
-pub use types::AsPod;
+pub use types::{AsNumbers, AsPod};
 pub use types::Distribution;
 pub use types::{Buffer, BufferMut, Datatype, Ragged};
 pub use types::{Error, ErrorKind, Result};

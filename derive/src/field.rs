@@ -9,18 +9,25 @@ use syn::{ext::IdentExt, spanned::Spanned};
 
 /// The `Datatype` that the field travels as.
 pub fn datatype(field: &Field) -> Result<TokenStream> {
-    let (ty, mut is_pod) = (&field.ty, false);
+    let ty = &field.ty;
+    let (mut is_pod, mut numbers) = (false, None::<Type>);
     for attribute in field.attrs.iter().filter(|it| it.path().is_ident("datatype")) {
         attribute.parse_nested_meta(|meta| {
-            is_pod = meta.path.is_ident("pod");
-            if is_pod { Ok(()) } else { Err(meta.error("write `#[datatype(pod)]`")) }
+            if meta.path.is_ident("pod") {
+                is_pod = true;
+            } else if meta.path.is_ident("numbers") {
+                numbers = Some(meta.value()?.parse()?);
+            } else {
+                return Err(meta.error("write `#[datatype(pod)]`, or as in `#[datatype(numbers = [f64; 3])]`"));
+            }
+            Ok(())
         })?;
     }
     check(ty)?;
-    Ok(if is_pod {
-        quote_spanned!(ty.span()=> ::rankwise::AsPod<#ty>)
-    } else {
-        ty.to_token_stream()
+    Ok(match numbers {
+        Some(numbers) => quote_spanned!(ty.span()=> ::rankwise::AsNumbers<#ty, #numbers>),
+        None if is_pod => quote_spanned!(ty.span()=> ::rankwise::AsPod<#ty>),
+        None => ty.to_token_stream(),
     })
 }
 

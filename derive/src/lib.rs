@@ -19,6 +19,7 @@ use proc_macro::TokenStream;
 ///   `Datatype`. One of those can stand in for an `Option`.
 ///
 /// With the feature `bytemuck`, a field that is marked `#[datatype(pod)]` may be of any `Pod` type.
+/// With `#[datatype(numbers = [f64; 3])]` in its place, files store the field as those numbers.
 ///
 /// Pointers, references and owners of heap memory are refused, since an address means nothing on
 /// another rank.

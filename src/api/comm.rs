@@ -35,7 +35,7 @@ use crate::types::Result;
 /// - Domains: [grids](#grids), [distributions](#distributions), [ghosts](#ghosts), [migration](#migration).
 /// - One-sided: [distributed arrays](#distributed-arrays), [shared tables](#shared-tables), [tasks](#tasks).
 /// - With a feature: [along an axis](#along-an-axis) (`ndarray`), [objects](#objects) and
-///   [object messages](#object-messages) (`serde`), [files](#files) (`npy`).
+///   [object messages](#object-messages) (`serde`), [archives](#archives) and [files](#files) (`npy`).
 /// - Around the calls: [reports](#reports), [regions](#regions), [threads](#threads),
 ///   [other MPI code](#beside-other-mpi-code).
 ///

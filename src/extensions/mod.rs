@@ -16,7 +16,7 @@ mod exact;
 mod objects;
 
 #[cfg(feature = "npy")]
-mod files;
+pub(crate) mod files;
 
 pub(crate) mod one_sided;
 

@@ -24,7 +24,7 @@ pub(crate) mod text;
 pub use buffer::{Buffer, BufferMut};
 pub(crate) use bytes::{Byte, Inputs, Owned};
 #[cfg(feature = "bytemuck")]
-pub use datatype::AsPod;
+pub use datatype::{AsNumbers, AsPod};
 pub use datatype::Datatype;
 pub(crate) use datatype::layout::{Layout, Scalar, Shape};
 pub use distribution::Distribution;

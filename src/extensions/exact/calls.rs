@@ -109,7 +109,7 @@ impl Comm {
 fn sum(call: &Call<'_>, terms: &Elements<'_>) -> Result<f64> {
     let mut sum = SumAccumulator::new();
     for piece in terms.pieces() {
-        sum.add(bytes::as_floats(&terms.read(piece)?));
+        sum.add(bytes::as_numbers(&terms.read(piece)?));
     }
     let mut words = sum.to_words();
     add_words(call, &mut words).map(|()| SumAccumulator::round(words))
@@ -125,8 +125,8 @@ fn dot(call: &Call<'_>, a: &Elements<'_>, b: &Elements<'_>) -> Result<f64> {
     let mut dot = DotAccumulator::new();
     for piece in a.pieces() {
         dot.add_products(
-            bytes::as_floats(&a.read(piece.clone())?),
-            bytes::as_floats(&b.read(piece)?),
+            bytes::as_numbers(&a.read(piece.clone())?),
+            bytes::as_numbers(&b.read(piece)?),
         );
     }
     let mut words = dot.to_words();

@@ -1,15 +1,16 @@
 //! The start of a file, which says what it holds.
 
 use std::io::Read;
-use std::path::Path;
 
 use ndarray_npy::npy::header::{Header, Layout as Order};
 
-use super::{data_error, dtype, io_error};
+use super::data_error;
+use super::dtype::{self, Items};
+use super::source::read_error;
 use crate::Result;
 use crate::extend::{Element, require};
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST: usize = 64 << 10;
 /// The parser's time doubles with each level of brackets, and this bounds it.
 const MOST_WORK: usize = 1 << 21;
@@ -17,9 +18,9 @@ const MOST_WORK: usize = 1 << 21;
 /// The header for an array of `shape`, with such elements.
 pub(super) fn make(element: Element, shape: &[usize]) -> Result<Vec<u8>> {
     dtype::check(element)?;
-    let (axes, item) = dtype::axes_and_item(element.layout);
+    let Items { axes, layout } = Items::of(element.layout);
     let shape = [shape, &axes].concat();
-    let header = Header { type_descriptor: dtype::describe(item), layout: Order::Standard, shape };
+    let header = Header { type_descriptor: dtype::describe(layout), layout: Order::Standard, shape };
     let bytes = header.to_bytes().ok().filter(|it| it.len() <= LONGEST);
     require!(
         bytes.is_some() && is_shallow(&header.to_string()),
@@ -28,25 +29,25 @@ pub(super) fn make(element: Element, shape: &[usize]) -> Result<Vec<u8>> {
     Ok(bytes.unwrap_or_default())
 }
 
-/// The header, and its length in bytes.
-pub(super) fn read(path: &Path, mut file: impl Read) -> Result<(Header, usize)> {
+/// The bytes of the header with which the `file` starts.
+pub(super) fn fetch(label: &str, mut file: impl Read) -> Result<Vec<u8>> {
     let mut next = |len: usize| -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let read = (&mut file).take(len as u64).read_to_end(&mut bytes);
-        read.map_err(|why| io_error(path, "cannot read it", why))?;
+        read.map_err(|why| read_error(label, why))?;
         Ok(bytes)
     };
-    let refuse = |found: String| Err(data_error(path, found));
+    let refuse = |found: String| Err(data_error(label, found));
     let start = next(MAGIC.len() + 2)?;
-    let (version, width) = match start.strip_prefix(MAGIC) {
-        Some(&[1, 0]) => (1, 2),
-        Some(&[version @ (2 | 3), 0]) => (version, 4),
+    let width = match start.strip_prefix(MAGIC) {
+        Some(&[1, 0]) => 2,
+        Some(&[2 | 3, 0]) => 4,
         Some(&[major, minor]) => {
             return refuse(format!("it has the unknown version {major}.{minor}"));
         }
         _ if start.is_empty() => return refuse("it is empty".into()),
         _ if start.starts_with(b"PK") => {
-            return refuse("it is a zip archive, such as an .npz: unzip it, or use np.save".into());
+            return refuse("it is a zip archive, such as an .npz: use open_npz".into());
         }
         _ => {
             return refuse(format!(
@@ -64,23 +65,28 @@ pub(super) fn read(path: &Path, mut file: impl Read) -> Result<(Header, usize)> 
     if digits.len() < width || text.len() < len {
         return refuse("it is too short: it ends inside its header".into());
     }
+    Ok([start, digits, text].concat())
+}
+
+/// The header whose `bytes` have been fetched.
+pub(super) fn parse(label: &str, bytes: &[u8]) -> Result<Header> {
+    let version = bytes[MAGIC.len()];
+    let text = &bytes[MAGIC.len() + if version == 1 { 4 } else { 6 }..];
     // NumPy writes the first two versions in Latin-1, which the parser takes only as UTF-8. Under
     // Python 2 a length may end in L.
     let text = match version {
-        3 => String::from_utf8_lossy(&text).into_owned(),
-        _ => String::from_iter(text.into_iter().map(char::from))
+        3 => String::from_utf8_lossy(text).into_owned(),
+        _ => String::from_iter(text.iter().copied().map(char::from))
             .replace("L,", ",")
             .replace("L)", ")"),
     };
     if !is_shallow(&text) {
-        return refuse("its header is nested too deeply".into());
+        return Err(data_error(label, "its header is nested too deeply"));
     }
     let as_version_3 =
         [MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
-    match Header::from_reader(&mut &as_version_3[..]) {
-        Ok(header) => Ok((header, start.len() + width + len)),
-        Err(_) => refuse(format!("its header is not understood: {}", text.trim_end())),
-    }
+    Header::from_reader(&mut &as_version_3[..])
+        .map_err(|_| data_error(label, format!("its header is not understood: {}", text.trim_end())))
 }
 
 /// Whether the parser can read `text` within [`MOST_WORK`].

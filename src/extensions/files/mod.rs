@@ -1,38 +1,68 @@
-//! Files in NumPy's `.npy` format, which all ranks write and read together.
+//! Files in NumPy's formats `.npy` and `.npz`, which all ranks write and read together.
 //!
 //! They go through the operating system. MPI-IO cannot replace a file atomically, and its libraries
 //! report success on a full disk, hang if one rank cannot see the file, or refuse some paths.
+//!
+//! An `.npy` file is a header and an array. An `.npz` file is a zip archive whose *members* are `.npy`
+//! files. Only rank 0 looks at folders, headers and the archive's directory.
 
+// The reference shows the calls in this order.
+mod npz;
+
+mod npy;
+
+mod listing;
+
+mod access;
+mod checksum;
+mod conversion;
 mod dtype;
-mod file;
-mod grid;
 mod header;
+mod number;
+mod open;
 mod padding;
-mod ranks;
 mod read;
 mod replace;
+mod source;
 mod stripes;
+mod tiling;
 mod values;
 mod write;
+mod zip;
 
 use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::Error;
-use crate::extend::{error, mix};
+pub use listing::StoredArray;
+pub use npz::{NpzReader, NpzWriter};
+
+use crate::extend::{Call, error, mix};
+use crate::{Error, Result};
+
+/// Lets only rank 0 do the `work`. All ranks get its error.
+fn on_rank_0<T>(call: &Call<'_>, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+    call.share_outcome((call.rank() == 0).then(work).transpose())
+}
+
+/// Gives all ranks the `bytes` that rank 0 has.
+fn from_rank_0(call: &Call<'_>, bytes: Option<impl Into<Vec<u8>>>) -> Result<Vec<u8>> {
+    let mut bytes = bytes.map(Into::into).unwrap_or_default();
+    call.broadcast_ragged(0, &mut bytes).map(|()| bytes)
+}
 
 /// The same in every release, since it is part of the names of temporary files.
 fn fingerprint(text: impl AsRef<Path>) -> u64 {
     text.as_ref().as_os_str().as_bytes().iter().fold(1, |hash, &byte| mix(hash, byte.into()))
 }
 
-fn io_error(path: &Path, what: &str, why: impl Into<std::io::Error>) -> Error {
-    error!(Io, "{}: {what}: {}", path.display(), why.into())
+/// The `label` names a file, or an array in one.
+fn io_error(label: impl Display, what: &str, why: impl Into<std::io::Error>) -> Error {
+    error!(Io, "{label}: {what}: {}", why.into())
 }
 
 /// `found` may quote the file, so it is cut short and loses its control characters.
-fn data_error(path: &Path, found: impl Display) -> Error {
+fn data_error(label: impl Display, found: impl Display) -> Error {
     let found = found.to_string().replace(char::is_control, " ");
-    error!(Data, "{}: {found:.2000}", path.display())
+    error!(Data, "{label}: {found:.2000}")
 }

@@ -1,109 +1,38 @@
-//! Opens a file on all ranks, each of which then reads what it needs.
+//! Reads an array, of which each rank takes what it needs.
 
-use std::fs::{self, File, Metadata};
+use std::mem;
 use std::ops::Range;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
-use std::{io, mem};
 
 use ndarray_npy::npy::header::Header;
 
-use super::dtype::{self, Conversion};
-use super::{data_error, file, fingerprint, header, io_error};
-use crate::extend::{Byte, Call, Element, Scratch, Strided, bytes, error, pieces};
+use super::checksum::Checksum;
+use super::conversion::Conversion;
+use super::source::{Source, Storage};
+use super::tiling::Tiling;
+use super::{data_error, dtype, from_rank_0, header, on_rank_0};
+use crate::extend::{Blocks, Byte, Call, Element, ElementsMut, Output, Scratch, Strided, bytes, pieces};
+use crate::op::Min;
 use crate::{Error, Result};
 
-/// The most bytes that are read at once if they have to be sorted out.
+/// The most bytes that are read at once, before and after their conversion.
 const AT_ONCE: usize = 4 << 20;
 
 /// To read so many bytes that are not needed costs less than another call.
 const GAP: usize = 32 << 10;
 
-pub(super) struct Opened<'a> {
-    path: &'a Path,
-    file: File,
-    len: usize,
+pub(super) struct Reader<'a> {
+    source: Source<'a>,
     header: Header,
     /// Where the data begins.
     start: usize,
-}
-
-impl<'a> Opened<'a> {
-    /// Any error is the same on all ranks.
-    pub(super) fn new(call: &Call<'_>, path: &'a Path) -> Result<Self> {
-        call.same_on_all(format_args!("the path {path:?}"))?;
-        let (this, opened) = call.share_outcome(Self::alone(path))?;
-        let identity = |it: &Metadata| (it.dev(), it.ino());
-        let own = fingerprint(format!("{} {} {:?}", this.header, this.len, opened.modified().ok()));
-        let first = call.broadcast_value(0, own)?;
-        call.share_outcome(match fs::metadata(path) {
-            // Otherwise some ranks might have the old file, and some the new one.
-            Ok(now) if identity(&now) != identity(&opened) => {
-                Err(error!(Io, "{}: it was replaced while the ranks opened it", path.display()))
-            }
-            _ if own != first => Err(data_error(path, "it is another file than rank 0 sees. Copies of one must have its time too: use cp -p")),
-            _ => Ok(this),
-        })
-    }
-
-    fn alone(path: &'a Path) -> Result<(Self, Metadata)> {
-        let refusal = |why| io_error(path, "cannot read it", why);
-        // A pipe would block.
-        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
-        let (metadata, file) =
-            file.and_then(|file| Ok((file.metadata()?, file))).map_err(refusal)?;
-        if !metadata.is_file() {
-            return Err(refusal(io::Error::other("it is no regular file")));
-        }
-        let (header, start) = header::read(path, &file)?;
-        Ok((Self { path, file, len: metadata.len() as usize, header, start }, metadata))
-    }
-
-    pub(super) fn shape(&self) -> &[usize] {
-        &self.header.shape
-    }
-
-    pub(super) fn refuse(&self, found: std::fmt::Arguments<'_>) -> Error {
-        data_error(self.path, found)
-    }
-
-    /// The file as such elements, if it has that type and all their bytes.
-    pub(super) fn of(&self, element: Element) -> Result<Reader<'_>> {
-        let (descr, shape, name) = (&self.header.type_descriptor, self.shape(), (element.name)());
-        dtype::check(element)?;
-        let (axes, item) = dtype::axes_and_item(element.layout);
-        let Some(conversion) = Conversion::new(descr, item) else {
-            let (wanted, found) = (dtype::describe(item), descr.to_string());
-            let objects = if found.contains("'|O'") { ", which is Python objects" } else { "" };
-            return Err(self.refuse(format_args!(
-                "it has the dtype {found:.900}{objects}, but {name} needs {wanted}"
-            )));
-        };
-        let Some(outer) = shape.strip_suffix(&axes[..]) else {
-            return Err(self.refuse(format_args!(
-                "it has the shape {shape:?}, but for {name} that must end in {axes:?}"
-            )));
-        };
-        let needed =
-            shape.iter().try_fold(conversion.size_in_the_file, |all, &len| all.checked_mul(len));
-        let (needed, found) =
-            (needed.or(shape.contains(&0).then_some(0)), self.len.saturating_sub(self.start));
-        if needed.is_none_or(|needed| needed > found) {
-            let needed = needed.map_or("more than can be counted".into(), |it| it.to_string());
-            return Err(self.refuse(format_args!(
-                "it is too short: it has {found} bytes of data, but the shape {shape:?} needs {needed}"
-            )));
-        }
-        Ok(Reader { opened: self, element, conversion, shape: outer })
-    }
-}
-
-pub(super) struct Reader<'a> {
-    opened: &'a Opened<'a>,
     element: Element,
     conversion: Conversion,
     /// Without the axes that lie inside an element.
-    pub(super) shape: &'a [usize],
+    shape: Vec<usize>,
+    /// Only the members of an archive have one.
+    checksum: Option<Checksum>,
+    /// The first value so far that does not fit: its number in the file, and what it is.
+    misfit: Option<(usize, String)>,
 }
 
 fn row_major(shape: &[usize]) -> Vec<usize> {
@@ -111,15 +40,116 @@ fn row_major(shape: &[usize]) -> Vec<usize> {
 }
 
 /// Some items in the order of the file: their bytes there, and in memory.
-struct Items {
+struct Selection {
     in_the_file: Strided,
     in_memory: Strided,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    /// The `source` as such elements, if it has all their bytes. The next exchange shares any error.
+    pub(super) fn new(call: &Call<'_>, source: Source<'a>, element: Element) -> Result<Self> {
+        dtype::check(element)?;
+        let fetched = on_rank_0(call, || source.count().and_then(|()| source.header()))?;
+        let fetched = from_rank_0(call, fetched)?;
+        let header = header::parse(&source.label, &fetched)?;
+        let (shape, name) = (&header.shape, (element.name)());
+        let refuse = |found: String| data_error(&source.label, found);
+        let conversion = Conversion::new(&header.type_descriptor, element.layout)
+            .map_err(|why| refuse(format!("it cannot be read as {name}, since {why}")))?;
+        let axes = &conversion.items.axes;
+        let outer = shape.strip_suffix(&axes[..]).ok_or_else(|| {
+            refuse(format!("it has the shape {shape:?}, but for {name} that must end in {axes:?}"))
+        })?;
+
+        let needed =
+            shape.iter().try_fold(conversion.size_in_the_file, |all, &len| all.checked_mul(len));
+        let needed = needed.or(shape.contains(&0).then_some(0));
+        let found = source.extent.len.saturating_sub(fetched.len());
+        let is_member = source.extent.storage != Storage::WholeFile;
+        let fault = match needed {
+            Some(needed) if needed == found || (needed < found && !is_member) => None,
+            Some(needed) => Some(needed.to_string()),
+            None => Some("more than can be counted".into()),
+        };
+        if let Some(needed) = fault {
+            return Err(refuse(format!(
+                "it is damaged or cut short: it has {found} bytes of data, but the shape {shape:?} needs {needed}"
+            )));
+        }
+        let mut checksum = is_member.then(|| Checksum::new(fetched.len() + found));
+        if let Some(checksum) = checksum.as_mut().filter(|_| call.rank() == 0) {
+            checksum.add(0, &fetched);
+        }
+        let (shape, start) = (outer.into(), fetched.len());
+        Ok(Self { source, header, start, element, conversion, shape, checksum, misfit: None })
+    }
+
+    fn len(&self) -> usize {
+        if self.shape.contains(&0) { 0 } else { self.shape.iter().product() }
+    }
+
+    fn refuse(&self, found: std::fmt::Arguments<'_>) -> Error {
+        data_error(&self.source.label, found)
+    }
+
+    /// Whether the array is one value. Rank 0 is dealt that.
+    pub(super) fn check_single(&self) -> Result<()> {
+        if self.len() == 1 {
+            return Ok(());
+        }
+        Err(self.refuse(format_args!("it has the shape {:?}, and is not one value: use read", self.shape)))
+    }
+
+    /// Gives `out` this rank's share of the elements in row-major order.
+    pub(super) fn deal(mut self, call: &Call<'_>, out: &mut dyn Output) -> Result<()> {
+        let own = Blocks { len: self.len(), ranks: call.size() }.span(call.rank());
+        out.room(own.len())?.fill(0..own.len(), |values| self.read_stretch(own, values))?;
+        self.finish(call)
+    }
+
+    /// Sets this rank's block in its `array`.
+    pub(super) fn read_block(
+        mut self,
+        call: &Call<'_>,
+        tiling: &Tiling,
+        array: &mut ElementsMut<'_>,
+    ) -> Result<()> {
+        if self.shape != tiling.whole {
+            return Err(self.refuse(format_args!("it has the shape {:?}, not {:?}", self.shape, tiling.whole)));
+        }
+        let (block, own) = (tiling.block_of(call.rank()), &tiling.own);
+        array.update(|values| self.read(&block, values, &own.shape, own.strided.start.array as usize))?;
+        self.finish(call)
+    }
+
+    /// Gives all ranks an error if the checksum is wrong, or else the first value that has not fitted.
+    fn finish(self, call: &Call<'_>) -> Result<()> {
+        if let Some(checksum) = &self.checksum
+            && checksum.total(call)? != self.source.extent.checksum
+            && call.rank() == 0
+        {
+            return Err(self.refuse(format_args!("it is damaged: its checksum is wrong")));
+        }
+        let first = call.all_reduce_few(self.misfit.as_ref().map_or(usize::MAX, |(at, _)| *at), Min)?;
+        let Some((mut at, why)) = self.misfit.clone().filter(|(at, _)| *at == first) else {
+            return call.barrier();
+        };
+        let mut index = self.header.shape.clone();
+        for axis in self.axes_from_the_fastest() {
+            index[axis] = at % self.header.shape[axis];
+            at /= self.header.shape[axis];
+        }
+        Err(self.refuse(format_args!("element {index:?} has {why}")))
+    }
+
+    fn axes_from_the_fastest(&self) -> Vec<usize> {
+        let axes = 0..self.header.shape.len();
+        if self.header.layout.is_fortran() { axes.collect() } else { axes.rev().collect() }
+    }
+
     /// Reads the elements in `ranges` into `values`, an array of `shape` in which they begin at the byte `first`.
-    pub(super) fn read(
-        &self,
+    fn read(
+        &mut self,
         ranges: &[Range<usize>],
         values: &mut [Byte],
         shape: &[usize],
@@ -128,19 +158,16 @@ impl Reader<'_> {
         if ranges.iter().any(Range::is_empty) {
             return Ok(());
         }
-        let Conversion { size_in_the_file, size_in_memory, .. } = self.conversion;
-        let all = self.opened.shape();
+        let size_in_the_file = self.conversion.size_in_the_file;
+        let size_in_memory = self.conversion.items.layout.size;
+        let all = &self.header.shape;
         let strides = row_major(&[shape, &all[shape.len()..]].concat());
-        let mut axes = Vec::from_iter(0..all.len());
-        if !self.opened.header.layout.is_fortran() {
-            axes.reverse();
-        }
-        let mut items = Items {
+        let mut items = Selection {
             in_the_file: Strided::new(size_in_the_file),
             in_memory: Strided::new(size_in_memory),
         };
         let mut stride = size_in_the_file;
-        for axis in axes {
+        for axis in self.axes_from_the_fastest() {
             let range = ranges.get(axis).cloned().unwrap_or(0..all[axis]);
             items.in_memory.add(0..range.len(), (strides[axis] * size_in_memory) as isize);
             items.in_the_file.add(range, stride as isize);
@@ -148,15 +175,15 @@ impl Reader<'_> {
         }
 
         // Runs that lie close together in the file are read in one call.
+        let longest = (AT_ONCE / size_in_the_file.max(size_in_memory)).max(1) * size_in_the_file;
         let values = &mut values[first..];
         let (mut window, mut numbers) = (0..0, 0..0);
         for run in items.in_the_file.runs() {
-            for piece in pieces(run.len(), (AT_ONCE / size_in_the_file).max(1) * size_in_the_file) {
+            for piece in pieces(run.len(), longest) {
                 let next = run.start + piece.start..run.start + piece.end;
-                if numbers.is_empty()
-                    || next.start - window.end > GAP
-                    || next.end - window.start > AT_ONCE
-                {
+                if numbers.is_empty() {
+                    window = next.clone();
+                } else if next.start - window.end > GAP || next.end - window.start > longest {
                     self.read_window(&items, window, numbers.clone(), values)?;
                     window = next.clone();
                     numbers.start = numbers.end;
@@ -170,71 +197,91 @@ impl Reader<'_> {
 
     /// Reads the bytes of `items` with these `numbers`, which lie in this `window` of the data.
     fn read_window(
-        &self,
-        items: &Items,
+        &mut self,
+        items: &Selection,
         window: Range<usize>,
         numbers: Range<usize>,
         values: &mut [Byte],
     ) -> Result<()> {
-        let Opened { path, file, start, .. } = self.opened;
-        let read = |room: &mut [Byte]| {
-            file::read_at(file, start + window.start, room)
-                .map_err(|why| io_error(path, "cannot read it", why))
-        };
+        let (at, layout) = (self.start + window.start, self.conversion.items.layout);
+        let is_a_copy = self.conversion.is_a_copy();
         let has_gaps = window.len() > numbers.len();
-        if !has_gaps
-            && self.conversion.is_a_copy()
+        if is_a_copy
+            && !has_gaps
+            && !layout.restricted
             && let Some(span) = items.in_memory.span(numbers.clone())
         {
-            return read(&mut values[span]);
+            return self.read_bytes(at, &mut values[span]);
         }
-        let mut data = Scratch::try_new(window.len())?;
-        read(&mut data)?;
+        let mut data = Scratch::try_new(numbers.len())?;
         if has_gaps {
+            let mut all = Scratch::try_new(window.len())?;
+            self.source.read_at(at, as_u8(&mut all))?;
             let mut in_the_window = items.in_the_file.clone();
             in_the_window.start.array -= window.start as isize;
-            let all = mem::replace(&mut data, Scratch::try_new(numbers.len())?);
             in_the_window.pack(&all, numbers.start, &mut data);
+            if let Some(checksum) = &mut self.checksum {
+                // The gaps are other ranks' to add.
+                all.fill(Byte::ZERO);
+                in_the_window.unpack(&mut all, numbers.start, &data);
+                checksum.add(at, as_u8(&mut all));
+            }
+        } else {
+            self.read_bytes(at, &mut data)?;
         }
-        let in_memory = |bytes: usize| {
-            bytes / self.conversion.size_in_the_file * self.conversion.size_in_memory
-        };
-        if !self.conversion.is_a_copy() {
-            let stored = mem::replace(&mut data, Scratch::try_new(in_memory(numbers.len()))?);
-            self.conversion.convert(&stored, &mut data);
+
+        let size = self.conversion.size_in_the_file;
+        if !is_a_copy || !bytes::all_valid(layout, &data) {
+            let mut stored = mem::replace(&mut data, Scratch::try_new(numbers.len() / size * layout.size)?);
+            if let Err(misfit) = self.conversion.convert(as_u8(&mut stored), as_u8(&mut data)) {
+                // The reading goes on, since a wrong checksum would be the better explanation.
+                let first = numbers.start + misfit.item * size;
+                let place = items.in_the_file.span(first..first + size).expect("an item is whole");
+                let new = (place.start / size, misfit.why);
+                self.misfit = self.misfit.take().into_iter().chain([new]).min();
+                return Ok(());
+            }
         }
-        items.in_memory.unpack(values, in_memory(numbers.start), &data);
+        items.in_memory.unpack(values, numbers.start / size * layout.size, &data);
         Ok(())
     }
 
-    /// Whether all `values` are valid. `name` says which element of the file one of them is.
-    pub(super) fn check(&self, values: &[Byte], name: &dyn Fn(usize) -> String) -> Result<()> {
-        bytes::first_invalid(self.element.layout, values).map_or(Ok(()), |(index, found)| {
-            Err(self.opened.refuse(format_args!("element {} has {found}", name(index))))
-        })
+    fn read_bytes(&mut self, at: usize, room: &mut [Byte]) -> Result<()> {
+        let room = as_u8(room);
+        self.source.read_at(at, room)?;
+        if let Some(checksum) = &mut self.checksum {
+            checksum.add(at, room);
+        }
+        Ok(())
     }
 
     /// Reads the elements with these numbers in row-major order.
-    pub(super) fn read_stretch(&self, numbers: Range<usize>, values: &mut [Byte]) -> Result<()> {
-        if self.shape.is_empty() && !numbers.is_empty() {
+    fn read_stretch(&mut self, numbers: Range<usize>, values: &mut [Byte]) -> Result<()> {
+        let shape = &self.shape.clone();
+        if shape.is_empty() && !numbers.is_empty() {
             return self.read(&[], values, &[], 0);
         }
         let mut at = numbers.start;
         while at < numbers.end {
             // The largest box that begins here: single indices, then a range, then whole axes.
-            let (strides, left) = (row_major(self.shape), numbers.end - at);
+            let (strides, left) = (row_major(shape), numbers.end - at);
             let fits = |&stride: &usize| at.is_multiple_of(stride) && stride <= left;
             let cut = strides.iter().position(fits).expect("the last stride is 1");
-            let index = |axis: usize| at / strides[axis] % self.shape[axis];
-            let count = (left / strides[cut]).min(self.shape[cut] - index(cut));
-            let ranges = Vec::from_iter((0..self.shape.len()).map(|axis| match axis.cmp(&cut) {
+            let index = |axis: usize| at / strides[axis] % shape[axis];
+            let count = (left / strides[cut]).min(shape[cut] - index(cut));
+            let ranges = Vec::from_iter((0..shape.len()).map(|axis| match axis.cmp(&cut) {
                 std::cmp::Ordering::Less => index(axis)..index(axis) + 1,
                 std::cmp::Ordering::Equal => index(axis)..index(axis) + count,
-                std::cmp::Ordering::Greater => 0..self.shape[axis],
+                std::cmp::Ordering::Greater => 0..shape[axis],
             }));
-            self.read(&ranges, values, self.shape, (at - numbers.start) * self.element.size())?;
+            self.read(&ranges, values, shape, (at - numbers.start) * self.element.size())?;
             at += count * strides[cut];
         }
         Ok(())
     }
+}
+
+fn as_u8(bytes: &mut [Byte]) -> &mut [u8] {
+    let len = bytes.len();
+    bytes::as_values(bytes, len)
 }

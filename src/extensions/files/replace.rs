@@ -1,61 +1,59 @@
-//! Writes a new file beside an old one, and then puts it in that one's place.
+//! Makes a new file beside an old one, and then puts it in that one's place. Only rank 0 does that.
+//!
+//! A write that is killed leaves its file behind. To list the folder for those can take long, so each
+//! write also puts an empty *marker* there, and lists the folder only if it finds one.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{Access, AtFlags, Dir, FileType, Gid, Mode, OFlags, Stat};
+use rustix::fs::{Access, AtFlags, Dir, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::fingerprint;
-use crate::Result;
+use super::open::{folder_of, follow_links};
+use super::{access, fingerprint};
 
-/// As many links as Linux follows.
-const LINKS: usize = 40;
-
-/// Where a file is to be, as one rank sees it.
-pub(super) struct Place {
+/// The new file. Unless it has been committed, dropping it removes it.
+pub(super) struct Replacement {
     folder: File,
     name: OsString,
-    /// The start of the names of all temporary files for it, and the name of this write's.
-    prefix: String,
+    /// The names of all temporary files for this name start with that of the marker.
+    marker: String,
     temporary: String,
+    /// The way to the temporary file, for other ranks.
+    pub(super) path: PathBuf,
 }
 
-impl Place {
+impl Replacement {
     /// Follows links, so that they stay. `token` must be random.
-    pub(super) fn find(path: &Path, token: u64) -> io::Result<Self> {
-        let mut path = path.to_owned();
-        for _ in 1..LINKS {
-            let Ok(target) = fs::read_link(&path) else { break };
-            path.pop();
-            path.push(target);
-        }
+    pub(super) fn beside(path: &Path, token: u64) -> io::Result<Self> {
+        let path = follow_links(path);
         let ends_with = |name: &&OsStr| path.as_os_str().as_bytes().ends_with(name.as_bytes());
         let name =
             path.file_name().filter(ends_with).ok_or(io::Error::other("it names no file"))?;
-        let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let folder = rustix::fs::open(folder, flags, Mode::empty())?.into();
-        let prefix = format!(".rankwise-{:016x}-", fingerprint(name));
-        Ok(Self { folder, name: name.into(), temporary: format!("{prefix}{token:016x}"), prefix })
+        let folder = rustix::fs::open(folder_of(&path), flags, Mode::empty())?.into();
+        let marker = format!(".rankwise-{:016x}", fingerprint(name));
+        let temporary = format!("{marker}-{token:016x}");
+        Ok(Self { folder, name: name.into(), path: path.with_file_name(&temporary), marker, temporary })
     }
 
-    fn open(&self, flags: OFlags, mode: Mode) -> io::Result<File> {
-        let flags = flags | OFlags::WRONLY | OFlags::CLOEXEC;
-        Ok(rustix::fs::openat(&self.folder, &self.temporary, flags, mode)?.into())
+    fn open(&self, name: impl AsRef<OsStr>, flags: OFlags, mode: Mode) -> rustix::io::Result<File> {
+        rustix::fs::openat(&self.folder, name.as_ref(), flags | OFlags::CLOEXEC, mode).map(File::from)
     }
 
-    /// Opens the file that [`Self::create`] has made on another rank.
-    pub(super) fn join(&self) -> io::Result<File> {
-        self.open(OFlags::empty(), Mode::empty())
+    fn open_old(&self) -> rustix::io::Result<File> {
+        self.open(&self.name, OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty())
     }
 
-    /// Makes the new file, with room for `len` bytes.
-    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
-    pub(super) fn create(self, len: usize) -> io::Result<Replacement> {
+    fn remove(&self, name: impl rustix::path::Arg) -> rustix::io::Result<()> {
+        rustix::fs::unlinkat(&self.folder, name, AtFlags::empty())
+    }
+
+    /// Makes the new file.
+    pub(super) fn create(&self) -> io::Result<File> {
         let old = match rustix::fs::statat(&self.folder, &self.name, AtFlags::empty()) {
             Err(Errno::NOENT) => None,
             found => Some(found?),
@@ -67,68 +65,42 @@ impl Place {
             rustix::fs::accessat(&self.folder, &self.name, Access::WRITE_OK, AtFlags::empty())?;
             // The new file can then have its memory, so that the two are not cached together.
             #[cfg(target_os = "linux")]
-            let _ = rustix::fs::openat(
-                &self.folder,
-                &self.name,
-                OFlags::RDONLY | OFlags::CLOEXEC,
-                Mode::empty(),
-            )
-            .and_then(|old| rustix::fs::fadvise(old, 0, None, rustix::fs::Advice::DontNeed));
+            let _ = self
+                .open_old()
+                .and_then(|old| rustix::fs::fadvise(old, 0, None, rustix::fs::Advice::DontNeed));
         }
-        self.remove_leftovers();
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+        if let Err(Errno::EXIST) = self.open(&self.marker, flags, Mode::RUSR | Mode::WUSR) {
+            self.remove_leftovers();
+        }
         let mode = Mode::from_raw_mode(if old.is_some() { 0o600 } else { 0o666 });
-        let file = self.open(OFlags::CREATE | OFlags::EXCL, mode)?;
-        let new = Replacement { place: self, file: Some(file), old };
-        // Writes are faster then. Not all file systems can do it.
-        #[cfg(target_os = "linux")]
-        if let Some(file) = &new.file
-            && let Err(why @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) =
-                rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, len as u64)
-        {
-            return Err(why.into());
-        }
-        Ok(new)
+        Ok(self.open(&self.temporary, flags, mode)?)
     }
 
     /// Removes the files of earlier writes. If one of those was not killed but is still under way, it fails.
     /// Locks cannot tell the two apart on all file systems.
     fn remove_leftovers(&self) {
+        let prefix = format!("{}-", self.marker);
         let entries = Dir::read_from(&self.folder).into_iter().flatten().map_while(Result::ok);
-        for entry in entries {
-            if entry.file_name().to_bytes().starts_with(self.prefix.as_bytes()) {
-                let _ = rustix::fs::unlinkat(&self.folder, entry.file_name(), AtFlags::empty());
-            }
+        for entry in entries.filter(|it| it.file_name().to_bytes().starts_with(prefix.as_bytes())) {
+            let _ = self.remove(entry.file_name());
         }
     }
-}
 
-/// The new file. Unless it has been committed, dropping it removes it.
-pub(super) struct Replacement {
-    place: Place,
-    file: Option<File>,
-    old: Option<Stat>,
-}
-
-impl Replacement {
-    pub(super) fn place(&self) -> &Place {
-        &self.place
-    }
-
-    /// All its bytes must have reached the disk.
-    pub(super) fn commit(mut self) -> io::Result<()> {
-        let Place { folder, name, temporary, .. } = &self.place;
-        if let Some((file, old)) = self.file.as_ref().zip(self.old) {
+    /// All bytes of the `new` file must have reached the disk.
+    pub(super) fn commit(self, new: &File) -> io::Result<()> {
+        if let Ok(old) = self.open_old() {
             // Some file systems have neither groups nor modes.
-            let _ = rustix::fs::fchown(file, None, Some(Gid::from_raw(old.st_gid)));
-            let _ = rustix::fs::fchmod(file, Mode::from_raw_mode(old.st_mode & 0o777));
+            let _ = access::copy_rights(&old, new);
         }
+        let Self { folder, name, temporary, .. } = &self;
         rustix::fs::renameat(folder, temporary, folder, name).map_err(|why| match why {
             Errno::NOENT => {
                 io::Error::other("a later write of the same path has removed the new file")
             }
             why => why.into(),
         })?;
-        self.file = None;
+        let _ = self.remove(&self.marker);
         match rustix::fs::fsync(folder) {
             // Nor can all sync a folder.
             Ok(()) | Err(Errno::INVAL | Errno::NOTSUP) => Ok(()),
@@ -141,11 +113,9 @@ impl Replacement {
 
 impl Drop for Replacement {
     fn drop(&mut self) {
-        // NFS keeps a file that is open.
-        if let Some(file) = self.file.take() {
-            drop(file);
-            let _ =
-                rustix::fs::unlinkat(&self.place.folder, &self.place.temporary, AtFlags::empty());
+        // If a later write has removed the file, the marker is now that one's.
+        if self.remove(&self.temporary).is_ok() {
+            let _ = self.remove(&self.marker);
         }
     }
 }

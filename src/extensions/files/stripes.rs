@@ -5,53 +5,53 @@
 
 use std::ops::Range;
 
+use super::tiling::Tiling;
 use super::values::Values;
 use crate::Result;
-use crate::extend::{Byte, Call, Part, bytes, counts, cut, nth};
+use crate::extend::{Byte, Call, Part, bytes, counts, cut};
 
 /// A multiple of the usual stripes and blocks of Lustre, GPFS and NFS.
 const STRIPE: usize = 4 << 20;
 
-/// A file, as all ranks know it.
-pub(super) struct Striped<'a> {
-    /// It is shorter than a stripe, and not empty.
-    pub(super) header: &'a [Byte],
-    /// Where in the array each slab ends. All have equally many ranks.
-    pub(super) slab_ends: &'a [usize],
-    pub(super) part_of: &'a dyn Fn(usize) -> Part,
+/// An array in a file, as all ranks know it. Stripes are counted from the start of the file.
+struct Striped<'a> {
+    tiling: &'a Tiling,
+    element_size: usize,
+    /// Where the array begins and ends, and where each slab ends. All have equally many ranks.
+    start: usize,
+    end: usize,
+    slab_ends: Vec<usize>,
 }
 
 impl Striped<'_> {
-    pub(super) fn len(&self) -> usize {
-        self.header.len() + self.slab_ends[self.slab_ends.len() - 1]
+    fn part_of(&self, rank: usize) -> Part {
+        Part::new(&self.tiling.whole, &self.tiling.block_of(rank), self.element_size)
     }
 
-    /// A slab's bytes in the file. The header belongs to the first.
-    fn bytes_of(&self, slab: usize) -> Range<usize> {
-        let Range { start, end } = counts::span(self.slab_ends, slab);
-        (if slab == 0 { 0 } else { self.header.len() + start })..self.header.len() + end
+    /// Where a slab's bytes begin. The first slab has all of the stripe in which the array begins.
+    fn start_of(&self, slab: usize) -> usize {
+        if slab == 0 { self.start / STRIPE * STRIPE } else { self.slab_ends[slab - 1] }
     }
 
     fn stripes_of(&self, slab: usize) -> Range<usize> {
-        let Range { start, end } = self.bytes_of(slab);
-        start.div_ceil(STRIPE)..end.div_ceil(STRIPE)
+        self.start_of(slab).div_ceil(STRIPE)..self.slab_ends[slab].div_ceil(STRIPE)
     }
 
+    /// The array's bytes in a stripe.
     fn stripe(&self, number: usize) -> Range<usize> {
-        nth(number, STRIPE, self.len())
+        self.start.max(number * STRIPE)..self.end.min(number * STRIPE + STRIPE)
     }
 
     /// The numbers of a part's bytes in a stripe, if there is one.
     fn share(&self, part: &Part, stripe: Option<usize>) -> Range<usize> {
         let Some(Range { start, end }) = stripe.map(|it| self.stripe(it)) else { return 0..0 };
-        bytes_before(part, start.saturating_sub(self.header.len()))
-            ..bytes_before(part, end - self.header.len())
+        bytes_before(part, start - self.start)..bytes_before(part, end - self.start)
     }
 
     /// Puts a part's share of a stripe in its places in the `room` for that.
     fn unpack(&self, part: &Part, stripe: usize, packed: &[Byte], room: &mut [Byte]) {
         let mut strided = part.strided.clone();
-        strided.start.array += self.header.len() as isize - (stripe * STRIPE) as isize;
+        strided.start.array -= (self.stripe(stripe).start - self.start) as isize;
         strided.unpack(room, self.share(part, Some(stripe)).start, packed);
     }
 }
@@ -78,21 +78,27 @@ fn bytes_before(part: &Part, mut place: usize) -> usize {
     count + place
 }
 
-/// Gives `write` each stripe that is this rank's, with its place in the file. It takes three stripes
-/// of memory. Any error is the same on all ranks.
+/// Gives `write` each stripe that is this rank's, with its place in a file in which the array has this
+/// `start`. Rank 0 gets the stripe with that place, unless one begins there. It takes three stripes of
+/// memory. Any error is the same on all ranks.
 pub(super) fn join_stripes(
     call: &Call<'_>,
-    file: &Striped<'_>,
+    tiling: &Tiling,
     values: &Values<'_>,
+    start: usize,
     write: &mut dyn FnMut(usize, &[Byte]),
 ) -> Result<()> {
-    let len = file.len().min(STRIPE);
+    let element_size = values.array.element().size();
+    let slab_ends = Vec::from_iter(tiling.slab_ends().map(|end| start + end * element_size));
+    let end = slab_ends[slab_ends.len() - 1];
+    let file = Striped { tiling, element_size, start, end, slab_ends };
+    let len = STRIPE.min(end - start);
     let mut memory = call.share_outcome(bytes::zeroed::<u8>(2 * len + values.room_for(len)))?;
     let (room, rest) = bytes::of_numbers(&mut memory).split_at_mut(len);
     let (incoming, outgoing) = rest.split_at_mut(len);
-    let call = call.agree(file.len())?;
+    let call = call.agree(end)?;
 
-    let own = (file.part_of)(call.rank());
+    let own = file.part_of(call.rank());
     let members = call.size() / file.slab_ends.len();
     let (slab, member) = (call.rank() / members, call.rank() % members);
     let stripes = file.stripes_of(slab);
@@ -104,7 +110,7 @@ pub(super) fn join_stripes(
         for shift in 1..members {
             let (to, from) = ((member + shift) % members, (member + members - shift) % members);
             let sent = values.packed(file.share(&own, stripe_of(to)), outgoing);
-            let theirs = (file.part_of)(slab * members + from);
+            let theirs = file.part_of(slab * members + from);
             let got = &mut incoming[..file.share(&theirs, stripe).len()];
             call.transfer([(slab * members + to, sent)], [(slab * members + from, &mut *got)]);
             if let Some(stripe) = stripe {
@@ -118,11 +124,8 @@ pub(super) fn join_stripes(
             write(place.start, packed);
             continue;
         }
-        if stripe == 0 {
-            room[..file.header.len()].copy_from_slice(file.header);
-        }
         file.unpack(&own, stripe, packed, room);
-        if place.end > file.bytes_of(slab).end {
+        if place.end > file.slab_ends[slab] {
             unfinished = Some(stripe);
         } else {
             write(place.start, &room[..place.len()]);
@@ -130,24 +133,25 @@ pub(super) fn join_stripes(
     }
 
     // What lies before the slab's first stripe goes to the rank with an earlier slab's last.
-    let head = file.bytes_of(slab).start / STRIPE;
+    let head = file.start_of(slab) / STRIPE;
     let sent = (head < stripes.start).then(|| {
         let earlier =
-            file.slab_ends.partition_point(|end| file.header.len() + end <= head * STRIPE);
+            file.slab_ends.partition_point(|&end| end <= head * STRIPE);
         let dest = earlier * members + (head - file.stripes_of(earlier).start) % members;
         (dest, values.packed(file.share(&own, Some(head)), outgoing))
     });
     let end = unfinished.map_or(0, |stripe| file.stripe(stripe).end);
     let later = ((slab + 1) * members..call.size())
-        .take_while(|it| file.bytes_of(it / members).start < end);
-    let parts = Vec::from_iter(later.clone().map(file.part_of));
+        .take_while(|it| file.start_of(it / members) < end);
+    let parts = Vec::from_iter(later.clone().map(|rank| file.part_of(rank)));
     let lengths = Vec::from_iter(parts.iter().map(|part| file.share(part, unfinished).len()));
     call.transfer(sent, cut(incoming, later.zip(counts::spans(&lengths))));
     if let Some(stripe) = unfinished {
         for (part, span) in parts.iter().zip(counts::spans(&lengths)) {
             file.unpack(part, stripe, &incoming[span], room);
         }
-        write(stripe * STRIPE, &room[..file.stripe(stripe).len()]);
+        let place = file.stripe(stripe);
+        write(place.start, &room[..place.len()]);
     }
     Ok(())
 }

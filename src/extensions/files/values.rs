@@ -7,8 +7,8 @@ use crate::extend::{Byte, Elements, Part};
 
 /// A `part` of an `array`, with zeros for padding. Its bytes are numbered as in the file.
 pub(super) struct Values<'a> {
-    pub(super) array: Elements<'a>,
-    pub(super) part: Part,
+    pub(super) array: &'a Elements<'a>,
+    pub(super) part: &'a Part,
 }
 
 impl Values<'_> {
@@ -28,7 +28,7 @@ impl Values<'_> {
         if has_padding(element.layout) {
             let whole =
                 element.bytes(numbers.start / element.size()..numbers.end.div_ceil(element.size()));
-            self.array.pack(Some(&self.part), whole.start, &mut room[..whole.len()]);
+            self.array.pack(Some(self.part), whole.start, &mut room[..whole.len()]);
             clear_padding(element.layout, &mut room[..whole.len()]);
             return &room[numbers.start - whole.start..][..numbers.len()];
         }
@@ -37,7 +37,7 @@ impl Values<'_> {
         {
             return &all[span];
         }
-        self.array.pack(Some(&self.part), numbers.start, &mut room[..numbers.len()]);
+        self.array.pack(Some(self.part), numbers.start, &mut room[..numbers.len()]);
         &room[..numbers.len()]
     }
 }

@@ -19,10 +19,10 @@ pub use byte::Byte;
 pub(crate) use byte::{of, of_one};
 pub(crate) use owned::Owned;
 #[cfg(feature = "npy")]
-pub(crate) use tags::first_invalid;
+pub(crate) use tags::{all_valid, low_bytes};
 pub(crate) use tags::{make_valid, repair};
 pub(crate) use values::{
-    append, as_floats, as_values, blank, collect, extend, no_memory, of_numbers, overwrite, read,
+    append, as_numbers, as_values, blank, collect, extend, no_memory, of_numbers, overwrite, read,
     room, zeroed,
 };
 pub use zip::Inputs;

@@ -10,7 +10,8 @@ pub(super) fn is_valid<T: Datatype>(bytes: &[Byte]) -> bool {
     !T::LAYOUT.restricted || all_valid(T::LAYOUT, bytes)
 }
 
-fn all_valid(layout: &Layout, bytes: &[Byte]) -> bool {
+/// Whether all `bool`s and enums in `bytes` are valid.
+pub(crate) fn all_valid(layout: &Layout, bytes: &[Byte]) -> bool {
     if let Shape::Scalar(Scalar::Bool) = layout.shape {
         // SAFETY: these bytes stand for `bool`s, not for padding.
         return bytes.iter().fold(0, |bits, byte| bits | unsafe { byte.0.assume_init() }) < 2;
@@ -71,38 +72,6 @@ pub(crate) fn make_valid(element: Element, bytes: &mut [Byte]) -> Result<()> {
     }
 }
 
-/// The index of the first of `values` that is not valid, and what is wrong with it.
-#[cfg(feature = "npy")]
-pub(crate) fn first_invalid(layout: &Layout, values: &[Byte]) -> Option<(usize, String)> {
-    fn fault(layout: &Layout, value: &[Byte]) -> Option<String> {
-        let number = |len: usize| {
-            let mut number = [0; 16];
-            number[low_bytes(len)].copy_from_slice(stored(&value[..len]));
-            u128::from_ne_bytes(number)
-        };
-        match layout.shape {
-            _ if all_valid(layout, value) => None,
-            Shape::Scalar(_) => Some(format!("{}, which is no bool", number(1))),
-            Shape::Enum(_) => {
-                Some(format!("{}, which is no value of the enum", number(layout.size)))
-            }
-            Shape::Array(item, _) => value.chunks(item.size).find_map(|it| fault(item, it)),
-            Shape::Struct(fields) => fields.iter().find_map(|it| {
-                let fault = fault(it.layout, &value[it.offset..][..it.layout.size])?;
-                Some(format!("in the field {} {fault}", it.name))
-            }),
-            Shape::Variants(..) => Some("no value of the enum".into()),
-        }
-    }
-    if all_valid(layout, values) {
-        return None;
-    }
-    values
-        .chunks(layout.size)
-        .enumerate()
-        .find_map(|(index, value)| Some((index, fault(layout, value)?)))
-}
-
 /// The bytes of a `bool` or a tag.
 fn stored(tag: &[Byte]) -> &[u8] {
     // SAFETY: a tag is not padding. Bytes that came from another rank or a file are initialised here,
@@ -117,7 +86,8 @@ fn variant(tag: &Layout, bytes: &[Byte]) -> Option<usize> {
     values.iter().position(|value| value.to_ne_bytes()[low_bytes(tag.size)].iter().eq(stored))
 }
 
-fn low_bytes(size: usize) -> std::ops::Range<usize> {
+/// Where an integer of `size` bytes lies in one of 16.
+pub(crate) fn low_bytes(size: usize) -> std::ops::Range<usize> {
     if cfg!(target_endian = "big") { 16 - size..16 } else { 0..size }
 }
 

@@ -55,12 +55,13 @@ pub(crate) fn as_values<T: Datatype>(bytes: &mut [Byte], len: usize) -> &mut [T]
     unsafe { slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), len) }
 }
 
-/// The values in `bytes`, which must be those of aligned `f64`s.
-pub(crate) fn as_floats(bytes: &[Byte]) -> &[f64] {
-    let start = bytes.as_ptr().cast::<f64>();
+/// The numbers in `bytes`, which must be aligned, and of which none may be padding.
+pub(crate) fn as_numbers<T: Datatype>(bytes: &[Byte]) -> &[T] {
+    const { assert!(!T::LAYOUT.restricted) };
+    let start = bytes.as_ptr().cast::<T>();
     assert!(start.is_aligned());
-    // SAFETY: they are aligned. By rule 3 they were copied from floats, which have no padding.
-    unsafe { slice::from_raw_parts(start, bytes.len() / size_of::<f64>()) }
+    // SAFETY: they are aligned, any bytes are such a number, and by rule 3 they are initialised.
+    unsafe { slice::from_raw_parts(start, bytes.len() / size_of::<T>()) }
 }
 
 /// `len` values whose bytes are zero, or the first variant where zero is none.

@@ -86,9 +86,19 @@ impl Layout {
         Self::array(&Self::OPAQUE_BYTE, size)
     }
 
+    /// The name of the only field of a `Pod` type that names its numbers. No other field can have it.
+    #[cfg(any(feature = "bytemuck", feature = "npy"))]
+    pub(super) const NUMBERS: &str = "its numbers";
+
+    /// Whether it is a type of another crate: a `Pod` type, with or without its numbers, or `f16`.
     #[cfg(feature = "npy")]
-    pub(crate) fn is_opaque(&self) -> bool {
-        matches!(self.shape, Shape::Array(item, _) if item.fingerprint == Self::OPAQUE_BYTE.fingerprint)
+    pub(crate) fn is_pod(&self) -> bool {
+        match self.shape {
+            Shape::Array(item, _) => item.fingerprint == Self::OPAQUE_BYTE.fingerprint,
+            Shape::Struct([only]) => only.name == Self::NUMBERS,
+            Shape::Scalar(Scalar::Float) => self.size == 2,
+            _ => false,
+        }
     }
 
     pub(super) const fn array(item: &'static Layout, len: usize) -> Self {

@@ -7,17 +7,20 @@ mod pod;
 
 use std::marker::PhantomData;
 
+#[cfg(feature = "half")]
+use half::f16;
 use num_complex::Complex;
 
 use crate::types::mix;
 use layout::{Field, Layout, Scalar};
 
 #[cfg(feature = "bytemuck")]
-pub use pod::AsPod;
+pub use pod::{AsNumbers, AsPod};
 
 /// A type whose values can travel between ranks as they lie in memory.
 ///
-/// All number types, [`Complex`], `bool` and arrays of datatypes are datatypes. Make your own with
+/// All number types, [`Complex`], `bool` and arrays of datatypes are datatypes, and so is `half::f16`
+/// with the feature `half`. Make your own with
 /// [`#[derive(Datatype)]`](macro@crate::Datatype), which is the only supported way to implement it.
 ///
 /// ```
@@ -97,6 +100,8 @@ macro_rules! scalars {
 scalars!(i8: Signed, i16: Signed, i32: Signed, i64: Signed, i128: Signed, isize: Signed);
 scalars!(u8: Unsigned, u16: Unsigned, u32: Unsigned, u64: Unsigned, u128: Unsigned);
 scalars!(usize: Unsigned, f32: Float, f64: Float, bool: Bool);
+#[cfg(feature = "half")]
+scalars!(f16: Float);
 
 // SAFETY: an array is its items, one after the other.
 unsafe impl<T: Datatype, const N: usize> Datatype for [T; N] {
