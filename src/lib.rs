@@ -91,6 +91,7 @@ pub use extensions::ghosts::Ghosts;
 #[cfg(feature = "ndarray")]
 pub use extensions::grid::HaloPlan;
 pub use extensions::grid::{Grid, Halo, HaloFields, Transpose};
+pub use extensions::neighbors::Neighbors;
 pub use extensions::one_sided::{
     DistributedArray, ReadEpoch, Shared, Tasks, UpdateEpoch, WriteEpoch,
 };

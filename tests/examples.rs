@@ -150,6 +150,27 @@ fn particles_draw_the_same_picture_on_any_ranks() {
     assert!(alone.len() > 5000 && picture(3) == alone && picture(4) == alone);
 }
 
+#[cfg(feature = "npy")]
+#[test]
+fn molecular_dynamics_goes_on_on_other_ranks() {
+    let file = format!("{}/atoms-{}.npz", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let run = |ranks, steps, flags: &[&str]| {
+        let job = launch(ranks, &format!("molecular_dynamics --cells 3 --report-every 20 --steps {steps}"));
+        prints(job.args(flags), &["108 atoms, temperature"])
+    };
+    let last_figures = |output: &str| {
+        let words = output.lines().last().unwrap().split([' ', ',']);
+        Vec::from_iter(words.filter_map(|word| word.parse::<f64>().ok()))
+    };
+    let whole = run(1, 80, &[]);
+    run(4, 30, &["--checkpoint", &file]);
+    let rest = run(3, 80, &["--restart", &file]);
+    std::fs::remove_file(file).unwrap();
+    assert!(rest.starts_with("step     30 of 80") && whole.lines().count() == 5, "{rest}{whole}");
+    let (ours, expected) = (last_figures(&rest), last_figures(&whole));
+    assert!(ours.len() == 7 && ours.iter().zip(expected).all(|(a, b)| (a - b).abs() < 2e-6), "{rest}{whole}");
+}
+
 #[test]
 fn sample_sort_balances_equal_keys_and_empty_ranks() {
     let cases = [(1, 50, 9), (4, 5000, 1), (5, 5000, 3), (3, 5000, u64::MAX), (4, 1, 2), (3, 0, 2)];

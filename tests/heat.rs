@@ -137,7 +137,7 @@ fn the_same_bits_on_any_number_of_ranks() {
 #[cfg(feature = "npy")]
 #[test]
 fn a_run_that_stops_on_four_ranks_goes_on_on_three() {
-    let path = |name: &str| format!("{}/heat {name}.npy", env!("CARGO_TARGET_TMPDIR"));
+    let path = |name: &str| format!("{}/heat {name}.npz", env!("CARGO_TARGET_TMPDIR"));
     let [stopped, resumed, whole] = ["stopped", "resumed", "whole"].map(path);
     let run = |ranks, config: &str, flags: &[&str]| {
         let (outcome, png) = heat("restart", ranks, config, flags);
@@ -150,6 +150,9 @@ fn a_run_that_stops_on_four_ranks_goes_on_on_three() {
     assert!(text == serial().0 && text.ends_with(&rest), "{rest}");
     assert!((3..text.lines().count() - 3).contains(&rest.lines().count()), "{rest}");
     assert!(picture == expected && fs::read(resumed).unwrap() == fs::read(whole).unwrap());
+
+    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/npy/fixtures/heat.npy");
+    assert!(run(3, &config(), &["--restart", stored]) == (rest, picture));
 
     let (outcome, _) = heat("restart", 2, "cells = [8, 8]", &["--restart", &stopped]);
     assert!(outcome.stderr.contains("has the shape [23, 32], not [8, 8]"), "{outcome:?}");

@@ -26,6 +26,7 @@ fn a_repeated_call_allocates_nothing(world: &Comm) -> Outcome {
         let mut plan = comm.plan_all_reduce(a.clone(), Sum)?;
         let needed = Vec::from_iter((0..len).map(|at| at * 7 % (len * size)));
         let (mut ghosts, mut particles) = (comm.ghosts(len, &needed)?, vec![0_u8; len]);
+        let (mut neighbors, mut exact) = (comm.neighbors([(next, 1), (rank, len - 2), (next, 1)])?, Vec::new());
         let line = comm.grid([size])?;
         let mut transpose = line.transpose([len / 2, 2 * size], [0, 1], [1, 0])?;
         let mut halo = line.halo_fields(&[4, len / 4], 2, Halo::new(1).periodic([true]))?;
@@ -55,6 +56,11 @@ fn a_repeated_call_allocates_nothing(world: &Comm) -> Outcome {
             halo.accumulate(&mut [&mut a, &mut b], Max)?;
             ghosts.forward(&a, &mut b)?;
             ghosts.reverse(&b, &mut a, Max)?;
+            neighbors.forward(&a, &mut b)?;
+            neighbors.start_reverse(&b)?;
+            neighbors.finish_reverse(&mut a)?;
+            exact.clear();
+            comm.all_to_all_counted(&a, &shares, &mut exact, &mut learnt)?;
             comm.migrate(&mut particles, |_| next)?;
             comm.all_to_all_counted(&a, &shares, &mut b, &shares)?;
             comm.all_gather_counted(&a[rank..], &mut all, &mut learnt)?;
@@ -245,12 +251,24 @@ fn a_file_past_four_gibibytes_takes_little_memory(world: &Comm) -> Outcome {
     let before = status("VmHWM");
     grid.write_npy(&name, WHOLE, Halo::new(0), &cells)?;
     assert!(status("VmHWM") - before < 32 << 10, "{} KiB more", status("VmHWM") - before);
-    drop(cells);
+    let check = |read: &dyn Fn() -> rankwise::Result<Vec<u64>>| {
+        let before = status("VmRSS");
+        let read = read()?;
+        assert!(status("VmHWM") - before < (read.len() >> 7) + (32 << 10));
+        let marks = [read[read.len() - WHOLE[1] / 2 - 1], read[read.len() - 1]];
+        assert_eq!(marks, [[0, 0], [1, 2]][rank]);
+        world.agree(if rank == 0 { std::fs::remove_file(&name) } else { Ok(()) })
+    };
+    check(&|| world.read_npy(&name))?;
 
-    let before = status("VmRSS");
-    let read = world.read_npy::<u64>(&name)?;
-    assert!(status("VmHWM") - before < (read.len() >> 7) + (32 << 10));
-    let marks = [read[read.len() - WHOLE[1] / 2 - 1], read[read.len() - 1]];
-    assert_eq!(marks, [[0, 0], [1, 2]][rank]);
-    world.agree(if rank == 0 { std::fs::remove_file(name) } else { Ok(()) })
+    // The value lies past 4 GiB, and the array is longer than that.
+    let write = || {
+        let mut archive = world.create_npz(&name)?;
+        archive.write_blocks("cells", &grid, WHOLE, Halo::new(0), &cells)?;
+        archive.write_value("step", &7)?;
+        archive.commit()
+    };
+    assert!(allocation_counter::measure(|| write().unwrap()).bytes_max < 32 << 20);
+    assert_eq!(world.open_npz(&name)?.read_value::<u8>("step")?, 7);
+    check(&|| world.open_npz(&name)?.read("cells"))
 }

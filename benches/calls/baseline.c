@@ -330,6 +330,33 @@ CASE(ghosts_polled) { ghosts(POLLED, n, IN_TURN); }
 CASE(ghosts_sendrecv) { ghosts(SENDRECV, n, IN_TURN); }
 CASE(ghosts_send_first) { ghosts(SEND_FIRST, n, IN_TURN); }
 
+/* A plan with one neighbour, and the making of one for 26, all of which are the other rank of the pair. */
+
+static MPI_Comm graph_to_peer(int edges) {
+  MPI_Comm graph;
+  int peers[26], weights[26];
+  for (int i = 0; i < edges; i++) peers[i] = PEER % 2, weights[i] = 1;
+  MPI_Dist_graph_create(row, 1, (int[]){rank % 2}, &edges, peers, weights, MPI_INFO_NULL, 0, &graph);
+  return graph;
+}
+
+CASE(neighbor_alltoallv) {
+  static MPI_Comm graph = MPI_COMM_NULL;
+  const int start = 0;
+  if (graph == MPI_COMM_NULL) graph = graph_to_peer(1);
+  MPI_Neighbor_alltoallv(turn % 2 ? b : a, &n, &start, MPI_DOUBLE, turn % 2 ? a : b, &n, &start, MPI_DOUBLE, graph);
+}
+
+CASE(neighbor_waitall) { exchange(ISEND, 1, &(struct face){IN_TURN, n}); }
+
+CASE(make_graph) {
+  int lengths[26], learnt[26];
+  MPI_Comm graph = graph_to_peer(26);
+  for (int i = 0; i < 26; i++) lengths[i] = n;
+  MPI_Neighbor_alltoall(lengths, 1, MPI_INT, learnt, 1, MPI_INT, graph);
+  MPI_Comm_free(&graph);
+}
+
 /* CG with a 27-point operator on 8³ cells. `a` holds the direction, its ghosts by side, and from DOT on
  * the sum under way and the residual's norm. `b` holds the product, the residual and the solution. */
 

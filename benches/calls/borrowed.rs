@@ -32,6 +32,18 @@ pub fn borrowed(bench: &Bench<'_>) -> Outcome {
                 Ok(())
             })
         })?;
+        bench.alternate(&format!("new Vec out, {len} doubles"), |is_ours, turns| {
+            (0..turns).try_for_each(|_| {
+                let mut out = Vec::new();
+                if is_ours {
+                    world.all_to_all_counted(&a, &counts, &mut out, &mut Vec::new())?;
+                } else {
+                    out = new_vec(&rsmpi, &a, &ints, &offsets);
+                }
+                a = out;
+                Ok(())
+            })
+        })?;
         let other = rsmpi.process_at_rank(peer as i32);
         bench.alternate(&format!("scope, {len} doubles"), |is_ours, turns| {
             (0..turns).try_for_each(|_| {
@@ -51,6 +63,18 @@ pub fn borrowed(bench: &Bench<'_>) -> Outcome {
     }
     object(bench, "1 MiB of u8", vec![200_u8; 1 << 20])?;
     object(bench, "1 MiB of f64", vec![0.1; 1 << 17])
+}
+
+/// An all-to-all whose receivers learn the counts, and make their room.
+fn new_vec(world: &SimpleCommunicator, values: &[f64], counts: &[i32], offsets: &[i32]) -> Vec<f64> {
+    let mut theirs = vec![0; counts.len()];
+    world.all_to_all_into(counts, &mut theirs[..]);
+    let places = theirs.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count)));
+    let places = Vec::from_iter(places);
+    let mut out = vec![0.0; theirs.iter().sum::<i32>() as usize];
+    let mut into = PartitionMut::new(&mut out[..], &theirs[..], &places[..]);
+    world.all_to_all_varcount_into(&Partition::new(values, counts, offsets), &mut into);
+    out
 }
 
 fn object<T>(bench: &Bench<'_>, name: &str, mut values: Vec<T>) -> Outcome

@@ -30,7 +30,39 @@ pub fn files(bench: &Bench<'_>) -> Outcome {
             grid.write_npy("ours.npy", WHOLE, Halo::new(1), &it.a)
         })?;
     }
+    archives(bench)?;
     std::env::set_current_dir(before)?;
     world.barrier()?;
     Ok(if world.rank() == 0 { std::fs::remove_dir_all(folder) } else { Ok(()) }?)
+}
+
+/// Four arrays in one archive, against one `.npy` file of the same bytes.
+fn archives(bench: &Bench<'_>) -> Outcome {
+    const NAMES: [&str; 4] = ["a", "b", "c", "d"];
+    let world = bench.world;
+    let values = vec![1.0; WHOLE[0] * WHOLE[1] / world.size()];
+    let write = |is_archive| {
+        if !is_archive {
+            return world.write_npy("one.npy", &values);
+        }
+        let mut archive = world.create_npz("four.npz")?;
+        for (name, part) in NAMES.iter().zip(values.chunks(values.len() / 4)) {
+            archive.write(name, part)?;
+        }
+        archive.commit()
+    };
+    let read = |is_archive| {
+        if !is_archive {
+            return world.read_npy::<f64>("one.npy").map(drop);
+        }
+        let archive = world.open_npz("four.npz")?;
+        NAMES.iter().map(|name| archive.read::<f64>(name)).collect::<Result<Vec<_>, _>>().map(drop)
+    };
+    write(true).and(write(false))?;
+    bench.alternate("writing an archive, against an .npy", |is_archive, turns| {
+        (0..turns).try_for_each(|_| write(is_archive))
+    })?;
+    bench.alternate("reading an archive, against an .npy", |is_archive, turns| {
+        (0..turns).try_for_each(|_| read(is_archive))
+    })
 }

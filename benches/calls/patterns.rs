@@ -1,4 +1,4 @@
-//! Ghosts, a whole CG, transposes and halos of several fields.
+//! Neighbours, ghosts, a whole CG, transposes and halos of several fields.
 
 use rankwise::Halo;
 use rankwise::op::Sum;
@@ -7,10 +7,28 @@ use crate::Outcome;
 use crate::bench::{Bench, Buffers};
 
 pub fn patterns(bench: &Bench<'_>) -> Outcome {
+    neighbors(bench)?;
     ghosts(bench)?;
     cg(bench)?;
     transposes(bench)?;
     fields(bench)
+}
+
+/// The ranks of a pair trade all their elements. What one gets is what it sends next.
+fn neighbors(bench: &Bench<'_>) -> Outcome {
+    let pair = bench.world.split(bench.world.rank() / 2)?;
+    let peer = 1 - pair.rank();
+    for n in [1, 8, 64, 512, 8192, 32_768, 131_072, 1_048_576] {
+        let mut plan = pair.neighbors([(peer, n)])?;
+        let theirs = ("neighbor_alltoallv|neighbor_waitall", n);
+        bench.compare(&format!("neighbors, {n} doubles"), theirs, [n; 2], |Buffers { a, b }, turn| {
+            let (from, to) = if turn % 2 == 0 { (a, b) } else { (b, a) };
+            plan.forward(from, to)
+        })?;
+    }
+    bench.compare("neighbors, making a plan for 26", ("make_graph", 64), [0; 2], |_, _| {
+        pair.neighbors::<f64>([(peer, 64); 26]).map(drop)
+    })
 }
 
 /// Each rank of a pair needs every second element of the other's. What it gets is what it sends next.

@@ -13,6 +13,7 @@ mod clock;
 mod contest;
 mod heat;
 mod lines;
+mod molecular_dynamics;
 
 use contest::Contest;
 
@@ -30,6 +31,7 @@ fn main() {
 
         cg::compare(&contest)?;
         heat::compare(&contest)?;
+        molecular_dynamics::compare(&contest)?;
 
         contest.finish()
     });

@@ -3,7 +3,7 @@
 //! `mpirun -n 4 heat --config examples/heat/plate.toml --png heat.png`
 //!
 //! The figures and the picture have the same bits on any number of ranks. That holds too if a run with
-//! `--checkpoint state.npy` is killed or reaches its `end_time`, and one with `--restart state.npy` goes on.
+//! `--checkpoint state.npz` is killed or reaches its `end_time`, and one with `--restart state.npz` goes on.
 //! Those two need the feature `npy`.
 
 use std::error::Error;
@@ -19,6 +19,8 @@ mod config;
 mod picture;
 mod plate;
 
+#[cfg(feature = "npy")]
+use checkpoint::Checkpoint;
 use config::Config;
 use plate::{Limit, Plate};
 
@@ -60,7 +62,7 @@ fn simulate(world: &Comm) -> Result<(), Box<dyn Error>> {
     let (mut step, mut time) = (0_u64, 0.0);
     #[cfg(feature = "npy")]
     if let Some(path) = &restart {
-        (step, time) = checkpoint::read(&grid, (path, config.cells), &mut plate)?;
+        (step, time) = Checkpoint { path, grid: &grid, cells: config.cells }.read(&mut plate.temperature)?;
     }
     while time < config.end_time {
         halo.start(&plate.temperature)?;
@@ -75,7 +77,7 @@ fn simulate(world: &Comm) -> Result<(), Box<dyn Error>> {
         if let Some(path) = &checkpoint
             && (step % config.report_every == 0 || reached == config.end_time)
         {
-            checkpoint::write(&grid, (path, config.cells), &plate, (step, time))?;
+            Checkpoint { path, grid: &grid, cells: config.cells }.write(&plate.temperature, step, time)?;
         }
         plate.advance(dt);
         (step, time) = (step + 1, reached);

@@ -7,7 +7,7 @@ use super::moves::SPARED;
 use crate::exchange::Payload;
 use crate::op::Operands;
 use crate::runtime::Call;
-use crate::types::{Byte, Destination, Element, PIECE, Result, Scratch, bytes, copy, counts};
+use crate::types::{Byte, Destination, Element, Error, PIECE, Result, Scratch, bytes, copy, counts};
 
 const WORD: usize = size_of::<usize>();
 /// With more ranks, the counts alone would fill the exchange.
@@ -68,7 +68,7 @@ impl Call<'_> {
         };
         let (before, rest) = values.split_at(counts::total(&counts[..rank]) * element.size());
         let (own, after) = rest.split_at(counts[rank] * element.size());
-        // Up to a piece, a view always finds memory, so nothing can fail after the exchange.
+        // Memory for a piece is taken for granted, so nothing can fail after the exchange.
         let is_short = head + before.len() + after.len() <= most && own.len() <= PIECE;
 
         let mut scratch = Scratch::new((size + 1) * most);
@@ -117,7 +117,8 @@ impl Call<'_> {
                 copy(part, &values[..part.len()]);
             }
             Ok(())
-        })?;
+        })
+        .map_err(Error::settled)?;
         Ok(true)
     }
 }

@@ -32,7 +32,8 @@ use crate::types::Result;
 ///   [batches](#batches), [parts with counts](#parts-with-counts), [gathers in place](#gathers-in-place),
 ///   [sparse exchange](#sparse-exchange), [shared failure](#shared-failure), [exact sums](#exact-sums).
 /// - Without blocking: [nonblocking calls](#nonblocking-calls), [scopes](#scopes), [plans](#plans).
-/// - Domains: [grids](#grids), [distributions](#distributions), [ghosts](#ghosts), [migration](#migration).
+/// - Domains: [grids](#grids), [distributions](#distributions), [neighbours](#neighbours), [ghosts](#ghosts),
+///   [migration](#migration).
 /// - One-sided: [distributed arrays](#distributed-arrays), [shared tables](#shared-tables), [tasks](#tasks).
 /// - With a feature: [along an axis](#along-an-axis) (`ndarray`), [objects](#objects) and
 ///   [object messages](#object-messages) (`serde`), [archives](#archives) and [files](#files) (`npy`).

@@ -45,9 +45,11 @@ impl Comm {
     /// ```
     /// # rankwise::run(|world| {
     /// let (rank, size) = (world.rank(), world.size());
-    /// let mut cells = Vec::from_iter(0..size);
-    /// world.migrate(&mut cells, |&cell| cell % size)?;
-    /// assert_eq!(cells, vec![rank; size]);
+    /// let mut particles = vec![-1e-17_f64];
+    /// // Just below 0, `rem_euclid` rounds to 1, which lies outside the box.
+    /// particles.iter_mut().for_each(|x| *x = x.rem_euclid(1.0) % 1.0);
+    /// world.migrate(&mut particles, |x| ((x * size as f64) as usize).min(size - 1))?;
+    /// assert_eq!(particles, vec![0.0; if rank == 0 { size } else { 0 }]);
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Alltoallv")]

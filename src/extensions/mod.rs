@@ -6,6 +6,8 @@ pub(crate) mod grid;
 
 mod distributed;
 
+pub(crate) mod neighbors;
+
 pub(crate) mod ghosts;
 
 mod migrate;

@@ -167,13 +167,15 @@ fn meet(runtime: &Runtime, raw: &sys::Comm, origin: &Origin) {
             awaited,
         ))
     });
-    let start = Instant::now();
+    let (mut last_poll, mut waited) = (Instant::now(), Duration::ZERO);
     let mut has_warned = false;
     barrier(raw, || {
         if raw.is_unused_by_previous() {
             life::fail(format_args!("rank {previous} has dropped the ThreadComm of {site} unused"));
         }
-        let waited = start.elapsed();
+        let now = Instant::now();
+        waited += (now - last_poll).min(os::LONGEST_GAP);
+        last_poll = now;
         if let Some(limit) = origin.settings.timeout.filter(|&limit| waited > limit) {
             life::fail(format_args!(
                 "the ThreadComm of {site} timed out after {} s (RANKWISE_TIMEOUT): some ranks \

@@ -5,6 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::life;
+use super::os::LONGEST_GAP;
 
 /// A thread that ends the job unless the alarm is set again, or dropped, in time.
 pub(crate) struct Alarm(mpsc::Sender<String>);
@@ -15,13 +16,15 @@ impl Alarm {
         // If there is no thread to be had, the calls go on without a limit.
         let _ = thread::Builder::new().spawn(move || {
             let Ok(mut cause) = causes.recv() else { return };
-            loop {
-                cause = match causes.recv_timeout(limit) {
-                    Ok(next) => next,
+            let mut waited = Duration::ZERO;
+            while waited < limit {
+                match causes.recv_timeout(LONGEST_GAP) {
+                    Ok(next) => (cause, waited) = (next, Duration::ZERO),
                     Err(RecvTimeoutError::Disconnected) => return,
-                    Err(RecvTimeoutError::Timeout) => life::fail(cause),
-                };
+                    Err(RecvTimeoutError::Timeout) => waited += LONGEST_GAP,
+                }
             }
+            life::fail(cause)
         });
         Self(sender)
     }

@@ -12,6 +12,9 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{FileType, fstat, statvfs};
 
+/// Of the time between two polls no more than this counts: the job may have been suspended.
+pub(crate) const LONGEST_GAP: Duration = Duration::from_millis(100);
+
 /// Gives up the core between two polls of a wait that has lasted for `waited`.
 pub(crate) fn rest(waited: Duration) {
     if waited < Duration::from_millis(20) {

@@ -3,7 +3,7 @@
 use std::slice;
 
 use super::datatype::Single;
-use super::{Datatype, Elements, ElementsMut};
+use super::{Datatype, Destination, Elements, ElementsMut};
 
 /// Elements that a call can read.
 ///
@@ -26,7 +26,7 @@ use super::{Datatype, Elements, ElementsMut};
     note = "to a struct of your own, add `#[derive(Clone, Copy, Datatype)]` and `#[repr(C)]`",
     note = "`Pod` types of other crates are lent with `AsPod::slice`, of the feature `bytemuck`",
     note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`",
-    note = "in generic code, add the bound `{Self}: Buffer`"
+    note = "for one value `x` of a generic `T: Datatype`, pass `std::slice::from_ref(&x)`"
 )]
 pub trait Buffer: sealed::Sealed {
     /// The type of one element.
@@ -43,11 +43,27 @@ pub trait Buffer: sealed::Sealed {
     note = "to a struct of your own, add `#[derive(Clone, Copy, Datatype)]` and `#[repr(C)]`",
     note = "`Pod` types of other crates are lent with `AsPod::slice_mut`, of the feature `bytemuck`",
     note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`",
-    note = "in generic code, add the bound `{Self}: BufferMut`"
+    note = "for one value `x` of a generic `T: Datatype`, pass `std::slice::from_mut(&mut x)`"
 )]
 pub trait BufferMut: Buffer {
     #[doc(hidden)]
     fn lend_mut(&mut self) -> ElementsMut<'_>;
+
+    #[doc(hidden)]
+    fn lend_room(&mut self) -> Room<'_> {
+        Room::Fixed(self.lend_mut())
+    }
+}
+
+/// A buffer that is to take parts whose lengths may not be known.
+pub enum Room<'a> {
+    Fixed(ElementsMut<'a>),
+    /// An empty `Vec`, which can get any length.
+    Growing(&'a mut dyn Destination),
+}
+
+fn room_of<T: Datatype>(values: &mut Vec<T>) -> Room<'_> {
+    if values.is_empty() { Room::Growing(values) } else { Room::Fixed(ElementsMut::of(values)) }
 }
 
 pub(super) mod sealed {
@@ -59,7 +75,7 @@ pub(super) mod sealed {
 }
 
 macro_rules! buffers {
-    ($($(#[$hint:meta])? [$($generics:tt)*] $ty:ty, $view:path $(, $view_mut:path)?;)*) => {$(
+    ($($(#[$hint:meta])? [$($generics:tt)*] $ty:ty, $view:path $(, $view_mut:path $(, $room:path)?)?;)*) => {$(
         impl<$($generics)*> sealed::Sealed for $ty {}
 
         $(#[$hint])?
@@ -71,15 +87,19 @@ macro_rules! buffers {
             }
         }
 
-        buffers!(@mut $(#[$hint])? [$($generics)*] $ty $(, $view_mut)?);
+        buffers!(@mut $(#[$hint])? [$($generics)*] $ty $(, $view_mut $(, $room)?)?);
     )*};
     (@mut [$($generics:tt)*] $ty:ty) => {};
-    (@mut $(#[$hint:meta])? [$($generics:tt)*] $ty:ty, $view:path) => {
+    (@mut $(#[$hint:meta])? [$($generics:tt)*] $ty:ty, $view:path $(, $room:path)?) => {
         $(#[$hint])?
         impl<$($generics)*> BufferMut for $ty {
             fn lend_mut(&mut self) -> ElementsMut<'_> {
                 ElementsMut::of::<T>($view(self))
             }
+
+            $(fn lend_room(&mut self) -> Room<'_> {
+                $room(self)
+            })?
         }
     };
 }
@@ -91,8 +111,8 @@ buffers! {
     [T: Datatype] &[T], AsRef::as_ref;
     [T: Datatype] &mut [T], AsRef::as_ref, AsMut::as_mut;
     [T: Datatype, const N: usize] [T; N], AsRef::as_ref, AsMut::as_mut;
-    [T: Datatype] Vec<T>, AsRef::as_ref, AsMut::as_mut;
+    [T: Datatype] Vec<T>, AsRef::as_ref, AsMut::as_mut, room_of;
     [T: Datatype] &Vec<T>, AsRef::as_ref;
-    [T: Datatype] &mut Vec<T>, AsRef::as_ref, AsMut::as_mut;
+    [T: Datatype] &mut Vec<T>, AsRef::as_ref, AsMut::as_mut, room_of;
     [T: Datatype] Box<[T]>, AsRef::as_ref, AsMut::as_mut;
 }

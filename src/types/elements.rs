@@ -195,7 +195,8 @@ impl<'a> ElementsMut<'a> {
     #[inline]
     pub(crate) fn as_plain_bytes(&mut self) -> Option<&mut [Byte]> {
         let len = self.as_bytes().filter(|_| !self.element.layout.restricted)?.len();
-        // SAFETY: they are borrowed uniquely, and have no `bool` or enum.
+        // SAFETY: they are borrowed uniquely, and have no `bool` or enum. By rule 3 of `bytes` they get only
+        // bytes of such values.
         Some(unsafe { slice::from_raw_parts_mut(self.start, len) })
     }
 

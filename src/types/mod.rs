@@ -21,6 +21,7 @@ mod simd;
 mod strided;
 pub(crate) mod text;
 
+pub(crate) use buffer::Room;
 pub use buffer::{Buffer, BufferMut};
 pub(crate) use bytes::{Byte, Inputs, Owned};
 #[cfg(feature = "bytemuck")]

@@ -29,14 +29,14 @@ impl Output for ElementsMut<'_> {
 pub(crate) type Writer<'a> = dyn FnMut(&mut [Byte]) -> Result<()> + 'a;
 
 /// What memory of the user's can take in a ragged call.
-pub(crate) struct Demands<'a> {
+pub struct Demands<'a> {
     pub(crate) room: usize,
     /// The length of each part, if the user knows them.
     pub(crate) counts: Option<&'a [usize]>,
 }
 
 /// For parts whose lengths only their senders know.
-pub(crate) trait Destination {
+pub trait Destination {
     /// If there are any, `fill` turns no parts down that meet them.
     fn demands(&self) -> Option<Demands<'_>> {
         None

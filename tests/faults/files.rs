@@ -34,12 +34,28 @@ fn files_in(folder: &Path) -> usize {
     fs::read_dir(folder).unwrap().count()
 }
 
+fn write_array(world: &Comm, path: &Path) -> rankwise::Result<()> {
+    world.write_npy(path, &vec![2_u8; LEN])
+}
+
+/// Its first array is short.
+fn write_archive(world: &Comm, path: &Path) -> rankwise::Result<()> {
+    let mut archive = world.create_npz(path)?;
+    archive.write("positions", &2_u8)?;
+    archive.write("velocities", &vec![2_u8; LEN])?;
+    archive.commit()
+}
+
 /// Checks that a long write fails with `cause` on this rank, and that nothing else is left of it.
 fn fails(world: &Comm, path: &Path, cause: &[&str]) -> Fallible {
-    let error = world.write_npy(path, &vec![2_u8; LEN]).unwrap_err();
-    let has = |part: &&str| error.to_string().contains(part);
-    assert!(error.kind() == ErrorKind::Io && cause.iter().all(has), "{error}");
-    assert!(has(&path.to_str().unwrap()) && files_in(path.parent().unwrap()) <= 1);
+    let writes: [fn(&Comm, &Path) -> rankwise::Result<()>; 2] = [write_array, write_archive];
+    for write in writes {
+        let error = write(world, path).unwrap_err();
+        let has = |part: &&str| error.to_string().contains(part);
+        assert!(error.kind() == ErrorKind::Io && cause.iter().all(has), "{error}");
+        assert!(has(&path.to_str().unwrap()) && files_in(path.parent().unwrap()) <= 1);
+        world.barrier()?;
+    }
     Ok(())
 }
 
@@ -90,19 +106,22 @@ fn limit_files(world: &Comm) -> Fallible {
 fn a_rank_is_killed() {
     let folder = folder("killed");
     let path = &folder.join("state.npy");
-    let ended = job(3).within(20).run(|world| {
-        world.write_npy(path, &world.rank())?;
-        limit_files(world)?;
-        Ok(world.write_npy(path, &vec![2_u8; LEN])?)
-    });
-    ended.fails(&[]);
-    ended.check("a temporary file", |_| files_in(&folder) == 2);
-    let ended = job(3).run(|world| {
-        assert_eq!(world.read_npy::<usize>(path)?, [world.rank()]);
-        Ok(world.write_npy(path, &1)?)
-    });
-    ended.is_silent();
-    ended.check("no temporary file", |_| files_in(&folder) == 1);
+    let writes: [fn(&Comm, &Path) -> rankwise::Result<()>; 2] = [write_array, write_archive];
+    for write in writes {
+        let ended = job(3).within(20).run(|world| {
+            world.write_npy(path, &world.rank())?;
+            limit_files(world)?;
+            Ok(write(world, path)?)
+        });
+        ended.fails(&[]);
+        ended.check("a temporary file and its marker", |_| files_in(&folder) == 3);
+        let ended = job(3).run(|world| {
+            assert_eq!(world.read_npy::<usize>(path)?, [world.rank()]);
+            Ok(world.write_npy(path, &1)?)
+        });
+        ended.is_silent();
+        ended.check("no temporary file", |_| files_in(&folder) == 1);
+    }
 }
 
 /// The write of one rank fails half way, past a limit.

@@ -9,17 +9,11 @@ use std::path::Path;
 use rankwise::ErrorKind::{Argument, Data, Io, Mismatch};
 use rankwise::{Comm, Halo};
 
-use crate::{Outcome, folder, refused};
+use crate::{Outcome, folder, names, on_root, refused};
 
 fn header(descr: &str, shape: &str) -> Vec<u8> {
     let text = format!("{{'descr': {descr}, 'fortran_order': True, 'shape': {shape}}}\n");
     [b"\x93NUMPY\x02\x00", &(text.len() as u32).to_le_bytes()[..], text.as_bytes()].concat()
-}
-
-/// Lets rank 0 do `work`, while the others wait.
-fn on_root(world: &Comm, work: impl FnOnce() -> std::io::Result<()>) -> rankwise::Result<()> {
-    world.barrier()?;
-    world.agree(if world.rank() == 0 { work() } else { Ok(()) })
 }
 
 #[rankwise::test(ranks = [2])]
@@ -81,14 +75,6 @@ enum Wall {
     Heated(#[allow(dead_code)] u32),
 }
 
-fn names(folder: &Path) -> Vec<String> {
-    let name =
-        |entry: std::io::Result<fs::DirEntry>| entry.unwrap().file_name().to_string_lossy().into();
-    let mut all = Vec::from_iter(fs::read_dir(folder).unwrap().map(name));
-    all.sort();
-    all
-}
-
 #[rankwise::test(ranks = [2])]
 fn any_path_works_and_keeps_its_link_and_mode(world: &Comm) -> Outcome {
     let (folder, own) = (folder(world, "paths")?, [world.rank(); 2]);
@@ -132,20 +118,21 @@ fn mistakes_leave_the_old_file(world: &Comm) -> Outcome {
         refused(world.write_npy(folder.join(name), &1), Io, &folder.join(name), &[cause]);
     }
     refused(world.read_npy::<u8>(pipe), Io, pipe, &["no regular file"]);
+    refused(world.read_npy::<u8>(folder.join("old")), Io, path, &["No such file", "Did you mean"]);
     refused(world.npy_shape(other.join("a")), Io, other, &["No such file"]);
     refused(world.write_npy(if odd { pipe } else { path }, &1), Mismatch, path, &["pipe"]);
     let table = ndarray::Array2::<u8>::zeros((1, 2 + usize::from(odd)));
     refused(
         world.write_npy(path, &table),
         Mismatch,
-        path,
+        Path::new(""),
         &["further axes [2]", "further axes [3]"],
     );
 
     let (grid, nowhere) = (world.grid([3])?, Path::new(""));
     let write = |whole, len| grid.write_npy(path, [whole], Halo::new(1), &vec![0; len]);
     refused(write(3 + usize::from(odd), 3), Mismatch, nowhere, &["rank 1: ", "[3]", "[4]"]);
-    refused(write(3, 3 + usize::from(odd)), Argument, nowhere, &["rank 1: ", "[4], but its block"]);
+    refused(write(3, 3 + usize::from(odd)), Argument, nowhere, &["do not tile", "[1, 2, 1]"]);
     refused(write(usize::MAX, 3), Argument, nowhere, &["too large"]);
     refused(world.write_npy(path, &[[0_u8; 0]; 2]), Argument, nowhere, &["without bytes"]);
     refused(world.write_npy(path, &Wall::Heated(1)), Argument, nowhere, &["enums with fields"]);

@@ -1,6 +1,10 @@
 //! Files against real NumPy in both directions, stored ones, and damaged ones.
 
+mod archive;
+mod blocks;
 mod damaged;
+mod numbers;
+mod shared_folders;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -81,6 +85,20 @@ fn folder(world: &Comm, name: &str) -> rankwise::Result<PathBuf> {
         fs::create_dir_all(&folder).unwrap();
     }
     world.barrier().map(|()| folder)
+}
+
+/// Lets rank 0 do `work`, while the others wait.
+fn on_root(world: &Comm, work: impl FnOnce() -> std::io::Result<()>) -> rankwise::Result<()> {
+    world.barrier()?;
+    world.agree(if world.rank() == 0 { work() } else { Ok(()) })
+}
+
+fn names(folder: &Path) -> Vec<String> {
+    let name =
+        |entry: std::io::Result<fs::DirEntry>| entry.unwrap().file_name().to_string_lossy().into();
+    let mut all = Vec::from_iter(fs::read_dir(folder).unwrap().map(name));
+    all.sort();
+    all
 }
 
 /// Runs `with_numpy.py` on rank 0. Returns false, and says so, if there is no NumPy.
@@ -200,14 +218,14 @@ fn we_read_numpys(world: &Comm) -> Outcome {
             refused(world.read_npy::<$type>($path), ErrorKind::Data, &$path, &[$($part),+])
         };
     }
-    refuses!(f64, path("singles"), "dtype '<f4'", "f64 needs '<f8'");
-    refuses!(i32, path("singles"), "dtype '<f4'");
+    assert_eq!(world.read_npy::<f64>(path("singles"))?, share(world, 60, quarter));
+    refuses!(i32, path("singles"), "element [0, 0, 1] has 0.25");
     refuses!([f32; 4], path("singles"), "shape [5, 4, 3]", "end in [4]");
-    refuses!(Step, path("fewer fields"), "('wave', '<c8')], but npy::Step needs");
-    refuses!(Cause, path("bytes"), "dtype '|u1'");
+    refuses!(Step, path("fewer fields"), "as npy::Step, since it has no field `größe`");
+    refuses!(Cause, path("bytes"), "element [0] has 255, which is no value of the enum");
     refuses!(u64, path("objects"), "Python objects");
-    refuses!(bool, path("bools"), "element 2 has 2, which is no bool");
-    refuses!(Step, path("causes"), "element 4 has in the field größe in the field cause 3");
+    refuses!(bool, path("bools"), "element [1, 0] has 2, which is no bool");
+    refuses!(Step, path("causes"), "element [4] has 3 in its field `größe.cause`");
     refuses!(f64, folder.join("archive.npz"), ".npz", "zip archive");
     let (line, none) = (world.grid([world.size()])?, Halo::new(0));
     let mut bools = share(world, 2, |_| [false; 2]).concat();

@@ -65,6 +65,34 @@ fn all_four_match_the_model(world: &Comm) -> Outcome {
     })
 }
 
+#[rankwise::test(ranks = [1, 2, 3, 4, 9])]
+fn an_empty_vec_gets_exactly_what_arrives(world: &Comm) -> Outcome {
+    on_every_path(world, |comm| {
+        let (me, size) = (comm.rank(), comm.size());
+        for seed in [0, 2, 6, 8] {
+            let (root, own) = (seed as usize % size, part(seed, me, 0));
+            let (send, counts) = joined(size, |to| part(seed, me, to));
+            let to = |rank| joined(size, |from| part(seed, from, rank));
+            let mut got = [(); 4].map(|()| (Vec::new(), Vec::new()));
+            // The other ranks may as well have room of their own.
+            if me == 1 {
+                got[0].0 = vec![wall(1); to(me).0.len()];
+            }
+            let [swapped, all, gathered, scattered] = &mut got;
+            comm.all_to_all_counted(&send, &counts, &mut swapped.0, &mut swapped.1)?;
+            comm.all_gather_counted(&own, &mut all.0, &mut all.1)?;
+            comm.gather_counted(root, &own, &mut gathered.0, &mut gathered.1)?;
+            scattered.1.push(comm.scatter_counted(root, &send, &counts, &mut scattered.0, None)?);
+            let on_the_root = if me == root { to(0) } else { Default::default() };
+            assert!(got == [to(me), to(0), on_the_root, joined(1, |_| part(seed, root, me))]);
+            assert!(got.iter().all(|(values, _)| values.capacity() == values.len()));
+        }
+        let (mut out, ones) = (Vec::new(), vec![1; size]);
+        refused(comm.all_gather_counted(&1_u8, &mut out, &ones), Argument, &["the buffer has 0"]);
+        Ok(())
+    })
+}
+
 #[rankwise::test(ranks = [2, 3, 4])]
 fn counts_that_disagree_are_an_error_on_all(world: &Comm) -> Outcome {
     on_every_path(world, |comm| {

@@ -19,6 +19,7 @@ mod interleaved;
 mod known_faults;
 mod message;
 mod moves;
+mod neighbors;
 mod nonblocking;
 #[cfg(feature = "npy")]
 mod npy;
@@ -29,6 +30,7 @@ mod one_sided;
 mod plans;
 #[cfg(feature = "bytemuck")]
 mod pod;
+mod recipes;
 mod reduce;
 mod scan;
 mod scope;

@@ -70,6 +70,16 @@ fn parts(comm: &Comm, path: &Path, lengths: &[usize], (cells, bytes): (&[Cell], 
     let (rank, total) = (comm.rank(), lengths.iter().sum());
     comm.write_npy(path, &cells[lengths[..rank].iter().sum()..][..lengths[rank]])?;
     holds(comm, path, &[total, 3], &bytes[..12 * total])?;
+
+    // In an archive the second array begins anywhere in a stripe.
+    let (own, archive) = (&cells[lengths[..rank].iter().sum()..][..lengths[rank]], path.with_extension("npz"));
+    let mut state = comm.create_npz(&archive)?;
+    state.write("first", &own[..own.len() / 3])?;
+    state.write("second", own)?;
+    state.commit()?;
+    assert!(comm.open_npz(&archive)?.read::<Cell>("second")? == comm.read_npy::<Cell>(path)?);
+    comm.agree(if rank == 0 { fs::remove_file(archive) } else { Ok(()) })?;
+
     let Some(fewer) = comm.split_by((rank > 0 || comm.size() == 1).then_some(0), 0)? else {
         return Ok(());
     };

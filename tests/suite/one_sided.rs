@@ -27,6 +27,9 @@ fn tables(comm: &Comm) -> Outcome {
         assert_eq!(has_filled, comm.host()?.rank() == 0);
         std::thread::spawn(move || same(&table, &expected)).join().unwrap();
     }
+    let last = comm.host()?.all_reduce_value(comm.rank(), rankwise::op::Max)? + 1 == comm.size();
+    let failed = comm.try_share::<u8, _>(5, |_| if last { Err("no such table") } else { Ok(()) });
+    refused(failed, rankwise::ErrorKind::Failed, &["rank ", "no such table"]);
     same(&comm.share::<Cause>(2, |_| ())?, &[Cause::Flow; 2]);
     assert!(comm.share::<Aligned>(3, |_| ())?.as_ptr().is_aligned());
     Ok(())

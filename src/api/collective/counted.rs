@@ -6,7 +6,7 @@ use crate::api::Comm;
 use crate::exchange::{Signature, Site, signature};
 use crate::runtime::Call;
 use crate::types::{
-    Buffer, BufferMut, Demands, Destination, Elements, ElementsMut, Result, Spare, Writer, counts,
+    Buffer, BufferMut, Demands, Destination, Elements, Result, Room, Spare, Writer, counts,
     error, require,
 };
 
@@ -15,7 +15,7 @@ use crate::types::{
 /// - `&counts`, of a slice, an array or a `Vec`, are counts that the caller knows. They must add up
 ///   to the length of the buffer, and be what the other ranks send.
 /// - `&mut counts`, of a `Vec`, is filled in by the call. The parts go to the start of the buffer,
-///   which may be longer than they are.
+///   which may be longer than they are. If that is an **empty** `Vec`, it gets exactly their length.
 ///
 /// This trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -52,7 +52,7 @@ impl Sealed for &mut Vec<usize> {
 
 /// A borrowed buffer that takes one part from each of the `senders`.
 struct Counted<'a> {
-    buffer: ElementsMut<'a>,
+    room: Room<'a>,
     counts: Lent<'a>,
     senders: Range<usize>,
     site: Site,
@@ -61,23 +61,25 @@ struct Counted<'a> {
 impl<'a> Counted<'a> {
     fn new(
         call: &Call<'_>,
-        buffer: ElementsMut<'a>,
+        room: Room<'a>,
         counts: Lent<'a>,
         senders: Range<usize>,
     ) -> Result<Self> {
         if let Lent::Known(known) = counts
             && !senders.is_empty()
         {
-            counts::cover("receive", known, senders.len(), buffer.len())?;
+            let len = if let Room::Fixed(buffer) = &room { buffer.len() } else { 0 };
+            counts::cover("receive", known, senders.len(), len)?;
         }
-        Ok(Self { buffer, counts, senders, site: call.signature.site })
+        Ok(Self { room, counts, senders, site: call.signature.site })
     }
 }
 
 impl Destination for Counted<'_> {
     fn demands(&self) -> Option<Demands<'_>> {
         let counts = if let Lent::Known(known) = self.counts { Some(known) } else { None };
-        Some(Demands { room: self.buffer.len(), counts })
+        let room = if let Room::Fixed(buffer) = &self.room { buffer.len() } else { isize::MAX as usize };
+        Some(Demands { room, counts })
     }
 
     fn fill(&mut self, sent: &[usize], write: &mut Writer<'_>) -> Result<()> {
@@ -90,9 +92,14 @@ impl Destination for Counted<'_> {
                 "{site} expects {} elements from rank {rank}, which sends {}", known[at], sent[at]
             ));
         }
-        let (total, room) = (counts::total(sent), self.buffer.len());
-        require!(total <= room, "{total} elements arrive, but the buffer has room for {room}")?;
-        self.buffer.fill(0..total, write)?;
+        match &mut self.room {
+            Room::Fixed(buffer) => {
+                let (total, room) = (counts::total(sent), buffer.len());
+                require!(total <= room, "{total} elements arrive, but the buffer has room for {room}")?;
+                buffer.fill(0..total, write)?;
+            }
+            Room::Growing(values) => values.fill(sent, write)?,
+        }
         if let Lent::ToLearn(counts) = &mut self.counts {
             sent.clone_into(counts);
         }
@@ -126,10 +133,10 @@ impl Comm {
     /// # rankwise::run(|world| {
     /// let (rank, size) = (world.rank(), world.size());
     /// let (send, send_counts) = (vec![rank; 2 * size], vec![2; size]);
-    /// let (mut receive, mut counts) = (vec![0; 10 * size], Vec::<usize>::new());
+    /// let (mut receive, mut counts) = (Vec::new(), Vec::new());
     /// world.all_to_all_counted(&send, &send_counts, &mut receive, &mut counts)?;
     /// assert_eq!(counts, vec![2; size]);
-    /// assert_eq!(receive[..2], [0, 0]);
+    /// assert_eq!((receive.len(), receive[0]), (2 * size, 0));
     /// # Ok(()) });
     /// ```
     #[doc(alias = "MPI_Alltoallv")]
@@ -148,7 +155,7 @@ impl Comm {
         let send = send.lend();
         self.collective(signature!("all_to_all_counted").part(&send), |call| {
             let out =
-                &mut Counted::new(call, receive.lend_mut(), receive_counts.lend(), 0..self.size())?;
+                &mut Counted::new(call, receive.lend_room(), receive_counts.lend(), 0..self.size())?;
             call.all_to_all_ragged(&send, send_counts, out)
         })
     }
@@ -189,7 +196,7 @@ impl Comm {
         self.gather_with_counts(
             signature!("all_gather_counted"),
             send.lend(),
-            receive.lend_mut(),
+            receive.lend_room(),
             counts.lend(),
         )
     }
@@ -233,7 +240,7 @@ impl Comm {
         self.gather_with_counts(
             signature!("gather_counted").root(root),
             send.lend(),
-            receive.lend_mut(),
+            receive.lend_room(),
             counts.lend(),
         )
     }
@@ -242,7 +249,7 @@ impl Comm {
         &self,
         signature: Signature<'_>,
         send: Elements<'_>,
-        receive: ElementsMut<'_>,
+        receive: Room<'_>,
         counts: Lent<'_>,
     ) -> Result<()> {
         self.collective(signature.part(&send), |call| {
@@ -255,7 +262,7 @@ impl Comm {
     /// this rank's part. On the other ranks `send` and `send_counts` are not used, and may be empty.
     ///
     /// A `count` that is given must be that length, and that of `receive`. With `None` the part goes
-    /// to the start of `receive`, which may be longer.
+    /// to the start of `receive`, which may be longer, or an empty `Vec` that gets its length.
     ///
     /// Collective: the root and the element type must match.
     ///
@@ -305,7 +312,7 @@ impl Comm {
                     root,
                     &send,
                     send_counts,
-                    &mut Counted::new(call, receive.lend_mut(), counts, root..root + 1)?,
+                    &mut Counted::new(call, receive.lend_room(), counts, root..root + 1)?,
                 )?;
                 Ok(count.unwrap_or_else(|| learnt[0]))
             },

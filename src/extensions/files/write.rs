@@ -70,7 +70,8 @@ pub(super) struct NewFile {
 }
 
 impl NewFile {
-    /// Any error is the same on all ranks, as in all that follows.
+    /// Any error is the same on all ranks, as in all that follows. After one those make another exchange, so
+    /// all ranks must be known to have come to them.
     pub(super) fn create(call: &Call<'_>, path: &Path) -> Result<Self> {
         call.same_on_all(format_args!("the path {path:?}"))?;
         let token = call.token()?;

@@ -1,6 +1,5 @@
 //! Copies of other ranks' elements, by global index.
 
-mod indices;
 mod links;
 mod plan;
 

@@ -1,15 +1,12 @@
 //! The reusable plan.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::links::{Link, Links};
-use crate::extend::{
-    Byte, Call, ChannelSpec, Channels, Element, Elements, ElementsMut, Lane, Phase, Site, counts,
-    signature, site,
-};
+use super::links::{graph, owner};
+use crate::extend::{Element, counts, signature, site};
+use crate::extensions::neighbors::{Plan, Returns};
 use crate::op::Op;
 use crate::{Buffer, BufferMut, Comm, Datatype, Result};
 
@@ -21,10 +18,9 @@ use crate::{Buffer, BufferMut, Comm, Datatype, Result};
 /// and the plan can go on with the next, which first waits for their part of that one. Dropping the plan waits for nobody.
 pub struct Ghosts<T> {
     parent: Comm,
-    links: Rc<Links>,
-    forward: Channels,
-    reverse: Channels,
-    element: PhantomData<T>,
+    /// Where each rank's range of global indices ends.
+    ends: Rc<[usize]>,
+    plan: Plan<T>,
 }
 
 /// # Ghosts
@@ -60,38 +56,14 @@ impl Comm {
     #[track_caller]
     pub fn ghosts<T: Datatype>(&self, owned_len: usize, needed: &[usize]) -> Result<Ghosts<T>> {
         self.collective(signature!("ghosts").ragged(Element::of::<T>(), 0), |call| {
-            let links = Rc::new(Links::new(call, owned_len, needed)?);
-            Ghosts::open(self, call, links)
+            let ends: Rc<[usize]> = counts::ends(&call.all_gather_value(owned_len)?)[..].into();
+            let plan = Plan::open(call, Rc::new(graph(call, &ends, needed)?), Returns::Fold)?;
+            Ok(Ghosts { parent: self.clone(), ends, plan })
         })
     }
 }
 
 impl<T: Datatype> Ghosts<T> {
-    fn open(parent: &Comm, call: &Call<'_>, links: Rc<Links>) -> Result<Self> {
-        let element = Element::of::<T>();
-        let lane = |len: usize| Lane { tag: 0, bytes: len.saturating_mul(element.size()) };
-        let forward = |Link { peer, owned, ghosts }: &Link| ChannelSpec {
-            peer: *peer,
-            send: lane(owned.len()),
-            receive: lane(ghosts.len()),
-            sent_span: owned.span(element),
-            filled_span: ghosts.span(element),
-        };
-        let reverse = |Link { peer, owned, ghosts }: &Link| ChannelSpec {
-            peer: *peer,
-            send: lane(ghosts.len()),
-            receive: lane(owned.len()),
-            ..ChannelSpec::default()
-        };
-        Ok(Self {
-            forward: Channels::open(call, element, links.peers.iter().map(forward).collect())?,
-            reverse: Channels::open(call, element, links.peers.iter().map(reverse).collect())?,
-            parent: parent.clone(),
-            links,
-            element: PhantomData,
-        })
-    }
-
     /// A plan of the same ghosts for another field, which may be under way beside this one. It shares
     /// the lists of indices.
     ///
@@ -118,9 +90,11 @@ impl<T: Datatype> Ghosts<T> {
     #[track_caller]
     pub fn for_type<U: Datatype>(&self) -> Result<Ghosts<U>> {
         let signature =
-            signature!("Ghosts::for_type").ragged(Element::of::<U>(), 0).with(self.forward.id());
-        self.parent
-            .collective(signature, |call| Ghosts::open(&self.parent, call, self.links.clone()))
+            signature!("Ghosts::for_type").ragged(Element::of::<U>(), 0).with(self.plan.id());
+        self.parent.collective(signature, |call| {
+            let plan = Plan::open(call, self.plan.graph.clone(), Returns::Fold)?;
+            Ok(Ghosts { parent: self.parent.clone(), ends: self.ends.clone(), plan })
+        })
     }
 
     /// The global indices of this rank's own elements.
@@ -135,7 +109,7 @@ impl<T: Datatype> Ghosts<T> {
     /// # Ok(()) });
     /// ```
     pub fn owned(&self) -> Range<usize> {
-        counts::span(&self.links.ends, self.parent.rank())
+        counts::span(&self.ends, self.parent.rank())
     }
 
     /// The rank that owns a global index, or `None` if that is past the end.
@@ -149,7 +123,7 @@ impl<T: Datatype> Ghosts<T> {
     /// # Ok(()) });
     /// ```
     pub fn owner(&self, index: usize) -> Option<usize> {
-        Some(self.links.owner(index)).filter(|&rank| rank < self.parent.size())
+        Some(owner(&self.ends, index)).filter(|&rank| rank < self.parent.size())
     }
 
     /// Sets each ghost to its element.
@@ -182,7 +156,7 @@ impl<T: Datatype> Ghosts<T> {
         B: Buffer<Element = T> + ?Sized,
         O: BufferMut<Element = T> + ?Sized,
     {
-        self.step_forward(site!("forward"), Some(owned.lend()), Some(ghosts.lend_mut()))
+        self.plan.forward(site!("forward"), Some(owned.lend()), Some(ghosts.lend_mut()))
     }
 
     /// Starts a [`forward`](Self::forward) with copies of the elements, and waits for nobody.
@@ -212,7 +186,7 @@ impl<T: Datatype> Ghosts<T> {
     #[doc(alias = "MPI_Ineighbor_alltoallv")]
     #[track_caller]
     pub fn start_forward<B: Buffer<Element = T> + ?Sized>(&mut self, owned: &B) -> Result<()> {
-        self.step_forward(site!("start_forward"), Some(owned.lend()), None)
+        self.plan.forward(site!("start_forward"), Some(owned.lend()), None)
     }
 
     /// Sets each ghost to what its element was when the owner started.
@@ -244,7 +218,7 @@ impl<T: Datatype> Ghosts<T> {
         &mut self,
         ghosts: &mut O,
     ) -> Result<()> {
-        self.step_forward(site!("finish_forward"), None, Some(ghosts.lend_mut()))
+        self.plan.forward(site!("finish_forward"), None, Some(ghosts.lend_mut()))
     }
 
     /// Folds every ghost into its element, which is the left operand. Ghosts come in the order of their
@@ -276,11 +250,11 @@ impl<T: Datatype> Ghosts<T> {
         B: Buffer<Element = T> + ?Sized,
         O: BufferMut<Element = T> + ?Sized,
     {
-        self.step_back(
+        self.plan.reverse(
             site!("reverse"),
             Some(ghosts.lend()),
             Some(owned.lend_mut()),
-            &|link, to, packed| link.owned.fold(to, packed, &op),
+            &|places, to, packed| places.fold(to, packed, &op),
         )
     }
 
@@ -309,7 +283,7 @@ impl<T: Datatype> Ghosts<T> {
     #[doc(alias = "MPI_Ineighbor_alltoallv")]
     #[track_caller]
     pub fn start_reverse<B: Buffer<Element = T> + ?Sized>(&mut self, ghosts: &B) -> Result<()> {
-        self.step_back(site!("start_reverse"), Some(ghosts.lend()), None, &|_, _, _| {})
+        self.plan.reverse(site!("start_reverse"), Some(ghosts.lend()), None, &|_, _, _| {})
     }
 
     /// Folds in the ghosts as they were when their ranks started.
@@ -340,101 +314,17 @@ impl<T: Datatype> Ghosts<T> {
     where
         O: BufferMut<Element = T> + ?Sized,
     {
-        self.step_back(
+        self.plan.reverse(
             site!("finish_reverse"),
             None,
             Some(owned.lend_mut()),
-            &|link, to, packed| link.owned.fold(to, packed, &op),
+            &|places, to, packed| places.fold(to, packed, &op),
         )
-    }
-
-    fn step_forward(
-        &mut self,
-        site: Site,
-        owned: Option<Elements<'_>>,
-        ghosts: Option<ElementsMut<'_>>,
-    ) -> Result<()> {
-        let step = Step {
-            site,
-            valid: self.links.check(owned.as_ref(), ghosts.as_deref()),
-            pack: &|link, from, packed| link.owned.pack::<T>(from, packed),
-            unpack: &|link, to, packed| link.ghosts.unpack::<T>(to, packed),
-        };
-        step.run(&mut self.forward, &self.links.peers, owned, ghosts)
-    }
-
-    fn step_back(
-        &mut self,
-        site: Site,
-        ghosts: Option<Elements<'_>>,
-        owned: Option<ElementsMut<'_>>,
-        unpack: &Unpack<'_>,
-    ) -> Result<()> {
-        let valid = self.links.check(owned.as_deref(), ghosts.as_ref());
-        let step = Step {
-            site,
-            valid,
-            pack: &|link, from, packed| link.ghosts.pack::<T>(from, packed),
-            unpack,
-        };
-        step.run(&mut self.reverse, &self.links.peers, ghosts, owned)
-    }
-}
-
-/// Copies a link's values from the array into a packed buffer.
-type Pack<'a> = dyn Fn(&Link, &[Byte], &mut [Byte]) + 'a;
-
-/// Puts the values that are packed for a link into the array.
-type Unpack<'a> = dyn Fn(&Link, &mut [Byte], &mut [Byte]) + 'a;
-
-/// One call of a plan, in either direction.
-struct Step<'a> {
-    site: Site,
-    valid: Result<()>,
-    pack: &'a Pack<'a>,
-    unpack: &'a Unpack<'a>,
-}
-
-impl Step<'_> {
-    /// Starts a turn if there is an array to send `from`, and finishes one if there is one `to` fill.
-    fn run(
-        self,
-        channels: &mut Channels,
-        links: &[Link],
-        from: Option<Elements<'_>>,
-        mut to: Option<ElementsMut<'_>>,
-    ) -> Result<()> {
-        let phase = match (&from, &to) {
-            (_, None) => Phase::Start,
-            (None, _) => Phase::Finish,
-            _ => Phase::Both,
-        };
-        channels.step(self.site, phase, |channels, call| {
-            self.valid?;
-            let from = from.as_ref().map(Elements::read_all).transpose()?;
-            let pack = |at: usize, from: &[Byte], packed: &mut [Byte]| {
-                (self.pack)(&links[at], from, packed)
-            };
-            let Some(to) = &mut to else {
-                let from = from.expect("a step has an array");
-                channels.start(call, |at, packed| pack(at, &from, packed));
-                return Ok(());
-            };
-            to.update(|to| {
-                if let Some(from) = &from {
-                    channels.start_in_place(call, Some(from), to, pack);
-                }
-                channels.finish(call, |at, packed| {
-                    (self.unpack)(&links[at], to, packed);
-                    Ok(())
-                })
-            })
-        })
     }
 }
 
 impl<T> fmt::Debug for Ghosts<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ghosts").field("ghosts", &self.links.ghost_count).finish_non_exhaustive()
+        f.debug_struct("Ghosts").field("ghosts", &self.plan.graph.received.len).finish_non_exhaustive()
     }
 }

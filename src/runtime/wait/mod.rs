@@ -24,8 +24,6 @@ const EAGER_POLLS: u32 = 512;
 const BARE_YIELDS: u32 = 32;
 /// After this long on a crowded core, a wait at a mailbox sleeps between polls.
 const SLEEP_AFTER: Duration = Duration::from_micros(500);
-/// Of the time between two polls no more than this counts: the job may have been suspended.
-const LONGEST_GAP: Duration = Duration::from_millis(100);
 /// How long a rank that unwinds may wait for others, who may never do their part.
 const WAIT_IN_A_PANIC: Duration = Duration::from_millis(400);
 
@@ -115,7 +113,7 @@ impl<'a> Wait<'a> {
         let now = Instant::now();
         runtime.crowding.has_yielded(now - before, os::involuntary_switches);
         match self.last_poll.replace(now) {
-            Some(last) => self.waited += (now - last).min(LONGEST_GAP),
+            Some(last) => self.waited += (now - last).min(os::LONGEST_GAP),
             // This tells the search for deadlocks that the wait is another one.
             None => self.awaited.comm.job.count_a_step(),
         }

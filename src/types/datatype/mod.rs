@@ -34,6 +34,7 @@ pub use pod::{AsNumbers, AsPod};
 /// | To | Write |
 /// |---|---|
 /// | move slices and `Vec`s of `T`, or one `T` with a `_value` call | `T: Datatype` |
+/// | lend one `T` as a buffer | `T: Datatype`, and pass `slice::from_ref(&x)` or `slice::from_mut(&mut x)` |
 /// | lend `&T` or `&mut T` itself, whether it is one value or many | [`T: Buffer`](crate::Buffer), [`T: BufferMut`](crate::BufferMut) |
 /// | reduce with an op such as `Sum` | `T: Datatype`, and [`Sum: Op<T>`](crate::op::Op) |
 /// | reduce with [`Plus`](crate::op::Plus) | `T: Datatype + Add<Output = T>` |
@@ -53,9 +54,26 @@ pub use pod::{AsNumbers, AsPod};
 /// # Ok(()) });
 /// ```
 ///
+/// A type of another crate that is not `Pod` promises nothing about its bytes, even if it is `Copy`. Convert
+/// it to an array or to a struct of your own, and back:
+///
+/// ```
+/// use std::time::Duration;
+///
+/// #[derive(Clone, Copy, rankwise::Datatype)]
+/// #[repr(C)]
+/// struct Time { seconds: u64, nanos: u32 }
+///
+/// # rankwise::run(|world| {
+/// let own = Duration::from_millis(1500);
+/// let all = world.all_gather(&Time { seconds: own.as_secs(), nanos: own.subsec_nanos() })?;
+/// assert!(all.iter().all(|it| Duration::new(it.seconds, it.nanos) == own));
+/// # Ok(()) });
+/// ```
+///
 /// # Safety
 ///
-/// The hidden layout must give the type's size and every field's offset. Any bytes that the layout
+/// Do not implement it by hand: its hidden layout may change in any release. That must give the type's size and every field's offset. Any bytes that the layout
 /// accepts must be a valid value, and a value must own and borrow nothing.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel between ranks",
@@ -63,6 +81,7 @@ pub use pod::{AsNumbers, AsPod};
     note = "for a type of your own, add `#[derive(Clone, Copy, Datatype)]` and `#[repr(C)]`",
     note = "for a `Pod` type of another crate, turn on the feature `bytemuck`: mark the field \
             `#[datatype(pod)]`, or lend the elements with `AsPod::slice`",
+    note = "convert any other type of another crate to an array, or to a struct of your own",
     note = "a tuple or an `Option` has no fixed layout: derive a `#[repr(C)]` struct or enum in its place",
     note = "pointers, references, `Vec` and `String` mean nothing on another rank: use an array or \
             an index, or send the value with the `_object` calls of the feature `serde`"

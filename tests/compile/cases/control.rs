@@ -36,6 +36,11 @@ where
     world.all_reduce_value(x, Sum)
 }
 
+fn generic_value<T: Datatype>(world: &Comm, mut x: T) -> Result<()> {
+    world.broadcast(0, std::slice::from_mut(&mut x))?;
+    world.send(0, 0, std::slice::from_ref(&x))
+}
+
 fn scoped(world: &Comm, a: &[f64], b: &mut [f64]) -> Result<f64> {
     let (left, right) = b.split_at_mut(1);
     let first = world.scope(|s| {

@@ -46,7 +46,15 @@ fn tag(world: &Comm) {
 }
 
 fn generic_value<T: Datatype>(world: &Comm, x: &mut T) {
-    world.broadcast(0, x); //~ add the bound `T: BufferMut`
+    world.broadcast(0, x); //~ pass `std::slice::from_mut(&mut x)`
+}
+
+fn generic_value_to_send<T: Datatype>(world: &Comm, x: T) {
+    world.send(0, 0, &x); //~ pass `std::slice::from_ref(&x)`
+}
+
+fn foreign(world: &Comm) {
+    world.all_gather(&vec![std::time::Duration::ZERO]); //~ convert any other type of another crate
 }
 
 fn counts(world: &Comm, out: &mut [f64]) {

@@ -25,8 +25,10 @@ pub(super) fn check_shapes<const N: usize>(
     for axis in (0..N).rev() {
         let width = halo.widths[axis];
         let block = shape[axis].saturating_sub(width.saturating_mul(2));
+        // Between two walls nothing is sent.
+        let has_neighbours = grid.shape()[axis] > 1 || halo.periodic[axis];
         require!(
-            width <= block,
+            width <= block || (!has_neighbours && width <= shape[axis] / 2),
             "a halo of width {width} is wider than the block of rank {rank}, which has the length \
              {block} along axis {axis} (its array of {shape:?} includes the halo at both ends)"
         )?;
@@ -67,6 +69,7 @@ pub(super) fn faces<const N: usize>(
             at[axis] =
                 if halo.periodic[axis] { (next + ranks - 1) % ranks } else { next.checked_sub(1)? };
         }
+        let peer = grid.rank_at(at)?;
         let cells = |depth: usize| {
             let mut ranges = Vec::from_iter(shape.iter().map(|&len| 0..len));
             for (axis, width) in halo.widths.into_iter().enumerate() {
@@ -84,7 +87,7 @@ pub(super) fn faces<const N: usize>(
         let span = |part: &Part| part.strided.span(0..part.strided.len()).filter(|_| fields == 1);
         // Two faces may have the same peer, so a tag is the direction in which the cells travel.
         let channel = ChannelSpec {
-            peer: grid.rank_at(at)?,
+            peer,
             send: Lane { tag: direction, bytes },
             receive: Lane { tag: directions - 1 - direction, bytes },
             sent_span: span(&edge),

@@ -1,13 +1,16 @@
 //! The elements of an array that one channel carries.
 
 use std::ops::Range;
+use std::slice;
 
 use crate::extend::{Byte, Element, bytes, copy};
 use crate::op::Op;
 use crate::{Datatype, Result};
 
-pub(super) enum Indices {
+pub(crate) enum Indices {
     Consecutive(Range<usize>),
+    /// The parts for one peer, between which lie those for others.
+    Parts(Vec<Range<usize>>),
     /// Half as many bytes to read, where all indices fit.
     Narrow(Box<[u32]>),
     Wide(Box<[usize]>),
@@ -20,7 +23,7 @@ impl Default for Indices {
 }
 
 impl Indices {
-    pub(super) fn new(list: &[usize]) -> Result<Self> {
+    pub(crate) fn new(list: &[usize]) -> Result<Self> {
         let first = list.first().copied().unwrap_or(0);
         let range = first..first.saturating_add(list.len());
         if list.iter().copied().eq(range.clone()) {
@@ -32,8 +35,21 @@ impl Indices {
         Ok(Self::Narrow(bytes::collect(list.iter().map(|&index| index as u32))?.into()))
     }
 
+    /// Adds a `part` to indices that have no lists.
+    pub(super) fn push(&mut self, part: Range<usize>) {
+        match self {
+            _ if part.is_empty() => {}
+            Self::Consecutive(all) if all.start == all.end => *all = part,
+            Self::Consecutive(all) if all.end == part.start => all.end = part.end,
+            Self::Consecutive(first) => *self = Self::Parts(vec![first.clone(), part]),
+            Self::Parts(parts) => parts.push(part),
+            Self::Narrow(_) | Self::Wide(_) => unreachable!("a list is made at once"),
+        }
+    }
+
     pub(super) fn len(&self) -> usize {
         match self {
+            Self::Parts(parts) => parts.iter().map(Range::len).sum(),
             Self::Consecutive(range) => range.len(),
             Self::Narrow(list) => list.len(),
             Self::Wide(list) => list.len(),
@@ -46,21 +62,26 @@ impl Indices {
         if let Self::Consecutive(range) = self { Some(element.bytes(range.clone())) } else { None }
     }
 
-    /// Visits the bytes of each element in the array, in order, with those that are packed for it.
-    fn zip<T>(&self, packed: &mut [Byte], mut visit: impl FnMut(Range<usize>, &mut [Byte])) {
+    /// Visits the bytes of each part or listed element in the array, in order, with those that are packed for it.
+    #[inline]
+    fn zip<T>(&self, mut packed: &mut [Byte], mut visit: impl FnMut(Range<usize>, &mut [Byte])) {
         let size = size_of::<T>();
-        let values = packed.chunks_exact_mut(size.max(1));
-        let mut visit = |index: usize, value| visit(index * size..index * size + size, value);
-        match self {
-            Self::Consecutive(range) => {
-                range.clone().zip(values).for_each(|(index, value)| visit(index, value))
-            }
+        let place = |index: usize| index * size..index * size + size;
+        let parts = match self {
+            Self::Consecutive(range) => slice::from_ref(range),
+            Self::Parts(parts) => parts,
             Self::Narrow(list) => {
-                list.iter().zip(values).for_each(|(&index, value)| visit(index as usize, value))
+                let pairs = list.iter().zip(packed.chunks_exact_mut(size.max(1)));
+                return pairs.for_each(|(&index, value)| visit(place(index as usize), value));
             }
             Self::Wide(list) => {
-                list.iter().zip(values).for_each(|(&index, value)| visit(index, value))
+                let pairs = list.iter().zip(packed.chunks_exact_mut(size.max(1)));
+                return pairs.for_each(|(&index, value)| visit(place(index), value));
             }
+        };
+        for part in parts {
+            let values = packed.split_off_mut(..part.len() * size).expect("all are packed");
+            visit(part.start * size..part.end * size, values);
         }
     }
 
@@ -81,16 +102,19 @@ impl Indices {
     }
 
     /// Folds the packed values into the array one by one, since an index may repeat.
-    pub(super) fn fold<T: Datatype>(
+    pub(crate) fn fold<T: Datatype>(
         &self,
         array: &mut [Byte],
         packed: &mut [Byte],
         op: &impl Op<T>,
     ) {
         let read = |value: &[Byte]| bytes::read(value).expect("both ranks have this type");
-        self.zip::<T>(packed, |place, value| {
-            let total = op.combine(read(&array[place.clone()]), read(value));
-            array[place].copy_from_slice(bytes::of_one(&total));
+        let size = size_of::<T>().max(1);
+        self.zip::<T>(packed, |place, values| {
+            for (own, value) in array[place].chunks_exact_mut(size).zip(values.chunks_exact(size)) {
+                let total = op.combine(read(own), read(value));
+                own.copy_from_slice(bytes::of_one(&total));
+            }
         });
     }
 }
