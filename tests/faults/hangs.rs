@@ -17,6 +17,7 @@ cases![
     spares_wait_any_while_one_request_can_end,
     spares_messages_on_a_slow_link,
     spares_a_job_that_was_suspended,
+    spares_one_that_was_suspended_in_init,
 ];
 
 const HERE: &str = "at tests/faults/hangs.rs:";
@@ -120,6 +121,25 @@ fn spares_messages_on_a_slow_link() {
         });
         ended.fails(&["failed: all is well"]);
     }
+}
+
+/// Rank 0 waits for 0.4 s of the time in which it runs, and by the clock for longer than the limit.
+fn spares_one_that_was_suspended_in_init() {
+    let ended = job(2).within(20).env("RANKWISE_TIMEOUT", "1").main(|| {
+        crate::other_code::start();
+        let rank = std::env::var("OMPI_COMM_WORLD_RANK").or(std::env::var("PMI_RANK")).unwrap();
+        let mut child = None;
+        if rank == "0" {
+            let script = "sleep 0.2; kill -STOP $PPID; sleep 2.5; kill -CONT $PPID";
+            child = Some(Command::new("sh").args(["-c", script]).spawn().unwrap());
+        } else {
+            std::thread::sleep(std::time::Duration::from_millis(2900));
+        }
+        assert_eq!(rankwise::init().unwrap().all_reduce_value(1, Sum).unwrap(), 2);
+        assert!(child.is_none_or(|mut child| child.wait().unwrap().success()));
+        crate::other_code::finalize();
+    });
+    ended.is_silent();
 }
 
 /// Rank 0 waits for 0.4 s of the time in which the job runs, and for 1.9 s by the clock.
