@@ -116,9 +116,9 @@ pub use rankwise_derive::Datatype;
 pub use rankwise_derive::test;
 pub use settings::{Interleaving, Link, Settings};
 pub use startup::{ThreadComm, abort, init, run};
+pub use types::Distribution;
 #[cfg(feature = "bytemuck")]
 pub use types::{AsNumbers, AsPod};
-pub use types::Distribution;
 pub use types::{Buffer, BufferMut, Datatype, Ragged};
 pub use types::{Error, ErrorKind, Result};
 

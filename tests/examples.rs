@@ -155,7 +155,10 @@ fn particles_draw_the_same_picture_on_any_ranks() {
 fn molecular_dynamics_goes_on_on_other_ranks() {
     let file = format!("{}/atoms-{}.npz", env!("CARGO_TARGET_TMPDIR"), std::process::id());
     let run = |ranks, steps, flags: &[&str]| {
-        let job = launch(ranks, &format!("molecular_dynamics --cells 3 --report-every 20 --steps {steps}"));
+        let job = launch(
+            ranks,
+            &format!("molecular_dynamics --cells 3 --report-every 20 --steps {steps}"),
+        );
         prints(job.args(flags), &["108 atoms, temperature"])
     };
     let last_figures = |output: &str| {
@@ -168,7 +171,10 @@ fn molecular_dynamics_goes_on_on_other_ranks() {
     std::fs::remove_file(file).unwrap();
     assert!(rest.starts_with("step     30 of 80") && whole.lines().count() == 5, "{rest}{whole}");
     let (ours, expected) = (last_figures(&rest), last_figures(&whole));
-    assert!(ours.len() == 7 && ours.iter().zip(expected).all(|(a, b)| (a - b).abs() < 2e-6), "{rest}{whole}");
+    assert!(
+        ours.len() == 7 && ours.iter().zip(expected).all(|(a, b)| (a - b).abs() < 2e-6),
+        "{rest}{whole}"
+    );
 }
 
 #[test]

@@ -26,7 +26,8 @@ fn a_repeated_call_allocates_nothing(world: &Comm) -> Outcome {
         let mut plan = comm.plan_all_reduce(a.clone(), Sum)?;
         let needed = Vec::from_iter((0..len).map(|at| at * 7 % (len * size)));
         let (mut ghosts, mut particles) = (comm.ghosts(len, &needed)?, vec![0_u8; len]);
-        let (mut neighbors, mut exact) = (comm.neighbors([(next, 1), (rank, len - 2), (next, 1)])?, Vec::new());
+        let (mut neighbors, mut exact) =
+            (comm.neighbors([(next, 1), (rank, len - 2), (next, 1)])?, Vec::new());
         let line = comm.grid([size])?;
         let mut transpose = line.transpose([len / 2, 2 * size], [0, 1], [1, 0])?;
         let mut halo = line.halo_fields(&[4, len / 4], 2, Halo::new(1).periodic([true]))?;

@@ -44,7 +44,8 @@ fn all_pairs(atoms: &[Atom], sides: [f64; 3]) -> (Vec<[f64; 3]>, f64) {
 }
 
 fn serial(steps: usize) -> (Vec<Atom>, f64) {
-    let (mut atoms, sides) = (Vec::from_iter((0..ATOMS).map(|id| system::atom(CELLS, id))), system::sides(CELLS));
+    let (mut atoms, sides) =
+        (Vec::from_iter((0..ATOMS).map(|id| system::atom(CELLS, id))), system::sides(CELLS));
     let (mut forces, mut energy) = all_pairs(&atoms, sides);
     for _ in 0..steps {
         for (atom, force) in atoms.iter_mut().zip(&forces) {
@@ -67,13 +68,21 @@ fn it_follows_the_model_and_conserves_energy_and_momentum(world: &Comm) -> Resul
     let atoms = world.interleaved(ATOMS).map(|id| system::atom(CELLS, id)).collect();
     let mut simulation = Simulation::new(world, sides, atoms)?;
     let [_, kinetic, potential, ..] = simulation.totals()?;
-    let ids = |simulation: &Simulation<'_>| Vec::from_iter(simulation.system.atoms.iter().map(|it| it.id));
+    let ids = |simulation: &Simulation<'_>| {
+        Vec::from_iter(simulation.system.atoms.iter().map(|it| it.id))
+    };
     let (energy, first_ids) = (kinetic + potential, ids(&simulation));
     for _ in 0..steps {
         simulation.step()?;
         let [count, kinetic, potential, momentum @ ..] = simulation.totals()?;
-        assert!(((kinetic + potential) / energy - 1.0).abs() < 3e-3, "{kinetic} + {potential} for {energy}");
-        assert!(count == ATOMS as f64 && momentum.iter().all(|it| it.abs() < 1e-10), "{momentum:?}");
+        assert!(
+            ((kinetic + potential) / energy - 1.0).abs() < 3e-3,
+            "{kinetic} + {potential} for {energy}"
+        );
+        assert!(
+            count == ATOMS as f64 && momentum.iter().all(|it| it.abs() < 1e-10),
+            "{momentum:?}"
+        );
     }
     assert_eq!(world.any(ids(&simulation) != first_ids)?, world.size() > 1, "atoms change ranks");
 

@@ -66,7 +66,12 @@ pub fn borrowed(bench: &Bench<'_>) -> Outcome {
 }
 
 /// An all-to-all whose receivers learn the counts, and make their room.
-fn new_vec(world: &SimpleCommunicator, values: &[f64], counts: &[i32], offsets: &[i32]) -> Vec<f64> {
+fn new_vec(
+    world: &SimpleCommunicator,
+    values: &[f64],
+    counts: &[i32],
+    offsets: &[i32],
+) -> Vec<f64> {
     let mut theirs = vec![0; counts.len()];
     world.all_to_all_into(counts, &mut theirs[..]);
     let places = theirs.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count)));

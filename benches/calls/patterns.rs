@@ -21,12 +21,17 @@ fn neighbors(bench: &Bench<'_>) -> Outcome {
     for n in [1, 8, 64, 512, 8192, 32_768, 131_072, 1_048_576] {
         let mut plan = pair.neighbors([(peer, n)])?;
         let theirs = ("neighbor_alltoallv|neighbor_waitall", n);
-        bench.compare(&format!("neighbors, {n} doubles"), theirs, [n; 2], |Buffers { a, b }, turn| {
-            let (from, to) = if turn % 2 == 0 { (a, b) } else { (b, a) };
-            plan.forward(from, to)
-        })?;
+        bench.compare(
+            &format!("neighbors, {n} doubles"),
+            theirs,
+            [n; 2],
+            |Buffers { a, b }, turn| {
+                let (from, to) = if turn % 2 == 0 { (a, b) } else { (b, a) };
+                plan.forward(from, to)
+            },
+        )?;
     }
-    bench.compare("neighbors, making a plan for 26", ("make_graph", 64), [0; 2], |_, _| {
+    bench.compare("neighbors, making a plan of 26 parts", ("make_graph", 64), [0; 2], |_, _| {
         pair.neighbors::<f64>([(peer, 64); 26]).map(drop)
     })
 }

@@ -15,7 +15,7 @@ use crate::lines;
 pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 pub struct Contest<'a> {
-    world: &'a Comm,
+    pub world: &'a Comm,
     /// The same ranks, for the baseline.
     rsmpi: SimpleCommunicator,
     rounds: usize,

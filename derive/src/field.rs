@@ -18,7 +18,9 @@ pub fn datatype(field: &Field) -> Result<TokenStream> {
             } else if meta.path.is_ident("numbers") {
                 numbers = Some(meta.value()?.parse()?);
             } else {
-                return Err(meta.error("write `#[datatype(pod)]`, or as in `#[datatype(numbers = [f64; 3])]`"));
+                return Err(meta.error(
+                    "write `#[datatype(pod)]`, or as in `#[datatype(numbers = [f64; 3])]`",
+                ));
             }
             Ok(())
         })?;

@@ -62,7 +62,8 @@ fn simulate(world: &Comm) -> Result<(), Box<dyn Error>> {
     let (mut step, mut time) = (0_u64, 0.0);
     #[cfg(feature = "npy")]
     if let Some(path) = &restart {
-        (step, time) = Checkpoint { path, grid: &grid, cells: config.cells }.read(&mut plate.temperature)?;
+        (step, time) =
+            Checkpoint { path, grid: &grid, cells: config.cells }.read(&mut plate.temperature)?;
     }
     while time < config.end_time {
         halo.start(&plate.temperature)?;
@@ -77,7 +78,11 @@ fn simulate(world: &Comm) -> Result<(), Box<dyn Error>> {
         if let Some(path) = &checkpoint
             && (step % config.report_every == 0 || reached == config.end_time)
         {
-            Checkpoint { path, grid: &grid, cells: config.cells }.write(&plate.temperature, step, time)?;
+            Checkpoint { path, grid: &grid, cells: config.cells }.write(
+                &plate.temperature,
+                step,
+                time,
+            )?;
         }
         plate.advance(dt);
         (step, time) = (step + 1, reached);

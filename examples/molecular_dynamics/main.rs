@@ -38,7 +38,9 @@ impl Flags {
         let flags = Self {
             cells: arguments.opt_value_from_str("--cells")?.unwrap_or(6),
             steps: arguments.opt_value_from_str("--steps")?.unwrap_or(1000),
-            report_every: arguments.opt_value_from_str("--report-every")?.unwrap_or(100.try_into()?),
+            report_every: arguments
+                .opt_value_from_str("--report-every")?
+                .unwrap_or(100.try_into()?),
             checkpoint: arguments.opt_value_from_str("--checkpoint")?,
             restart: arguments.opt_value_from_str("--restart")?,
         };
@@ -57,7 +59,11 @@ struct Start {
 
 fn crystal(world: &Comm, cells: [usize; 3]) -> Start {
     let ids = world.interleaved(4 * cells.iter().product::<usize>());
-    Start { sides: system::sides(cells), step: 0, atoms: ids.map(|id| system::atom(cells, id)).collect() }
+    Start {
+        sides: system::sides(cells),
+        step: 0,
+        atoms: ids.map(|id| system::atom(cells, id)).collect(),
+    }
 }
 
 fn save(world: &Comm, path: &Path, system: &System, step: usize) -> Result<()> {
@@ -85,7 +91,9 @@ fn simulate(world: &Comm) -> Result<(), Box<dyn Error>> {
         None => crystal(world, [flags.cells.into(); 3]),
     };
     if !start.sides.iter().all(|&side| side >= REACH) {
-        return Err(format!("the box of {:?} is too small: give --cells 2 or more", start.sides).into());
+        return Err(
+            format!("the box of {:?} is too small: give --cells 2 or more", start.sides).into()
+        );
     }
     let mut simulation = Simulation::new(world, start.sides, start.atoms)?;
     for step in start.step..=flags.steps.max(start.step) {

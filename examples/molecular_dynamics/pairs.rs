@@ -17,10 +17,12 @@ impl Pairs {
         let along = |axis: usize| positions.iter().map(move |position| position[axis]);
         let corner: Vector = array::from_fn(|axis| along(axis).fold(f64::INFINITY, f64::min));
         // An empty layer of cells lies all round, so that each atom's cell has 26 neighbours.
-        let layer = |axis: usize, coordinate: f64| ((coordinate - corner[axis]) / REACH) as usize + 1;
+        let layer =
+            |axis: usize, coordinate: f64| ((coordinate - corner[axis]) / REACH) as usize + 1;
         let layers: [usize; 3] =
             array::from_fn(|axis| along(axis).map(|it| layer(axis, it)).max().unwrap_or(0) + 2);
-        let cell_of = |at: &Vector| (0..3).fold(0, |cell, axis| cell * layers[axis] + layer(axis, at[axis]));
+        let cell_of =
+            |at: &Vector| (0..3).fold(0, |cell, axis| cell * layers[axis] + layer(axis, at[axis]));
         let cells = Vec::from_iter(positions.iter().map(cell_of));
 
         // A counting sort puts the atoms of each cell together.

@@ -59,7 +59,8 @@ impl Space {
             for y in ys.clone() {
                 for domain in zs.clone().map(|z| [x, y, z]).filter(|&domain| domain < own) {
                     let shift = array::from_fn(|axis| {
-                        -domain[axis].div_euclid(self.ranks[axis] as isize) as f64 * self.sides[axis]
+                        -domain[axis].div_euclid(self.ranks[axis] as isize) as f64
+                            * self.sides[axis]
                     });
                     images.push(Image { rank: self.rank_at(domain), atom, shift });
                 }

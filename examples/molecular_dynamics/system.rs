@@ -96,7 +96,10 @@ impl System {
             self.space.add_images(at, atom.position, &mut self.images);
         }
         self.images.sort_by_key(|image| image.rank);
-        self.images.chunk_by(|a, b| a.rank == b.rank).map(|same| (same[0].rank, same.len())).collect()
+        self.images
+            .chunk_by(|a, b| a.rank == b.rank)
+            .map(|same| (same[0].rank, same.len()))
+            .collect()
     }
 
     /// Makes room for so many ghosts, which are new.
@@ -117,7 +120,10 @@ impl System {
     /// Computes the forces. Returns those on the ghosts, and the room for those on the images.
     pub fn forces_to_trade(&mut self) -> (&[Vector], &mut [Vector]) {
         let own = self.atoms.len();
-        self.positions.iter_mut().zip(&self.atoms).for_each(|(position, atom)| *position = atom.position);
+        self.positions
+            .iter_mut()
+            .zip(&self.atoms)
+            .for_each(|(position, atom)| *position = atom.position);
         if self.anchors.is_empty() {
             self.anchors.extend(&self.positions[..own]);
             self.pairs.rebuild(&self.positions, own);

@@ -7,7 +7,10 @@ use super::moves::SPARED;
 use crate::exchange::Payload;
 use crate::op::Operands;
 use crate::runtime::Call;
-use crate::types::{Byte, Destination, Element, Error, PIECE, Result, Scratch, bytes, copy, counts};
+use crate::sys::life;
+use crate::types::{
+    Byte, Destination, Element, ErrorKind, PIECE, Result, Scratch, bytes, copy, counts,
+};
 
 const WORD: usize = size_of::<usize>();
 /// With more ranks, the counts alone would fill the exchange.
@@ -68,8 +71,10 @@ impl Call<'_> {
         };
         let (before, rest) = values.split_at(counts::total(&counts[..rank]) * element.size());
         let (own, after) = rest.split_at(counts[rank] * element.size());
-        // Memory for a piece is taken for granted, so nothing can fail after the exchange.
-        let is_short = head + before.len() + after.len() <= most && own.len() <= PIECE;
+        // Nothing may fail after the exchange. Memory for a piece of a view, and for a short `Vec`, is
+        // taken for granted.
+        let longest = if demands.room.is_some() { PIECE } else { SPARED };
+        let is_short = head + before.len() + after.len() <= most && own.len() <= longest;
 
         let mut scratch = Scratch::new((size + 1) * most);
         let (record, all) = scratch.split_at_mut(most);
@@ -78,7 +83,7 @@ impl Call<'_> {
             copy(&mut record[len..][..bytes.len()], bytes);
             len += bytes.len();
         };
-        put(bytes::of_one(&if is_short { demands.room } else { NONE }));
+        put(bytes::of_one(&if is_short { demands.room.unwrap_or(NONE - 1) } else { NONE }));
         for (at, &count) in counts.iter().enumerate() {
             put(bytes::of(&[count, demands.counts.map_or(NONE, |expected| expected[at])]));
         }
@@ -118,7 +123,11 @@ impl Call<'_> {
             }
             Ok(())
         })
-        .map_err(Error::settled)?;
+        .inspect_err(|why| {
+            if why.kind() == ErrorKind::Memory {
+                life::fail(why)
+            }
+        })?;
         Ok(true)
     }
 }

@@ -32,6 +32,6 @@ impl Element {
     /// memory can, which must not wrap round to a few.
     #[inline]
     pub(crate) fn bytes(self, range: Range<usize>) -> Range<usize> {
-        range.start * self.size()..range.end.saturating_mul(self.size())
+        range.start.saturating_mul(self.size())..range.end.saturating_mul(self.size())
     }
 }

@@ -24,10 +24,10 @@ pub(crate) mod text;
 pub(crate) use buffer::Room;
 pub use buffer::{Buffer, BufferMut};
 pub(crate) use bytes::{Byte, Inputs, Owned};
-#[cfg(feature = "bytemuck")]
-pub use datatype::{AsNumbers, AsPod};
 pub use datatype::Datatype;
 pub(crate) use datatype::layout::{Layout, Scalar, Shape};
+#[cfg(feature = "bytemuck")]
+pub use datatype::{AsNumbers, AsPod};
 pub use distribution::Distribution;
 pub(crate) use distribution::{Blocks, Cyclic, Scheme};
 pub(crate) use element::Element;

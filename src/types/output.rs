@@ -30,7 +30,8 @@ pub(crate) type Writer<'a> = dyn FnMut(&mut [Byte]) -> Result<()> + 'a;
 
 /// What memory of the user's can take in a ragged call.
 pub struct Demands<'a> {
-    pub(crate) room: usize,
+    /// `None` if it can grow.
+    pub(crate) room: Option<usize>,
     /// The length of each part, if the user knows them.
     pub(crate) counts: Option<&'a [usize]>,
 }

@@ -64,14 +64,21 @@ fn a_full_disk() {
         return;
     }
     let folder = folder("full");
-    let script = "mount -t tmpfs -o size=10m none \"$0\" && exec \"$MPIEXEC\" \"$@\"";
+    let script = "mount -t tmpfs -o size=10m,nr_inodes=5 none \"$0\" && exec \"$MPIEXEC\" \"$@\"";
     let launcher = ["unshare", "-m", "sh", "-c", script, folder.to_str().unwrap()];
     let ended = job(3).with(|launch| launch.launcher(launcher)).run(|world| {
         let path = &folder.join("state.npy");
         world.write_npy(path, &world.rank())?;
         fails(world, path, &["No space left"])?;
         assert_eq!(world.read_npy::<usize>(path)?, [world.rank()]);
-        Ok(())
+
+        // The last inode goes to the marker.
+        let other = folder.join("other");
+        if world.rank() == 0 {
+            fs::create_dir(&other)?;
+            fs::write(other.join("file"), "")?;
+        }
+        fails(world, &other.join("state.npy"), &["No space left"])
     });
     ended.is_silent();
 }

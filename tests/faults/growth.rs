@@ -120,6 +120,7 @@ fn set_up_waits_and_short_calls() {
         world.gather_ragged(3, &[1, 2][world.rank() % 2..])?;
         let next = (world.rank() + 1) % world.size();
         world.ghosts(1, &[next])?.forward(&1, &mut 0)?;
+        world.neighbors([(next, 1)])?.forward(&1, &mut 0)?;
         world.migrate(&mut vec![next], |&dest| dest)?;
         let mut tasks = world.tasks(4 * world.size())?;
         while world.rank().is_multiple_of(2) && tasks.claim()?.is_some() {}

@@ -130,10 +130,10 @@ fn spares_one_that_was_suspended_in_init() {
         let rank = std::env::var("OMPI_COMM_WORLD_RANK").or(std::env::var("PMI_RANK")).unwrap();
         let mut child = None;
         if rank == "0" {
-            let script = "sleep 0.2; kill -STOP $PPID; sleep 2.5; kill -CONT $PPID";
+            let script = "sleep 0.2; kill -STOP $PPID; sleep 5.5; kill -CONT $PPID";
             child = Some(Command::new("sh").args(["-c", script]).spawn().unwrap());
         } else {
-            std::thread::sleep(std::time::Duration::from_millis(2900));
+            std::thread::sleep(std::time::Duration::from_millis(5900));
         }
         assert_eq!(rankwise::init().unwrap().all_reduce_value(1, Sum).unwrap(), 2);
         assert!(child.is_none_or(|mut child| child.wait().unwrap().success()));

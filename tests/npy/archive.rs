@@ -6,7 +6,9 @@ use std::path::Path;
 use rankwise::ErrorKind::{Argument, Data, Io, Mismatch, State};
 use rankwise::{Comm, Halo};
 
-use crate::{CUBE, Outcome, Step, block, folder, names, numpy, on_root, quarter, refused, share, step};
+use crate::{
+    CUBE, Outcome, Step, block, folder, names, numpy, on_root, quarter, refused, share, step,
+};
 
 fn write_state(world: &Comm, path: &Path) -> rankwise::Result<()> {
     let grid = world.balanced_grid()?;
@@ -49,8 +51,12 @@ fn stored_archives_open_and_numpy_reads_ours(world: &Comm) -> Outcome {
     read_state(world, &stored.join("state.npz"))?;
 
     let listed = world.list_arrays(stored.join("state.npz"))?;
-    let listed = Vec::from_iter(listed.iter().map(|it| (&it.name[..], &it.shape[..], &it.dtype[..])));
-    assert_eq!(listed[1..4], [("fields/größe", &CUBE[..], "<f8"), ("none", &[0], "|u1"), ("step", &[], "<u8")]);
+    let listed =
+        Vec::from_iter(listed.iter().map(|it| (&it.name[..], &it.shape[..], &it.dtype[..])));
+    assert_eq!(
+        listed[1..4],
+        [("fields/größe", &CUBE[..], "<f8"), ("none", &[0], "|u1"), ("step", &[], "<u8")]
+    );
     assert!(listed.len() == 6 && listed[0].2.starts_with("[('alive', '|b1'), "), "{listed:?}");
     let listed = world.list_arrays(stored.join("blocks.npy"))?;
     assert!(listed.len() == 1 && listed[0].shape == CUBE && listed[0].dtype == "<f8");
@@ -148,7 +154,12 @@ fn nothing_is_replaced_without_a_commit_or_after_a_mistake(world: &Comm) -> Outc
         refused(state.commit(), State, path, &["an earlier error"]);
     }
     for name in ["", "../x", "/x", "a\\b", "a\0b", "x.npy", &"n".repeat(256)] {
-        refused(world.create_npz(path)?.write(name, &1), Argument, nowhere, &["cannot be the name"]);
+        refused(
+            world.create_npz(path)?.write(name, &1),
+            Argument,
+            nowhere,
+            &["cannot be the name"],
+        );
     }
     let [first, second] = [world.create_npz(path)?, world.create_npz(folder.join("b"))?];
     refused(if odd { first.commit() } else { second.commit() }, Mismatch, path, &["the archive"]);

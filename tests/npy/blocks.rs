@@ -15,7 +15,8 @@ fn block(grid: &Grid<2>, cuts: &[Vec<usize>; 2]) -> Array2<i64> {
     let [top, left] = [0, 1].map(|axis| cuts[axis][..at[axis]].iter().sum::<usize>());
     let width: usize = cuts[1].iter().sum();
     let mut array = Array2::from_elem((rows + 2, columns + 2), -1);
-    for ((row, column), cell) in array.slice_mut(s![1..rows + 1, 1..columns + 1]).indexed_iter_mut() {
+    for ((row, column), cell) in array.slice_mut(s![1..rows + 1, 1..columns + 1]).indexed_iter_mut()
+    {
         *cell = ((top + row) * width + left + column) as i64;
     }
     array
@@ -37,7 +38,9 @@ fn any_tiling_is_written_and_read(world: &Comm) -> Outcome {
     for turn in 0..8 {
         let whole = if turn == 0 { [700, 900] } else { [random.usize(..9), random.usize(..9)] };
         let [writers, readers] = [&grids[turn % 2], &grids[turn / 2 % 2]];
-        let mut any_block = |grid: &Grid<2>| block(grid, &[0, 1].map(|axis| cut(random, whole[axis], grid.shape()[axis])));
+        let mut any_block = |grid: &Grid<2>| {
+            block(grid, &[0, 1].map(|axis| cut(random, whole[axis], grid.shape()[axis])))
+        };
         let (written, expected) = (any_block(writers), any_block(readers));
         writers.write_npy(single, whole, halo, &written)?;
         let mut state = world.create_npz(archive)?;
@@ -45,7 +48,9 @@ fn any_tiling_is_written_and_read(world: &Comm) -> Outcome {
         state.write_blocks("v", readers, whole, halo, &expected)?;
         state.commit()?;
 
-        assert!(world.read_npy::<i64>(single)? == share(world, whole[0] * whole[1], |at| at as i64));
+        assert!(
+            world.read_npy::<i64>(single)? == share(world, whole[0] * whole[1], |at| at as i64)
+        );
         let mut read = [(); 3].map(|()| expected.map(|_| -1));
         let state = world.open_npz(archive)?;
         readers.read_npy(single, whole, halo, &mut read[0])?;

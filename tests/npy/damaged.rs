@@ -16,6 +16,12 @@ fn header(descr: &str, shape: &str) -> Vec<u8> {
     [b"\x93NUMPY\x02\x00", &(text.len() as u32).to_le_bytes()[..], text.as_bytes()].concat()
 }
 
+#[derive(Clone, Copy, rankwise::Datatype)]
+#[repr(C)]
+struct Three {
+    items: [crate::Tally; 3],
+}
+
 #[rankwise::test(ranks = [2])]
 fn each_is_refused_with_what_was_found(world: &Comm) -> Outcome {
     let path = &folder(world, "damaged")?.join("file.npy");
@@ -55,6 +61,10 @@ fn each_is_refused_with_what_was_found(world: &Comm) -> Outcome {
 
     on_root(world, || fs::write(path, header("'<f8'", "(3L, 0L)")))?;
     assert_eq!(world.npy_shape(path)?, [3, 0]);
+
+    let huge = "[('items', [('cause', '|i1'), ('count', '<u4'), ('', '|V18446744073709551000')])]";
+    on_root(world, || fs::write(path, header(huge, "()")))?;
+    refused(world.read_npy::<Three>(path), Data, path, &["`items` has the shape [], not [3]"]);
 
     // No byte of a header may lead to a panic.
     let (whole, mut rng) =

@@ -42,9 +42,15 @@ fn numbers_convert_if_all_fit(world: &Comm) -> Outcome {
         refused(world.read_npy::<bool>(path), Data, path, &["element [2] has 2", "no bool"]);
     }
     for spelling in ["f8", "<d", "float64", "=f8", "double"] {
-        assert_eq!(world.read_npy::<f64>(path(&format!("spelt {spelling}")))?, share(world, 5, quarter));
+        assert_eq!(
+            world.read_npy::<f64>(path(&format!("spelt {spelling}")))?,
+            share(world, 5, quarter)
+        );
     }
-    assert_eq!(world.read_npy::<[f64; 3]>(path("points"))?, share(world, 2, |at| [at as f64, 0.0, 0.0]));
+    assert_eq!(
+        world.read_npy::<[f64; 3]>(path("points"))?,
+        share(world, 2, |at| [at as f64, 0.0, 0.0])
+    );
     let points = world.read_npy::<Vector>(path("points"))?;
     assert!(points.iter().map(|it| it.0.x).eq(share(world, 2, |at| at as f32)));
     assert_eq!(world.read_npy::<Atom>(path("table"))?, share(world, 4, atom));
@@ -79,7 +85,8 @@ fn numbers_convert_if_all_fit(world: &Comm) -> Outcome {
 
     // The first in the file is not one of rank 0's.
     let grid = world.grid([1, world.size()])?;
-    let outcome = grid.read_npy(path("two misfits"), [2, 3], Halo::new(0), &mut vec![0_u8; 6 / world.size()]);
+    let outcome =
+        grid.read_npy(path("two misfits"), [2, 3], Halo::new(0), &mut vec![0_u8; 6 / world.size()]);
     refused(outcome, Data, &path("two misfits"), &["element [0, 2] has -1"]);
     Ok(())
 }
@@ -95,7 +102,12 @@ fn pod_types_are_stored_as_their_numbers_and_still_read_as_bytes(world: &Comm) -
     let path = &folder.join("bytes.npy");
     world.write_npy(path, AsPod::slice(&vectors))?;
     assert_eq!(world.read_npy::<Vector>(path)?, Vector::slice(&vectors));
-    refused(world.read_npy::<AsNumbers<DVec3, [f64; 3]>>(path), Data, path, &["'|V12'", "24 bytes"]);
+    refused(
+        world.read_npy::<AsNumbers<DVec3, [f64; 3]>>(path),
+        Data,
+        path,
+        &["'|V12'", "24 bytes"],
+    );
     world.write_npy(path, &AsPod(f16::PI))?;
     assert_eq!(world.read_npy::<f16>(path)?, [f16::PI]);
     refused(world.read_npy::<u16>(path), Data, path, &["'|V2'"]);
@@ -109,6 +121,8 @@ fn pod_types_are_stored_as_their_numbers_and_still_read_as_bytes(world: &Comm) -
     }
     let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/npy/fixtures/unusual.npy");
     let read = world.read_npy::<Unusual>(stored)?;
-    assert!(read.iter().map(|it| (it.heat, it.speed)).eq(share(world, 1, |_| (Kelvin(4.5), DVec3::Y))));
+    assert!(
+        read.iter().map(|it| (it.heat, it.speed)).eq(share(world, 1, |_| (Kelvin(4.5), DVec3::Y)))
+    );
     Ok(())
 }

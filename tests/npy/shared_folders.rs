@@ -37,6 +37,23 @@ fn what_was_just_written_is_read(world: &Comm) -> Outcome {
     Ok(())
 }
 
+#[rankwise::test(ranks = [4])]
+fn so_is_what_lies_in_a_new_folder(world: &Comm) -> Outcome {
+    let folder = folder(world, "new folders")?;
+    for turn in 0..2 {
+        let (inner, latest) = (folder.join(turn.to_string()), folder.join("latest"));
+        assert!(!inner.exists());
+        on_root(world, || {
+            fs::create_dir(&inner)?;
+            symlink(&inner, folder.join("next"))?;
+            fs::rename(folder.join("next"), &latest)
+        })?;
+        world.write_npy(inner.join("state"), &turn)?;
+        assert_eq!(world.read_npy::<i32>(latest.join("state"))?, [turn]);
+    }
+    Ok(())
+}
+
 /// The arrays end inside pages, in stripes of different ranks.
 #[rankwise::test(ranks = [4])]
 fn hosts_do_not_spoil_the_pages_between_arrays(world: &Comm) -> Outcome {
@@ -82,7 +99,8 @@ const ACCESS: &str = "system.posix_acl_access";
 
 /// `user::rw-, user:nobody:rw-, group::---, mask::rw-, other::---`, as Linux stores it.
 fn list_for_nobody() -> Vec<u8> {
-    let entries: [(u16, u16, u32); 5] = [(1, 6, !0), (2, 6, NOBODY), (4, 0, !0), (16, 6, !0), (32, 0, !0)];
+    let entries: [(u16, u16, u32); 5] =
+        [(1, 6, !0), (2, 6, NOBODY), (4, 0, !0), (16, 6, !0), (32, 0, !0)];
     let mut list = 2_u32.to_le_bytes().to_vec();
     for (tag, rights, id) in entries {
         list.extend([&tag.to_le_bytes()[..], &rights.to_le_bytes(), &id.to_le_bytes()].concat());
@@ -97,25 +115,35 @@ fn rights(path: &str) -> (u32, u32, u32, Vec<Vec<u8>>) {
         getxattr(path, name, &mut room).ok().map(|len| room[..len].to_vec())
     };
     let it = fs::metadata(path).unwrap();
-    (it.uid(), it.gid(), it.mode() & 0o777, [ACCESS, "system.nfs4_acl"].into_iter().filter_map(list).collect())
+    (
+        it.uid(),
+        it.gid(),
+        it.mode() & 0o777,
+        [ACCESS, "system.nfs4_acl"].into_iter().filter_map(list).collect(),
+    )
 }
 
 #[rankwise::test(ranks = [1])]
 fn an_overwrite_gives_nobody_more_access(world: &Comm) -> Outcome {
     if !rustix::process::geteuid().is_root() {
         assert!(std::env::var_os("RANKWISE_EXPECT_ALL").is_none(), "this test needs root");
-        return Ok(std::io::stderr().write_all(b"SKIPPED a test of access rights: it needs root\n")?);
+        return Ok(
+            std::io::stderr().write_all(b"SKIPPED a test of access rights: it needs root\n")?
+        );
     }
     std::env::set_current_dir(folder(world, "access")?)?;
     let set_mode = |path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode));
     let set_list = |path, name| setxattr(path, name, &list_for_nobody(), XattrFlags::empty());
-    for (name, mode) in [("listed", 0o600), ("plain", 0o640), ("theirs", 0o600), ("group", 0o662)] {
+    for (name, mode) in
+        [("listed", 0o600), ("plain", 0o640), ("theirs", 0o600), ("group", 0o646), ("blind", 0o622)]
+    {
         fs::write(name, "")?;
         set_mode(name, mode)?;
     }
     chown("theirs", Some(NOBODY), Some(NOBODY))?;
     // NFS 4 has lists of its own form, which every file has.
-    let has_lists = set_list("listed", ACCESS).and(set_list(".", "system.posix_acl_default")).is_ok();
+    let has_lists =
+        set_list("listed", ACCESS).and(set_list(".", "system.posix_acl_default")).is_ok();
     assert!(has_lists || !rights("listed").3.is_empty());
     for name in ["listed", "plain", "theirs"] {
         let before = rights(name);
@@ -125,17 +153,26 @@ fn an_overwrite_gives_nobody_more_access(world: &Comm) -> Outcome {
         assert_eq!(rights(name), before, "{name}");
     }
 
+    // This file is made while the archive is open.
+    let late = world.create_npz("late")?;
+    fs::write("late", "")?;
+    set_mode("late", 0o600)?;
+    late.commit()?;
+    assert_eq!(rights("late").2, 0o600);
+
     // This user may write the files, but cannot give new ones their group.
     set_mode(".", 0o777)?;
-    set_mode("group", 0o646)?;
-    let names = if has_lists { &["group", "listed"][..] } else { &["group"] };
+    let names = if has_lists { &["group", "blind", "listed"][..] } else { &["group"] };
     set_thread_groups(&[])?;
     set_thread_res_gid(Gid::from_raw(NOBODY), Gid::from_raw(NOBODY), Gid::ROOT)?;
     set_thread_res_uid(Uid::from_raw(NOBODY), Uid::from_raw(NOBODY), Uid::ROOT)?;
     let written = names.iter().try_for_each(|name| world.write_npy(name, &1));
     set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT)?;
     written?;
-    assert_eq!((rights("group").1, rights("group").2), (NOBODY, if has_lists { 0o644 } else { 0o600 }));
-    assert_eq!(rights("listed").2, 0o600);
+    assert_eq!(
+        (rights("group").1, rights("group").2),
+        (NOBODY, if has_lists { 0o644 } else { 0o600 })
+    );
+    assert_eq!((rights("listed").2, rights("blind").2), (0o600, 0o622));
     Ok(())
 }

@@ -121,7 +121,8 @@ fn a_block_between_walls_may_be_thinner_than_the_halo(world: &Comm) -> Outcome {
     // The block has 4 × 1 cells.
     let (grid, rank) = (world.grid([world.size(), 1])?, world.rank());
     let mut cells = [[rank; 5]; 8];
-    grid.halo_fields(&[8, 5], 1, Halo::new(2).corners(true))?.exchange(&mut [cells.as_flattened_mut()])?;
+    grid.halo_fields(&[8, 5], 1, Halo::new(2).corners(true))?
+        .exchange(&mut [cells.as_flattened_mut()])?;
     let mut expected = [[rank; 5]; 8];
     if world.size() == 2 {
         expected[6 - 6 * rank..][..2].iter_mut().for_each(|row| row[2] = 1 - rank);

@@ -24,17 +24,22 @@ fn both_directions<T: Datatype + PartialEq + std::fmt::Debug>(
 ) -> Outcome {
     let rank = comm.rank();
     // A part is its source, its number there, and its length.
-    let parts_of = |source: usize| graph[source].iter().enumerate().map(move |(at, &(dest, len))| (dest, (source, at, len)));
+    let parts_of = |source: usize| {
+        graph[source].iter().enumerate().map(move |(at, &(dest, len))| (dest, (source, at, len)))
+    };
     let own = Vec::from_iter(parts_of(rank).map(|(_, part)| part));
     let coming = (0..comm.size()).flat_map(parts_of).filter(|&(dest, _)| dest == rank);
     let coming = Vec::from_iter(coming.map(|(_, part)| part));
     let values = |parts: &[(usize, usize, usize)], turn: u64| {
-        let each = parts.iter().map(|&(source, at, len)| input(10 * turn + at as u64, source, len, make));
+        let each =
+            parts.iter().map(|&(source, at, len)| input(10 * turn + at as u64, source, len, make));
         each.collect::<Vec<_>>().concat()
     };
 
     let mut plan = comm.neighbors(graph[rank].iter().copied())?;
-    assert!(plan.sources().iter().copied().eq(coming.iter().map(|&(source, _, len)| (source, len))));
+    assert!(
+        plan.sources().iter().copied().eq(coming.iter().map(|&(source, _, len)| (source, len)))
+    );
     let (mut sent, mut received) = (values(&own, 0), values(&coming, 9));
     plan.forward(&sent, &mut received)?;
     same(&received, &values(&coming, 0));
@@ -71,13 +76,22 @@ fn mistakes_are_errors_and_the_plan_goes_on(world: &Comm) -> Outcome {
         refused(comm.neighbors::<u8>([(if odd { 4 } else { 0 }, 1)]), Argument, &said);
         refused(comm.neighbors::<u16>(odd.then_some((0, usize::MAX / 2))), Argument, &["too many"]);
         refused(comm.neighbors::<u8>(odd.then_some((0, usize::MAX / 4))), Memory, &["no memory"]);
-        let other = if odd { comm.neighbors::<u8>([]).map(drop) } else { comm.neighbors::<i8>([]).map(drop) };
+        let other = if odd {
+            comm.neighbors::<u8>([]).map(drop)
+        } else {
+            comm.neighbors::<i8>([]).map(drop)
+        };
         refused(other, Mismatch, &["u8", "i8"]);
+
+        comm.ghosts::<f64>(if odd { usize::MAX / 2 } else { 0 }, &[usize::MAX / 2 - 1])?;
 
         // The ranks form a line, so rank 3 is no neighbour of rank 1.
         for len in [1, 20_000] {
             let mut plan = comm.neighbors((rank < 3).then_some((rank + 1, len)))?;
-            let (sent, mut received) = (vec![rank; if rank < 3 { len } else { 0 }], vec![9; if rank > 0 { len } else { 0 }]);
+            let (sent, mut received) = (
+                vec![rank; if rank < 3 { len } else { 0 }],
+                vec![9; if rank > 0 { len } else { 0 }],
+            );
             let outcome = plan.forward(&sent[usize::from(odd)..], &mut received);
             if rank < 3 {
                 refused(outcome, Argument, &[&format!("there are {} sent elements", len - 1)]);

@@ -72,7 +72,8 @@ fn parts(comm: &Comm, path: &Path, lengths: &[usize], (cells, bytes): (&[Cell], 
     holds(comm, path, &[total, 3], &bytes[..12 * total])?;
 
     // In an archive the second array begins anywhere in a stripe.
-    let (own, archive) = (&cells[lengths[..rank].iter().sum()..][..lengths[rank]], path.with_extension("npz"));
+    let (own, archive) =
+        (&cells[lengths[..rank].iter().sum()..][..lengths[rank]], path.with_extension("npz"));
     let mut state = comm.create_npz(&archive)?;
     state.write("first", &own[..own.len() / 3])?;
     state.write("second", own)?;

@@ -1,4 +1,4 @@
-//! The example `molecular_dynamics`. Both forms use its numerics, and on two ranks the same grid and ghosts.
+//! The example `molecular_dynamics`. Both forms use its numerics, the same grid and the same ghosts.
 
 #[path = "../../../examples/molecular_dynamics/pairs.rs"]
 mod pairs;
@@ -15,6 +15,7 @@ use mpi::traits::Communicator;
 use crate::contest::{Contest, Outcome};
 
 pub fn compare(contest: &Contest<'_>) -> Outcome {
+    let grid = contest.world.balanced_grid()?;
     for (side, steps) in [(4_usize, 400), (20, 40)] {
         let crystal = |rank: usize, size: usize| {
             let (cells, each) = ([side * size, side, side], 4 * side.pow(3));
@@ -31,9 +32,14 @@ pub fn compare(contest: &Contest<'_>) -> Outcome {
             },
             |world, clock| {
                 let (sides, atoms) = crystal(world.rank() as usize, world.size() as usize);
-                Ok(with_rsmpi::simulate(world, sides, atoms, steps, clock))
+                let space = space::Space { sides, ranks: grid.shape(), place: grid.coordinates() };
+                Ok(with_rsmpi::simulate(world, space, atoms, steps, clock))
             },
-            |ours, theirs| match ours.iter().zip(theirs).all(|(a, b)| (a - b).abs() < 1e-6 * ours[0]) {
+            |ours, theirs| match ours
+                .iter()
+                .zip(theirs)
+                .all(|(a, b)| (a - b).abs() < 1e-6 * ours[0])
+            {
                 true => Ok(()),
                 false => Err(format!("the totals differ: {ours:?} and {theirs:?}").into()),
             },

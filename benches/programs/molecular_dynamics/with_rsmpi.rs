@@ -13,15 +13,11 @@ use crate::clock::Clock;
 
 pub fn simulate(
     world: &SimpleCommunicator,
-    sides: Vector,
+    space: Space,
     atoms: Vec<Atom>,
     steps: usize,
     clock: &Clock,
 ) -> [f64; 6] {
-    // communication begins
-    let (rank, size) = (world.rank() as usize, world.size() as usize);
-    let space = Space { sides, ranks: [size, 1, 1], place: [rank, 0, 0] };
-    // communication ends
     let mut system = System::new(space, atoms);
     let mut plan = rebuild(world, &mut system, clock);
     compute_forces(world, &mut system, &plan, clock);
@@ -99,22 +95,29 @@ fn swap_counts(world: &SimpleCommunicator, counts: &[i32]) -> Vec<i32> {
     theirs
 }
 
-fn trade(world: &SimpleCommunicator, from: &[Vector], sends: &Parts, to: &mut [Vector], receives: &Parts) {
+fn trade(
+    world: &SimpleCommunicator,
+    from: &[Vector],
+    sends: &Parts,
+    to: &mut [Vector],
+    receives: &Parts,
+) {
+    let rank = world.rank();
     mpi::request::scope(|scope| {
         let (mut rest, mut kept, mut requests) = (to, None, Vec::new());
         for (source, part) in receives {
             let room = rest.split_off_mut(..part.len()).unwrap().as_flattened_mut();
-            if *source == world.rank() {
+            if *source == rank {
                 kept = Some(room);
             } else {
                 requests.push(world.process_at_rank(*source).immediate_receive_into(scope, room));
             }
         }
-        for (dest, part) in sends.iter().filter(|(dest, _)| *dest != world.rank()) {
+        for (dest, part) in sends.iter().filter(|(dest, _)| *dest != rank) {
             let values = from[part.clone()].as_flattened();
             requests.push(world.process_at_rank(*dest).immediate_send(scope, values));
         }
-        if let Some((room, (_, part))) = kept.zip(sends.iter().find(|it| it.0 == world.rank())) {
+        if let Some((room, (_, part))) = kept.zip(sends.iter().find(|it| it.0 == rank)) {
             room.copy_from_slice(from[part.clone()].as_flattened());
         }
         requests.into_iter().for_each(|request| request.wait_without_status());
@@ -123,13 +126,14 @@ fn trade(world: &SimpleCommunicator, from: &[Vector], sends: &Parts, to: &mut [V
 
 /// An atom travels as seven doubles.
 fn migrate(world: &SimpleCommunicator, system: &mut System) {
+    let rank = world.rank() as usize;
     let mut leaving = vec![Vec::new(); world.size() as usize];
     system.atoms.retain(|&Atom { position, velocity, id }| {
         let owner = system.space.owner(position);
-        if owner != world.rank() as usize {
+        if owner != rank {
             leaving[owner].extend(position.into_iter().chain(velocity).chain([id as f64]));
         }
-        owner == world.rank() as usize
+        owner == rank
     });
     let counts = Vec::from_iter(leaving.iter().map(|values| values.len() as i32));
     let theirs = swap_counts(world, &counts);

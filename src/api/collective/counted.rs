@@ -6,8 +6,8 @@ use crate::api::Comm;
 use crate::exchange::{Signature, Site, signature};
 use crate::runtime::Call;
 use crate::types::{
-    Buffer, BufferMut, Demands, Destination, Elements, Result, Room, Spare, Writer, counts,
-    error, require,
+    Buffer, BufferMut, Demands, Destination, Elements, Result, Room, Spare, Writer, counts, error,
+    require,
 };
 
 /// How many elements arrive from each rank in a [`_counted`](Comm#parts-with-counts) call.
@@ -16,6 +16,7 @@ use crate::types::{
 ///   to the length of the buffer, and be what the other ranks send.
 /// - `&mut counts`, of a `Vec`, is filled in by the call. The parts go to the start of the buffer,
 ///   which may be longer than they are. If that is an **empty** `Vec`, it gets exactly their length.
+///   So clear a `Vec` before you use it again.
 ///
 /// This trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -78,7 +79,7 @@ impl<'a> Counted<'a> {
 impl Destination for Counted<'_> {
     fn demands(&self) -> Option<Demands<'_>> {
         let counts = if let Lent::Known(known) = self.counts { Some(known) } else { None };
-        let room = if let Room::Fixed(buffer) = &self.room { buffer.len() } else { isize::MAX as usize };
+        let room = if let Room::Fixed(buffer) = &self.room { Some(buffer.len()) } else { None };
         Some(Demands { room, counts })
     }
 
@@ -95,7 +96,10 @@ impl Destination for Counted<'_> {
         match &mut self.room {
             Room::Fixed(buffer) => {
                 let (total, room) = (counts::total(sent), buffer.len());
-                require!(total <= room, "{total} elements arrive, but the buffer has room for {room}")?;
+                require!(
+                    total <= room,
+                    "{total} elements arrive, but the buffer has room for {room}"
+                )?;
                 buffer.fill(0..total, write)?;
             }
             Room::Growing(values) => values.fill(sent, write)?,
@@ -154,8 +158,12 @@ impl Comm {
     {
         let send = send.lend();
         self.collective(signature!("all_to_all_counted").part(&send), |call| {
-            let out =
-                &mut Counted::new(call, receive.lend_room(), receive_counts.lend(), 0..self.size())?;
+            let out = &mut Counted::new(
+                call,
+                receive.lend_room(),
+                receive_counts.lend(),
+                0..self.size(),
+            )?;
             call.all_to_all_ragged(&send, send_counts, out)
         })
     }

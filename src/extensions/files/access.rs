@@ -4,8 +4,9 @@ use std::fs::{File, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
-/// The `new` file must be open only to its owner, and stays so if this fails.
+/// If this fails half way, the `new` file is open only to its owner.
 pub(super) fn copy_rights(old: &File, new: &File) -> io::Result<()> {
+    new.set_permissions(Permissions::from_mode(0o600))?;
     let metadata = old.metadata()?;
     // A user can give a file only to a group of their own, and only root to another user.
     let _ = fchown(new, None, Some(metadata.gid()));

@@ -93,7 +93,8 @@ impl Conversion {
                 false => format!("its dtype {found:.900} is not understood"),
             });
         };
-        let mut this = Self { items: items_for(descr, layout), size_in_the_file, moves: Vec::new() };
+        let mut this =
+            Self { items: items_for(descr, layout), size_in_the_file, moves: Vec::new() };
         this.add(descr, this.items.layout, Place { from: 0, to: 0, count: 1 }, "")?;
         Ok(this)
     }
@@ -112,7 +113,15 @@ impl Conversion {
             (Some(found), ours, _) => {
                 let wanted = wanted_for(found, ours, layout)
                     .map_err(|cure| format!("{it} has the dtype {descr}, {cure}"))?;
-                self.moves.push(Move { from, to, count, found, wanted, layout, field: field.into() });
+                self.moves.push(Move {
+                    from,
+                    to,
+                    count,
+                    found,
+                    wanted,
+                    layout,
+                    field: field.into(),
+                });
                 return Ok(());
             }
             (None, None, Shape::Struct(fields)) => *fields,
@@ -131,18 +140,22 @@ impl Conversion {
                     names(&entries)
                 ));
             };
-            let inner = if field.is_empty() { ours.name.into() } else { format!("{field}.{}", ours.name) };
+            let inner =
+                if field.is_empty() { ours.name.into() } else { format!("{field}.{}", ours.name) };
             let Items { axes, layout: item } = items_for(theirs.descr, ours.layout);
+            // Only the count of a shape that the file has is known to fit its item. A difference in the
+            // dtype is the better message, so that is still looked for.
+            let inner_count = if theirs.axes == axes { axes.iter().product() } else { 1 };
             for index in 0..count {
                 let from = from + index * size + theirs.offset;
                 let to = to + index * layout.size + ours.offset;
-                self.add(theirs.descr, item, Place { from, to, count: axes.iter().product() }, &inner)?;
-                if theirs.axes != axes {
-                    return Err(format!(
-                        "its field `{inner}` has the shape {:?}, not {axes:?}: give the struct's field that shape",
-                        theirs.axes
-                    ));
-                }
+                self.add(theirs.descr, item, Place { from, to, count: inner_count }, &inner)?;
+            }
+            if theirs.axes != axes {
+                return Err(format!(
+                    "its field `{inner}` has the shape {:?}, not {axes:?}: give the struct's field that shape",
+                    theirs.axes
+                ));
             }
         }
         Ok(())
@@ -218,7 +231,9 @@ impl Move {
             let fault = match layout.shape {
                 Shape::Scalar(Scalar::Bool) => "is no bool".into(),
                 Shape::Enum(_) => "is no value of the enum".into(),
-                _ => format!("'{wanted}' cannot hold exactly: read it in the file's type, '{found}'"),
+                _ => {
+                    format!("'{wanted}' cannot hold exactly: read it in the file's type, '{found}'")
+                }
             };
             return Err(format!("{number}{place}, which {fault}"));
         }

@@ -98,7 +98,8 @@ pub(super) fn describe(item: &Layout) -> Value {
         return text(plain);
     }
     let Shape::Struct(fields) = item.shape else { unreachable!("an item is no array") };
-    let padding = |len| Value::Tuple(vec![Value::String(String::new()), text(Plain::new('V', len))]);
+    let padding =
+        |len| Value::Tuple(vec![Value::String(String::new()), text(Plain::new('V', len))]);
     let mut entries = Vec::new();
     let mut end = 0;
     for field in fields.iter().filter(|field| field.layout.size > 0) {

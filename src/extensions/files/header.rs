@@ -20,7 +20,8 @@ pub(super) fn make(element: Element, shape: &[usize]) -> Result<Vec<u8>> {
     dtype::check(element)?;
     let Items { axes, layout } = Items::of(element.layout);
     let shape = [shape, &axes].concat();
-    let header = Header { type_descriptor: dtype::describe(layout), layout: Order::Standard, shape };
+    let header =
+        Header { type_descriptor: dtype::describe(layout), layout: Order::Standard, shape };
     let bytes = header.to_bytes().ok().filter(|it| it.len() <= LONGEST);
     require!(
         bytes.is_some() && is_shallow(&header.to_string()),
@@ -85,8 +86,9 @@ pub(super) fn parse(label: &str, bytes: &[u8]) -> Result<Header> {
     }
     let as_version_3 =
         [MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
-    Header::from_reader(&mut &as_version_3[..])
-        .map_err(|_| data_error(label, format!("its header is not understood: {}", text.trim_end())))
+    Header::from_reader(&mut &as_version_3[..]).map_err(|_| {
+        data_error(label, format!("its header is not understood: {}", text.trim_end()))
+    })
 }
 
 /// Whether the parser can read `text` within [`MOST_WORK`].

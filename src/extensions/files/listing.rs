@@ -58,10 +58,16 @@ impl Comm {
             let mut all = Vec::new();
             for at in 0..call.broadcast_value(0, found.len())? {
                 let own = found.get(at);
-                let text = |own: Option<&str>| from_rank_0(call, own).map(|it| String::from_utf8_lossy(&it).into());
+                let text = |own: Option<&str>| {
+                    from_rank_0(call, own).map(|it| String::from_utf8_lossy(&it).into())
+                };
                 let mut shape = own.map(|it| it.shape.clone()).unwrap_or_default();
                 call.broadcast_ragged(0, &mut shape)?;
-                all.push(StoredArray { name: text(own.map(|it| &*it.name))?, shape, dtype: text(own.map(|it| &*it.dtype))? });
+                all.push(StoredArray {
+                    name: text(own.map(|it| &*it.name))?,
+                    shape,
+                    dtype: text(own.map(|it| &*it.dtype))?,
+                });
             }
             Ok(all)
         })

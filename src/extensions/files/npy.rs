@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use super::listing::describe;
 use super::open::OpenFile;
 use super::read::Reader;
 use super::source::Source;
 use super::tiling::Tiling;
 use super::write::{Content, NewFile};
-use super::listing::describe;
 use crate::extend::{Call, Element, signature};
 use crate::{Buffer, BufferMut, Comm, Datatype, Grid, Halo, Result};
 
@@ -239,7 +239,8 @@ impl<const N: usize> Grid<N> {
         self.comm().collective(signature!("Grid::read_npy").part(&array), |call| {
             let tiling = Tiling::on_grid(call, self, whole, halo, &array)?;
             let file = OpenFile::on_all(call, path.as_ref())?;
-            Reader::new(call, Source::whole(&file), array.element())?.read_block(call, &tiling, &mut array)
+            Reader::new(call, Source::whole(&file), array.element())?
+                .read_block(call, &tiling, &mut array)
         })
     }
 }

@@ -117,7 +117,8 @@ impl Plain {
             _ => {
                 let integer = number.integer()?;
                 value.copy_from_slice(&integer.to_ne_bytes()[low_bytes(self.size)]);
-                (self.wrap(integer) == integer && (integer >= 0 || self.letter == 'i')).then_some(())
+                (self.wrap(integer) == integer && (integer >= 0 || self.letter == 'i'))
+                    .then_some(())
             }
         }
     }

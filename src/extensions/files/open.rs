@@ -18,12 +18,18 @@ pub(super) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."))
 }
 
-/// Where the links at the end of `path` lead. It opens the folder of each, which makes an NFS client forget
-/// what it knew of the names there.
+/// Opens each folder on the way to `path`, which makes an NFS client forget what it knew of the names there.
+pub(super) fn refresh(path: &Path) {
+    for step in Vec::from_iter(path.ancestors()).into_iter().rev() {
+        let _ = fs::read_dir(folder_of(step));
+    }
+}
+
+/// Where the links at the end of `path` lead now.
 pub(super) fn follow_links(path: &Path) -> PathBuf {
     let mut path = path.to_owned();
     for _ in 1..LINKS {
-        let _ = fs::read_dir(folder_of(&path));
+        refresh(&path);
         let Ok(target) = fs::read_link(&path) else { break };
         path.pop();
         path.push(target);
@@ -44,9 +50,12 @@ impl OpenFile {
         let stamp = call.broadcast_value(0, first.as_ref().map_or(0, Self::stamp))?;
         let like_the_first = |own: Self| match own.stamp() == stamp {
             true => Ok(own),
-            false => Err(data_error(own.label, "it is another file than rank 0 sees. Copies of one must have its time too: use cp -p")),
+            false => Err(data_error(
+                own.label,
+                "it is another file than rank 0 sees. Copies of one must have its time too: use cp -p",
+            )),
         };
-        // The folder is opened only where this host's memory of it may be what is wrong.
+        // The folders are opened only where this host's memory of them may be what is wrong.
         let own = first
             .map_or_else(|| Self::as_remembered(path).and_then(like_the_first), Ok)
             .or_else(|_| Self::afresh(path).and_then(like_the_first));

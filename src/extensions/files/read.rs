@@ -10,7 +10,9 @@ use super::conversion::Conversion;
 use super::source::{Source, Storage};
 use super::tiling::Tiling;
 use super::{data_error, dtype, from_rank_0, header, on_rank_0};
-use crate::extend::{Blocks, Byte, Call, Element, ElementsMut, Output, Scratch, Strided, bytes, pieces};
+use crate::extend::{
+    Blocks, Byte, Call, Element, ElementsMut, Output, Scratch, Strided, bytes, pieces,
+};
 use crate::op::Min;
 use crate::{Error, Result};
 
@@ -97,7 +99,10 @@ impl<'a> Reader<'a> {
         if self.len() == 1 {
             return Ok(());
         }
-        Err(self.refuse(format_args!("it has the shape {:?}, and is not one value: use read", self.shape)))
+        Err(self.refuse(format_args!(
+            "it has the shape {:?}, and is not one value: use read",
+            self.shape
+        )))
     }
 
     /// Gives `out` this rank's share of the elements in row-major order.
@@ -115,10 +120,15 @@ impl<'a> Reader<'a> {
         array: &mut ElementsMut<'_>,
     ) -> Result<()> {
         if self.shape != tiling.whole {
-            return Err(self.refuse(format_args!("it has the shape {:?}, not {:?}", self.shape, tiling.whole)));
+            return Err(self.refuse(format_args!(
+                "it has the shape {:?}, not {:?}",
+                self.shape, tiling.whole
+            )));
         }
         let (block, own) = (tiling.block_of(call.rank()), &tiling.own);
-        array.update(|values| self.read(&block, values, &own.shape, own.strided.start.array as usize))?;
+        array.update(|values| {
+            self.read(&block, values, &own.shape, own.strided.start.array as usize)
+        })?;
         self.finish(call)
     }
 
@@ -130,7 +140,8 @@ impl<'a> Reader<'a> {
         {
             return Err(self.refuse(format_args!("it is damaged: its checksum is wrong")));
         }
-        let first = call.all_reduce_few(self.misfit.as_ref().map_or(usize::MAX, |(at, _)| *at), Min)?;
+        let first =
+            call.all_reduce_few(self.misfit.as_ref().map_or(usize::MAX, |(at, _)| *at), Min)?;
         let Some((mut at, why)) = self.misfit.clone().filter(|(at, _)| *at == first) else {
             return call.barrier();
         };
@@ -232,7 +243,8 @@ impl<'a> Reader<'a> {
 
         let size = self.conversion.size_in_the_file;
         if !is_a_copy || !bytes::all_valid(layout, &data) {
-            let mut stored = mem::replace(&mut data, Scratch::try_new(numbers.len() / size * layout.size)?);
+            let mut stored =
+                mem::replace(&mut data, Scratch::try_new(numbers.len() / size * layout.size)?);
             if let Err(misfit) = self.conversion.convert(as_u8(&mut stored), as_u8(&mut data)) {
                 // The reading goes on, since a wrong checksum would be the better explanation.
                 let first = numbers.start + misfit.item * size;

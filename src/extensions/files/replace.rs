@@ -37,15 +37,33 @@ impl Replacement {
         let folder = rustix::fs::open(folder_of(&path), flags, Mode::empty())?.into();
         let marker = format!(".rankwise-{:016x}", fingerprint(name));
         let temporary = format!("{marker}-{token:016x}");
-        Ok(Self { folder, name: name.into(), path: path.with_file_name(&temporary), marker, temporary })
+        Ok(Self {
+            folder,
+            name: name.into(),
+            path: path.with_file_name(&temporary),
+            marker,
+            temporary,
+        })
     }
 
     fn open(&self, name: impl AsRef<OsStr>, flags: OFlags, mode: Mode) -> rustix::io::Result<File> {
-        rustix::fs::openat(&self.folder, name.as_ref(), flags | OFlags::CLOEXEC, mode).map(File::from)
+        rustix::fs::openat(&self.folder, name.as_ref(), flags | OFlags::CLOEXEC, mode)
+            .map(File::from)
     }
 
-    fn open_old(&self) -> rustix::io::Result<File> {
-        self.open(&self.name, OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty())
+    /// The file that is to be replaced, if there is one. It must be one that this user may write.
+    fn old(&self) -> io::Result<Option<File>> {
+        let old = match rustix::fs::statat(&self.folder, &self.name, AtFlags::empty()) {
+            Err(Errno::NOENT) => return Ok(None),
+            found => found?,
+        };
+        if !FileType::from_raw_mode(old.st_mode).is_file() {
+            return Err(io::Error::other("it is there, and is no regular file"));
+        }
+        rustix::fs::accessat(&self.folder, &self.name, Access::WRITE_OK, AtFlags::empty())?;
+        // To open it for writing would tell programs that watch it of a change.
+        let open = |flags| self.open(&self.name, flags | OFlags::NONBLOCK, Mode::empty());
+        Ok(Some(open(OFlags::RDONLY).or_else(|_| open(OFlags::WRONLY))?))
     }
 
     fn remove(&self, name: impl rustix::path::Arg) -> rustix::io::Result<()> {
@@ -54,27 +72,21 @@ impl Replacement {
 
     /// Makes the new file.
     pub(super) fn create(&self) -> io::Result<File> {
-        let old = match rustix::fs::statat(&self.folder, &self.name, AtFlags::empty()) {
-            Err(Errno::NOENT) => None,
-            found => Some(found?),
-        };
+        let old = self.old()?;
+        // The new file can then have its memory, so that the two are not cached together.
+        #[cfg(target_os = "linux")]
         if let Some(old) = &old {
-            if !FileType::from_raw_mode(old.st_mode).is_file() {
-                return Err(io::Error::other("it is there, and is no regular file"));
-            }
-            rustix::fs::accessat(&self.folder, &self.name, Access::WRITE_OK, AtFlags::empty())?;
-            // The new file can then have its memory, so that the two are not cached together.
-            #[cfg(target_os = "linux")]
-            let _ = self
-                .open_old()
-                .and_then(|old| rustix::fs::fadvise(old, 0, None, rustix::fs::Advice::DontNeed));
+            let _ = rustix::fs::fadvise(old, 0, None, rustix::fs::Advice::DontNeed);
         }
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         if let Err(Errno::EXIST) = self.open(&self.marker, flags, Mode::RUSR | Mode::WUSR) {
             self.remove_leftovers();
         }
         let mode = Mode::from_raw_mode(if old.is_some() { 0o600 } else { 0o666 });
-        Ok(self.open(&self.temporary, flags, mode)?)
+        self.open(&self.temporary, flags, mode).map_err(|why| {
+            let _ = self.remove(&self.marker);
+            why.into()
+        })
     }
 
     /// Removes the files of earlier writes. If one of those was not killed but is still under way, it fails.
@@ -89,7 +101,7 @@ impl Replacement {
 
     /// All bytes of the `new` file must have reached the disk.
     pub(super) fn commit(self, new: &File) -> io::Result<()> {
-        if let Ok(old) = self.open_old() {
+        if let Some(old) = self.old()? {
             // Some file systems have neither groups nor modes.
             let _ = access::copy_rights(&old, new);
         }

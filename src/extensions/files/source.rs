@@ -74,7 +74,8 @@ impl<'a> Source<'a> {
     /// Whether a compressed member has as many bytes as it claims. It takes no memory for them.
     pub(super) fn count(&self) -> Result<()> {
         if self.extent.storage == Storage::CompressedMember {
-            skip(&mut self.stream(), self.extent.len).map_err(|why| read_error(&self.label, why))?;
+            skip(&mut self.stream(), self.extent.len)
+                .map_err(|why| read_error(&self.label, why))?;
         }
         Ok(())
     }

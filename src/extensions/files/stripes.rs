@@ -135,14 +135,13 @@ pub(super) fn join_stripes(
     // What lies before the slab's first stripe goes to the rank with an earlier slab's last.
     let head = file.start_of(slab) / STRIPE;
     let sent = (head < stripes.start).then(|| {
-        let earlier =
-            file.slab_ends.partition_point(|&end| end <= head * STRIPE);
+        let earlier = file.slab_ends.partition_point(|&end| end <= head * STRIPE);
         let dest = earlier * members + (head - file.stripes_of(earlier).start) % members;
         (dest, values.packed(file.share(&own, Some(head)), outgoing))
     });
     let end = unfinished.map_or(0, |stripe| file.stripe(stripe).end);
-    let later = ((slab + 1) * members..call.size())
-        .take_while(|it| file.start_of(it / members) < end);
+    let later =
+        ((slab + 1) * members..call.size()).take_while(|it| file.start_of(it / members) < end);
     let parts = Vec::from_iter(later.clone().map(|rank| file.part_of(rank)));
     let lengths = Vec::from_iter(parts.iter().map(|part| file.share(part, unfinished).len()));
     call.transfer(sent, cut(incoming, later.zip(counts::spans(&lengths))));

@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use super::open::refresh;
 use super::replace::Replacement;
 use super::stripes::join_stripes;
 use super::tiling::Tiling;
@@ -38,7 +39,8 @@ impl<'a> Content<'a> {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.header.len() + self.tiling.whole.iter().product::<usize>() * self.array.element().size()
+        self.header.len()
+            + self.tiling.whole.iter().product::<usize>() * self.array.element().size()
     }
 
     /// Gives `write` this rank's share of the bytes, with their places in a file in which they have this
@@ -85,9 +87,18 @@ impl NewFile {
         .unzip();
 
         // The other ranks never look up the file's own name, of which NFS would remember that it is missing.
-        let temporary = from_rank_0(call, replacement.as_ref().map(|it| it.path.as_os_str().as_bytes()))?;
-        let join = || File::options().write(true).open(OsStr::from_bytes(&temporary));
-        let unseen = |why| io_error(&label, "cannot open the new file that rank 0 has made there", why);
+        let temporary =
+            from_rank_0(call, replacement.as_ref().map(|it| it.path.as_os_str().as_bytes()))?;
+        let temporary = Path::new(OsStr::from_bytes(&temporary));
+        let open = || File::options().write(true).open(temporary);
+        let join = || {
+            open().or_else(|_| {
+                refresh(temporary);
+                open()
+            })
+        };
+        let unseen =
+            |why| io_error(&label, "cannot open the new file that rank 0 has made there", why);
         match call.share_outcome(file.map_or_else(join, Ok).map_err(unseen)) {
             Ok(file) => Ok(Self { path: path.into(), file, replacement, written: Ok(false) }),
             Err(error) => remove(call, replacement).and(Err(error)),
@@ -104,7 +115,8 @@ impl NewFile {
         if call.rank() == 0 {
             self.written = self.written.and_then(|any| reserve(&self.file, range).map(|()| any));
         }
-        let outcome = self.check(call).and_then(|()| work(&mut self)).and_then(|()| self.check(call));
+        let outcome =
+            self.check(call).and_then(|()| work(&mut self)).and_then(|()| self.check(call));
         match outcome {
             Ok(()) => Ok(self),
             Err(error) => remove(call, self).and(Err(error)),
@@ -135,7 +147,9 @@ impl NewFile {
             return remove(call, self).and(Err(error));
         }
         let committed = self.replacement.map_or(Ok(()), |new| new.commit(&self.file));
-        call.share_outcome(committed.map_err(|why| io_error(self.path.display(), "cannot replace it", why)))
+        call.share_outcome(
+            committed.map_err(|why| io_error(self.path.display(), "cannot replace it", why)),
+        )
     }
 }
 
@@ -153,7 +167,8 @@ fn reserve(file: &File, range: Range<usize>) -> io::Result<()> {
         use rustix::fs::{FallocateFlags, fallocate};
         use rustix::io::Errno;
 
-        let reserved = fallocate(file, FallocateFlags::empty(), range.start as u64, range.len() as u64);
+        let reserved =
+            fallocate(file, FallocateFlags::empty(), range.start as u64, range.len() as u64);
         if let Err(why @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) = reserved {
             return Err(why.into());
         }

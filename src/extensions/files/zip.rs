@@ -34,7 +34,9 @@ pub(super) struct Entry {
 
 fn zip_error(label: &str, why: rawzip::Error) -> Error {
     match why.into_kind() {
-        rawzip::ErrorKind::IO(why) if why.raw_os_error().is_some() => io_error(label, "cannot read it", why),
+        rawzip::ErrorKind::IO(why) if why.raw_os_error().is_some() => {
+            io_error(label, "cannot read it", why)
+        }
         why => data_error(label, format_args!("it is damaged, cut short or no .npz file: {why}")),
     }
 }
@@ -71,7 +73,10 @@ impl Directory {
     pub(super) fn find(&self, file: &OpenFile, name: &str) -> Result<Extent> {
         let Some(entry) = self.entries.iter().rfind(|entry| entry.name == name) else {
             let names = Vec::from_iter(self.entries.iter().map(|entry| &entry.name));
-            return Err(data_error(&file.label, format_args!("it has no array {name:?}, only {names:?}")));
+            return Err(data_error(
+                &file.label,
+                format_args!("it has no array {name:?}, only {names:?}"),
+            ));
         };
         self.extent_of(file, entry)
     }
@@ -83,11 +88,15 @@ impl Directory {
         let end = end.min(file.metadata.len()).max(start);
         let (storage, len) = match entry.method {
             CompressionMethod::STORE => (Storage::Member, end - start),
-            CompressionMethod::DEFLATE => (Storage::CompressedMember, entry.way.uncompressed_size_hint()),
+            CompressionMethod::DEFLATE => {
+                (Storage::CompressedMember, entry.way.uncompressed_size_hint())
+            }
             other => {
                 return Err(data_error(
                     label,
-                    format_args!("it is compressed with {other}: save it with np.savez or np.savez_compressed"),
+                    format_args!(
+                        "it is compressed with {other}: save it with np.savez or np.savez_compressed"
+                    ),
                 ));
             }
         };
@@ -147,7 +156,12 @@ impl Members {
 const CANNOT_FAIL: &str = "the names are checked, and these writers take all";
 
 /// Writes a member of zeros, and returns where those begin.
-fn write_member(archive: &mut ZipArchiveWriter<impl Write>, file_name: &str, len: usize, checksum: u32) -> usize {
+fn write_member(
+    archive: &mut ZipArchiveWriter<impl Write>,
+    file_name: &str,
+    len: usize,
+    checksum: u32,
+) -> usize {
     let (mut member, _) = archive.new_file(file_name).start().expect(CANNOT_FAIL);
     let start = member.stream_offset();
     let zeros = vec![0; len.min(1 << 20)];

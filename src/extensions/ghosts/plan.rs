@@ -325,6 +325,8 @@ impl<T: Datatype> Ghosts<T> {
 
 impl<T> fmt::Debug for Ghosts<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ghosts").field("ghosts", &self.plan.graph.received.len).finish_non_exhaustive()
+        f.debug_struct("Ghosts")
+            .field("ghosts", &self.plan.graph.received.len)
+            .finish_non_exhaustive()
     }
 }

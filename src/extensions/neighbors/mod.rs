@@ -91,7 +91,10 @@ fn graph(sends: &[(usize, usize)], sources: &[(usize, usize)], element: Element)
         for &(peer, len) in parts {
             let part = end..end.saturating_add(len);
             end = part.end;
-            require!(element.bytes(0..end).end.max(end) <= isize::MAX as usize, "the {role} are too many")?;
+            require!(
+                element.bytes(0..end).end.max(end) <= isize::MAX as usize,
+                "the {role} are too many"
+            )?;
             side(links.entry(peer).or_insert(Link { peer, ..Link::default() })).push(part);
         }
         Result::<_>::Ok(Array { len: end, role })
@@ -191,7 +194,10 @@ impl<T: Datatype> Neighbors<T> {
     /// See [`start_forward`](Self::start_forward) for an example.
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
-    pub fn finish_forward<O: BufferMut<Element = T> + ?Sized>(&mut self, received: &mut O) -> Result<()> {
+    pub fn finish_forward<O: BufferMut<Element = T> + ?Sized>(
+        &mut self,
+        received: &mut O,
+    ) -> Result<()> {
         self.plan.forward(site!("finish_forward"), None, Some(received.lend_mut()))
     }
 
@@ -222,7 +228,12 @@ impl<T: Datatype> Neighbors<T> {
         B: Buffer<Element = T> + ?Sized,
         O: BufferMut<Element = T> + ?Sized,
     {
-        self.plan.reverse(site!("reverse"), Some(received.lend()), Some(sent.lend_mut()), &Indices::unpack::<T>)
+        self.plan.reverse(
+            site!("reverse"),
+            Some(received.lend()),
+            Some(sent.lend_mut()),
+            &Indices::unpack::<T>,
+        )
     }
 
     /// Starts a [`reverse`](Self::reverse) with a copy of `received`, and waits for nobody.
@@ -249,7 +260,12 @@ impl<T: Datatype> Neighbors<T> {
     #[doc(alias = "MPI_Ineighbor_alltoallv")]
     #[track_caller]
     pub fn start_reverse<B: Buffer<Element = T> + ?Sized>(&mut self, received: &B) -> Result<()> {
-        self.plan.reverse(site!("start_reverse"), Some(received.lend()), None, &Indices::unpack::<T>)
+        self.plan.reverse(
+            site!("start_reverse"),
+            Some(received.lend()),
+            None,
+            &Indices::unpack::<T>,
+        )
     }
 
     /// Waits for the parts that the destinations have started to send back, and fills `sent` with them.
@@ -263,8 +279,16 @@ impl<T: Datatype> Neighbors<T> {
     /// See [`start_reverse`](Self::start_reverse) for an example.
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
-    pub fn finish_reverse<O: BufferMut<Element = T> + ?Sized>(&mut self, sent: &mut O) -> Result<()> {
-        self.plan.reverse(site!("finish_reverse"), None, Some(sent.lend_mut()), &Indices::unpack::<T>)
+    pub fn finish_reverse<O: BufferMut<Element = T> + ?Sized>(
+        &mut self,
+        sent: &mut O,
+    ) -> Result<()> {
+        self.plan.reverse(
+            site!("finish_reverse"),
+            None,
+            Some(sent.lend_mut()),
+            &Indices::unpack::<T>,
+        )
     }
 }
 

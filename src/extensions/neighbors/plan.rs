@@ -62,7 +62,12 @@ impl Array {
 
 impl Graph {
     /// The channels of the forward and of the reverse steps.
-    fn open(&self, call: &Call<'_>, element: Element, returns: Returns) -> Result<(Channels, Channels)> {
+    fn open(
+        &self,
+        call: &Call<'_>,
+        element: Element,
+        returns: Returns,
+    ) -> Result<(Channels, Channels)> {
         let spec = |peer, from: &Indices, to: &Indices| ChannelSpec {
             peer,
             send: Lane { tag: 0, bytes: from.len().saturating_mul(element.size()) },
@@ -71,11 +76,15 @@ impl Graph {
             filled_span: to.span(element),
         };
         let forward = self.links.iter().map(|it| spec(it.peer, &it.sent, &it.received));
-        let reverse = self.links.iter().map(|it| ChannelSpec {
-            filled_span: it.sent.span(element).filter(|_| returns == Returns::Replace),
-            ..spec(it.peer, &it.received, &it.sent)
-        });
-        Ok((Channels::open(call, element, forward.collect())?, Channels::open(call, element, reverse.collect())?))
+        let reverse =
+            self.links.iter().map(|it| match (spec(it.peer, &it.received, &it.sent), returns) {
+                (spec, Returns::Replace) => spec,
+                (spec, Returns::Fold) => ChannelSpec { sent_span: None, filled_span: None, ..spec },
+            });
+        Ok((
+            Channels::open(call, element, forward.collect())?,
+            Channels::open(call, element, reverse.collect())?,
+        ))
     }
 }
 

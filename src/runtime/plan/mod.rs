@@ -136,11 +136,13 @@ impl Channels {
         }
 
         let sent = Vec::from_iter(ends.iter().filter_map(|end| end.spec.sent_span.clone()));
-        let filled = Vec::from_iter(ends.iter().filter_map(|end| end.spec.filled_span.clone()));
-        let meeting = |all: &[Range<usize>], own: &Range<usize>| {
-            all.iter().filter(|it| it.start < own.end && own.start < it.end).count()
+        let mut filled = Vec::from_iter(ends.iter().filter_map(|end| end.spec.filled_span.clone()));
+        filled.sort_unstable_by_key(|span| span.start);
+        assert!(filled.is_sorted_by(|first, second| first.end <= second.start));
+        let is_filled = |span: &Range<usize>| {
+            let next = filled.get(filled.partition_point(|it| it.end <= span.start));
+            next.is_some_and(|next| next.start < span.end)
         };
-        assert!(filled.iter().all(|own| meeting(&filled, own) == 1));
         let mut this = Self {
             runtime: call.runtime.clone(),
             comm: call.comm.clone(),
@@ -149,7 +151,7 @@ impl Channels {
             ends,
             bytes: specs.iter().map(|spec| spec.send.bytes).fold(0, usize::saturating_add),
             has_spans: !sent.is_empty() || !filled.is_empty(),
-            spans_lie_apart: filled.iter().all(|own| meeting(&sent, own) == 0),
+            spans_lie_apart: !sent.iter().any(is_filled),
             state: State::Idle,
             turns: 0,
             is_in_place: false,

@@ -20,9 +20,12 @@ recipe!(
     "own_ids.rs",
     #[rankwise::test(ranks = [1, 3, 4])]
     fn each_ghost_is_the_element_with_its_id(world: &Comm) -> Result<()> {
-        let ids = |rank: usize| (0..rank * 5 % 7 + usize::from(rank == 0)).map(move |at| 1000 * (9 - at) + 7 * rank);
+        let ids = |rank: usize| {
+            (0..rank * 5 % 7 + usize::from(rank == 0)).map(move |at| 1000 * (9 - at) + 7 * rank)
+        };
         let owned = Vec::from_iter(ids(world.rank()));
-        let needed = Vec::from_iter((0..world.size()).rev().flat_map(ids).skip(world.rank()).chain([9000]));
+        let needed =
+            Vec::from_iter((0..world.size()).rev().flat_map(ids).skip(world.rank()).chain([9000]));
         let values = |ids: &[usize]| Vec::from_iter(ids.iter().map(|&id| id as f64));
         let mut ghosts = vec![0.0; needed.len()];
         ghosts_by_id(world, &owned, &needed)?.forward(&values(&owned), &mut ghosts)?;

@@ -50,7 +50,7 @@ impl Comm {
     }
 
     /// Opens an archive of rankwise's, or one from `np.savez` or `np.savez_compressed`. All reads come
-    /// from that file, even if it is replaced meanwhile. Feature `npy`.
+    /// from that file, even if it is replaced meanwhile; on NFS they may then fail. Feature `npy`.
     ///
     /// Collective: the path must match.
     ///

@@ -92,7 +92,8 @@ impl NpzWriter {
         let value = slice::from_ref(value);
         self.add(signature!("NpzWriter::write_value").part(&value.lend()), name, &|call| {
             let own = &value[..usize::from(call.rank() == 0)];
-            let content = Content::of_one(Tiling::in_rank_order(call, &own.lend())?, Elements::of(own))?;
+            let content =
+                Content::of_one(Tiling::in_rank_order(call, &own.lend())?, Elements::of(own))?;
             check_same(call, name, &value.lend()).map(|()| content)
         })
     }
@@ -198,18 +199,26 @@ impl NpzWriter {
 }
 
 fn still_open(file: Option<NewFile>, path: &Path) -> Result<NewFile> {
-    file.ok_or_else(|| error!(State, "{}: an earlier error has discarded the new archive", path.display()))
+    file.ok_or_else(|| {
+        error!(State, "{}: an earlier error has discarded the new archive", path.display())
+    })
 }
 
 /// Returns the member's checksum.
-fn write_member(call: &Call<'_>, file: &mut NewFile, content: &Content<'_>, start: usize) -> Result<u32> {
+fn write_member(
+    call: &Call<'_>,
+    file: &mut NewFile,
+    content: &Content<'_>,
+    start: usize,
+) -> Result<u32> {
     let mut checksum = Checksum::new(content.len());
     let end = start + content.len();
     // Rank 0 writes what comes after the member, and so must write all of that page.
     let mut tail = Vec::new();
     content.deal(call, start, |at, data| {
         checksum.add(at - start, data);
-        let kept = if call.rank() == 0 { data.len() } else { (end / PAGE * PAGE).saturating_sub(at) };
+        let kept =
+            if call.rank() == 0 { data.len() } else { (end / PAGE * PAGE).saturating_sub(at) };
         let (own, rest) = data.split_at(kept.min(data.len()));
         file.write(at, own);
         tail.extend_from_slice(rest);

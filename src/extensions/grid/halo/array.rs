@@ -32,7 +32,7 @@ where
     ///
     /// The array holds this rank's block with the halo around it, so along each axis it is two
     /// widths longer than the block. Blocks may be uneven, but neighbours must be equally long where
-    /// they touch, and no block may be shorter than the halo is wide.
+    /// they touch, and no block may be shorter than the halo is wide, unless it lies between two walls.
     ///
     /// Collective: `halo` and the element type must match.
     ///

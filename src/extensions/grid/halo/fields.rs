@@ -27,7 +27,7 @@ impl<const N: usize> Grid<N> {
     /// Each field is a buffer with the `shape` in row-major order, such as a plain slice. Along the
     /// grid's axes that holds this rank's block with the halo around it. Any further axes are the
     /// components of a cell. Neighbours must be equally long where they touch, and no block may be
-    /// shorter than the halo is wide.
+    /// shorter than the halo is wide, unless it lies between two walls.
     ///
     /// Collective: `halo`, the fields, the components and the element type must match.
     ///
