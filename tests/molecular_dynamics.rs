@@ -18,6 +18,12 @@ use system::{Atom, TIME_STEP};
 const CELLS: [usize; 3] = [4, 3, 3];
 const ATOMS: usize = 4 * 4 * 3 * 3;
 
+/// The crystal is moved, so that planes of atoms lie at the edges of the domains and soon cross them.
+fn atom(id: usize) -> Atom {
+    let atom = system::atom(CELLS, id);
+    Atom { position: atom.position.map(|coordinate| coordinate - 0.4), ..atom }
+}
+
 /// The forces, and the potential energy.
 fn all_pairs(atoms: &[Atom], sides: [f64; 3]) -> (Vec<[f64; 3]>, f64) {
     let potential = |square: f64| 4.0 * (square.powi(-6) - square.powi(-3));
@@ -44,8 +50,7 @@ fn all_pairs(atoms: &[Atom], sides: [f64; 3]) -> (Vec<[f64; 3]>, f64) {
 }
 
 fn serial(steps: usize) -> (Vec<Atom>, f64) {
-    let (mut atoms, sides) =
-        (Vec::from_iter((0..ATOMS).map(|id| system::atom(CELLS, id))), system::sides(CELLS));
+    let (mut atoms, sides) = (Vec::from_iter((0..ATOMS).map(atom)), system::sides(CELLS));
     let (mut forces, mut energy) = all_pairs(&atoms, sides);
     for _ in 0..steps {
         for (atom, force) in atoms.iter_mut().zip(&forces) {
@@ -65,7 +70,7 @@ fn serial(steps: usize) -> (Vec<Atom>, f64) {
 #[rankwise::test(ranks = [1, 2, 3, 4, 5, 6, 7, 8])]
 fn it_follows_the_model_and_conserves_energy_and_momentum(world: &Comm) -> Result<()> {
     let (sides, steps) = (system::sides(CELLS), 100);
-    let atoms = world.interleaved(ATOMS).map(|id| system::atom(CELLS, id)).collect();
+    let atoms = world.interleaved(ATOMS).map(atom).collect();
     let mut simulation = Simulation::new(world, sides, atoms)?;
     let [_, kinetic, potential, ..] = simulation.totals()?;
     let ids = |simulation: &Simulation<'_>| {

@@ -38,7 +38,10 @@ fn numbers_convert_if_all_fit(world: &Comm) -> Outcome {
         assert_eq!(world.read_npy::<u128>(path)?, share(world, 5, |at| at as u128));
         assert_eq!(world.read_npy::<f64>(path)?, share(world, 5, |at| at as f64));
         assert_eq!(world.read_npy::<f16>(path)?, share(world, 5, |at| f16::from(at as u8)));
-        assert_eq!(world.read_npy(path)?, share(world, 5, |at| Complex::new(at as f32, 0.0)));
+        assert_eq!(
+            world.read_npy::<Complex<f32>>(path)?,
+            share(world, 5, |at| Complex::new(at as f32, 0.0))
+        );
         refused(world.read_npy::<bool>(path), Data, path, &["element [2] has 2", "no bool"]);
     }
     for spelling in ["f8", "<d", "float64", "=f8", "double"] {

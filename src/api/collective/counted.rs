@@ -253,12 +253,12 @@ impl Comm {
         )
     }
 
-    fn gather_with_counts(
+    fn gather_with_counts<'a>(
         &self,
         signature: Signature<'_>,
         send: Elements<'_>,
-        receive: Room<'_>,
-        counts: Lent<'_>,
+        receive: Room<'a>,
+        counts: Lent<'a>,
     ) -> Result<()> {
         self.collective(signature.part(&send), |call| {
             let senders = 0..if call.gets_the_result() { self.size() } else { 0 };

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
 
 use flate2::read::DeflateDecoder;
-use rawzip::RangeReader;
+use rawzip::{RangeReader, ReaderAt};
 
 use super::open::OpenFile;
 use super::{data_error, header, io_error};
@@ -40,6 +40,15 @@ pub(super) struct Source<'a> {
     rest: Option<(Box<dyn Read + 'a>, usize)>,
 }
 
+/// A borrowed file, as the zip crate reads one.
+struct Positioned<'a>(&'a File);
+
+impl ReaderAt for Positioned<'_> {
+    fn read_at(&self, room: &mut [u8], at: u64) -> io::Result<usize> {
+        self.0.read_at(room, at)
+    }
+}
+
 /// The system's errors have a number. The others say that bytes are wrong or missing.
 pub(super) fn read_error(label: &str, why: io::Error) -> Error {
     match why.raw_os_error() {
@@ -60,7 +69,7 @@ impl<'a> Source<'a> {
     }
 
     fn stream(&self) -> Box<dyn Read + 'a> {
-        let stored = RangeReader::new(self.file, self.extent.start..self.extent.end);
+        let stored = RangeReader::new(Positioned(self.file), self.extent.start..self.extent.end);
         match self.extent.storage {
             Storage::CompressedMember => Box::new(DeflateDecoder::new(stored)),
             _ => Box::new(BufReader::new(stored)),

@@ -146,9 +146,10 @@ impl<T: Pod, N> AsNumbers<T, N> {
 // SAFETY: any bytes are a value of a `Pod` type, which holds no pointer. `N` is `Pod` too and has the same
 // size, so its layout calls no byte padding.
 unsafe impl<T: Pod + Send + Sync, N: Pod + Datatype> Datatype for AsNumbers<T, N> {
-    const LAYOUT: &'static Layout = {
+    const LAYOUT: &'static Layout = &{
         assert!(size_of::<T>() == size_of::<N>(), "the type does not have the size of its numbers");
-        &Layout::structure("Pod", size_of::<T>(), &[Field::new(Layout::NUMBERS, 0, N::LAYOUT)])
+        let numbers = const { &[Field::new(Layout::NUMBERS, 0, N::LAYOUT)] };
+        Layout::structure("Pod", size_of::<T>(), numbers)
     };
 
     #[inline]
