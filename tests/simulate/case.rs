@@ -1,11 +1,11 @@
 //! What a case is, and what it has to work with.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::error::Error;
 use std::ffi::CStr;
 use std::fmt;
 
-use rankwise::Comm;
+use rankwise::{Comm, Grid};
 
 use crate::cost::{Cost, Shape};
 use crate::simulator;
@@ -17,6 +17,8 @@ pub struct Case {
     pub name: &'static str,
     /// Each makes a row.
     pub sizes: &'static [Size],
+    /// `--check` has time only for the first size, and for this one.
+    pub also_checked: Option<Size>,
     pub baseline: Baseline,
     /// What a good algorithm takes. The call's time may grow with the ranks only as that does.
     pub cost: fn(Shape) -> Cost,
@@ -32,7 +34,15 @@ impl Case {
         cost: fn(Shape) -> Cost,
         run: fn(&Trial<'_>) -> Outcome,
     ) -> Self {
-        Self { name, sizes, baseline: Baseline::None, cost, fits: |_| true, run }
+        Self {
+            name,
+            sizes,
+            also_checked: None,
+            baseline: Baseline::None,
+            cost,
+            fits: |_| true,
+            run,
+        }
     }
 
     /// Sets it beside the baseline of this name in `plain.c`.
@@ -43,6 +53,14 @@ impl Case {
     /// Sets it beside the time that the bytes of its cost take on the wire.
     pub const fn beside_the_floor(self) -> Self {
         Self { baseline: Baseline::Floor, ..self }
+    }
+
+    pub const fn check_also(self, size: Size) -> Self {
+        Self { also_checked: Some(size), ..self }
+    }
+
+    pub fn is_checked_at(&self, size: Size) -> bool {
+        size == self.sizes[0] || Some(size) == self.also_checked
     }
 
     pub const fn only_if(self, fits: fn(Shape) -> bool) -> Self {
@@ -57,7 +75,7 @@ pub enum Baseline {
     Floor,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Size {
     /// The call has no data.
     None,
@@ -70,13 +88,14 @@ pub enum Size {
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 
+pub const LONG: Size = Size::Each(64 * KIB);
+pub const MIB_IN_ALL: Size = Size::InAll(MIB);
+
 pub const NO_DATA: &[Size] = &[Size::None];
 pub const SHORT: &[Size] = &[Size::Each(8)];
-pub const SHORT_AND_LONG: &[Size] = &[Size::Each(8), Size::Each(64 * KIB)];
-pub const BUFFERS: &[Size] =
-    &[Size::Each(8), Size::Each(KIB), Size::Each(64 * KIB), Size::Each(MIB)];
-pub const PARTS: &[Size] =
-    &[Size::Each(8), Size::Each(KIB), Size::Each(64 * KIB), Size::InAll(MIB)];
+pub const SHORT_AND_LONG: &[Size] = &[Size::Each(8), LONG];
+pub const BUFFERS: &[Size] = &[Size::Each(8), Size::Each(KIB), LONG, Size::Each(MIB)];
+pub const PARTS: &[Size] = &[Size::Each(8), Size::Each(KIB), LONG, MIB_IN_ALL];
 
 impl Size {
     /// The doubles in a buffer or a part.
@@ -108,12 +127,18 @@ pub struct Trial<'a> {
     pub ranks: usize,
     /// The doubles in a buffer or a part.
     pub len: usize,
+    grid: &'a OnceCell<Grid<2>>,
     seconds: Cell<Option<f64>>,
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(world: &'a Comm, len: usize) -> Self {
-        Self { world, rank: world.rank(), ranks: world.size(), len, seconds: Cell::new(None) }
+    pub fn new(world: &'a Comm, grid: &'a OnceCell<Grid<2>>, len: usize) -> Self {
+        Self { world, rank: world.rank(), ranks: world.size(), len, grid, seconds: Cell::new(None) }
+    }
+
+    /// A grid that is as square as it can be. All trials share it, since it takes long to simulate.
+    pub fn grid(&self) -> &Grid<2> {
+        self.grid.get_or_init(|| self.world.balanced_grid().expect("any size has a grid"))
     }
 
     /// Times `call` from a common start until the last rank is done. A rank that is done serves no other.

@@ -3,8 +3,8 @@
 use rankwise::op::{self, Max, Sum};
 
 use crate::case::{
-    BUFFERS, Case, KIB, MIB, NO_DATA, Outcome, PARTS, SHORT, SHORT_AND_LONG, Size, Trial, check,
-    sums, value, values,
+    BUFFERS, Case, KIB, LONG, MIB_IN_ALL, NO_DATA, Outcome, PARTS, SHORT, SHORT_AND_LONG, Size,
+    Trial, check, sums, value, values,
 };
 use crate::cost::{Shape, bruck, fits_on_all, parts, tree};
 use crate::simulator;
@@ -12,36 +12,46 @@ use crate::simulator;
 pub const CASES: &[Case] = &[
     Case::new("barrier", NO_DATA, tree, barrier).beside(c"MPI_Barrier"),
     Case::new("agree", NO_DATA, tree, agree).beside(c"MPI_Barrier"),
-    Case::new("broadcast", BUFFERS, tree, broadcast).beside(c"MPI_Bcast"),
-    Case::new("all_reduce", BUFFERS, tree, all_reduce).beside(c"MPI_Allreduce"),
+    Case::new("broadcast", BUFFERS, tree, broadcast).beside(c"MPI_Bcast").check_also(LONG),
+    Case::new("all_reduce", BUFFERS, tree, all_reduce).beside(c"MPI_Allreduce").check_also(LONG),
     Case::new("all_reduce, a closure", SHORT_AND_LONG, tree, closure).beside(c"MPI_Allreduce"),
     Case::new("batch of two", SHORT, tree, batch).beside(c"MPI_Allreduce"),
     Case::new("exact_sum", SHORT, tree, exact_sum).beside(c"MPI_Allreduce"),
     Case::new("exact_all_reduce", SHORT_AND_LONG, tree, exact_all_reduce).beside(c"MPI_Allreduce"),
-    Case::new("reduce", BUFFERS, tree, reduce).beside(c"MPI_Reduce"),
-    Case::new("scan", BUFFERS, tree, scan).beside(c"MPI_Scan"),
+    Case::new("reduce", BUFFERS, tree, reduce).beside(c"MPI_Reduce").check_also(LONG),
+    Case::new("scan", BUFFERS, tree, scan).beside(c"MPI_Scan").check_also(LONG),
     Case::new("exclusive_scan", SHORT_AND_LONG, tree, exclusive_scan).beside(c"MPI_Exscan"),
-    Case::new("gather", PARTS, parts, gather).beside(c"MPI_Gather"),
-    Case::new("scatter", PARTS, parts, scatter).beside(c"MPI_Scatter"),
-    Case::new("all_gather", PARTS, parts, all_gather).beside(c"MPI_Allgather").only_if(fits_on_all),
+    Case::new("gather", PARTS, parts, gather).beside(c"MPI_Gather").check_also(MIB_IN_ALL),
+    Case::new("scatter", PARTS, parts, scatter).beside(c"MPI_Scatter").check_also(MIB_IN_ALL),
+    Case::new("all_gather", PARTS, parts, all_gather)
+        .beside(c"MPI_Allgather")
+        .check_also(MIB_IN_ALL)
+        .only_if(fits_on_all),
     Case::new("all_gather_interleaved", PARTS, parts, interleaved)
         .beside(c"MPI_Allgather")
         .only_if(fits_on_all),
-    Case::new("all_to_all", PARTS, bruck, all_to_all).beside(c"MPI_Alltoall").only_if(fits_on_all),
+    Case::new("all_to_all", PARTS, bruck, all_to_all)
+        .beside(c"MPI_Alltoall")
+        .check_also(MIB_IN_ALL)
+        .only_if(fits_on_all),
     Case::new("reduce_scatter", SHORT_PARTS, parts, reduce_scatter)
         .beside(c"MPI_Reduce_scatter_block")
+        .check_also(MIB_IN_ALL)
         .only_if(fits_on_all),
-    Case::new("reduce_scatter", &[Size::Each(64 * KIB)], parts, reduce_scatter)
+    Case::new("reduce_scatter", LONG_PARTS, parts, reduce_scatter)
         .beside_the_floor()
         .only_if(fits_once),
     Case::new("start_barrier", NO_DATA, tree, start_barrier).beside(c"MPI_Barrier"),
     Case::new("start_broadcast", SHORT_AND_LONG, tree, start_broadcast).beside(c"MPI_Bcast"),
-    Case::new("start_all_reduce", SHORT_AND_LONG, tree, start_all_reduce).beside(c"MPI_Allreduce"),
+    Case::new("start_all_reduce", SHORT_AND_LONG, tree, start_all_reduce)
+        .beside(c"MPI_Allreduce")
+        .check_also(LONG),
     Case::new("start_reduce", SHORT_AND_LONG, tree, start_reduce).beside(c"MPI_Reduce"),
     Case::new("plan_all_reduce", SHORT_AND_LONG, tree, planned).beside(c"MPI_Allreduce"),
 ];
 
-const SHORT_PARTS: &[Size] = &[Size::Each(8), Size::Each(KIB), Size::InAll(MIB)];
+const SHORT_PARTS: &[Size] = &[Size::Each(8), Size::Each(KIB), MIB_IN_ALL];
+const LONG_PARTS: &[Size] = &[Size::Each(16 * KIB), LONG];
 
 /// Whether all ranks can have a buffer with a part for each, if nothing copies it.
 fn fits_once(shape: Shape) -> bool {

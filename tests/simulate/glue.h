@@ -2,7 +2,6 @@
 #include <mpi.h>
 
 /* simulator.c */
-void simulator_start(void);
 double simulator_meet(void);
 void simulator_poll(void);
 void simulator_has_progressed(void);
@@ -11,6 +10,6 @@ void simulator_has_progressed(void);
 int doubling_scan(const void *from, void *to, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm);
 int doubling_exscan(const void *from, void *to, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm);
 
-/* main.rs */
-int simulate_main(int argc, char **argv);
+/* simulator.rs */
+void simulate_main(void);
 void simulate_aborts(void);

@@ -17,7 +17,9 @@ mod set_up;
 mod simulator;
 mod table;
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::env;
 
 use rankwise::Comm;
 
@@ -27,9 +29,9 @@ use crate::table::{Row, Table};
 
 /// What `ci/simulate` asks for.
 struct Order<'a> {
-    /// One of these must be in a row's name, at whose end stands `$`.
+    /// One of these must be in a row's name, which starts with `^` and ends with `$`.
     only: Vec<&'a str>,
-    /// Whether to leave out the baselines, and the rows that take the simulator long.
+    /// Whether to leave out the baselines, and most sizes.
     is_a_check: bool,
 }
 
@@ -39,12 +41,11 @@ impl Order<'_> {
     }
 }
 
-fn start(arguments: &[String]) {
+/// The order comes in variables, since `smpirun` cuts arguments at their spaces.
+fn start() {
     rankwise::run(|world| {
-        let [mode, only, records] = arguments else {
-            return Err("the arguments are table|check|deadlock, TEXT and a file".into());
-        };
-        let table = Table::new(world, records);
+        let (mode, only) = (env::var("SIMULATE_MODE")?, env::var("SIMULATE_ONLY")?);
+        let table = Table::new(world, &env::var("SIMULATE_RECORDS")?);
         if mode == "deadlock" {
             return deadlock::run(world, table);
         }
@@ -58,7 +59,7 @@ fn run(world: &Comm, order: &Order<'_>, table: &Table) -> Outcome {
         let cost = cost::communicator(Shape { ranks, part: 0 });
         table.add(&Row { name: "start", seconds: started, cost, baseline: None })?;
     }
-    let mut plain_times = HashMap::new();
+    let (grid, mut plain_times) = (OnceCell::new(), HashMap::new());
     for case in [collectives::CASES, ragged::CASES, patterns::CASES, set_up::CASES].concat() {
         for &size in case.sizes {
             let name = match size {
@@ -68,14 +69,14 @@ fn run(world: &Comm, order: &Order<'_>, table: &Table) -> Outcome {
             let len = size.doubles(ranks);
             let shape = Shape { ranks, part: len * size_of::<f64>() };
             let cost = (case.cost)(shape);
-            if !order.wants(&name) {
+            if !order.wants(&name) || (order.is_a_check && !case.is_checked_at(size)) {
                 continue;
             }
             if !(case.fits)(shape) {
                 table.skip(&name);
                 continue;
             }
-            let trial = Trial::new(world, len);
+            let trial = Trial::new(world, &grid, len);
             (case.run)(&trial).map_err(|error| format!("{name}: {error}"))?;
             let baseline = match case.baseline {
                 _ if order.is_a_check => None,

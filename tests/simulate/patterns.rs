@@ -3,16 +3,21 @@
 use rankwise::op::Sum;
 use rankwise::{Ghosts, Grid, Halo, HaloFields};
 
-use crate::case::{Case, KIB, NO_DATA, Outcome, SHORT, Size, Trial, check, sums, value, values};
+use crate::case::{
+    Case, KIB, LONG, NO_DATA, Outcome, SHORT, Size, Trial, check, sums, value, values,
+};
 use crate::cost::{Cost, Shape, neighbours, pairs, sparse, tree};
 
 pub const CASES: &[Case] = &[
-    Case::new("send_receive", MESSAGES, neighbours, send_receive).beside(c"MPI_Sendrecv"),
+    Case::new("send_receive", MESSAGES, neighbours, send_receive)
+        .beside(c"MPI_Sendrecv")
+        .check_also(LONG),
     Case::new("halo", MESSAGES, neighbours, halo).beside(c"4 MPI_Isend"),
     Case::new("ghosts", MESSAGES, neighbours, ghosts).beside(c"2 MPI_Isend"),
     Case::new("ghosts in reverse", SHORT, neighbours, ghosts_in_reverse).beside(c"2 MPI_Isend"),
     Case::new("sparse_exchange", MESSAGES, sparse, sparse_exchange)
-        .beside(c"MPI_Alltoall, 2 MPI_Isend"),
+        .beside(c"MPI_Alltoall, 2 MPI_Isend")
+        .check_also(LONG),
     Case::new("migrate", MESSAGES, sparse, migrate).beside(c"MPI_Alltoall, 2 MPI_Isend"),
     Case::new("transpose of pencils", SHORT, along_a_row, transpose),
     Case::new("all_reduce_row_and_column", SHORT, tree, row_and_column),
@@ -21,7 +26,7 @@ pub const CASES: &[Case] = &[
     Case::new("tasks, four a rank", NO_DATA, tree, tasks),
 ];
 
-const MESSAGES: &[Size] = &[Size::Each(8), Size::Each(KIB), Size::Each(64 * KIB)];
+const MESSAGES: &[Size] = &[Size::Each(8), Size::Each(KIB), LONG];
 
 /// A rank sends a message to each other one in its row of a square grid.
 pub fn along_a_row(shape: Shape) -> Cost {
@@ -37,14 +42,14 @@ fn send_receive(it: &Trial<'_>) -> Outcome {
 /// Four faces of `len` values each. The two axes have an array each, since a square one with long
 /// faces would not fit the memory.
 fn halo(it: &Trial<'_>) -> Outcome {
-    let grid = it.world.balanced_grid::<2>()?;
-    let mut plans = [plan_faces(&grid, 0, it.len)?, plan_faces(&grid, 1, it.len)?];
+    let grid = it.grid();
+    let mut plans = [plan_faces(grid, 0, it.len)?, plan_faces(grid, 1, it.len)?];
     let mut arrays = [it.own(3 * it.len), it.own(3 * it.len)];
     it.time(|| {
         plans.iter_mut().zip(&arrays).try_for_each(|(plan, array)| plan.start(&[array]))?;
         plans.iter_mut().zip(&mut arrays).try_for_each(|(plan, array)| plan.finish(&mut [array]))
     })?;
-    (0..2).try_for_each(|axis| check_faces(&grid, axis, &arrays[axis]))
+    (0..2).try_for_each(|axis| check_faces(grid, axis, &arrays[axis]))
 }
 
 /// For an array that has one layer of `len` cells along `axis`, between two layers of ghost cells.
@@ -110,7 +115,7 @@ fn migrate(it: &Trial<'_>) -> Outcome {
 
 /// A rank has `len` values for each rank of its row.
 fn transpose(it: &Trial<'_>) -> Outcome {
-    let grid = it.world.balanced_grid::<2>()?;
+    let grid = it.grid();
     let [rows, columns] = grid.shape();
     let shape = [rows * it.len, columns, columns];
     let mut plan = grid.transpose(shape, [0, 1, 2], [0, 2, 1])?;
@@ -122,7 +127,7 @@ fn transpose(it: &Trial<'_>) -> Outcome {
 }
 
 fn row_and_column(it: &Trial<'_>) -> Outcome {
-    let grid = it.world.balanced_grid::<2>()?;
+    let grid = it.grid();
     let ([rows, columns], [row, column]) = (grid.shape(), grid.coordinates());
     let own = |rank| values(rank, 0..it.len).collect::<Vec<_>>();
     let (mut in_row, mut in_column) = (own(column), own(row));

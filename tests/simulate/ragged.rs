@@ -3,15 +3,20 @@
 
 use rankwise::{Distribution, Ragged};
 
-use crate::case::{Case, KIB, Outcome, PARTS, SHORT, SHORT_AND_LONG, Size, Trial, check, values};
+use crate::case::{
+    Case, KIB, MIB_IN_ALL, Outcome, PARTS, SHORT, SHORT_AND_LONG, Size, Trial, check, values,
+};
 use crate::cost::{Shape, fits_on_all, pairs, parts, tree};
 
 pub const CASES: &[Case] = &[
     Case::new("broadcast_ragged", SHORT_AND_LONG, tree, broadcast).beside(c"MPI_Bcast"),
-    Case::new("gather_ragged", PARTS, parts, gather).beside(c"MPI_Gather"),
-    Case::new("scatter_ragged", PARTS, parts, scatter).beside(c"MPI_Scatter"),
+    Case::new("gather_ragged", PARTS, parts, gather).beside(c"MPI_Gather").check_also(MIB_IN_ALL),
+    Case::new("scatter_ragged", PARTS, parts, scatter)
+        .beside(c"MPI_Scatter")
+        .check_also(MIB_IN_ALL),
     Case::new("all_gather_ragged", PARTS, parts, all_gather)
         .beside(c"MPI_Allgather")
+        .check_also(MIB_IN_ALL)
         .only_if(fits_on_all),
     Case::new("all_to_all_ragged", TO_ALL, pairs, all_to_all)
         .beside(c"MPI_Alltoall")

@@ -46,9 +46,9 @@ fn grid(it: &Trial<'_>) -> Outcome {
 }
 
 fn halo(it: &Trial<'_>) -> Outcome {
-    let (grid, mut array) = (it.world.balanced_grid::<2>()?, it.own(3));
-    it.time(|| plan_faces(&grid, 0, 1))?.exchange(&mut [&mut array])?;
-    check_faces(&grid, 0, &array)
+    let (grid, mut array) = (it.grid(), it.own(3));
+    it.time(|| plan_faces(grid, 0, 1))?.exchange(&mut [&mut array])?;
+    check_faces(grid, 0, &array)
 }
 
 fn ghosts(it: &Trial<'_>) -> Outcome {
@@ -58,7 +58,7 @@ fn ghosts(it: &Trial<'_>) -> Outcome {
 }
 
 fn transpose(it: &Trial<'_>) -> Outcome {
-    let grid = it.world.balanced_grid::<2>()?;
+    let grid = it.grid();
     let [rows, columns] = grid.shape();
     let mut plan = it.time(|| grid.transpose([rows, columns, columns], [0, 1, 2], [0, 2, 1]))?;
     let (mut there, mut back) = (vec![0.0; columns], vec![0.0; columns]);

@@ -10,35 +10,34 @@
 #include <simgrid/actor.h>
 #include <simgrid/barrier.h>
 #include <simgrid/engine.h>
-#include <simgrid/host.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <time.h>
 
-/* The seconds that a poll takes, and the most that one of a long wait does. */
-#define POLL 1e-7
-#define LONGEST_POLL 1e-5
+/* The seconds that the first poll of a wait takes, and the most that a later one does. */
+#define FIRST_POLL 1e-7
+#define LONGEST_POLL 1e-4
 
 static sg_bar_t meeting;
-/* The seconds for which this rank has polled in vain, and the share of them that the next poll takes. */
-static double in_vain, share;
+/* The least seconds that a later poll takes, and its share of the wait so far. ci/simulate sets them. */
+static double later_poll, share;
+/* The seconds for which this rank has polled in vain. */
+static double in_vain;
 static bool has_polled;
 
 int main(int argc, char **argv) {
   /* SMPI's handles are valid only from here on, and rankwise looks them up before it starts MPI. */
   MPI_Init(&argc, &argv);
-  simulator_start();
-  return simulate_main(argc, argv);
-}
-
-void simulator_start(void) {
   int rank, size;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   /* All ranks are in one process, so they can share a pointer. */
   if (rank == 0) meeting = sg_barrier_init(size);
   MPI_Bcast(&meeting, sizeof meeting, MPI_BYTE, 0, MPI_COMM_WORLD);
-  /* Progress in shared memory cannot be seen from here, so ranks that have some slow down later. */
-  share = sg_host_core_count(sg_host_self()) == 1 ? 0.02 : 0.001;
+  later_poll = atof(getenv("SIMULATE_POLL_MICROSECONDS")) * 1e-6;
+  share = atof(getenv("SIMULATE_POLL_PERCENT")) / 100;
+  simulate_main();
+  return 0;
 }
 
 /* Waits for all ranks without a message, and returns the time at which the last has come. */
@@ -52,8 +51,9 @@ double simulator_meet(void) {
  * by at most `share` of its length. */
 void simulator_poll(void) {
   double seconds = in_vain * share;
-  if (seconds < POLL) seconds = POLL;
+  if (seconds < later_poll) seconds = later_poll;
   if (seconds > LONGEST_POLL) seconds = LONGEST_POLL;
+  if (in_vain == 0) seconds = FIRST_POLL;
   sg_actor_sleep_for(seconds);
   in_vain += seconds;
   has_polled = true;

@@ -25,15 +25,10 @@ pub fn plain(name: &CStr, doubles: usize) -> f64 {
     unsafe { time_plain(name.as_ptr(), doubles.try_into().expect("a count that fits a C int")) }
 }
 
-/// # Safety
-///
-/// The arguments must be those of C's `main`.
+/// C's `main` calls this on each rank.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn simulate_main(argc: c_int, argv: *const *const c_char) -> c_int {
-    // SAFETY: `argv` has `argc` C strings.
-    let argument = |at| unsafe { CStr::from_ptr(*argv.add(at)) }.to_string_lossy().into_owned();
-    crate::start(&Vec::from_iter((1..argc as usize).map(argument)));
-    0
+extern "C" fn simulate_main() {
+    crate::start();
 }
 
 /// `MPI_Abort` calls this just before it ends the simulation.
