@@ -1,5 +1,9 @@
 //! The collectives whose lengths are the same on all ranks.
 
+use std::ops::Range;
+use std::thread;
+use std::time::Duration;
+
 use rankwise::op::{self, Max, Sum};
 
 use crate::case::{
@@ -70,12 +74,16 @@ fn start_barrier(it: &Trial<'_>) -> Outcome {
 
 /// A barrier has no values, so this checks that no rank leaves it before a late one has come.
 fn holds_back(it: &Trial<'_>, barrier: impl FnOnce() -> rankwise::Result<()>) -> Outcome {
-    let (start, late) = (simulator::meet(), std::time::Duration::from_micros(20));
+    let (start, late) = (simulator::meet(), Duration::from_micros(20));
     if it.rank == it.ranks - 1 {
-        std::thread::sleep(late);
+        thread::sleep(late);
     }
     barrier()?;
-    check(&[simulator::now() >= start + late.as_secs_f64()], [true])
+    // The margin is for the rounding of the clock.
+    if simulator::now() - start < 0.99 * late.as_secs_f64() {
+        return Err("this rank has left before the last one came".into());
+    }
+    Ok(())
 }
 
 fn agree(it: &Trial<'_>) -> Outcome {
@@ -148,7 +156,7 @@ fn all_parts(it: &Trial<'_>) -> impl Iterator<Item = f64> {
 }
 
 /// The places of this rank's part, in a buffer that has one for each.
-fn own_part(it: &Trial<'_>) -> std::ops::Range<usize> {
+fn own_part(it: &Trial<'_>) -> Range<usize> {
     it.rank * it.len..(it.rank + 1) * it.len
 }
 
