@@ -41,7 +41,7 @@ fn archives(bench: &Bench<'_>) -> Outcome {
     const NAMES: [&str; 4] = ["a", "b", "c", "d"];
     let world = bench.world;
     let values = vec![1.0; WHOLE[0] * WHOLE[1] / world.size()];
-    let write = |is_archive| {
+    let write = |is_archive: bool| {
         if !is_archive {
             return world.write_npy("one.npy", &values);
         }
@@ -51,7 +51,7 @@ fn archives(bench: &Bench<'_>) -> Outcome {
         }
         archive.commit()
     };
-    let read = |is_archive| {
+    let read = |is_archive: bool| {
         if !is_archive {
             return world.read_npy::<f64>("one.npy").map(drop);
         }

@@ -13,6 +13,8 @@ pub const CASES: &[Case] = &[
         .beside(c"MPI_Sendrecv")
         .check_also(LONG),
     Case::new("halo", MESSAGES, neighbours, halo).beside(c"4 MPI_Isend"),
+    Case::new("neighbors", MESSAGES, neighbours, neighbors).beside(c"2 MPI_Isend"),
+    Case::new("set-up of neighbors", NO_DATA, sparse, set_up_of_neighbors),
     Case::new("ghosts", MESSAGES, neighbours, ghosts).beside(c"2 MPI_Isend"),
     Case::new("ghosts in reverse", SHORT, neighbours, ghosts_in_reverse).beside(c"2 MPI_Isend"),
     Case::new("sparse_exchange", MESSAGES, sparse, sparse_exchange)
@@ -96,6 +98,18 @@ fn ghosts_in_reverse(it: &Trial<'_>) -> Outcome {
 fn sorted_neighbours(it: &Trial<'_>) -> [usize; 2] {
     let [before, after] = it.neighbours();
     [before.min(after), before.max(after)]
+}
+
+fn neighbors(it: &Trial<'_>) -> Outcome {
+    let mut plan = it.world.neighbors(it.neighbours().map(|rank| (rank, it.len)))?;
+    let (own, mut got) = (it.own(it.len).repeat(2), vec![0.0; 2 * it.len]);
+    it.time(|| plan.forward(&own, &mut got))?;
+    check(&got, sorted_neighbours(it).into_iter().flat_map(|rank| values(rank, 0..it.len)))
+}
+
+fn set_up_of_neighbors(it: &Trial<'_>) -> Outcome {
+    let plan = it.time(|| it.world.neighbors::<f64>(it.neighbours().map(|rank| (rank, 1))))?;
+    check(plan.sources(), sorted_neighbours(it).map(|rank| (rank, 1)))
 }
 
 fn sparse_exchange(it: &Trial<'_>) -> Outcome {
