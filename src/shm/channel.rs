@@ -90,6 +90,10 @@ impl<M: Memory> Node<M> {
             if attempt > 0 {
                 std::hint::spin_loop();
             }
+            // A plan's payload mostly fills its room. Its first line then comes with the flag, not after it.
+            if WORDS == 0 && channel.room > LINE - 8 {
+                self.memory.watch(inbox + LINE);
+            }
             // SAFETY: a flag is only used atomically.
             let [flag] = unsafe { self.memory.load(inbox, Acquire) };
             if (flag >> 32) as u32 == count {

@@ -4,7 +4,7 @@ use std::slice;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::sys::Mapping;
-use crate::types::{Byte, claim_lines};
+use crate::types::{Byte, claim_lines, prefetch_for_read};
 
 /// Bytes that start as zero, addressed from the start of the segment.
 pub(crate) trait Memory {
@@ -21,6 +21,9 @@ pub(crate) trait Memory {
 
     /// Says that this rank is about to write the span, without touching it.
     fn prefetch(&self, _at: usize, _len: usize) {}
+
+    /// Says that this rank is about to read the line, without touching it.
+    fn watch(&self, _at: usize) {}
 
     /// Sets the word to `value` and returns true, if it is zero.
     ///
@@ -79,6 +82,11 @@ impl Memory for SharedSegment {
     #[inline]
     fn prefetch(&self, at: usize, len: usize) {
         claim_lines(self.locate(at, len), len);
+    }
+
+    #[inline]
+    fn watch(&self, at: usize) {
+        prefetch_for_read(self.locate(at, 1));
     }
 
     unsafe fn claim(&self, at: usize, value: u64) -> bool {

@@ -140,7 +140,7 @@ pub(crate) fn fetching_ahead<T>(
 }
 
 #[inline]
-fn prefetch_for_read<T>(line: *const T) {
+pub(crate) fn prefetch_for_read<T>(line: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: as for `prefetch_for_write`.
     unsafe {
