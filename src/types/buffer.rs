@@ -25,6 +25,7 @@ use super::{Datatype, Destination, Elements, ElementsMut};
     note = "a buffer is a number, a `#[derive(Datatype)]` value, or an array, slice or `Vec` of them",
     note = "to a struct of your own, add `#[derive(Clone, Copy, Datatype)]` and `#[repr(C)]`",
     note = "`Pod` types of other crates are lent with `AsPod::slice`, of the feature `bytemuck`",
+    note = "convert any other type of another crate to an array, or to a struct of your own",
     note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`",
     note = "for one value `x` of a generic `T: Datatype`, pass `std::slice::from_ref(&x)`"
 )]
@@ -42,6 +43,7 @@ pub trait Buffer: sealed::Sealed {
     note = "a buffer is a number, a `#[derive(Datatype)]` value, or an array, slice or `Vec` of them",
     note = "to a struct of your own, add `#[derive(Clone, Copy, Datatype)]` and `#[repr(C)]`",
     note = "`Pod` types of other crates are lent with `AsPod::slice_mut`, of the feature `bytemuck`",
+    note = "convert any other type of another crate to an array, or to a struct of your own",
     note = "text, nested `Vec`s and maps travel with the `_object` calls of the feature `serde`",
     note = "for one value `x` of a generic `T: Datatype`, pass `std::slice::from_mut(&mut x)`"
 )]

@@ -27,6 +27,8 @@ impl Comm {
     ///
     /// Collective: the path must match.
     ///
+    /// In C: `MPI_File_read_at_all`.
+    ///
     /// # Errors
     ///
     /// [`Io`](crate::ErrorKind::Io) if the file cannot be read, and [`Data`](crate::ErrorKind::Data) if it
@@ -50,6 +52,7 @@ impl Comm {
     /// # std::fs::remove_dir_all(folder)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_File_read_at_all")]
     #[track_caller]
     pub fn list_arrays(&self, path: impl AsRef<Path>) -> Result<Vec<StoredArray>> {
         self.collective(signature!("list_arrays"), |call| {

@@ -35,6 +35,8 @@ impl NpzReader {
     ///
     /// Collective: the name and the element type must match.
     ///
+    /// In C: `MPI_File_read_at_all`.
+    ///
     /// # Errors
     ///
     /// As for [`Comm::read_npy`], and [`Data`](crate::ErrorKind::Data) if there is no such array.
@@ -56,6 +58,7 @@ impl NpzReader {
     /// # std::fs::remove_dir_all(folder)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_File_read_at_all")]
     #[track_caller]
     pub fn read<T: Datatype>(&self, name: &str) -> Result<Vec<T>> {
         let element = Element::of::<T>();
@@ -69,6 +72,8 @@ impl NpzReader {
     /// A single value, on all ranks.
     ///
     /// Collective: the name and the type must match.
+    ///
+    /// In C: `MPI_File_read_at_all`.
     ///
     /// # Errors
     ///
@@ -91,6 +96,7 @@ impl NpzReader {
     /// # std::fs::remove_dir_all(folder)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_File_read_at_all")]
     #[track_caller]
     pub fn read_value<T: Datatype>(&self, name: &str) -> Result<T> {
         let element = Element::of::<T>();
@@ -106,6 +112,8 @@ impl NpzReader {
     /// Reads this rank's block of an array of the shape `whole`, as [`Grid::read_npy`] does.
     ///
     /// Collective: the name, the shape and the element type must match.
+    ///
+    /// In C: `MPI_File_read_all`.
     ///
     /// # Errors
     ///
@@ -131,6 +139,7 @@ impl NpzReader {
     /// # std::fs::remove_dir_all(folder)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_File_read_all")]
     #[track_caller]
     pub fn read_blocks<O: BufferMut + ?Sized, const N: usize, const M: usize>(
         &self,

@@ -36,6 +36,8 @@ impl NpzWriter {
     ///
     /// Collective: the name, the element type and all axes but the first must match.
     ///
+    /// In C: `MPI_File_write_ordered`.
+    ///
     /// # Errors
     ///
     /// As for [`Comm::write_npy`]. Also [`Argument`](crate::ErrorKind::Argument) if the name is taken, or is
@@ -56,6 +58,7 @@ impl NpzWriter {
     /// # std::fs::remove_dir_all(folder)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_File_write_ordered")]
     #[track_caller]
     pub fn write<B: Buffer + ?Sized>(&mut self, name: &str, local: &B) -> Result<()> {
         self.add(signature!("NpzWriter::write").part(&local.lend()), name, &|call| {
@@ -66,6 +69,8 @@ impl NpzWriter {
     /// Adds one value that all ranks have, such as the step or the time. NumPy shows an array of no axes.
     ///
     /// Collective: the name, the type and the value must match.
+    ///
+    /// In C: `MPI_File_write_at`.
     ///
     /// # Errors
     ///
@@ -87,6 +92,7 @@ impl NpzWriter {
     /// # std::fs::remove_dir_all(folder)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_File_write_at")]
     #[track_caller]
     pub fn write_value<T: Datatype>(&mut self, name: &str, value: &T) -> Result<()> {
         let value = slice::from_ref(value);
@@ -101,6 +107,8 @@ impl NpzWriter {
     /// Adds an array of the shape `whole` from the blocks of a `grid`, as [`Grid::write_npy`] would write it.
     ///
     /// Collective: the name, the shape and the element type must match.
+    ///
+    /// In C: `MPI_File_write_all`.
     ///
     /// # Errors
     ///
@@ -125,6 +133,7 @@ impl NpzWriter {
     /// # std::fs::remove_dir_all(folder)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_File_write_all")]
     #[track_caller]
     pub fn write_blocks<B: Buffer + ?Sized, const N: usize, const M: usize>(
         &mut self,
@@ -140,6 +149,8 @@ impl NpzWriter {
     }
 
     /// Puts the archive in the place of the old file, in one step, once it has reached the disk.
+    ///
+    /// In C: `MPI_File_close`.
     ///
     /// # Errors
     ///
@@ -163,6 +174,7 @@ impl NpzWriter {
     /// # std::fs::remove_dir_all(folder)?;
     /// # Ok(()) });
     /// ```
+    #[doc(alias = "MPI_File_close")]
     #[track_caller]
     pub fn commit(self) -> Result<()> {
         self.comm.collective(signature!("NpzWriter::commit"), |call| {
