@@ -17,6 +17,8 @@ const WORD: usize = size_of::<usize>();
 const MOST_RANKS: usize = 8;
 /// For the room of a rank whose values are not in its record, and for a count that may be any.
 const NONE: usize = usize::MAX;
+/// The room of a rank whose `Vec` grows.
+const UNLIMITED: usize = NONE - 1;
 
 /// One rank's room, its counts to send and to receive, and its values for the other ranks.
 #[derive(Clone, Copy, Default)]
@@ -83,7 +85,7 @@ impl Call<'_> {
             copy(&mut record[len..][..bytes.len()], bytes);
             len += bytes.len();
         };
-        put(bytes::of_one(&if is_short { demands.room.unwrap_or(NONE - 1) } else { NONE }));
+        put(bytes::of_one(&if is_short { demands.room.unwrap_or(UNLIMITED) } else { NONE }));
         for (at, &count) in counts.iter().enumerate() {
             put(bytes::of(&[count, demands.counts.map_or(NONE, |expected| expected[at])]));
         }

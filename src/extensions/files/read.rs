@@ -6,7 +6,7 @@ use std::ops::Range;
 use ndarray_npy::npy::header::Header;
 
 use super::checksum::Checksum;
-use super::conversion::Conversion;
+use super::conversion::{Conversion, Misfit};
 use super::source::{Source, Storage};
 use super::tiling::Tiling;
 use super::{data_error, dtype, from_rank_0, header, on_rank_0};
@@ -33,8 +33,8 @@ pub(super) struct Reader<'a> {
     shape: Vec<usize>,
     /// Only the members of an archive have one.
     checksum: Option<Checksum>,
-    /// The first value so far that does not fit: its number in the file, and what it is.
-    misfit: Option<(usize, String)>,
+    /// The first value so far that does not fit. Its item is counted from the start of the file.
+    misfit: Option<Misfit>,
 }
 
 fn row_major(shape: &[usize]) -> Vec<usize> {
@@ -51,7 +51,8 @@ impl<'a> Reader<'a> {
     /// The `source` as such elements, if it has all their bytes. The next exchange shares any error.
     pub(super) fn new(call: &Call<'_>, source: Source<'a>, element: Element) -> Result<Self> {
         dtype::check(element)?;
-        let fetched = on_rank_0(call, || source.count().and_then(|()| source.header()))?;
+        let fetched =
+            on_rank_0(call, || source.check_claimed_len().and_then(|()| source.header()))?;
         let fetched = from_rank_0(call, fetched)?;
         let header = header::parse(&source.label, &fetched)?;
         let (shape, name) = (&header.shape, (element.name)());
@@ -141,11 +142,11 @@ impl<'a> Reader<'a> {
             return Err(self.refuse(format_args!("it is damaged: its checksum is wrong")));
         }
         let first =
-            call.all_reduce_few(self.misfit.as_ref().map_or(usize::MAX, |(at, _)| *at), Min)?;
-        let Some((mut at, why)) = self.misfit.clone().filter(|(at, _)| *at == first) else {
+            call.all_reduce_few(self.misfit.as_ref().map_or(usize::MAX, |it| it.item), Min)?;
+        let Some(Misfit { why, .. }) = self.misfit.as_ref().filter(|it| it.item == first) else {
             return call.barrier();
         };
-        let mut index = self.header.shape.clone();
+        let (mut index, mut at) = (self.header.shape.clone(), first);
         for axis in self.axes_from_the_fastest() {
             index[axis] = at % self.header.shape[axis];
             at /= self.header.shape[axis];
@@ -249,8 +250,10 @@ impl<'a> Reader<'a> {
                 // The reading goes on, since a wrong checksum would be the better explanation.
                 let first = numbers.start + misfit.item * size;
                 let place = items.in_the_file.span(first..first + size).expect("an item is whole");
-                let new = (place.start / size, misfit.why);
-                self.misfit = self.misfit.take().into_iter().chain([new]).min();
+                let item = place.start / size;
+                if self.misfit.as_ref().is_none_or(|earlier| item < earlier.item) {
+                    self.misfit = Some(Misfit { item, ..misfit });
+                }
                 return Ok(());
             }
         }

@@ -26,7 +26,7 @@ pub(super) enum Storage {
 pub(super) struct Extent {
     pub(super) start: u64,
     pub(super) end: u64,
-    /// Their number once they are inflated, which is only a claim until [`Source::count`] has run.
+    /// Their number once they are inflated, which is only a claim until [`Source::check_claimed_len`] has run.
     pub(super) len: usize,
     pub(super) checksum: u32,
     pub(super) storage: Storage,
@@ -36,8 +36,13 @@ pub(super) struct Source<'a> {
     pub(super) label: String,
     pub(super) extent: Extent,
     file: &'a File,
-    /// What comes after the last read of a compressed member, and where that is.
-    rest: Option<(Box<dyn Read + 'a>, usize)>,
+    rest: Option<Rest<'a>>,
+}
+
+/// What comes after the last read of a compressed member.
+struct Rest<'a> {
+    stream: Box<dyn Read + 'a>,
+    start: usize,
 }
 
 /// A borrowed file, as the zip crate reads one.
@@ -81,7 +86,7 @@ impl<'a> Source<'a> {
     }
 
     /// Whether a compressed member has as many bytes as it claims. It takes no memory for them.
-    pub(super) fn count(&self) -> Result<()> {
+    pub(super) fn check_claimed_len(&self) -> Result<()> {
         if self.extent.storage == Storage::CompressedMember {
             skip(&mut self.stream(), self.extent.len)
                 .map_err(|why| read_error(&self.label, why))?;
@@ -95,11 +100,12 @@ impl<'a> Source<'a> {
             if self.extent.storage != Storage::CompressedMember {
                 return self.file.read_exact_at(room, self.extent.start + at as u64);
             }
-            let usable = self.rest.take().filter(|(_, place)| *place <= at);
-            let (mut stream, place) = usable.unwrap_or_else(|| (self.stream(), 0));
-            skip(&mut stream, at - place)?;
+            let usable = self.rest.take().filter(|rest| rest.start <= at);
+            let Rest { mut stream, start } =
+                usable.unwrap_or_else(|| Rest { stream: self.stream(), start: 0 });
+            skip(&mut stream, at - start)?;
             stream.read_exact(room)?;
-            self.rest = Some((stream, at + room.len()));
+            self.rest = Some(Rest { stream, start: at + room.len() });
             Ok(())
         };
         read().map_err(|why| read_error(&self.label, why))

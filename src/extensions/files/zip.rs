@@ -138,7 +138,7 @@ impl Members {
             self.all.iter().all(|it| it.file_name != file_name),
             "the archive has an array {name:?} already"
         )?;
-        let start = write_member(&mut self.rehearsal, &file_name, len, 0);
+        let start = write_stand_in(&mut self.rehearsal, &file_name, len, 0);
         self.all.push(Member { file_name, bytes: start..start + len, checksum: 0 });
         Ok(self.all.last_mut().expect("it was just added"))
     }
@@ -147,7 +147,7 @@ impl Members {
     pub(super) fn write_records(&self, file: &mut NewFile) {
         let mut archive = ZipArchiveWriter::new(Records { file, at: 0, ahead: &self.all });
         for Member { file_name, bytes, checksum } in &self.all {
-            write_member(&mut archive, file_name, bytes.len(), *checksum);
+            write_stand_in(&mut archive, file_name, bytes.len(), *checksum);
         }
         archive.finish().expect(CANNOT_FAIL);
     }
@@ -156,7 +156,7 @@ impl Members {
 const CANNOT_FAIL: &str = "the names are checked, and these writers take all";
 
 /// Writes a member of zeros, and returns where those begin.
-fn write_member(
+fn write_stand_in(
     archive: &mut ZipArchiveWriter<impl Write>,
     file_name: &str,
     len: usize,

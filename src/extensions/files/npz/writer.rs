@@ -180,6 +180,7 @@ impl NpzWriter {
         self.comm.collective(signature!("NpzWriter::commit"), |call| {
             let mut file = still_open(self.file, &self.path)?;
             call.same_on_all(format_args!("the archive {:?}", self.path))?;
+            // Any rank's error so far must show here, since the file's own errors end in one more exchange.
             call.barrier()?;
             if call.rank() == 0 {
                 self.members.write_records(&mut file);
@@ -200,6 +201,7 @@ impl NpzWriter {
             call.same_on_all(format_args!("the array {name:?} of {:?}", self.path))?;
             let content = content(call)?;
             let member = self.members.add(name, content.len())?;
+            // Any rank's error so far must show here, since the file's own errors end in one more exchange.
             call.barrier()?;
             file.fill(call, member.bytes.clone(), |file| {
                 member.checksum = write_member(call, file, &content, member.bytes.start)?;
