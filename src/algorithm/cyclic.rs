@@ -64,7 +64,10 @@ impl Call<'_> {
 
     fn all_gather_packed(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
         let sys::Comm { rank: me, size, .. } = self.comm.raw;
-        let step = ((256 << 10) / size).max(PIECE / 512).min(PIECE / size).next_multiple_of(64);
+        // Short rounds stay in the cache. Between hosts it counts for more that they are few.
+        let round =
+            if self.comm.hosts.count() == 1 { (size << 12).clamp(256 << 10, PIECE) } else { PIECE };
+        let step = (round / size).max(1).next_multiple_of(64);
         for (number, longest) in pieces(cyclic.local_len(0), step).enumerate() {
             let mut own = Scratch::new(longest.len());
             let mut parts = Scratch::new(longest.len() * size);

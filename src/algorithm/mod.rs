@@ -6,14 +6,13 @@
 
 mod announce;
 mod compressed;
-mod counted;
 mod cyclic;
 mod flat;
-pub(crate) mod link;
 mod moves;
 mod pairs;
 mod prefix;
 mod ragged;
+mod records;
 mod reduce;
 mod ring;
 mod spans;

@@ -8,12 +8,9 @@ use std::ops::Range;
 use super::pairs::cut;
 use crate::exchange::Payload;
 use crate::op::Operands;
-use crate::runtime::{Call, Route};
+use crate::runtime::{Agreed, Call, Route};
 use crate::sys::MpiCall;
 use crate::types::{Byte, Datatype, ElementsMut, PIECE, Result, Scratch, Spare, bytes};
-
-/// An exchange gives every rank all parts. Where it needs only some, that pays up to so many bytes.
-pub(super) const SPARED: usize = 4096;
 
 /// The place of `rank`'s part among equal ones of `len` bytes.
 pub(super) fn part_of(len: usize) -> impl Fn(usize) -> Range<usize> + Copy {
@@ -28,13 +25,23 @@ impl Call<'_> {
         self.share_outcome(Ok(()))
     }
 
+    /// An exchange gives every rank all parts. Where it needs only some, that pays up to so many bytes.
+    pub(super) fn most_spared(&self) -> usize {
+        (64 * self.size()).max(4096)
+    }
+
+    /// Whether the parts of all ranks, which have `total` bytes, can be joined in the exchange itself.
+    pub(super) fn can_join(&self, total: usize) -> bool {
+        total <= self.comm.joined && !self.skips_comparison()
+    }
+
     /// Whether all ranks may as well get all `total` bytes of a call, although they need only some.
     pub(super) fn can_share(&self, total: usize) -> bool {
-        self.is_short(total) && (total <= SPARED || self.comm.raw.size == 2)
+        self.can_join(total) && (total <= self.most_spared() || self.size() == 2)
     }
 
     /// All ranks' parts, joined in rank order to `total` bytes, if that is cheap.
-    pub(super) fn share(&self, total: usize, own: &[Byte]) -> Result<Option<Scratch>> {
+    fn share(&self, total: usize, own: &[Byte]) -> Result<Option<Scratch>> {
         if !self.can_share(total) {
             return Ok(None);
         }
@@ -101,7 +108,7 @@ impl Call<'_> {
         let comm = &self.comm.raw;
         let span = &part_of(part.len());
         let total = part.len() * comm.size;
-        if self.can_share(total) || (root.is_none() && self.is_short(total)) {
+        if self.can_share(total) || (root.is_none() && self.can_join(total)) {
             let operands =
                 if all.is_empty() { Operands::SendOnly(part) } else { Operands::Into(part, all) };
             return self.exchange(total, Payload::join(operands)).map(drop);
@@ -129,20 +136,25 @@ impl Call<'_> {
     }
 
     pub(crate) fn all_to_all(&self, input: &[Byte], output: &mut [Byte]) -> Result<()> {
-        let (comm, len) = (&self.comm.raw, input.len());
-        let (span, ranks) = (part_of(len / comm.size), 0..comm.size);
-        match self.share(len * comm.size, input)? {
-            Some(shared) => ranks.for_each(|rank| {
-                output[span(rank)].copy_from_slice(&shared[rank * len..][span(comm.rank)]);
-            }),
-            None if self.suits_mpi(len) => {
-                self.agree(len)?.mpi(comm, MpiCall::AllToAll { input, output })?
-            }
-            None => {
-                let sends = ranks.clone().map(|rank| (rank, &input[span(rank)]));
-                self.agree(len)?.transfer(sends, cut(output, ranks.map(|rank| (rank, span(rank)))));
-            }
+        let (len, span) = (input.len(), part_of(input.len() / self.size()));
+        let Some(shared) = self.share(len * self.size(), input)? else {
+            return self.agree(len)?.all_to_all_long(input, output);
+        };
+        for rank in 0..self.size() {
+            output[span(rank)].copy_from_slice(&shared[rank * len..][span(self.rank())]);
         }
+        Ok(())
+    }
+}
+
+impl Agreed<'_> {
+    pub(super) fn all_to_all_long(&self, input: &[Byte], output: &mut [Byte]) -> Result<()> {
+        if self.suits_mpi(input.len()) {
+            return self.mpi(&self.comm.raw, MpiCall::AllToAll { input, output });
+        }
+        let (span, ranks) = (part_of(input.len() / self.size()), 0..self.size());
+        let sends = ranks.clone().map(|rank| (rank, &input[span(rank)]));
+        self.transfer(sends, cut(output, ranks.map(|rank| (rank, span(rank)))));
         Ok(())
     }
 }

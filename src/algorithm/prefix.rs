@@ -1,9 +1,12 @@
 //! Reductions that give each rank another result: scans and reduce-scatter.
 
+use crate::exchange::Payload;
 use crate::op::{Kernel, Operands};
 use crate::runtime::{Call, Route};
 use crate::sys::{MpiCall, ReduceKind, Reducer};
-use crate::types::{Blocks, Elements, ElementsMut, Inputs, Output, PIECE, Result, Scratch, pieces};
+use crate::types::{
+    Blocks, Byte, Elements, ElementsMut, Inputs, Output, PIECE, Result, Scratch, pieces,
+};
 
 /// MPICH's scan keeps five copies of what it is given.
 const SCAN_PIECE: usize = PIECE / 4;
@@ -19,25 +22,22 @@ impl Call<'_> {
         kernel: &dyn Kernel,
         kind: ReduceKind,
     ) -> Result<()> {
-        let comm = &self.comm.raw;
         for piece in pieces(buf.len(), buf.element().fitting(SCAN_PIECE)) {
             let mut data = buf.edit(piece)?;
             let len = data.len();
-            match (self.share(len * comm.size, &data)?, kind.inputs(comm.rank, comm.size)) {
-                (Some(_), 0) => {}
-                (Some(all), needed) => {
-                    data.copy_from_slice(&all[..len]);
-                    (1..needed).for_each(|rank| {
-                        kernel.combine(&mut data, Inputs::Right(&all[rank * len..][..len]))
-                    });
-                }
+            if !self.is_short(len) {
                 // In place, MPI's exclusive scan leaves the first rank's buffer as it is.
-                (None, _) => self.agree(len)?.reduce_flat(
-                    comm,
-                    Operands::InPlace(&mut data),
-                    kernel,
-                    kind,
-                )?,
+                let operands = Operands::InPlace(&mut data);
+                self.agree(len)?.reduce_flat(&self.comm.raw, operands, kernel, kind)?;
+            } else if kind == ReduceKind::Before {
+                self.exchange(len, Payload::exclusive_scan(Operands::InPlace(&mut data), kernel))?;
+            } else {
+                let mut earlier = Scratch::new(len);
+                let operands = Operands::Into(&data, &mut earlier);
+                self.exchange(len, Payload::exclusive_scan(operands, kernel))?;
+                if self.rank() > 0 {
+                    kernel.combine(&mut data, Inputs::Left(&earlier));
+                }
             }
             data.store()?;
         }
@@ -55,18 +55,9 @@ impl Call<'_> {
         let own = blocks.span(self.rank());
         let mut out = out.room(own.len())?;
         let size = len * kernel.size();
-        // With an op that does not commute, MPI's own may lose the order (open-mpi/ompi#8010).
-        let suits_mpi = matches!(self.comm.route, Route::Flat | Route::TwoLevel(_))
-            && !self.is_short(size)
-            && size <= self.comm.cap.min(PIECE)
-            && kernel.hints().commutes;
-        if suits_mpi && len % ranks == 0 {
-            let agreed = self.agree(size)?;
-            let reducer = &Reducer::new(kernel).map_err(|error| self.break_off(error))?;
-            let all = &input.read_all()?;
-            return out.fill(0..own.len(), |part| {
-                agreed.mpi(&self.comm.raw, MpiCall::ReduceScatter { all, part, reducer })
-            });
+        let through_mpi = matches!(self.comm.route, Route::Flat | Route::TwoLevel(_));
+        if through_mpi && !self.is_short(size) && len >= ranks && size > 0 {
+            return self.reduce_scatter_in_rounds(input, &mut out, kernel);
         }
         if size / ranks >= LONG_PART {
             return (0..ranks).try_for_each(|owner| {
@@ -83,6 +74,63 @@ impl Call<'_> {
                     [input.element().bytes(kept.start - piece.start..kept.end - piece.start)];
                 out.unpack(None, (kept.start - own.start) * kernel.size(), values)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Each round reduces a slice of every block, so that all ranks work at once. No block may be empty.
+    fn reduce_scatter_in_rounds(
+        &self,
+        input: &Elements<'_>,
+        out: &mut ElementsMut<'_>,
+        kernel: &dyn Kernel,
+    ) -> Result<()> {
+        let (ranks, element) = (self.size(), input.element());
+        let blocks = Blocks { len: input.len(), ranks };
+        let longest = input.len().div_ceil(ranks);
+        let step = element.fitting(self.comm.cap.min(PIECE) / ranks);
+        if step >= longest && input.len() == longest * ranks {
+            let all = input.read_all()?;
+            return out.fill(0..longest, |total| self.reduce_equal_parts(&all, total, kernel));
+        }
+        for slice in pieces(longest, step) {
+            let len = slice.len() * element.size();
+            let (mut all, mut total) = (Scratch::try_new(len * ranks)?, Scratch::try_new(len)?);
+            let within = |block_len: usize| slice.end.min(block_len) - slice.start;
+            for (owner, room) in all.chunks_mut(len).enumerate() {
+                let block = blocks.span(owner);
+                let (values, gap) = room.split_at_mut(within(block.len()) * element.size());
+                input.pack(None, (block.start + slice.start) * element.size(), values);
+                // A block may be one element shorter. The op must see only operands that it sees anyway.
+                input.pack(None, 0, gap);
+            }
+            self.reduce_equal_parts(&all, &mut total, kernel)?;
+            let kept = within(out.len()) * element.size();
+            out.unpack(None, slice.start * element.size(), &mut total[..kept])?;
+        }
+        Ok(())
+    }
+
+    /// Sets `total` to the result of all ranks' parts for this one, which each has in `all`.
+    fn reduce_equal_parts(
+        &self,
+        all: &[Byte],
+        total: &mut [Byte],
+        kernel: &dyn Kernel,
+    ) -> Result<()> {
+        // With an op that does not commute, MPI's own may lose the order (open-mpi/ompi#8010).
+        if kernel.hints().commutes && all.len() <= self.comm.cap {
+            let agreed = self.agree(all.len())?;
+            let reducer = &Reducer::new(kernel).map_err(|error| self.break_off(error))?;
+            return agreed
+                .mpi(&self.comm.raw, MpiCall::ReduceScatter { all, part: total, reducer });
+        }
+        let mut parts = Scratch::try_new(all.len())?;
+        self.all_to_all(all, &mut parts)?;
+        let (first, others) = parts.split_at(total.len());
+        total.copy_from_slice(first);
+        for next in others.chunks(total.len()) {
+            kernel.combine(total, Inputs::Right(next));
         }
         Ok(())
     }

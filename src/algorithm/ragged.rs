@@ -1,15 +1,17 @@
-//! Collectives of parts whose lengths only their senders know. The lengths travel first.
+//! Collectives of parts whose lengths only their senders know. The lengths travel first, and short parts with them.
 
+use std::fmt;
 use std::io::Write;
-use std::{fmt, iter};
 
 use super::pairs::cut;
+use super::records::{Opening, Pattern, fill_at_the_end, join};
 use super::spans::Span;
 use crate::exchange::Payload;
-use crate::op::Operands;
+use crate::op::{Max, Operands};
 use crate::runtime::Call;
 use crate::types::{
-    Byte, Datatype, Destination, Elements, Packed, Result, Spare, bytes, counts, error,
+    Byte, Datatype, Destination, Element, Elements, Packed, Result, Scratch, Spare, bytes, counts,
+    error,
 };
 
 impl Call<'_> {
@@ -19,8 +21,20 @@ impl Call<'_> {
         root: usize,
         values: &mut Vec<T>,
     ) -> Result<()> {
-        let len = self.broadcast_value(root, values.len())?;
-        if root == self.rank() {
+        let (pattern, element) = (Pattern::Broadcast { root }, Element::of::<T>());
+        let is_root = root == self.rank();
+        let opening = if is_root {
+            let unused = &mut *Spare::<T>::default();
+            self.exchange_records(pattern, element, &[values.len()], bytes::of(values), unused)?
+        } else {
+            self.exchange_records(pattern, element, &[], &[], values)?
+        };
+        let len = match opening {
+            Opening::Delivered => return Ok(()),
+            Opening::Counts(counts) => counts[0],
+            Opening::TooManyRanks => self.broadcast_value(root, values.len())?,
+        };
+        if is_root {
             return bytes::overwrite(values, |data| self.broadcast(root, data));
         }
         Destination::fill(values, &[len], &mut |data| self.broadcast(root, data))
@@ -52,19 +66,19 @@ impl Call<'_> {
     ) -> Result<()> {
         let root = self.signature.root;
         let data = part.read_all()?;
-        let knows = self.gets_the_result() || self.joins_parts();
-        let mut counts = Spare::from_iter(iter::repeat_n(0, if knows { self.size() } else { 0 }));
-        self.gather(
-            root.filter(|_| !self.joins_parts()),
-            bytes::of_one(&part.len()),
-            bytes::of_numbers(&mut counts),
-        )?;
+        let pattern = Pattern::Gather { root };
+        let counts =
+            match self.exchange_records(pattern, part.element(), &[part.len()], &data, out)? {
+                Opening::Delivered => return Ok(()),
+                Opening::Counts(counts) => counts,
+                Opening::TooManyRanks => self.all_gather_value(part.len())?,
+            };
         let ends = counts::ends(&counts);
         let span = &|rank| part.element().bytes(counts::span(&ends, rank));
         // No output of the user's may change if another rank has turned the counts down.
         let is_users = out.demands().is_some();
         out.fill(if self.gets_the_result() { &counts } else { &[] }, &mut |all| {
-            if root.is_some() || !self.is_short(all.len()) {
+            if root.is_some() || !self.can_join(all.len()) {
                 return self.agree(0)?.gather_parts(root, &data, all, span);
             }
             if is_users {
@@ -72,6 +86,23 @@ impl Call<'_> {
             }
             self.all_gather_short(&data, all)
         })
+    }
+
+    /// Scatters the root's `whole` in equal parts, whose length the other ranks do not know.
+    pub(crate) fn scatter_equal(
+        &self,
+        root: usize,
+        whole: &Elements<'_>,
+        out: &mut dyn Destination,
+    ) -> Result<()> {
+        let (all, count) = (whole.read_all()?, whole.len() / self.size());
+        let pattern = Pattern::EqualScatter { root };
+        let count = match self.exchange_records(pattern, whole.element(), &[count], &all, out)? {
+            Opening::Delivered => return Ok(()),
+            Opening::Counts(counts) => counts[0],
+            Opening::TooManyRanks => self.broadcast_value(root, count)?,
+        };
+        out.fill(&[count], &mut |part| self.scatter(root, &all, part))
     }
 
     /// On the root `counts` cut `whole` into one part for each rank. Elsewhere neither is used.
@@ -83,23 +114,24 @@ impl Call<'_> {
         out: &mut dyn Destination,
     ) -> Result<()> {
         let mut all = Packed::InPlace(&[]);
-        let mut known = Spare::default();
         if root == self.rank() {
             counts::cover("send", counts, self.size(), whole.len())?;
             all = whole.read_all()?;
-            known.extend(counts);
         }
-        let mut count = [0];
-        if self.joins_parts() {
-            known.resize(self.size(), 0);
-            self.broadcast(root, bytes::of_numbers(&mut known))?;
-            count = [known[self.rank()]];
-        } else {
-            self.scatter(root, bytes::of(&known), bytes::of_numbers(&mut count))?;
-        }
-        let ends = counts::ends(&known);
+        let pattern = Pattern::Scatter { root };
+        let counts = match self.exchange_records(pattern, whole.element(), counts, &all, out)? {
+            Opening::Delivered => return Ok(()),
+            Opening::Counts(counts) => counts,
+            Opening::TooManyRanks => {
+                let mut counts = Spare::from_iter(counts.iter().copied());
+                counts.resize(self.size(), 0);
+                self.broadcast(root, bytes::of_numbers(&mut counts))?;
+                counts
+            }
+        };
+        let ends = counts::ends(&counts);
         let span = &|rank| whole.element().bytes(counts::span(&ends, rank));
-        out.fill(&count, &mut |part| {
+        out.fill(&[counts[self.rank()]], &mut |part| {
             self.agree(0).map(|agreed| agreed.scatter_spans(root, &all, span, part))
         })
     }
@@ -112,12 +144,17 @@ impl Call<'_> {
         out: &mut dyn Destination,
     ) -> Result<()> {
         counts::cover("send", counts, self.size(), whole.len())?;
-        let element = whole.element();
-        let data = whole.read_all()?;
-        let mut theirs = Spare::from_iter(iter::repeat_n(0, self.size()));
-        if self.all_to_all_counts(element, &data, counts, &mut theirs, out)? {
-            return Ok(());
-        }
+        let (element, data) = (whole.element(), whole.read_all()?);
+        let theirs = match self.exchange_records(Pattern::AllToAll, element, counts, &data, out)? {
+            Opening::Delivered => return Ok(()),
+            Opening::Counts(all) => {
+                all[self.rank()..].iter().step_by(self.size()).copied().collect()
+            }
+            Opening::TooManyRanks => match self.all_to_all_in_slots(element, counts, &data, out)? {
+                Some(theirs) => theirs,
+                None => return Ok(()),
+            },
+        };
         out.fill(&theirs, &mut |all| {
             let sends = counts::spans(counts).map(|span| &data[element.bytes(span)]);
             let receives =
@@ -126,9 +163,49 @@ impl Call<'_> {
         })
     }
 
+    /// Sends each rank its count. Where most pairs have short parts, each goes along in a slot of one size,
+    /// since MPI needs only log₂ p messages for that. Returns the counts if the parts have yet to move.
+    fn all_to_all_in_slots(
+        &self,
+        element: Element,
+        counts: &[usize],
+        data: &[Byte],
+        out: &mut dyn Destination,
+    ) -> Result<Option<Spare<usize>>> {
+        const WORD: usize = size_of::<usize>();
+        const SHORT_PART: usize = 256;
+        let longest = counts.iter().max().map_or(0, |count| count * element.size());
+        let peers = counts.iter().filter(|&&count| count > 0).count();
+        let (agreed, [longest, peers]) = self.agree_and_reduce([longest, peers], Max)?;
+        let parts_go_along = longest <= SHORT_PART && 4 * peers > self.size();
+        let slot = WORD + if parts_go_along { longest } else { 0 };
+        let [mut sent, mut received] = [(); 2].map(|()| Scratch::new(slot * self.size()));
+        for (slot, span) in sent.chunks_mut(slot).zip(counts::spans(counts)) {
+            let (count, room) = slot.split_at_mut(WORD);
+            count.copy_from_slice(bytes::of_one(&span.len()));
+            let part = if parts_go_along { &data[element.bytes(span)] } else { &[] };
+            room[..part.len()].copy_from_slice(part);
+            room[part.len()..].fill(Byte::ZERO);
+        }
+        agreed.all_to_all_long(&sent, &mut received)?;
+        let count = |slot: &[Byte]| bytes::read(&slot[..WORD]).expect("a plain number");
+        let theirs = Spare::from_iter(received.chunks(slot).map(count));
+        if !parts_go_along {
+            return Ok(Some(theirs));
+        }
+        let part =
+            |sender: usize| &received[sender * slot + WORD..][element.bytes(0..theirs[sender])];
+        if out.demands().is_none() {
+            return fill_at_the_end(out, &theirs, part).map(|()| None);
+        }
+        // No output of the user's may change if another rank has turned the counts down.
+        let write = &mut |all: &mut [Byte]| self.barrier().map(|()| join(all, part, self.size()));
+        out.fill(&theirs, write).map(|()| None)
+    }
+
     /// Fills in the other ranks' parts of `all`, which follow each other.
     pub(super) fn all_gather_spans(&self, all: &mut [Byte], span: Span<'_>) -> Result<()> {
-        if !self.is_short(all.len()) {
+        if !self.can_join(all.len()) {
             return self.agree(all.len())?.all_gather_in_place(all, span);
         }
         if self.size() == 1 {

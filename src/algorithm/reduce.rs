@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::link;
 use crate::exchange::Payload;
 use crate::op::{Compression, Kernel, Operands};
 use crate::runtime::{Agreed, Call, Route, TwoLevel};
@@ -96,7 +95,7 @@ impl Call<'_> {
         let fits = kernel.size() <= comm.hosts.largest_element;
         // On a fast fabric, the library's own collective moves long buffers with all ranks' cores.
         let gains =
-            len <= LATENCY_BOUND || hints.compression != Compression::Dense || link::is_slow(comm);
+            len <= LATENCY_BOUND || hints.compression != Compression::Dense || comm.has_a_slow_link;
         match &comm.route {
             Route::Node(_) if fits => {
                 self.on_stages(len, |stages| stages.reduce(operands, kernel, root))

@@ -5,22 +5,21 @@
 //! to one neighbour, in chunks small enough to need no handshake (Patarasuk and Yuan, "Bandwidth optimal
 //! all-reduce algorithms for clusters of workstations", 2009).
 
+use super::spans::disjoint;
 use crate::op::Kernel;
 use crate::profile::Path;
 use crate::runtime::Agreed;
 use crate::sys;
 use crate::types::{Byte, Inputs, Scratch, nth};
 
-/// Under the eager limit of Open MPI's TCP transport.
-const CHUNK: usize = 32 << 10;
+/// Under the eager limit of Open MPI's TCP transport. With half of it, a fast link loses a third.
+const CHUNK: usize = 64_000;
 /// With shorter segments the ring's many steps cost more than its bytes save.
 const SHORTEST_SEGMENT: usize = 16 << 10;
 
 impl Agreed<'_> {
     pub(super) fn suits_ring(&self, comm: &sys::Comm, len: usize, kernel: &dyn Kernel) -> bool {
-        len / comm.size >= SHORTEST_SEGMENT
-            && kernel.hints().commutes
-            && super::link::is_slow(self.comm)
+        len / comm.size >= SHORTEST_SEGMENT && kernel.hints().commutes && self.comm.has_a_slow_link
     }
 
     pub(super) fn all_reduce_on_ring(
@@ -36,14 +35,17 @@ impl Agreed<'_> {
         let span = |step: usize| nth((rank + 2 * hosts - step) % hosts, segment, len);
         let mut incoming = Scratch::new(segment);
         for step in 0..2 * (hosts - 1) {
-            let incoming = &mut incoming[..span(step + 1).len()];
-            let sent = ((rank + 1) % hosts, &data[span(step)]);
-            self.transfer_on(comm, CHUNK, [sent], [((rank + hosts - 1) % hosts, &mut *incoming)]);
-            let own = &mut data[span(step + 1)];
+            let [outgoing, own] = disjoint(data, [span(step), span(step + 1)]);
+            let pass_on = |room: &mut [Byte]| {
+                let (next, previous) = ((rank + 1) % hosts, (rank + hosts - 1) % hosts);
+                self.transfer_on(comm, CHUNK, [(next, &*outgoing)], [(previous, room)]);
+            };
             if step < hosts - 1 {
+                let incoming = &mut incoming[..own.len()];
+                pass_on(incoming);
                 kernel.combine(own, Inputs::Left(incoming));
             } else {
-                own.copy_from_slice(incoming);
+                pass_on(own);
             }
         }
     }

@@ -57,14 +57,14 @@ fn bytes(ranks: Range<usize>, span: Span<'_>) -> Range<usize> {
     span(ranks.start).start..span(ranks.end - 1).end
 }
 
-fn disjoint(all: &mut [Byte], spans: [Range<usize>; 2]) -> [&mut [Byte]; 2] {
+pub(super) fn disjoint(all: &mut [Byte], spans: [Range<usize>; 2]) -> [&mut [Byte]; 2] {
     // An empty span might lie inside the other.
     all.get_disjoint_mut(spans.map(|span| if span.is_empty() { 0..0 } else { span }))
         .expect("the parts of other ranks")
 }
 
 impl Call<'_> {
-    /// Whether parts are joined on their way. Then all ranks must know all spans, and else only the root.
+    /// Whether parts are joined on their way.
     pub(crate) fn joins_parts(&self) -> bool {
         self.size() > 4 && !matches!(self.comm.route, Route::Node(_))
     }

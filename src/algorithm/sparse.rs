@@ -5,8 +5,7 @@
 //! there, and follow one by one.
 
 use super::Announcement;
-use crate::exchange::Payload;
-use crate::op::{BitOr, Operands, Typed};
+use crate::op::BitOr;
 use crate::runtime::{Agreed, Call};
 use crate::sys::life;
 use crate::types::{
@@ -74,17 +73,15 @@ impl Call<'_> {
             Err(why) if agreed.is_some() => life::fail(why),
             incoming => incoming?,
         };
-        let mut any_parcel = [u8::from(heard.iter().any(|it| it.messages > 1))];
-        let any = Operands::InPlace(bytes::of_numbers(&mut any_parcel));
-        let agreed = agreed.map_or_else(
-            || self.exchange(0, Payload::reduce(any, &Typed::<u8, _>::new(BitOr))),
-            Ok,
-        )?;
+        let (agreed, any_parcel) = match agreed {
+            Some(agreed) => (agreed, false),
+            None => self.agree_and_reduce(heard.iter().any(|it| it.messages > 1), BitOr)?,
+        };
         agreed.transfer(
             own.iter().zip(&*outgoing).map(|(it, data)| (it.peer, &data[..])),
             incoming.iter_mut().map(|(source, data)| (*source, data.bytes())),
         );
-        if any_parcel == [0] {
+        if !any_parcel {
             return Ok(incoming);
         }
 

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use super::Comm;
-use crate::algorithm::link;
 use crate::runtime::Route;
 use crate::settings::Link;
 use crate::sys::{Vendor, library, life, os, symbols};
@@ -79,7 +78,7 @@ impl Report {
     /// # Ok(()) });
     /// ```
     pub fn link(&self) -> Link {
-        if link::is_slow(&self.0.state) { Link::Slow } else { Link::Fast }
+        if self.0.state.has_a_slow_link { Link::Slow } else { Link::Fast }
     }
 
     fn route(&self) -> String {
@@ -98,15 +97,16 @@ impl Report {
         if self.hosts() == 1 {
             return "none is used on one host".into();
         }
-        let rate = self.0.state.job.link_rate.get().map_or("not measured".into(), |rate| {
-            format!("{:.0} Mbit/s at the start", rate * 8e-6)
-        });
+        let fabric = match self.0.state.job.has_a_fabric {
+            true => "every host has a fabric",
+            false => "not every host has a fabric",
+        };
         let (way, word) = match self.link() {
             Link::Slow => ("go round a ring in small chunks", "slow"),
             _ => ("use MPI's own collective", "fast"),
         };
         let pins = if self.0.state.settings.link == Link::Auto { "would pin" } else { "pins" };
-        format!("{rate}; long all-reduces {way} (RANKWISE_LINK={word} {pins} this)")
+        format!("{fabric}; long all-reduces {way} (RANKWISE_LINK={word} {pins} this)")
     }
 
     fn container(&self) -> String {

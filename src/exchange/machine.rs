@@ -4,6 +4,7 @@ use std::mem;
 
 use super::Step;
 use super::schedule::Role;
+use super::workspace::{Workspace, merge};
 use crate::exchange::Header;
 use crate::op::{Kernel, Operands};
 use crate::types::{Byte, copy};
@@ -18,25 +19,64 @@ pub(crate) trait Link {
 
 /// The data that travels with the headers. The output changes only if the final status is clear.
 pub(crate) struct Payload<'a> {
-    pub(crate) operands: Operands<'a>,
-    /// Without one, the inputs of all ranks are joined in rank order, at the start of the output.
-    pub(crate) kernel: Option<&'a dyn Kernel>,
+    operands: Operands<'a>,
+    merging: Merging<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Merging<'a> {
+    /// The inputs of all ranks follow each other in rank order, at the start of the output.
+    Join,
+    Reduce(&'a dyn Kernel),
+    /// The output gets the result of the earlier ranks, and stays as it is on the first.
+    Scan(&'a dyn Kernel),
 }
 
 impl<'a> Payload<'a> {
-    pub(crate) const NONE: Self = Self { operands: Operands::SendOnly(&[]), kernel: None };
+    pub(crate) const NONE: Self = Self::join(Operands::SendOnly(&[]));
 
-    pub(crate) fn join(operands: Operands<'a>) -> Self {
-        Self { operands, kernel: None }
+    pub(crate) const fn join(operands: Operands<'a>) -> Self {
+        Self { operands, merging: Merging::Join }
     }
 
     pub(crate) fn reduce(operands: Operands<'a>, kernel: &'a dyn Kernel) -> Self {
-        Self { operands, kernel: Some(kernel) }
+        Self { operands, merging: Merging::Reduce(kernel) }
+    }
+
+    pub(crate) fn exclusive_scan(operands: Operands<'a>, kernel: &'a dyn Kernel) -> Self {
+        Self { operands, merging: Merging::Scan(kernel) }
     }
 
     /// The root's `data` is the only input.
     pub(crate) fn broadcast(is_root: bool, data: &'a mut [Byte]) -> Self {
         Self::join(if is_root { Operands::SendOnly(data) } else { Operands::Into(&[], data) })
+    }
+
+    fn kernel(&self) -> Option<&'a dyn Kernel> {
+        match self.merging {
+            Merging::Join => None,
+            Merging::Reduce(kernel) | Merging::Scan(kernel) => Some(kernel),
+        }
+    }
+
+    /// Sets the output of one of two ranks, which need no memory of their own.
+    #[inline(always)]
+    fn finish_a_pair(&mut self, theirs: &[Byte], peer_first: bool) {
+        match (self.merging, &mut self.operands) {
+            (Merging::Reduce(kernel), operands) => operands.absorb(kernel, theirs, peer_first),
+            (Merging::Scan(_), operands) => {
+                if let Some(output) = operands.output().filter(|_| peer_first) {
+                    copy(output, theirs);
+                }
+            }
+            (Merging::Join, Operands::Into(own, output)) => {
+                let [left, right] = if peer_first { [theirs, own] } else { [own, theirs] };
+                let (start, end) = output.split_at_mut(left.len());
+                copy(start, left);
+                copy(&mut end[..right.len()], right);
+            }
+            (Merging::Join, _) => {}
+        }
     }
 }
 
@@ -47,7 +87,7 @@ pub(crate) struct Exchange {
     /// The index of the current step, and whether its post has been made.
     pub(crate) at: usize,
     pub(crate) sent: bool,
-    /// Whether the inputs of the ranks heard from have been merged into `partial`.
+    /// Whether the inputs of the ranks heard from have been merged in the workspace.
     merged: bool,
 }
 
@@ -62,26 +102,33 @@ impl Exchange {
     }
 
     /// Goes as far as it can without waiting. At the end it gives the status, which all ranks share.
-    /// `partial`, which is working memory, and `payload` must be the same in each poll.
+    /// `workspace` and `payload` must be the same in each poll.
     #[inline(always)]
     pub(crate) fn poll(
         &mut self,
         steps: &[Step],
         link: &mut impl Link,
-        partial: &mut Vec<Byte>,
+        workspace: &mut Workspace,
         payload: &mut Payload<'_>,
     ) -> Option<u32> {
         while let Some(step) = steps.get(self.at) {
             if !self.sent {
                 self.sent = true;
-                let own = if self.merged { &partial[..] } else { payload.operands.input() };
-                link.start(step, &self.header, if self.header.status == 0 { own } else { &[] });
+                let own = match (self.header.status, self.merged) {
+                    (0, false) => payload.operands.input(),
+                    (0, true) => Self::outgoing(step, workspace, payload),
+                    _ => &[],
+                };
+                link.start(step, &self.header, own);
             }
-            let last = self.at + 1 == steps.len();
+            let is_a_pair = steps.len() == 1 && step.role == Role::Swap;
             let done = link.finish(step, |header, theirs| {
+                if !is_a_pair {
+                    return self.absorb(step, header, theirs, workspace, payload);
+                }
                 self.header.merge(header);
                 if self.header.status == 0 {
-                    self.absorb(step, last, theirs, partial, payload);
+                    payload.finish_a_pair(theirs, step.peer_first);
                 }
             });
             if !done {
@@ -96,47 +143,56 @@ impl Exchange {
             && self.header.status == 0
             && let Some(output) = payload.operands.output()
         {
-            copy(&mut output[..partial.len()], partial);
+            let result = match payload.merging {
+                Merging::Scan(_) => &workspace.scan.earlier,
+                _ => &workspace.partial,
+            };
+            copy(&mut output[..result.len()], result);
         }
         Some(self.header.status)
     }
 
-    #[inline(always)]
+    fn outgoing<'w>(
+        step: &Step,
+        workspace: &'w mut Workspace,
+        payload: &Payload<'_>,
+    ) -> &'w [Byte] {
+        if let (Merging::Scan(kernel), Role::ToChild) = (payload.merging, step.role) {
+            workspace.scan.answer_a_child(&mut workspace.partial, kernel);
+        }
+        &workspace.partial
+    }
+
     fn absorb(
         &mut self,
         step: &Step,
-        last: bool,
+        header: &Header,
         theirs: &[Byte],
-        partial: &mut Vec<Byte>,
-        payload: &mut Payload<'_>,
+        workspace: &mut Workspace,
+        payload: &Payload<'_>,
     ) {
-        // Two ranks need no memory of their own.
-        match (payload.kernel, &mut payload.operands) {
-            _ if self.merged || !last || step.role != Role::Swap => {}
-            (Some(kernel), operands) => return operands.absorb(kernel, theirs, step.peer_first),
-            (None, Operands::Into(own, output)) => {
-                let [left, right] = if step.peer_first { [theirs, own] } else { [own, theirs] };
-                let (start, end) = output.split_at_mut(left.len());
-                copy(start, left);
-                return copy(&mut end[..right.len()], right);
-            }
-            (None, _) => return,
+        let Workspace { partial, other_pair, scan } = workspace;
+        let kernel = payload.kernel();
+        let (header, theirs) = match step.role {
+            Role::FromNearer => return other_pair.begin(header, theirs),
+            Role::FromFarther => other_pair.complete(self.header, step, header, theirs, kernel),
+            _ => (header, theirs),
+        };
+        self.header.merge(header);
+        if self.header.status != 0 {
+            return;
         }
-
-        let had_merged = mem::replace(&mut self.merged, true);
-        if step.role == Role::ToParent {
-            // What comes back is the result.
-            return theirs.clone_into(partial);
-        }
-        if !had_merged {
+        if !mem::replace(&mut self.merged, true) {
             payload.operands.input().clone_into(partial);
+            scan.clear();
         }
-        if let Some(kernel) = payload.kernel {
-            return Operands::InPlace(partial).absorb(kernel, theirs, step.peer_first);
+        if let Merging::Scan(kernel) = payload.merging {
+            scan.hear(step, partial, theirs, kernel);
         }
-        partial.extend_from_slice(theirs);
-        if step.peer_first {
-            partial.rotate_right(theirs.len());
+        match step.role {
+            // What comes back is the result.
+            Role::ToParent => theirs.clone_into(partial),
+            _ => merge(partial, theirs, step, kernel),
         }
     }
 }

@@ -10,9 +10,11 @@ mod schedule;
 mod signature;
 #[cfg(test)]
 mod tests;
+mod workspace;
 
 pub(crate) use call_groups::{CallGroup, CallGroups, Sample};
 pub(crate) use comparison::CallComparison;
 pub(crate) use machine::{Exchange, Link, Payload};
-pub(crate) use schedule::{Role, Step, recursive_doubling};
+pub(crate) use schedule::{Radix, Role, Step, recursive_doubling};
 pub(crate) use signature::{Header, Place, Shape, Signature, Site, signature, site};
+pub(crate) use workspace::Workspace;

@@ -24,36 +24,82 @@ pub(crate) enum Role {
     FromChild,
     /// Send the result to a child.
     ToChild,
+    /// Send to a rank of the other pair. This role and the next two occur only with radix 4.
+    ToOtherPair,
+    /// Receive from the other pair's rank that stands next to this pair, and keep that.
+    FromNearer,
+    /// Receive from its second rank, merge the two, and then merge that pair with this one.
+    FromFarther,
 }
 
-/// The steps of `rank` among `size` ranks, of which there are about log₂ `size`.
+impl Role {
+    #[inline]
+    pub(crate) fn sends(self) -> bool {
+        matches!(self, Self::Swap | Self::ToParent | Self::ToChild | Self::ToOtherPair)
+    }
+}
+
+/// How many leaders meet in a round. Both merge in the same order, and so give the same bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Radix {
+    Two,
+    /// Half as many rounds, for half as many messages again. No two leaders may share a mailbox.
+    Four,
+}
+
+/// The steps of `rank` among `size` ranks, whose number grows as log₂ `size`.
 ///
 /// Each of the `leaders` stands for the ranks up to the next, which hang on it in a binomial tree.
 /// The leaders do recursive doubling. If their number is no power of two, the first ones pair off
 /// before that. Every merge joins two runs of consecutive ranks, which keeps rank order.
-pub(crate) fn recursive_doubling(rank: usize, size: usize, leaders: &[usize]) -> Vec<Step> {
+pub(crate) fn recursive_doubling(
+    rank: usize,
+    size: usize,
+    leaders: &[usize],
+    radix: Radix,
+) -> Vec<Step> {
     let index = leaders.partition_point(|&leader| leader <= rank) - 1;
     let leader = leaders[index];
     let followers = leaders.get(index + 1).unwrap_or(&size) - leader;
     let mut children =
         Vec::from_iter(binomial::children(rank - leader, followers).map(|it| leader + it));
-    let mut parent = None;
-    let mut partners = Vec::new();
-    let rounds = leaders.len().ilog2();
-    let pairs = leaders.len() - (1 << rounds);
+    let step = |role, peer| Step { peer, role, peer_first: peer < rank, on_host: None };
+    let mut across = Vec::new();
+    let places = 1 << leaders.len().ilog2();
+    let pairs = leaders.len() - places;
     if let Some(above) = binomial::parent(rank - leader) {
-        parent = Some(leader + above);
+        across.push(step(Role::ToParent, leader + above));
     } else if index < 2 * pairs && index % 2 == 1 {
-        parent = Some(leaders[index - 1]);
+        across.push(step(Role::ToParent, leaders[index - 1]));
     } else {
         children.extend((index < 2 * pairs).then(|| leaders[index + 1]));
         let place = if index < 2 * pairs { index / 2 } else { index - pairs };
-        let others = (0..rounds).map(|round| place ^ (1 << round));
-        partners.extend(others.map(|other| leaders[other + other.min(pairs)]));
+        for (role, other) in rounds(place, places, radix) {
+            across.push(step(role, leaders[other + other.min(pairs)]));
+        }
     }
-    let step = |role| move |peer| Step { peer, role, peer_first: peer < rank, on_host: None };
-    let up = children.iter().copied().map(step(Role::FromChild));
-    let across = parent.map(step(Role::ToParent)).into_iter();
-    let down = children.iter().copied().rev().map(step(Role::ToChild));
-    up.chain(across).chain(partners.into_iter().map(step(Role::Swap))).chain(down).collect()
+    let up = children.iter().map(|&child| step(Role::FromChild, child));
+    let down = children.iter().rev().map(|&child| step(Role::ToChild, child));
+    up.chain(across).chain(down).collect()
+}
+
+/// What `place` does with each other one that it meets. The number of `places` is a power of two.
+fn rounds(place: usize, places: usize, radix: Radix) -> Vec<(Role, usize)> {
+    let mut steps = Vec::new();
+    let mut distance = 1;
+    while distance < places {
+        let partner = (Role::Swap, place ^ distance);
+        if radix == Radix::Two || 2 * distance == places {
+            steps.push(partner);
+            distance *= 2;
+            continue;
+        }
+        let mut other_pair = [place ^ (2 * distance), place ^ (3 * distance)];
+        other_pair.sort_by_key(|other| other.abs_diff(place));
+        let [nearer, farther] = other_pair;
+        steps.extend([(Role::ToOtherPair, nearer), (Role::ToOtherPair, farther), partner]);
+        steps.extend([(Role::FromNearer, nearer), (Role::FromFarther, farther)]);
+        distance *= 4;
+    }
+    steps
 }

@@ -120,11 +120,6 @@ impl Recorder {
         self.file.set(self.file.take().or(file));
     }
 
-    /// Clears the records, to keep rankwise's own start-up calls out of the profile.
-    pub(crate) fn forget(&self) {
-        self.records.take();
-    }
-
     /// Moves the totals and the file into `all`, and returns the events.
     fn empty_into(&self, all: &mut Finished) -> Vec<Event> {
         let Records { sites, regions, events } = self.records.take();

@@ -122,7 +122,10 @@ impl Collective {
             Action::Broadcast { root } => Payload::broadcast(root == rank, data),
             Action::Reduce { root } => {
                 let receives = root.is_none_or(|root| root == rank);
-                Payload { operands: Operands::in_place_if(receives, data), kernel }
+                Payload::reduce(
+                    Operands::in_place_if(receives, data),
+                    kernel.expect("it has an op"),
+                )
             }
         };
         comm.poll_exchange(Mailboxes::OfTheCommunicator, tries, payload)
@@ -177,7 +180,8 @@ impl CommState {
         tries: u32,
         mut payload: Payload<'_>,
     ) -> Option<u32> {
-        let (links, partial) = (&mut self.links(mailboxes, tries), &mut self.partial.borrow_mut());
-        self.exchange.borrow_mut().poll(&self.steps, links, partial, &mut payload)
+        let links = &mut self.links(mailboxes, tries);
+        let workspace = &mut self.workspace.borrow_mut();
+        self.exchange.borrow_mut().poll(&self.steps, links, workspace, &mut payload)
     }
 }

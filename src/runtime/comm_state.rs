@@ -9,11 +9,11 @@ use super::data_phase::DataPhase;
 use super::job::Job;
 use super::message::{ANY, Destination, Key, LARGEST_PAYLOAD, PACKET_OVERHEAD, Source};
 use super::route::{Hosts, Route};
-use crate::exchange::{Exchange, Header, Site, Step};
-use crate::settings::CommSettings;
+use crate::exchange::{Exchange, Header, Radix, Site, Step, Workspace};
+use crate::settings::{CommSettings, Link};
 use crate::shm::Mailbox;
 use crate::sys::{self, library};
-use crate::types::{Byte, Error, Result, Runs};
+use crate::types::{Error, Result, Runs};
 
 /// No message of a collective is larger, so that every count and displacement fits a C int.
 const LARGEST_MESSAGE: usize = 1 << 30;
@@ -51,11 +51,13 @@ pub(crate) struct CommState {
     pub(crate) hosts: Hosts,
     pub(crate) route: Route,
     pub(crate) settings: CommSettings,
+    /// Whether the link between its hosts counts as slow. That changes the order of additions, so it is
+    /// never taken from a measured time.
+    pub(crate) has_a_slow_link: bool,
     pub(super) steps: Vec<Step>,
     /// By number on the host: the mailboxes that it has to itself, since its first plan of a collective.
     pub(super) mailboxes: OnceCell<Box<[Option<Mailbox>]>>,
-    /// The memory for exchanges. One is under way at a time, since collectives keep their order.
-    pub(super) partial: RefCell<Vec<Byte>>,
+    pub(super) workspace: RefCell<Workspace>,
     /// The nonblocking collectives that are not over, and the exchange or the data of the first.
     pub(super) started: RefCell<VecDeque<usize>>,
     pub(super) exchange: RefCell<Exchange>,
@@ -63,6 +65,8 @@ pub(crate) struct CommState {
     /// The most bytes of payload in the exchange of a blocking call, and of a nonblocking one.
     pub(crate) short: usize,
     pub(super) short_message: usize,
+    /// The most bytes that an exchange may join of all ranks' parts. Its early rounds carry few of them.
+    pub(crate) joined: usize,
     /// The most bytes in one MPI message.
     pub(crate) cap: usize,
     /// Whether calls of fixed lengths go to MPI without an exchange.
@@ -84,15 +88,35 @@ impl CommState {
     ) -> Result<Self> {
         let job = &context.job.clone();
         let hosts = Hosts::new(job, &members);
-        let (route, steps) = Route::new(job, &raw, &members, &hosts, settings.node)?;
+        let has_a_slow_link = match settings.link {
+            Link::Auto => hosts.count() > 1 && !job.has_a_fabric,
+            link => link == Link::Slow,
+        };
+        // Through the kernel's TCP a message costs about as much as its way does.
+        let radix = if has_a_slow_link { Radix::Two } else { Radix::Four };
+        let (route, steps) = Route::new(job, &raw, &members, &hosts, settings.node, radix)?;
         let cap = settings.max_message.map_or(LARGEST_MESSAGE, |cap| cap.min(LARGEST_MESSAGE));
+        let in_a_packet = LARGEST_PAYLOAD
+            .min(cap.saturating_sub(PACKET_OVERHEAD))
+            .saturating_sub(size_of::<Header>());
         let short_message = match raw.size.next_power_of_two().ilog2() as usize {
             0 => usize::MAX,
-            rounds => {
-                let in_a_packet = LARGEST_PAYLOAD.min(cap.saturating_sub(PACKET_OVERHEAD));
-                in_a_packet.saturating_sub(size_of::<Header>()).min(EXCHANGED / rounds)
-            }
+            rounds => in_a_packet.min(EXCHANGED / rounds),
         };
+        let short = match route {
+            Route::Flat
+                if hosts.count() == 1 && library::loaded().has_shared_memory_collectives() =>
+            {
+                short_message.min(4096)
+            }
+            Route::Alone | Route::Flat => short_message,
+            Route::TwoLevel(_) => short_message.min(job.mailbox),
+            // With more than two ranks the stages are faster early on.
+            Route::Node(_) if raw.size > 2 => job.mailbox.min(4096),
+            Route::Node(_) => job.mailbox,
+        };
+        let joined =
+            if matches!(route, Route::Flat) && hosts.count() > 1 { in_a_packet } else { short };
         let watched = settings.check || settings.timeout.is_some();
         let through_mpi = matches!(route, Route::Flat | Route::TwoLevel(_));
         job.is_checked.update(|is_checked| is_checked || settings.check);
@@ -101,22 +125,10 @@ impl CommState {
             made_at,
             count: Cell::new(0),
             mailboxes: OnceCell::new(),
-            partial: RefCell::default(),
+            workspace: RefCell::default(),
             started: RefCell::default(),
             data_phase: DataPhase::default(),
             exchange: RefCell::new(Exchange::after(&steps)),
-            short: match route {
-                Route::Flat
-                    if hosts.count() == 1 && library::loaded().has_shared_memory_collectives() =>
-                {
-                    short_message.min(4096)
-                }
-                Route::Alone | Route::Flat => short_message,
-                Route::TwoLevel(_) => short_message.min(job.mailbox),
-                // With more than two ranks the stages are faster early on.
-                Route::Node(_) if raw.size > 2 => job.mailbox.min(4096),
-                Route::Node(_) => job.mailbox,
-            },
             skips_comparison: settings.skip_comparison && through_mpi && !watched,
             polled: Cell::new(job.crowded_anywhere && library::loaded().spins_when_crowded()),
             broken: OnceCell::new(),
@@ -127,7 +139,10 @@ impl CommState {
             route,
             settings,
             steps,
+            has_a_slow_link,
+            short,
             short_message,
+            joined,
             cap,
         })
     }

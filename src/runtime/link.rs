@@ -57,12 +57,16 @@ impl<'a> Links<'a> {
         match step.role {
             // A child that has made a blocking call waits at a mailbox, and this shows it the mismatch.
             Role::FromChild if step.on_host.is_some() => endpoint.send_packet(&to, [&[], &[]]),
-            Role::FromChild => {}
-            _ => endpoint.send_packet(&to, [bytes::of_one(header), payload]),
+            role if role.sends() => endpoint.send_packet(&to, [bytes::of_one(header), payload]),
+            _ => {}
         }
     }
 
     fn receive(&self, step: &Step, take: &mut dyn FnMut(&Header, &[Byte])) -> bool {
+        if step.role == Role::ToOtherPair {
+            // The later step that receives from this peer sees the packet off.
+            return true;
+        }
         let from = self.comm.source(self.comm.exchange_address(step.peer));
         let mut endpoint = self.comm.job.endpoint.borrow_mut();
         // Otherwise this rank could leave the call while MPI still needs it to send.

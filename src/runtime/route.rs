@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::job::Job;
-use crate::exchange::{Step, recursive_doubling};
+use crate::exchange::{Radix, Step, recursive_doubling};
 use crate::shm::{Geometry, Groups, HostRanks};
 use crate::sys;
 use crate::types::{Result, Runs};
@@ -69,18 +69,22 @@ impl Route {
     }
 
     /// The route, and the steps of an exchange on it. Collective over `comm`, whose ranks are
-    /// `members` of the job.
+    /// `members` of the job. The `radix` is for the steps that go through MPI.
     pub(super) fn new(
         job: &Job,
         comm: &sys::Comm,
         members: &Runs,
         hosts: &Hosts,
         node: bool,
+        radix: Radix,
     ) -> Result<(Self, Vec<Step>)> {
         let (rank, size, of_rank) = (comm.rank, comm.size, &hosts.of_rank);
-        let doubling = |index, count| recursive_doubling(index, count, &Vec::from_iter(0..count));
+        let doubling = |index, count, radix| {
+            recursive_doubling(index, count, &Vec::from_iter(0..count), radix)
+        };
         if !node || job.node_off.is_some() || hosts.count() == size {
-            return Ok((if size == 1 { Self::Alone } else { Self::Flat }, doubling(rank, size)));
+            let route = if size == 1 { Self::Alone } else { Self::Flat };
+            return Ok((route, doubling(rank, size, radix)));
         }
         let on_host = |rank: usize| job.residences[members.at(rank)].rank_on_host as usize;
         let connect = |step: &mut Step, peer: usize| {
@@ -94,17 +98,18 @@ impl Route {
         let groups = Groups::new(&places, index);
         let host =
             HostRanks { members: here.iter().copied().map(on_host).collect(), index, groups };
-        let mut steps = doubling(index, here.len());
+        let mut steps = doubling(index, here.len(), Radix::Two);
         steps.iter_mut().for_each(|step| connect(step, here[step.peer]));
         if hosts.count() == 1 {
             return Ok((Self::Node(host), steps));
         }
         // Only the first of each run of ranks on one host uses the network.
         let starts = (0..size).filter(|&at| at == 0 || of_rank.at(at - 1) != of_rank.at(at));
-        let mut all = recursive_doubling(rank, size, &Vec::from_iter(starts));
+        let consecutive = of_rank.iter().is_sorted();
+        let radix = if consecutive { radix } else { Radix::Two };
+        let mut all = recursive_doubling(rank, size, &Vec::from_iter(starts), radix);
         all.iter_mut().for_each(|step| connect(step, step.peer));
         let leaders = Some(comm.split(index.min(1), 0)?).filter(|_| index == 0);
-        let consecutive = of_rank.iter().is_sorted();
         Ok((Self::TwoLevel(TwoLevel { host, steps, leaders, consecutive }), all))
     }
 }

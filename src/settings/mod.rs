@@ -52,9 +52,9 @@ pub enum Interleaving {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Link {
-    /// Measure the link at the start, and take one of the others.
+    /// `Fast` if every host has the device of a fabric, such as InfiniBand, and else `Slow`.
     Auto,
-    /// Leave it to the MPI library's own collective.
+    /// Leave it to the MPI library's own collective. Short calls send more messages in fewer rounds.
     Fast,
     /// Pass small chunks round a ring of the hosts, which keeps a slow link full.
     Slow,

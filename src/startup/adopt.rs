@@ -5,10 +5,9 @@ use std::time::Duration;
 use super::finish;
 use super::prepare::{child, container, environment};
 use crate::api::Comm;
-use crate::exchange::signature;
 use crate::op::{Max, Min};
 use crate::runtime::{CommState, Job, Runtime, agree_on, all_reduce_one};
-use crate::settings::{CommSettings, Link, Settings, misspelt};
+use crate::settings::{CommSettings, Settings, misspelt};
 use crate::sys::{self, library, life};
 use crate::types::Result;
 
@@ -31,7 +30,6 @@ pub(crate) fn adopt(raw: sys::Comm, settings: Settings) -> Result<Comm> {
 
     // A library may be handed a communicator on every call.
     let known = Job::find(&runtime.jobs.borrow(), &raw)?;
-    let is_new = known.is_none();
     let (job, members) = match known {
         Some(known) => known,
         None => (runtime.open_job(&raw, settings.node)?, (0..raw.size).collect()),
@@ -41,12 +39,6 @@ pub(crate) fn adopt(raw: sys::Comm, settings: Settings) -> Result<Comm> {
     let comm = Comm { runtime: runtime.clone(), state: runtime.register(state) };
     drop(busy);
     prevent_a_hang(&comm);
-
-    if is_new && settings.link == Link::Auto && comm.state.hosts.count() > 1 {
-        let rate = comm.collective(signature!("measure the link"), |call| call.measure_link())?;
-        job.link_rate.set(Some(rate));
-        job.recorder.forget();
-    }
     Ok(comm)
 }
 

@@ -38,9 +38,6 @@ pub(super) fn report(runtime: &Runtime, job: &Job) {
         "rankwise profile: size {}, means over the ranks that made each call\n{table}",
         job.size
     );
-    if let Some(rate) = job.link_rate.get() {
-        text += &format!("link: {:.0} Mbit/s measured\n", rate * 8e-6);
-    }
     if let Some(why) = job.node_off {
         text += &format!("node path: off ({why})\n");
     }

@@ -47,7 +47,6 @@ struct Origin {
     /// The world rank of the rank before this one.
     previous: usize,
     settings: CommSettings,
-    link_rate: Option<f64>,
     is_beside_other_code: bool,
 }
 
@@ -94,7 +93,6 @@ impl Comm {
                     job: state.job.id,
                     previous: state.world_rank((self.rank() + self.size() - 1) % self.size()),
                     settings: state.settings,
-                    link_rate: state.job.link_rate.get(),
                     is_beside_other_code: self.runtime.is_beside_other_code(),
                 },
             })
@@ -143,7 +141,6 @@ fn open(runtime: &Rc<Runtime>, raw: sys::Comm, origin: &Origin) -> Result<Comm> 
     let _busy = runtime.enter()?;
     meet(runtime, &raw, origin);
     let job = runtime.open_job(&raw, settings.node)?;
-    job.link_rate.set(origin.link_rate);
     let members = (0..raw.size).collect();
     let context = runtime.open_context(&job, runtime.next_id());
     let state = runtime.register(CommState::new(context, raw, Some(site), members, settings)?);

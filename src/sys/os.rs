@@ -86,6 +86,13 @@ pub(super) fn file_with(address: *const c_void) -> PathBuf {
     OsStr::from_bytes(name.unwrap_or_default().to_bytes()).into()
 }
 
+/// Whether this host has the device of a fabric that MPI can use without the kernel. InfiniBand's also
+/// stands for RoCE, Omni-Path and EFA. The others are Slingshot's and Aries's.
+pub(crate) fn has_a_fabric() -> bool {
+    let devices = ["/dev/infiniband", "/dev/cxi0", "/dev/kgni0"];
+    devices.iter().any(|device| fs::exists(device).unwrap_or(false))
+}
+
 /// Whether this is the thread that the process began with.
 pub(crate) fn is_main_thread() -> bool {
     #[cfg(target_os = "linux")]

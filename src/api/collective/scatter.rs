@@ -4,8 +4,7 @@ use crate::api::Comm;
 use crate::exchange::signature;
 use crate::runtime::Call;
 use crate::types::{
-    Buffer, BufferMut, Datatype, Element, Elements, ElementsMut, Output, Packed, Ragged, Result,
-    require,
+    Buffer, BufferMut, Datatype, Element, Elements, ElementsMut, Packed, Ragged, Result, require,
 };
 
 /// # Scatters
@@ -52,11 +51,10 @@ impl Comm {
                     "{len} elements cannot be cut into {size} equal parts: use scatter_ragged"
                 )?;
                 let mut part = Vec::new();
-                scatter_equal(
-                    call,
+                call.scatter_equal(
                     root,
-                    whole,
-                    part.room(call.broadcast_value(root, len / size)?)?,
+                    &whole.unwrap_or(Elements::of::<B::Element>(&[])),
+                    &mut part,
                 )?;
                 Ok(part)
             },
@@ -94,7 +92,7 @@ impl Comm {
     {
         let out = out.lend_mut();
         self.collective(signature!("scatter_into").buffer(&out).root(root), |call| {
-            scatter_equal(call, root, call.on_the_root(whole.map(B::lend))?, out)
+            scatter_known(call, root, call.on_the_root(whole.map(B::lend))?, out)
         })
     }
 
@@ -173,7 +171,8 @@ impl Comm {
     }
 }
 
-fn scatter_equal(
+/// All ranks know the length of a part, which is that of `out`.
+fn scatter_known(
     call: &Call<'_>,
     root: usize,
     whole: Option<Elements<'_>>,

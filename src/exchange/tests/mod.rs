@@ -2,10 +2,11 @@
 #![allow(unsafe_code)]
 
 mod model;
+mod schedules;
 mod work;
 
 use super::schedule::Role;
-use super::{Exchange, Link, Payload, Step, recursive_doubling};
+use super::{Exchange, Link, Payload, Radix, Step, Workspace, recursive_doubling};
 use crate::exchange::Header;
 use crate::op::{self, Kernel, Operands, Typed};
 use crate::shm::{Groups, HostRanks, Memory, Node, Place, ShmCall};
@@ -40,7 +41,8 @@ impl<M: Memory> Link for &TestComm<'_, M> {
 
 impl<'a, M: Memory> TestComm<'a, M> {
     fn new(node: &'a Node<M>, members: Vec<usize>, index: usize, idle: fn()) -> Self {
-        let mut steps = recursive_doubling(index, members.len(), &Vec::from_iter(0..members.len()));
+        let mut steps =
+            recursive_doubling(index, members.len(), &Vec::from_iter(0..members.len()), Radix::Two);
         steps.iter_mut().for_each(|step| step.on_host = Some(members[step.peer]));
         let id = members.iter().fold(0, |id: u64, &member| id.rotate_left(7) ^ (member as u64 + 1));
         Self { node, id, host: HostRanks { members, index, groups: None }, steps, idle }
@@ -55,9 +57,9 @@ impl<'a, M: Memory> TestComm<'a, M> {
     fn exchange(&self, extent: usize, mut payload: Payload<'_>) -> Result<()> {
         let header = Header { status: 0, shape: 0, words: [0, 0, 0, extent as u64] };
         let mut exchange = Exchange::new(header);
-        let mut partial = Vec::new();
+        let mut workspace = Workspace::default();
         loop {
-            match exchange.poll(&self.steps, &mut &*self, &mut partial, &mut payload) {
+            match exchange.poll(&self.steps, &mut &*self, &mut workspace, &mut payload) {
                 None => (self.idle)(),
                 Some(0) => return Ok(()),
                 Some(_) => return Err(error!(Mismatch, "the calls differ")),
@@ -82,41 +84,10 @@ impl<'a, M: Memory> TestComm<'a, M> {
             let (len, receives) = (data.len(), root.is_none_or(|root| root == self.host.index));
             let operands = Operands::in_place_if(receives, data);
             if len <= self.node.geometry.payload.min(4096) {
-                self.exchange(len, Payload { operands, kernel: Some(kernel) })
+                self.exchange(len, Payload::reduce(operands, kernel))
             } else {
                 stages.reduce(operands, kernel, root)
             }
         })
-    }
-}
-
-#[test]
-fn every_schedule_joins_all_ranks_in_order() {
-    let mut rng = fastrand::Rng::with_seed(3);
-    for size in 1..70 {
-        let one_in = [1, 3, 20][size % 3];
-        let leaders = Vec::from_iter((0..size).filter(|&rank| rank == 0 || rng.u8(..one_in) == 0));
-        let mut ranks = Vec::from_iter((0..size).map(|rank| {
-            (recursive_doubling(rank, size, &leaders).into_iter().peekable(), false, vec![rank])
-        }));
-        let mut sent = std::collections::HashMap::new();
-        // Each pass lets every rank make its next step if it can.
-        for (_, rank) in (0..100).flat_map(|pass| (0..size).map(move |rank| (pass, rank))) {
-            let (steps, started, known) = &mut ranks[rank];
-            let Some(&step) = steps.peek() else { continue };
-            if !std::mem::replace(started, true) && step.role != Role::FromChild {
-                assert!(sent.insert((rank, step.peer), known.clone()).is_none());
-            }
-            match (step.role, sent.remove(&(step.peer, rank))) {
-                (Role::ToChild, None) => {}
-                (_, None) => continue,
-                (Role::ToParent, Some(all)) => *known = all,
-                (_, Some(theirs)) if step.peer_first => *known = [&theirs[..], known].concat(),
-                (_, Some(theirs)) => known.extend(theirs),
-            }
-            steps.next();
-            *started = false;
-        }
-        assert!(sent.is_empty() && ranks.iter().all(|rank| rank.2.iter().copied().eq(0..size)));
     }
 }

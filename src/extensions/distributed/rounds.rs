@@ -34,18 +34,18 @@ pub(super) fn redistribute(
     let peers = sends.peers_in_scratch().max(receives.peers_in_scratch()).max(1);
     let whole =
         Whole::of(from, to).filter(|_| call.joins_parts() && call.size() * element.size() <= PIECE);
-    let peers = call.all_reduce_few(whole.map_or(peers, |_| call.size()), Max)?;
     // The two layouts size every message, so they are compared verbatim.
     call.same_on_all(format_args!("the layouts {from:?} and {to:?}"))?;
-    let call = call.agree(0)?;
+    let (call, peers) = call.agree_and_reduce(whole.map_or(peers, |_| call.size()), Max)?;
 
     // Half a piece, since a view is packed in ranges of up to twice a round.
     let step = element.fitting(PIECE / 2 / peers);
     // Bad bytes in one round must not keep the peers waiting for the next.
     let mut valid = Ok(());
-    // Ranks that pass parts on go through all rounds.
+    // Ranks that pass parts on go through all rounds, of which there is one at least.
     let goes_on = |own: bool| whole.map_or(Ok(own), |_| call.all_reduce_few(own, op::BitOr));
-    while goes_on(sends.next_round(step) | receives.next_round(step))? {
+    let mut has_a_round = sends.next_round(step) | receives.next_round(step) | whole.is_some();
+    while has_a_round {
         let outgoing = sends.pack(&input);
         let exchange = |incoming: &mut [Byte]| {
             let parts = sends.parts().map(|(peer, part)| (peer, &outgoing[part]));
@@ -63,6 +63,7 @@ pub(super) fn redistribute(
             exchange(&mut incoming)?;
             valid = valid.and(receives.unpack(&incoming, &mut output));
         }
+        has_a_round = goes_on(sends.next_round(step) | receives.next_round(step))?;
     }
     valid
 }

@@ -118,7 +118,7 @@ impl<'a> Call<'a> {
         tries: u32,
     ) -> Option<u32> {
         let links = &mut self.comm.links(Mailboxes::Any, tries);
-        exchange.poll(steps, links, &mut self.comm.partial.borrow_mut(), payload)
+        exchange.poll(steps, links, &mut self.comm.workspace.borrow_mut(), payload)
     }
 
     #[inline(never)]

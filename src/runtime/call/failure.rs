@@ -1,6 +1,6 @@
 //! Gives all ranks of a blocking collective the same error: a mismatch, or one rank's failure.
 
-use super::{Call, Kind};
+use super::{Agreed, Call, Kind};
 use crate::exchange::{Header, Payload};
 use crate::op::{self, Op, Operands, Typed};
 use crate::runtime::collective::Collective;
@@ -106,11 +106,20 @@ impl Call<'_> {
 
     /// An all-reduce of a value of at most 64 bytes, which fits an exchange under any cap.
     pub(crate) fn all_reduce_few<T: Datatype>(&self, value: T, op: impl Op<T>) -> Result<T> {
+        self.agree_and_reduce(value, op).map(|(_, total)| total)
+    }
+
+    /// The same, for a call that goes on to move data.
+    pub(crate) fn agree_and_reduce<T: Datatype>(
+        &self,
+        value: T,
+        op: impl Op<T>,
+    ) -> Result<(Agreed<'_>, T)> {
         const { assert!(size_of::<T>() <= 64) };
         let mut values = [value];
-        bytes::overwrite(&mut values, |data| {
+        let agreed = bytes::overwrite(&mut values, |data| {
             self.exchange(data.len(), Payload::reduce(Operands::InPlace(data), &Typed::new(op)))
         })?;
-        Ok(values[0])
+        Ok((agreed, values[0]))
     }
 }

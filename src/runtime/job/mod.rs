@@ -68,8 +68,8 @@ pub(crate) struct Job {
     pub(super) mailbox: usize,
     /// Whether ranks outnumber cores on any host.
     pub(crate) crowded_anywhere: bool,
-    /// Bytes a second between hosts, if that was measured. The same on all ranks.
-    pub(crate) link_rate: Cell<Option<f64>>,
+    /// Whether every host has the device of a fabric.
+    pub(crate) has_a_fabric: bool,
     pub(crate) recorder: Recorder,
 }
 
@@ -94,7 +94,8 @@ impl Job {
         let residences = unsafe { all_gather(comm, own)? };
         let cores = all_reduce_one(&host, os::allowed_processors(), op::BitOr);
         let crowded = host.size > cores.iter().map(|word| word.count_ones() as usize).sum();
-        let [crowded, widest] = all_reduce_one(comm, [crowded.into(), host.size], op::Max);
+        let here = [crowded.into(), host.size, usize::from(!os::has_a_fabric())];
+        let [crowded, widest, lacks_a_fabric] = all_reduce_one(comm, here, op::Max);
         let mailbox = Geometry::new(widest).map(|geometry| geometry.payload);
         let id = all_reduce_one(comm, RandomState::new().hash_one(comm.rank), op::BitXor);
         let opened = match mailbox {
@@ -123,6 +124,7 @@ impl Job {
             node,
             mailbox: mailbox.unwrap_or(0),
             crowded_anywhere: crowded != 0,
+            has_a_fabric: lacks_a_fabric == 0,
             recorder: Recorder::new(comm.size),
             wave: RefCell::default(),
             ending: Cell::default(),
@@ -131,7 +133,6 @@ impl Job {
             is_a_part: Cell::default(),
             other_report: Cell::default(),
             is_checked: Cell::default(),
-            link_rate: Cell::default(),
         };
         job.greet_the_tree();
         Ok(job)

@@ -51,15 +51,19 @@ impl Dispatcher {
 
 impl Service for Dispatcher {
     fn serve(&self) -> bool {
+        let mut heard = Vec::new();
         while let Some((source, message)) = self.messages.receive() {
             let (id, message) = message.split_at(size_of::<u64>());
             let id: u64 = bytes::read(id).expect("a plain number");
             let balancer = self.balancers.borrow().get(&id).cloned();
             if let Some(balancer) = balancer {
                 balancer.hear(source, bytes::read(message).expect("only these have this context"));
-                balancer.deal();
+                heard.push(balancer);
             }
         }
+        // Dealing only now merges the counts that have come together, so the root gets few messages.
+        heard.dedup_by(|a, b| Rc::ptr_eq(a, b));
+        heard.iter().for_each(|balancer| balancer.deal());
         self.messages.comm.strong_count() > 0
     }
 
