@@ -22,26 +22,34 @@ impl Call<'_> {
         kernel: &dyn Kernel,
         kind: ReduceKind,
     ) -> Result<()> {
+        if let Some(data) = buf.as_plain_bytes().filter(|data| data.len() <= SCAN_PIECE) {
+            return self.scan_a_piece(data, kernel, kind);
+        }
         for piece in pieces(buf.len(), buf.element().fitting(SCAN_PIECE)) {
             let mut data = buf.edit(piece)?;
-            let len = data.len();
-            if !self.is_short(len) {
-                // In place, MPI's exclusive scan leaves the first rank's buffer as it is.
-                let operands = Operands::InPlace(&mut data);
-                self.agree(len)?.reduce_flat(&self.comm.raw, operands, kernel, kind)?;
-            } else if kind == ReduceKind::Before {
-                self.exchange(len, Payload::exclusive_scan(Operands::InPlace(&mut data), kernel))?;
-            } else {
-                let mut earlier = Scratch::new(len);
-                let operands = Operands::Into(&data, &mut earlier);
-                self.exchange(len, Payload::exclusive_scan(operands, kernel))?;
-                if self.rank() > 0 {
-                    kernel.combine(&mut data, Inputs::Left(&earlier));
-                }
-            }
+            self.scan_a_piece(&mut data, kernel, kind)?;
             data.store()?;
         }
         Ok(())
+    }
+
+    fn scan_a_piece(&self, data: &mut [Byte], kernel: &dyn Kernel, kind: ReduceKind) -> Result<()> {
+        let len = data.len();
+        if self.is_short(len) {
+            let payload =
+                if kind == ReduceKind::Before { Payload::exclusive_scan } else { Payload::scan };
+            return self.exchange(len, payload(data, kernel)).map(drop);
+        }
+        if matches!(self.comm.route, Route::Node(_))
+            && kernel.size() <= self.comm.hosts.largest_element
+        {
+            return self.on_stages(len, |stages| match kind {
+                ReduceKind::Before => stages.exclusive_scan(data, kernel),
+                _ => stages.scan(data, kernel),
+            });
+        }
+        // In place, MPI's exclusive scan leaves the first rank's buffer as it is.
+        self.agree(len)?.reduce_flat(&self.comm.raw, Operands::InPlace(data), kernel, kind)
     }
 
     /// Gives `out` this rank's block of the result.

@@ -3,6 +3,7 @@
 //! Each rank adds one *record* to the opening exchange: what its output demands, its counts, and its values
 //! if they are short. All ranks see all records, so all know whether every rank has got its parts.
 
+use std::iter;
 use std::ops::Range;
 
 use crate::exchange::Payload;
@@ -97,50 +98,27 @@ impl Load {
     }
 }
 
-/// The records of all ranks.
-struct Records<'a> {
-    pattern: Pattern,
-    size: usize,
-    /// Of each rank, if the call has outputs of the user's.
-    demands: Spare<Load>,
-    /// Those of each sender in turn, which has so many.
-    counts: Spare<usize>,
-    per_sender: usize,
-    /// Those of each sender whose values are short.
-    values: Spare<&'a [Byte]>,
+/// Each part starts at a whole word, and the parts that a rank does not have are left out.
+#[derive(Clone, Copy, Default)]
+struct Record<'a> {
+    demand: Load,
+    counts: &'a [usize],
+    values: &'a [Byte],
 }
 
-impl Records<'_> {
-    /// The count that each sender has for `receiver`.
-    fn counts_for(&self, receiver: usize) -> impl Iterator<Item = usize> {
-        let at = if self.pattern.has_a_count_for_each_receiver() { receiver } else { 0 };
-        self.counts[at..].iter().step_by(self.per_sender).copied()
+impl Record<'_> {
+    fn count_for(&self, receiver: usize) -> usize {
+        if let [only] = *self.counts { only } else { self.counts[receiver] }
     }
+}
 
-    /// Whether all values have come, and no output turns its parts down.
-    fn end_the_call(&self) -> bool {
-        if self.values.len() < self.pattern.senders(self.size).len() {
-            return false;
-        }
-        if self.demands.is_empty() {
-            return true;
-        }
-        let load = |receiver| Load::of(self.counts_for(receiver));
-        let common = (!self.pattern.has_a_count_for_each_receiver()).then(|| load(0));
-        let takes = |receiver: usize| {
-            self.demands[receiver].takes(common.unwrap_or_else(|| load(receiver)))
-        };
-        self.pattern.receivers(self.size).all(takes)
-    }
-
-    fn deliver(&self, rank: usize, element: Element, out: &mut dyn Destination) -> Result<()> {
-        let receives = self.pattern.receivers(self.size).contains(&rank);
-        let counts = Spare::from_iter(self.counts_for(rank).take_while(|_| receives));
-        fill_at_the_end(out, &counts, |sender| {
-            let span = self.pattern.span(&self.counts[sender * self.per_sender..], rank);
-            &self.values[sender][element.bytes(span)]
-        })
-    }
+/// Whether no output turns its parts down.
+fn all_accept(pattern: Pattern, records: &[Record<'_>]) -> bool {
+    let senders = &records[pattern.senders(records.len())];
+    let load = |receiver| Load::of(senders.iter().map(|sender| sender.count_for(receiver)));
+    let common = (!pattern.has_a_count_for_each_receiver()).then(|| load(0));
+    let mut receivers = pattern.receivers(records.len());
+    receivers.all(|rank| records[rank].demand.takes(common.unwrap_or_else(|| load(rank))))
 }
 
 /// How the opening of a ragged call has ended.
@@ -172,47 +150,52 @@ impl Call<'_> {
         if size == 1 || heads > most {
             return Ok(Opening::TooManyRanks);
         }
-        let short_values = (most - heads) / senders.len();
+        let short_values = (most - heads) / senders.len() / WORD * WORD;
 
-        let mut own = Spare::<Byte>::default();
-        own.extend_from_slice(bytes::of(demand.as_slice()));
-        if senders.contains(&self.rank()) {
-            own.extend_from_slice(bytes::of(counts));
-            own.extend_from_slice(if values.len() <= short_values { values } else { &[] });
-        }
-        let mut all = Scratch::new(most);
-        self.exchange(heads, Payload::join(Operands::Into(&own, &mut all)))?;
-
-        let mut records = Records {
-            pattern,
-            size,
-            demands: Spare::default(),
-            counts: Spare::default(),
-            per_sender,
-            values: Spare::default(),
+        let mut scratch = Scratch::new(2 * most);
+        let (all, own) = scratch.split_at_mut(most);
+        let mut own_len = 0;
+        let mut put = |part: &[Byte]| {
+            let end = own_len + part.len().next_multiple_of(WORD);
+            copy(&mut own[own_len..][..part.len()], part);
+            own[own_len + part.len()..end].fill(Byte::ZERO);
+            own_len = end;
         };
+        put(bytes::of(demand.as_slice()));
+        if senders.contains(&self.rank()) {
+            put(bytes::of(counts));
+            put(if values.len() <= short_values { values } else { &[] });
+        }
+        self.exchange(heads, Payload::join(Operands::Into(&own[..own_len], all)))?;
+
         let mut rest = &*all;
-        let mut take = |len: usize| rest.split_off(..len).expect("the records are whole");
-        for rank in 0..size {
+        let mut take = |len: usize| {
+            &rest.split_off(..len.next_multiple_of(WORD)).expect("the records are whole")[..len]
+        };
+        let mut records = Spare::from_iter(iter::repeat_n(Record::default(), size));
+        let mut all_are_short = true;
+        for (rank, record) in records.iter_mut().enumerate() {
             if demand.is_some() {
-                records.demands.push(bytes::read(take(size_of::<Load>()))?);
+                record.demand = bytes::read(take(size_of::<Load>()))?;
             }
-            if !senders.contains(&rank) {
-                continue;
-            }
-            let first = records.counts.len();
-            for _ in 0..per_sender {
-                records.counts.push(bytes::read(take(WORD))?);
-            }
-            let len = element.bytes(0..pattern.span(&records.counts[first..], size - 1).end).len();
-            if len <= short_values {
-                records.values.push(take(len));
+            if senders.contains(&rank) {
+                record.counts = bytes::as_numbers(take(per_sender * WORD));
+                let len = element.bytes(pattern.span(record.counts, size - 1)).end;
+                all_are_short &= len <= short_values;
+                record.values = take(if len <= short_values { len } else { 0 });
             }
         }
-        if records.end_the_call() {
-            return records.deliver(self.rank(), element, out).map(|()| Opening::Delivered);
+
+        let senders = &records[senders];
+        if !all_are_short || (demand.is_some() && !all_accept(pattern, &records)) {
+            return Ok(Opening::Counts(senders.iter().flat_map(|it| it.counts).copied().collect()));
         }
-        Ok(Opening::Counts(records.counts))
+        let rank = self.rank();
+        let senders = if pattern.receivers(size).contains(&rank) { senders } else { &[] };
+        let counts = Spare::from_iter(senders.iter().map(|sender| sender.count_for(rank)));
+        let part =
+            |at: usize| &senders[at].values[element.bytes(pattern.span(senders[at].counts, rank))];
+        fill_at_the_end(out, &counts, part).map(|()| Opening::Delivered)
     }
 }
 

@@ -29,6 +29,7 @@ enum Merging<'a> {
     Join,
     Reduce(&'a dyn Kernel),
     /// The output gets the result of the earlier ranks, and stays as it is on the first.
+    ExclusiveScan(&'a dyn Kernel),
     Scan(&'a dyn Kernel),
 }
 
@@ -43,8 +44,12 @@ impl<'a> Payload<'a> {
         Self { operands, merging: Merging::Reduce(kernel) }
     }
 
-    pub(crate) fn exclusive_scan(operands: Operands<'a>, kernel: &'a dyn Kernel) -> Self {
-        Self { operands, merging: Merging::Scan(kernel) }
+    pub(crate) fn scan(data: &'a mut [Byte], kernel: &'a dyn Kernel) -> Self {
+        Self { operands: Operands::InPlace(data), merging: Merging::Scan(kernel) }
+    }
+
+    pub(crate) fn exclusive_scan(data: &'a mut [Byte], kernel: &'a dyn Kernel) -> Self {
+        Self { operands: Operands::InPlace(data), merging: Merging::ExclusiveScan(kernel) }
     }
 
     /// The root's `data` is the only input.
@@ -53,21 +58,26 @@ impl<'a> Payload<'a> {
     }
 
     fn kernel(&self) -> Option<&'a dyn Kernel> {
+        if let Merging::Reduce(kernel) = self.merging { Some(kernel) } else { self.scan_kernel() }
+    }
+
+    fn scan_kernel(&self) -> Option<&'a dyn Kernel> {
         match self.merging {
-            Merging::Join => None,
-            Merging::Reduce(kernel) | Merging::Scan(kernel) => Some(kernel),
+            Merging::Scan(kernel) | Merging::ExclusiveScan(kernel) => Some(kernel),
+            Merging::Join | Merging::Reduce(_) => None,
         }
     }
 
-    /// Sets the output of one of two ranks, which need no memory of their own.
+    /// Sets the output from this rank's input and `theirs`, which is all else that it needs.
     #[inline(always)]
-    fn finish_a_pair(&mut self, theirs: &[Byte], peer_first: bool) {
+    fn finish_with(&mut self, theirs: &[Byte], peer_first: bool) {
         match (self.merging, &mut self.operands) {
             (Merging::Reduce(kernel), operands) => operands.absorb(kernel, theirs, peer_first),
-            (Merging::Scan(_), operands) => {
-                if let Some(output) = operands.output().filter(|_| peer_first) {
-                    copy(output, theirs);
-                }
+            (Merging::Scan(kernel), operands) if peer_first => {
+                operands.absorb(kernel, theirs, true)
+            }
+            (Merging::ExclusiveScan(_), Operands::InPlace(data)) if peer_first => {
+                copy(data, theirs)
             }
             (Merging::Join, Operands::Into(own, output)) => {
                 let [left, right] = if peer_first { [theirs, own] } else { [own, theirs] };
@@ -75,7 +85,7 @@ impl<'a> Payload<'a> {
                 copy(start, left);
                 copy(&mut end[..right.len()], right);
             }
-            (Merging::Join, _) => {}
+            _ => {}
         }
     }
 }
@@ -121,6 +131,7 @@ impl Exchange {
                 };
                 link.start(step, &self.header, own);
             }
+            // Two ranks need no workspace.
             let is_a_pair = steps.len() == 1 && step.role == Role::Swap;
             let done = link.finish(step, |header, theirs| {
                 if !is_a_pair {
@@ -128,7 +139,7 @@ impl Exchange {
                 }
                 self.header.merge(header);
                 if self.header.status == 0 {
-                    payload.finish_a_pair(theirs, step.peer_first);
+                    payload.finish_with(theirs, step.peer_first);
                 }
             });
             if !done {
@@ -139,17 +150,18 @@ impl Exchange {
         }
         if steps.is_empty() {
             payload.operands.pass_through();
-        } else if self.merged
-            && self.header.status == 0
-            && let Some(output) = payload.operands.output()
-        {
-            let result = match payload.merging {
-                Merging::Scan(_) => &workspace.scan.earlier,
-                _ => &workspace.partial,
-            };
-            copy(&mut output[..result.len()], result);
+        } else if self.merged && self.header.status == 0 {
+            Self::deliver(workspace, payload);
         }
         Some(self.header.status)
+    }
+
+    fn deliver(Workspace { partial, scan, .. }: &Workspace, payload: &mut Payload<'_>) {
+        if payload.scan_kernel().is_some() {
+            payload.finish_with(&scan.earlier, !scan.earlier.is_empty());
+        } else if let Some(output) = payload.operands.output() {
+            copy(&mut output[..partial.len()], partial);
+        }
     }
 
     fn outgoing<'w>(
@@ -157,7 +169,7 @@ impl Exchange {
         workspace: &'w mut Workspace,
         payload: &Payload<'_>,
     ) -> &'w [Byte] {
-        if let (Merging::Scan(kernel), Role::ToChild) = (payload.merging, step.role) {
+        if let (Some(kernel), Role::ToChild) = (payload.scan_kernel(), step.role) {
             workspace.scan.answer_a_child(&mut workspace.partial, kernel);
         }
         &workspace.partial
@@ -186,7 +198,7 @@ impl Exchange {
             payload.operands.input().clone_into(partial);
             scan.clear();
         }
-        if let Merging::Scan(kernel) = payload.merging {
+        if let Some(kernel) = payload.scan_kernel() {
             scan.hear(step, partial, theirs, kernel);
         }
         match step.role {

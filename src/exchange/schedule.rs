@@ -95,9 +95,11 @@ fn rounds(place: usize, places: usize, radix: Radix) -> Vec<(Role, usize)> {
             continue;
         }
         let mut other_pair = [place ^ (2 * distance), place ^ (3 * distance)];
+        // In this order the three messages for a rank come one after the other, and not at once.
+        steps.extend(other_pair.map(|other| (Role::ToOtherPair, other)));
+        steps.push(partner);
         other_pair.sort_by_key(|other| other.abs_diff(place));
         let [nearer, farther] = other_pair;
-        steps.extend([(Role::ToOtherPair, nearer), (Role::ToOtherPair, farther), partner]);
         steps.extend([(Role::FromNearer, nearer), (Role::FromFarther, farther)]);
         distance *= 4;
     }

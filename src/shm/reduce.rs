@@ -1,33 +1,86 @@
-//! Long reductions on one host.
+//! Long reductions and scans on one host.
+
+use std::ops::Range;
 
 use super::groups::Group;
 use super::stages::StageCell;
 use super::{LINE, Memory, ShmCall};
 use crate::op::{Kernel, Operands};
-use crate::types::{Inputs, Result, copy, nth};
+use crate::types::{Byte, Inputs, Result, Scratch, copy, nth};
 
 impl<M: Memory> ShmCall<'_, M> {
     /// Reduces in the members' order, to the member `root` or to all. There must be two at least,
     /// and an element must be no larger than `Geometry::largest_element` allows.
-    ///
-    /// Each member owns one slice of every round, so its work does not grow with their number. All
-    /// stage their inputs, a round later the owners put the totals in their place, and all fetch those.
     pub(crate) fn reduce(
         &self,
-        mut operands: Operands<'_>,
+        operands: Operands<'_>,
         kernel: &dyn Kernel,
         root: Option<usize>,
     ) -> Result<()> {
         if let Some(groups) = self.groups.filter(|it| it.consecutive || kernel.hints().commutes) {
             return self.reduce_in_groups(&groups.levels, operands, kernel, root);
         }
-        let (members, me) = (self.members.len(), self.index);
-        let (len, size) = (operands.input().len(), kernel.size().max(1));
-        let (owners, phases) = match root {
+        let owners = match root {
             // Of two ranks, the root folds as fast as the other stages, and nothing has to come back.
-            Some(root) if members == 2 => (root..root + 1, 2),
-            _ => (0..members, 3),
+            Some(root) if self.members.len() == 2 => root..root + 1,
+            _ => 0..self.members.len(),
         };
+        // SAFETY: `by_owners` lends the cell as `fold` needs it.
+        self.by_owners(owners, operands, kernel, |cell, own| unsafe {
+            self.fold(cell, own, kernel, root)
+        })
+    }
+
+    /// Gives each member the result of those up to itself. The limits of [`Self::reduce`] apply.
+    pub(crate) fn scan(&self, data: &mut [Byte], kernel: &dyn Kernel) -> Result<()> {
+        self.scan_with(data, kernel, |so_far, next| kernel.combine_both(so_far, next))
+    }
+
+    /// The same without its own values, which the first member keeps.
+    pub(crate) fn exclusive_scan(&self, data: &mut [Byte], kernel: &dyn Kernel) -> Result<()> {
+        self.scan_with(data, kernel, |so_far, next| {
+            so_far.swap_with_slice(next);
+            kernel.combine(so_far, Inputs::Left(next));
+        })
+    }
+
+    /// `advance` gets the result so far and the next member's values, and moves both on.
+    fn scan_with(
+        &self,
+        data: &mut [Byte],
+        kernel: &dyn Kernel,
+        advance: impl Fn(&mut [Byte], &mut [Byte]),
+    ) -> Result<()> {
+        let members = 0..self.members.len();
+        self.by_owners(members.clone(), Operands::InPlace(data), kernel, |cell, mut own| {
+            let mut so_far = Scratch::new(cell.len);
+            for member in members.clone() {
+                let mut visit = |values: &mut [Byte]| match member {
+                    0 => copy(&mut so_far, values),
+                    _ => advance(&mut so_far, values),
+                };
+                match own.output() {
+                    Some(values) if member == self.index => visit(values),
+                    // SAFETY: `by_owners` lends this rank that cell of each other stage.
+                    _ => unsafe { self.write(member, cell, visit) },
+                }
+            }
+        })
+    }
+
+    /// Each of the `owners`, which are all members or one, has a slice of every round. So the work of a member
+    /// does not grow with their number. All stage their inputs, a round later the owners `fold` them, and all
+    /// fetch what then stands in their place. `fold` gets a cell that no other rank uses in any stage, and
+    /// this rank's own operands for it.
+    fn by_owners(
+        &self,
+        owners: Range<usize>,
+        mut operands: Operands<'_>,
+        kernel: &dyn Kernel,
+        fold: impl Fn(StageCell, Operands<'_>),
+    ) -> Result<()> {
+        let (me, phases) = (self.index, if owners.len() == 1 { 2 } else { 3 });
+        let (len, size) = (operands.input().len(), kernel.size().max(1));
         let geometry = &self.node.geometry;
         let room = (geometry.stage / owners.len() / LINE * LINE).min(geometry.slice);
         let even_share = len.div_ceil(owners.len()).next_multiple_of(LINE);
@@ -53,7 +106,7 @@ impl<M: Memory> ShmCall<'_, M> {
                 self.write(me, cell(round, owner), |room| copy(room, part));
             }
             if round >= 1 && owners.contains(&me) {
-                self.fold(cell(round - 1, me), operands.part(span(round - 1, me)), kernel, root);
+                fold(cell(round - 1, me), operands.part(span(round - 1, me)));
             }
         })
     }

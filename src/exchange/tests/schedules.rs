@@ -82,6 +82,11 @@ fn outputs(
     outputs
 }
 
+fn in_place(operands: Operands<'_>) -> &mut [Byte] {
+    let Operands::InPlace(data) = operands.into_place() else { unreachable!("it has an output") };
+    data
+}
+
 #[test]
 fn joins_reductions_and_scans_keep_rank_order() {
     let append = &Typed::new(op::from_fn(|[start, middle]: [u64; 2], [next, end]| {
@@ -95,12 +100,16 @@ fn joins_reductions_and_scans_keep_rank_order() {
             let reduced =
                 outputs(&leaders, radix, &ranges, 1, append, |it, op| Payload::reduce(it, op));
             let scanned = outputs(&leaders, radix, &ranges, 1, append, |it, op| {
-                Payload::exclusive_scan(it, op)
+                Payload::exclusive_scan(in_place(it), op)
+            });
+            let with_own = outputs(&leaders, radix, &ranges, 1, append, |it, op| {
+                Payload::scan(in_place(it), op)
             });
             for rank in 0..size {
+                assert_eq!(with_own[rank], [[0, rank as u64 + 1]]);
                 assert_eq!(joined[rank], ranges);
                 assert_eq!(reduced[rank], [[0, size as u64]]);
-                assert_eq!(scanned[rank], [if rank == 0 { [7, 7] } else { [0, rank as u64] }]);
+                assert_eq!(scanned[rank], [[0, rank.max(1) as u64]]);
             }
         }
     }
