@@ -1,6 +1,7 @@
 //! One rank has no memory for what it is about to receive.
 
-use std::fs;
+use std::mem::ManuallyDrop;
+use std::{fs, hint};
 
 use rankwise::op::Sum;
 use rankwise::{Comm, ErrorKind, Ragged, Result, Settings};
@@ -11,6 +12,7 @@ use crate::harness::{Fallible, in_every_mode, job, paths};
 #[cfg(not(all(feature = "serde", feature = "ndarray")))]
 cases![
     in_collectives,
+    for_a_short_vec,
     in_a_sparse_exchange,
     in_making_ghosts,
     in_a_receive,
@@ -21,6 +23,7 @@ cases![
 #[cfg(all(feature = "serde", feature = "ndarray"))]
 cases![
     in_collectives,
+    for_a_short_vec,
     in_a_sparse_exchange,
     in_making_ghosts,
     in_a_receive,
@@ -105,6 +108,31 @@ fn in_collectives() {
         })
     });
     ended.is_silent();
+}
+
+/// The call's one exchange is over by then, so the other ranks could not be told.
+fn for_a_short_vec() {
+    let ended = job(2).run(|world| {
+        let gather = || world.all_gather_ragged(&[7_u8; 2000]);
+        gather()?;
+        // Small gaps stay free, since an error needs memory for its text.
+        let mut gaps = Vec::from_iter((0..200).map(|at| Some(vec![0_u8; 16 + 4 * at])));
+        gaps.iter_mut().step_by(2).for_each(|gap| *gap = None);
+        limited(world, || {
+            while world.rank() == POOR && leak(4000) {}
+            gather().map(drop)
+        })
+        .expect("only the end of the job may follow");
+        Ok(world.barrier()?)
+    });
+    ended.fails(&["rank 1", "no memory for 4000 elements of u8"]);
+    ended.check("no error from the call", |job| !job.stderr.contains("only the end"));
+}
+
+/// Returns whether there was memory for so many `bytes`.
+fn leak(bytes: usize) -> bool {
+    let mut block = ManuallyDrop::new(Vec::<u8>::new());
+    hint::black_box(&mut block).try_reserve_exact(bytes).is_ok()
 }
 
 fn in_a_sparse_exchange() {

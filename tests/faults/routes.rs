@@ -1,15 +1,22 @@
 //! The algorithms for several hosts are reached, as the profile shows, and give right values.
 
+use std::cell::RefCell;
 use std::panic::Location;
+use std::path::Path;
 
 use rankwise::__private::testing::{Outcome, library};
 use rankwise::op::{Op, SparseSum, Sum, SumAsF32};
 use rankwise::{Comm, Link, Settings};
 
-use crate::harness::{Fallible, succeeded};
-use crate::hosts::{has_hosts, on_hosts};
+use crate::harness::{Fallible, applies, succeeded};
+use crate::hosts::{finishes, has_hosts, on_hosts};
 
-cases![on_two_hosts_of_two_ranks, on_four_hosts];
+cases![
+    on_two_hosts_of_two_ranks,
+    on_four_hosts,
+    the_bits_do_not_depend_on_the_speed,
+    a_fabric_on_every_host
+];
 
 /// Checks a sum in which one element in `step` is not zero, and prints the path that it must take.
 #[track_caller]
@@ -62,4 +69,52 @@ fn on_two_hosts_of_two_ranks() {
 
 fn on_four_hosts() {
     takes_its_paths("1,2,3,4", "mpi");
+}
+
+fn the_bits_do_not_depend_on_the_speed() {
+    if !has_hosts() {
+        return;
+    }
+    let first = RefCell::new(None);
+    for link in [&["--rate", "500mbit"][..], &[]] {
+        let ended = on_hosts("1,2,3,4", link).within(40).run(|world| {
+            let mut rng = fastrand::Rng::with_seed(world.rank() as u64);
+            let mut values = Vec::from_iter((0..500_000).map(|_| rng.f64() / 3.0));
+            world.all_reduce(&mut values, Sum)?;
+            let bits = values.iter().fold(0_u64, |hash, it| hash.rotate_left(5) ^ it.to_bits());
+            world.barrier()?;
+            // MPICH 4 can hang at exit over TCP, so the job ends by a failure.
+            Err(format!("the bits are {bits:016x}").into())
+        });
+        ended.check("the bits of the first launch", |job| {
+            let Some((_, rest)) = job.stderr.split_once("the bits are ") else { return false };
+            *first.borrow_mut().get_or_insert(rest[..16].to_owned()) == rest[..16]
+        });
+    }
+}
+
+/// An overlay gives some hosts an empty file in the place of a fabric's device.
+fn a_fabric_on_every_host() {
+    if !has_hosts() {
+        return;
+    }
+    let has_one =
+        ["/dev/infiniband", "/dev/cxi0", "/dev/kgni0"].iter().any(|it| Path::new(it).exists());
+    if !applies("a machine without a fabric", || !has_one) {
+        return;
+    }
+    for (hosts, link) in [("h1 h2 h3 h4", Link::Fast), ("h1 h2 h4", Link::Slow)] {
+        let script = format!(
+            "mkdir /run/fabric; touch /run/fabric/kgni0
+            for host in {hosts}; do
+              /run/ssh $host 'mount -t overlay -o lowerdir=/run/fabric:/dev none /dev &&
+                mount -t tmpfs none /dev/shm && mount -t devpts none /dev/pts'
+            done
+            exec \"$RANKWISE_LAUNCHER\" \"$@\""
+        );
+        finishes(on_hosts("1,2,3,4", &["--run", "sh", "-ec", &script, "sh"]), |world| {
+            assert_eq!(world.report().link(), link);
+            sum(world, "mpi", 40, 1, Sum)
+        });
+    }
 }

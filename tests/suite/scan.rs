@@ -1,7 +1,7 @@
 use std::fmt::Debug;
 
 use rankwise::op::{Op, Sum};
-use rankwise::{Comm, Datatype, Distribution, ErrorKind};
+use rankwise::{Comm, Datatype, Distribution, ErrorKind, Settings};
 
 use crate::common::*;
 
@@ -48,4 +48,14 @@ fn scans_and_reduce_scatter_keep_rank_order(world: &Comm) -> Outcome {
         );
         Ok(())
     })
+}
+
+#[rankwise::test(ranks = [3])]
+fn several_pieces(world: &Comm) -> Outcome {
+    for node in [true, false] {
+        let comm = &world.with_settings(Settings::new().node(node))?;
+        check(comm, 262_145, whole, Sum)?;
+        check(comm, 262_145, affine, compose())?;
+    }
+    Ok(())
 }

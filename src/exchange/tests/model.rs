@@ -161,6 +161,15 @@ fn three_ranks_reduce_in_cells() {
 }
 
 #[test]
+fn three_ranks_scan_in_cells() {
+    check(3, 0, Stores::AsWritten, |node, me| {
+        let (comm, mut values) = (everyone(node, me), [me as u64 + 1; 24]);
+        comm.on_stages(&mut values, |stages, data| stages.scan(data, &super::digits())).unwrap();
+        assert_eq!(values, [[0x1, 0x12, 0x123][me]; 24]);
+    });
+}
+
+#[test]
 fn broadcasts_and_gathers_follow_each_other() {
     check(2, 2, Stores::AsWritten, |node, me| {
         let (comm, cyclic) = (everyone(node, me), Cyclic { len: 160, block: 8, ranks: 2 });

@@ -136,13 +136,7 @@ impl Channels {
         }
 
         let sent = Vec::from_iter(ends.iter().filter_map(|end| end.spec.sent_span.clone()));
-        let mut filled = Vec::from_iter(ends.iter().filter_map(|end| end.spec.filled_span.clone()));
-        filled.sort_unstable_by_key(|span| span.start);
-        assert!(filled.is_sorted_by(|first, second| first.end <= second.start));
-        let is_filled = |span: &Range<usize>| {
-            let next = filled.get(filled.partition_point(|it| it.end <= span.start));
-            next.is_some_and(|next| next.start < span.end)
-        };
+        let filled = Vec::from_iter(ends.iter().filter_map(|end| end.spec.filled_span.clone()));
         let mut this = Self {
             runtime: call.runtime.clone(),
             comm: call.comm.clone(),
@@ -151,7 +145,7 @@ impl Channels {
             ends,
             bytes: specs.iter().map(|spec| spec.send.bytes).fold(0, usize::saturating_add),
             has_spans: !sent.is_empty() || !filled.is_empty(),
-            spans_lie_apart: !sent.iter().any(is_filled),
+            spans_lie_apart: lie_apart(&sent, filled),
             state: State::Idle,
             turns: 0,
             is_in_place: false,
@@ -221,5 +215,30 @@ impl Drop for Channels {
                 self.comm.job.close(channel);
             }
         }
+    }
+}
+
+/// Whether no span that is `sent` meets one that is `filled`. Those must not meet each other.
+fn lie_apart(sent: &[Range<usize>], mut filled: Vec<Range<usize>>) -> bool {
+    filled.sort_unstable_by_key(|span| span.start);
+    assert!(filled.is_sorted_by(|first, second| first.end <= second.start));
+    sent.iter().all(|span| {
+        let next = filled.get(filled.partition_point(|it| it.end <= span.start));
+        next.is_none_or(|next| span.end <= next.start)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    /// A comparison of all pairs would not end.
+    #[test]
+    fn one_overlap_is_found_among_very_many_spans() {
+        let spans =
+            |first: usize| (0..500_000).map(move |at| 20 * at + first..20 * at + first + 10);
+        let filled = Vec::from_iter(spans(10).rev());
+        let mut sent = Vec::from_iter(spans(0));
+        assert!(super::lie_apart(&sent, filled.clone()));
+        sent[400_000].end += 1;
+        assert!(!super::lie_apart(&sent, filled));
     }
 }
