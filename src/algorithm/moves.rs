@@ -149,6 +149,10 @@ impl Call<'_> {
 
 impl Agreed<'_> {
     pub(super) fn all_to_all_long(&self, input: &[Byte], output: &mut [Byte]) -> Result<()> {
+        if self.size() == 1 {
+            output.copy_from_slice(input);
+            return Ok(());
+        }
         if self.suits_mpi(input.len()) {
             return self.mpi(&self.comm.raw, MpiCall::AllToAll { input, output });
         }

@@ -1,7 +1,7 @@
 //! Reductions that give each rank another result: scans and reduce-scatter.
 
 use crate::exchange::Payload;
-use crate::op::{Kernel, Operands};
+use crate::op::{Compression, Kernel, Operands};
 use crate::runtime::{Call, Route};
 use crate::sys::{MpiCall, ReduceKind, Reducer};
 use crate::types::{
@@ -64,7 +64,8 @@ impl Call<'_> {
         let mut out = out.room(own.len())?;
         let size = len * kernel.size();
         let through_mpi = matches!(self.comm.route, Route::Flat | Route::TwoLevel(_));
-        if through_mpi && !self.is_short(size) && len >= ranks && size > 0 {
+        let is_dense = kernel.hints().compression == Compression::Dense;
+        if through_mpi && is_dense && !self.is_short(size) && len >= ranks && size > 0 {
             return self.reduce_scatter_in_rounds(input, &mut out, kernel);
         }
         if size / ranks >= LONG_PART {
@@ -96,7 +97,7 @@ impl Call<'_> {
         let (ranks, element) = (self.size(), input.element());
         let blocks = Blocks { len: input.len(), ranks };
         let longest = input.len().div_ceil(ranks);
-        let step = element.fitting(self.comm.cap.min(PIECE) / ranks);
+        let step = element.fitting(PIECE / ranks);
         if step >= longest && input.len() == longest * ranks {
             let all = input.read_all()?;
             return out.fill(0..longest, |total| self.reduce_equal_parts(&all, total, kernel));

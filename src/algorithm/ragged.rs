@@ -32,7 +32,7 @@ impl Call<'_> {
         let len = match opening {
             Opening::Delivered => return Ok(()),
             Opening::Counts(counts) => counts[0],
-            Opening::TooManyRanks => self.broadcast_value(root, values.len())?,
+            Opening::NoRoom => self.broadcast_value(root, values.len())?,
         };
         if is_root {
             return bytes::overwrite(values, |data| self.broadcast(root, data));
@@ -71,7 +71,7 @@ impl Call<'_> {
             match self.exchange_records(pattern, part.element(), &[part.len()], &data, out)? {
                 Opening::Delivered => return Ok(()),
                 Opening::Counts(counts) => counts,
-                Opening::TooManyRanks => self.all_gather_value(part.len())?,
+                Opening::NoRoom => self.all_gather_value(part.len())?,
             };
         let ends = counts::ends(&counts);
         let span = &|rank| part.element().bytes(counts::span(&ends, rank));
@@ -100,7 +100,7 @@ impl Call<'_> {
         let count = match self.exchange_records(pattern, whole.element(), &[count], &all, out)? {
             Opening::Delivered => return Ok(()),
             Opening::Counts(counts) => counts[0],
-            Opening::TooManyRanks => self.broadcast_value(root, count)?,
+            Opening::NoRoom => self.broadcast_value(root, count)?,
         };
         out.fill(&[count], &mut |part| self.scatter(root, &all, part))
     }
@@ -122,7 +122,7 @@ impl Call<'_> {
         let counts = match self.exchange_records(pattern, whole.element(), counts, &all, out)? {
             Opening::Delivered => return Ok(()),
             Opening::Counts(counts) => counts,
-            Opening::TooManyRanks => {
+            Opening::NoRoom => {
                 let mut counts = Spare::from_iter(counts.iter().copied());
                 counts.resize(self.size(), 0);
                 self.broadcast(root, bytes::of_numbers(&mut counts))?;
@@ -150,7 +150,7 @@ impl Call<'_> {
             Opening::Counts(all) => {
                 all[self.rank()..].iter().step_by(self.size()).copied().collect()
             }
-            Opening::TooManyRanks => match self.all_to_all_in_slots(element, counts, &data, out)? {
+            Opening::NoRoom => match self.all_to_all_in_slots(element, counts, &data, out)? {
                 Some(theirs) => theirs,
                 None => return Ok(()),
             },
@@ -163,8 +163,8 @@ impl Call<'_> {
         })
     }
 
-    /// Sends each rank its count. Where most pairs have short parts, each goes along in a slot of one size,
-    /// since MPI needs only log₂ p messages for that. Returns the counts if the parts have yet to move.
+    /// Sends each rank its count. If all parts are short and some rank has many peers, each part goes along
+    /// in a slot of one size, since MPI needs only log₂ p messages for that. Otherwise it returns the counts.
     fn all_to_all_in_slots(
         &self,
         element: Element,

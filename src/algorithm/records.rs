@@ -3,7 +3,6 @@
 //! Each rank adds one *record* to the opening exchange: what its output demands, its counts, and its values
 //! if they are short. All ranks see all records, so all know whether every rank has got its parts.
 
-use std::iter;
 use std::ops::Range;
 
 use crate::exchange::Payload;
@@ -65,7 +64,7 @@ impl Pattern {
             Self::EqualScatter { .. } => receiver * counts[0]..(receiver + 1) * counts[0],
             Self::Scatter { .. } | Self::AllToAll => {
                 let start = counts::total(&counts[..receiver]);
-                start..start + counts[receiver]
+                start..start.saturating_add(counts[receiver])
             }
         }
     }
@@ -127,8 +126,8 @@ pub(super) enum Opening {
     Delivered,
     /// The values have yet to move. These are the counts of all senders.
     Counts(Spare<usize>),
-    /// The counts alone would fill the exchange, so nothing has been done.
-    TooManyRanks,
+    /// The counts alone would fill the exchange, or one rank makes none. Nothing has been done.
+    NoRoom,
 }
 
 impl Call<'_> {
@@ -148,7 +147,7 @@ impl Call<'_> {
             size * demand.map_or(0, |_| size_of::<Load>()) + senders.len() * per_sender * WORD;
         let most = self.most_spared().min(self.comm.joined);
         if size == 1 || heads > most {
-            return Ok(Opening::TooManyRanks);
+            return Ok(Opening::NoRoom);
         }
         let short_values = (most - heads) / senders.len() / WORD * WORD;
 
@@ -172,9 +171,10 @@ impl Call<'_> {
         let mut take = |len: usize| {
             &rest.split_off(..len.next_multiple_of(WORD)).expect("the records are whole")[..len]
         };
-        let mut records = Spare::from_iter(iter::repeat_n(Record::default(), size));
+        let writers = if demand.is_some() { 0..size } else { senders.clone() };
+        let mut records = Spare::from_iter(writers.clone().map(|_| Record::default()));
         let mut all_are_short = true;
-        for (rank, record) in records.iter_mut().enumerate() {
+        for (rank, record) in writers.clone().zip(&mut *records) {
             if demand.is_some() {
                 record.demand = bytes::read(take(size_of::<Load>()))?;
             }
@@ -186,7 +186,7 @@ impl Call<'_> {
             }
         }
 
-        let senders = &records[senders];
+        let senders = &records[senders.start - writers.start..][..senders.len()];
         if !all_are_short || (demand.is_some() && !all_accept(pattern, &records)) {
             return Ok(Opening::Counts(senders.iter().flat_map(|it| it.counts).copied().collect()));
         }

@@ -52,7 +52,7 @@ pub enum Interleaving {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Link {
-    /// `Fast` if every host has the device of a fabric, such as InfiniBand, and else `Slow`.
+    /// `Fast` on one host or if every host has the device of a fabric, such as InfiniBand. Else `Slow`.
     Auto,
     /// Leave it to the MPI library's own collective. Short calls send more messages in fewer rounds.
     Fast,

@@ -33,23 +33,26 @@ impl<M: Memory> ShmCall<'_, M> {
 
     /// Gives each member the result of those up to itself. The limits of [`Self::reduce`] apply.
     pub(crate) fn scan(&self, data: &mut [Byte], kernel: &dyn Kernel) -> Result<()> {
-        self.scan_with(data, kernel, |so_far, next| kernel.combine_both(so_far, next))
+        self.scan_with(data, kernel, |_, so_far, next| kernel.combine_both(so_far, next))
     }
 
     /// The same without its own values, which the first member keeps.
     pub(crate) fn exclusive_scan(&self, data: &mut [Byte], kernel: &dyn Kernel) -> Result<()> {
-        self.scan_with(data, kernel, |so_far, next| {
+        self.scan_with(data, kernel, |member, so_far, next| {
+            if member + 1 == self.members.len() {
+                return copy(next, so_far);
+            }
             so_far.swap_with_slice(next);
             kernel.combine(so_far, Inputs::Left(next));
         })
     }
 
-    /// `advance` gets the result so far and the next member's values, and moves both on.
+    /// `advance` gets each member after the first, the result so far and its values, and moves both on.
     fn scan_with(
         &self,
         data: &mut [Byte],
         kernel: &dyn Kernel,
-        advance: impl Fn(&mut [Byte], &mut [Byte]),
+        advance: impl Fn(usize, &mut [Byte], &mut [Byte]),
     ) -> Result<()> {
         let members = 0..self.members.len();
         self.by_owners(members.clone(), Operands::InPlace(data), kernel, |cell, mut own| {
@@ -57,7 +60,7 @@ impl<M: Memory> ShmCall<'_, M> {
             for member in members.clone() {
                 let mut visit = |values: &mut [Byte]| match member {
                     0 => copy(&mut so_far, values),
-                    _ => advance(&mut so_far, values),
+                    _ => advance(member, &mut so_far, values),
                 };
                 match own.output() {
                     Some(values) if member == self.index => visit(values),

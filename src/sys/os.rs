@@ -89,8 +89,10 @@ pub(super) fn file_with(address: *const c_void) -> PathBuf {
 /// Whether this host has the device of a fabric that MPI can use without the kernel. InfiniBand's also
 /// stands for RoCE, Omni-Path and EFA. The others are Slingshot's and Aries's.
 pub(crate) fn has_a_fabric() -> bool {
-    let devices = ["/dev/infiniband", "/dev/cxi0", "/dev/kgni0"];
-    devices.iter().any(|device| fs::exists(device).unwrap_or(false))
+    // The folder also exists with drivers alone, and adapters need not be numbered from 0.
+    let mut entries = fs::read_dir("/dev/infiniband").into_iter().flatten().flatten();
+    entries.any(|entry| entry.file_name().as_bytes().starts_with(b"uverbs"))
+        || ["/dev/cxi0", "/dev/kgni0"].iter().any(|device| fs::exists(device).unwrap_or(false))
 }
 
 /// Whether this is the thread that the process began with.

@@ -52,13 +52,19 @@ fn takes_its_paths(layout: &str, short_path: &str) {
         sum(&comm, "ring", 100_003, 1, Sum)?;
         sum(&comm, "sparse", 100_003, 100, SparseSum)?;
         // These whole numbers are exact in an f32.
-        sum(&comm, "f32", 100_003, 1, SumAsF32)
+        sum(&comm, "f32", 100_003, 1, SumAsF32)?;
+        let (block, line) = (comm.reduce_scatter(&vec![1.0; 100_000], SumAsF32)?, line!());
+        assert!(block == vec![4.0; 25_000]);
+        if comm.rank() == 0 {
+            println!("{}:{line} f32", file!());
+        }
+        Ok(())
     });
     // MPICH 4 can hang at exit over TCP, after it has printed the profile.
     let may_hang = || library().starts_with("MPICH 4");
     ended.check("each path on the standard output in the profile", |job| {
         (succeeded(job) || job.timed_out && may_hang())
-            && job.stdout.matches(file!()).count() == 4
+            && job.stdout.matches(file!()).count() == 5
             && paths_are_taken(job)
     });
 }
@@ -103,9 +109,13 @@ fn a_fabric_on_every_host() {
     if !applies("a machine without a fabric", || !has_one) {
         return;
     }
-    for (hosts, link) in [("h1 h2 h3 h4", Link::Fast), ("h1 h2 h4", Link::Slow)] {
+    for (hosts, device, link) in [
+        ("h1 h2 h3 h4", "uverbs1", Link::Fast),
+        ("h1 h2 h4", "uverbs1", Link::Slow),
+        ("h1 h2 h3 h4", "rdma_cm", Link::Slow),
+    ] {
         let script = format!(
-            "mkdir /run/fabric; touch /run/fabric/kgni0
+            "mkdir -p /run/fabric/infiniband; touch /run/fabric/infiniband/{device}
             for host in {hosts}; do
               /run/ssh $host 'mount -t overlay -o lowerdir=/run/fabric:/dev none /dev &&
                 mount -t tmpfs none /dev/shm && mount -t devpts none /dev/pts'

@@ -194,3 +194,11 @@ fn a_ragged_can_be_indexed_and_changed(world: &Comm) -> Outcome {
     assert_eq!((&all[0], &all[1], &all[2]), (&[][..], &[5][..], &[2, 6][..]));
     Ok(())
 }
+
+#[rankwise::test(ranks = [2])]
+fn counts_of_empty_elements_may_be_huge(world: &Comm) -> Outcome {
+    let (send, mut out) = ([[0_u8; 0]; usize::MAX], [[0_u8; 0]; 1]);
+    let outcome = world.scatter_counted(0, &send[..], &[usize::MAX, 1], &mut out[..], None);
+    refused(outcome, Argument, &["rank 0: ", "has room for 1"]);
+    Ok(())
+}

@@ -38,7 +38,7 @@ impl Comm {
     }
 
     /// Gives rank r the reduction of the buffers of ranks 0 to r − 1, in place. Rank 0's buffer
-    /// stays as it is.
+    /// stays as it is. As in MPI, the op may also be applied to the last rank's values.
     ///
     /// Collective: the element type, the length and the op must match.
     ///
