@@ -1,4 +1,4 @@
-//! Prints the rows, and records them for the check of growth in `ci/simulate`.
+//! Prints the rows, and records them for the check of growth and the chart of `ci/simulate`.
 
 use std::fs::File;
 use std::io::Write;
@@ -39,7 +39,8 @@ impl Table {
             None => println!("| {name:44} | {micros:9.1} | {:9} | {:5} | |", "", ""),
         }
         let mut file = File::options().create(true).append(true).open(records)?;
-        Ok(writeln!(file, "{name}\t{micros}\t{ideal}")?)
+        let plain = baseline.map_or(f64::NAN, |(_, seconds)| seconds * 1e6);
+        Ok(writeln!(file, "{name}\t{micros}\t{ideal}\t{plain}")?)
     }
 
     pub fn skip(&self, name: &str) {
