@@ -16,7 +16,8 @@ fn repeated_steps_allocate_nothing(world: &Comm) -> Result<()> {
         halo.exchange(&mut cube).unwrap();
         comm.all_reduce(&mut deep, Sum).unwrap();
     };
-    assert!(measure(&mut step).count_total > 0, "the first step makes the scratch");
+    assert!(measure(|| drop(std::hint::black_box(vec![0]))).count_total > 0, "the counter works");
+    step();
     // A rank that is kept waiting allocates a question, so take the best round.
     let counts = [(); 4].map(|()| measure(|| (0..5).for_each(|_| step())).count_total);
     assert_eq!(counts.iter().min(), Some(&0), "{counts:?}");
