@@ -33,11 +33,18 @@ impl<M: Memory> ShmCall<'_, M> {
 
     /// Gives each member the result of those up to itself. The limits of [`Self::reduce`] apply.
     pub(crate) fn scan(&self, data: &mut [Byte], kernel: &dyn Kernel) -> Result<()> {
+        // Between two ranks the data need go only one way.
+        if self.members.len() == 2 {
+            return self.reduce(Operands::in_place_if(self.index == 1, data), kernel, Some(1));
+        }
         self.scan_with(data, kernel, |_, so_far, next| kernel.combine_both(so_far, next))
     }
 
     /// The same without its own values, which the first member keeps.
     pub(crate) fn exclusive_scan(&self, data: &mut [Byte], kernel: &dyn Kernel) -> Result<()> {
+        if self.members.len() == 2 {
+            return self.broadcast(0, data);
+        }
         self.scan_with(data, kernel, |member, so_far, next| {
             if member + 1 == self.members.len() {
                 return copy(next, so_far);
