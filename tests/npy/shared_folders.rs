@@ -1,9 +1,10 @@
 //! Folders that other hosts, other users and many files share. `ci/helpers/nfs` runs these on two NFS clients.
 
-use std::fs;
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::Path;
+use std::time::Duration;
+use std::{fs, thread};
 
 use rankwise::Comm;
 use rustix::fs::{Gid, Uid, XattrFlags, getxattr, setxattr};
@@ -44,6 +45,8 @@ fn so_is_what_lies_in_a_new_folder(world: &Comm) -> Outcome {
         let (inner, latest) = (folder.join(turn.to_string()), folder.join("latest"));
         assert!(!inner.exists());
         on_root(world, || {
+            // A client of NFS 3 notices a new name only by its folder's time, so the server's clock must tick.
+            thread::sleep(Duration::from_millis(30));
             fs::create_dir(&inner)?;
             symlink(&inner, folder.join("next"))?;
             fs::rename(folder.join("next"), &latest)
