@@ -19,7 +19,7 @@ pub(crate) use crate::runtime::{Agreed, Call, ChannelSpec, Channels, Lane, Phase
 pub(crate) use crate::types::{Axis, Offsets, Part, Strided};
 pub(crate) use crate::types::{Blocks, Cyclic, Scheme};
 pub(crate) use crate::types::{
-    Byte, Element, Elements, ElementsMut, Inputs, Output, Packed, bytes,
+    Byte, Destination, Element, Elements, ElementsMut, Inputs, Output, Packed, Writer, bytes,
 };
 pub(crate) use crate::types::{Layout, Scalar, Shape};
 pub(crate) use crate::types::{PIECE, Scratch, Spare, counts, nth, pieces};

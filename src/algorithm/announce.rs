@@ -3,8 +3,8 @@
 use std::iter;
 
 use crate::exchange::Payload;
-use crate::op::Operands;
-use crate::runtime::{Agreed, Call, DataTag, Route};
+use crate::op::{self, Operands, Typed};
+use crate::runtime::{Agreed, Call, DataTag, Need, Route};
 use crate::sys::{self, MpiCall};
 use crate::types::{Result, Spare, bytes};
 
@@ -32,7 +32,7 @@ impl Call<'_> {
         let size = self.size();
         let total = size.saturating_mul(size * size_of::<Announcement>());
         if !matches!(self.comm.route, Route::Node(_)) || !self.can_share(total) {
-            return Ok((self.announce_by_nbx(own)?, None));
+            return self.announce_by_messages(own, own.iter().all(simple));
         }
         // Among a few ranks of one host, one exchange holds them all.
         let mut table =
@@ -47,15 +47,30 @@ impl Call<'_> {
         Ok((heard.collect(), all.iter().all(simple).then_some(agreed)))
     }
 
-    /// NBX (Hoefler, Siebert and Lumsdaine, "Scalable communication protocols for dynamic sparse data
-    /// exchange", 2010). A rank makes synchronous sends, and joins an exchange once all have been
-    /// received. So when that exchange ends, no announcement is under way anywhere.
-    fn announce_by_nbx(&self, own: &[Announcement]) -> Result<Spare<Announcement>> {
-        let agreed = self.agree(0)?;
+    /// The opening exchange counts the announcements for each rank, if it has room for that. Otherwise
+    /// this is NBX (Hoefler, Siebert and Lumsdaine, "Scalable communication protocols for dynamic sparse
+    /// data exchange", 2010). A rank makes synchronous sends, and joins a second exchange once all have
+    /// been received. So when that ends, no announcement is under way anywhere.
+    fn announce_by_messages(
+        &self,
+        own: &[Announcement],
+        own_are_simple: bool,
+    ) -> Result<(Spare<Announcement>, Option<Agreed<'_>>)> {
+        let is_counted = self.is_short((1 + self.size()) * size_of::<u16>());
+        // The first number counts the ranks that are not simple. Where they are too many, it sticks.
+        let mut census = Spare::from_iter([u16::from(!own_are_simple)]);
+        if is_counted {
+            census.resize(1 + self.size(), 0);
+            own.iter().for_each(|it| census[1 + it.peer] = 1);
+        }
+        let add = Typed::new(op::from_fn(u16::saturating_add));
+        let data = bytes::of_numbers(&mut census);
+        let agreed = self.exchange(data.len(), Payload::reduce(Operands::InPlace(data), &add))?;
+
         let comm = &self.comm.raw;
         let tag = DataTag::Announcement.on(comm);
         let mut heard = Spare::from_iter(own.iter().copied().find(|it| it.peer == comm.rank));
-        let mut listen = || {
+        let listen = |heard: &mut Vec<Announcement>| {
             let Some(sys::Status { source, .. }) = comm.probe(tag) else { return };
             let mut theirs = [Announcement::default()];
             let receive = MpiCall::Receive {
@@ -71,11 +86,19 @@ impl Call<'_> {
             dest: it.peer,
             tag,
             data: bytes::of_one(it),
-            synchronous: true,
+            synchronous: !is_counted,
         });
-        agreed.messages(comm, sends, || {}, &mut listen);
-        self.exchange_during(0, Payload::NONE, |_| (), &mut listen)?;
+        agreed.messages(comm, sends, || {}, || listen(&mut heard));
+        if is_counted {
+            let mut wait = self.wait_for(None, Need::Time);
+            while heard.len() < census[1 + comm.rank].into() {
+                listen(&mut heard);
+                wait.idle();
+            }
+        } else {
+            self.exchange_during(0, Payload::NONE, |_| (), &mut || listen(&mut heard))?;
+        }
         heard.sort_unstable_by_key(|it| it.peer);
-        Ok(heard)
+        Ok((heard, (census[0] == 0).then_some(agreed)))
     }
 }

@@ -7,6 +7,9 @@ use crate::types::{
     Byte, Cyclic, Distribution, ElementsMut, PIECE, Result, Scheme, Scratch, nth, pieces, require,
 };
 
+/// Fewer bytes from each rank would not pay for the exchange of a round.
+const SHORTEST_PART: usize = 4 << 10;
+
 impl Call<'_> {
     /// Fills in the elements of `whole` that `distribution` gives to the other ranks.
     pub(crate) fn all_gather_distributed(
@@ -65,8 +68,11 @@ impl Call<'_> {
     fn all_gather_packed(&self, cyclic: Cyclic, all: &mut [Byte]) -> Result<()> {
         let sys::Comm { rank: me, size, .. } = self.comm.raw;
         // Short rounds stay in the cache. Between hosts it counts for more that they are few.
-        let round =
-            if self.comm.hosts.count() == 1 { (size << 12).clamp(256 << 10, PIECE) } else { PIECE };
+        let round = if self.comm.hosts.count() == 1 {
+            (size * SHORTEST_PART).clamp(256 << 10, PIECE)
+        } else {
+            PIECE
+        };
         let step = (round / size).max(1).next_multiple_of(64);
         for (number, longest) in pieces(cyclic.local_len(0), step).enumerate() {
             let mut own = Scratch::new(longest.len());

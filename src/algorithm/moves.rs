@@ -122,16 +122,11 @@ impl Call<'_> {
 
     /// Scatters equal parts. `all` is empty on all ranks but the root.
     pub(crate) fn scatter(&self, root: usize, all: &[Byte], part: &mut [Byte]) -> Result<()> {
-        let comm = &self.comm.raw;
-        let span = part_of(part.len());
-        let total = part.len() * comm.size;
-        match self.share(total, all)? {
-            Some(shared) => part.copy_from_slice(&shared[span(comm.rank)]),
-            None if self.suits_tree(total) => {
-                self.agree(total)?.mpi(comm, MpiCall::Scatter { root, all, part })?
-            }
-            None => self.agree(total)?.scatter_spans(root, all, &span, part),
-        }
+        let total = part.len() * self.size();
+        let Some(shared) = self.share(total, all)? else {
+            return self.agree(total)?.scatter_long(root, all, part);
+        };
+        part.copy_from_slice(&shared[part_of(part.len())(self.rank())]);
         Ok(())
     }
 
@@ -148,6 +143,14 @@ impl Call<'_> {
 }
 
 impl Agreed<'_> {
+    pub(super) fn scatter_long(&self, root: usize, all: &[Byte], part: &mut [Byte]) -> Result<()> {
+        if self.suits_tree(part.len() * self.size()) {
+            return self.mpi(&self.comm.raw, MpiCall::Scatter { root, all, part });
+        }
+        self.scatter_spans(root, all, &part_of(part.len()), part);
+        Ok(())
+    }
+
     pub(super) fn all_to_all_long(&self, input: &[Byte], output: &mut [Byte]) -> Result<()> {
         if self.size() == 1 {
             output.copy_from_slice(input);

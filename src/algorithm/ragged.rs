@@ -4,14 +4,14 @@ use std::fmt;
 use std::io::Write;
 
 use super::pairs::cut;
-use super::records::{Opening, Pattern, fill_at_the_end, join};
+use super::records::{Opening, Pattern, join};
 use super::spans::Span;
 use crate::exchange::Payload;
 use crate::op::{Max, Operands};
 use crate::runtime::Call;
 use crate::types::{
-    Byte, Datatype, Destination, Element, Elements, Packed, Result, Scratch, Spare, bytes, counts,
-    error,
+    Byte, Datatype, Destination, Element, Elements, PIECE, Packed, Result, Scratch, Spare, bytes,
+    counts, error,
 };
 
 impl Call<'_> {
@@ -31,7 +31,7 @@ impl Call<'_> {
         };
         let len = match opening {
             Opening::Delivered => return Ok(()),
-            Opening::Counts(counts) => counts[0],
+            Opening::Counts(counts, _) => counts[0],
             Opening::NoRoom => self.broadcast_value(root, values.len())?,
         };
         if is_root {
@@ -67,24 +67,17 @@ impl Call<'_> {
         let root = self.signature.root;
         let data = part.read_all()?;
         let pattern = Pattern::Gather { root };
-        let counts =
+        let (counts, agreed) =
             match self.exchange_records(pattern, part.element(), &[part.len()], &data, out)? {
                 Opening::Delivered => return Ok(()),
-                Opening::Counts(counts) => counts,
-                Opening::NoRoom => self.all_gather_value(part.len())?,
+                Opening::Counts(counts, agreed) => (counts, agreed),
+                Opening::NoRoom => (self.all_gather_value(part.len())?, None),
             };
         let ends = counts::ends(&counts);
         let span = &|rank| part.element().bytes(counts::span(&ends, rank));
-        // No output of the user's may change if another rank has turned the counts down.
-        let is_users = out.demands().is_some();
-        out.fill(if self.gets_the_result() { &counts } else { &[] }, &mut |all| {
-            if root.is_some() || !self.can_join(all.len()) {
-                return self.agree(0)?.gather_parts(root, &data, all, span);
-            }
-            if is_users {
-                self.barrier()?;
-            }
-            self.all_gather_short(&data, all)
+        let counts = if self.gets_the_result() { &counts[..] } else { &[] };
+        self.fill_output(agreed, out, counts, &|agreed, all| {
+            agreed.gather_parts(root, &data, all, span)
         })
     }
 
@@ -97,12 +90,15 @@ impl Call<'_> {
     ) -> Result<()> {
         let (all, count) = (whole.read_all()?, whole.len() / self.size());
         let pattern = Pattern::EqualScatter { root };
-        let count = match self.exchange_records(pattern, whole.element(), &[count], &all, out)? {
-            Opening::Delivered => return Ok(()),
-            Opening::Counts(counts) => counts[0],
-            Opening::NoRoom => self.broadcast_value(root, count)?,
-        };
-        out.fill(&[count], &mut |part| self.scatter(root, &all, part))
+        let (count, agreed) =
+            match self.exchange_records(pattern, whole.element(), &[count], &all, out)? {
+                Opening::Delivered => return Ok(()),
+                Opening::Counts(counts, agreed) => (counts[0], agreed),
+                Opening::NoRoom => (self.broadcast_value(root, count)?, None),
+            };
+        self.fill_output(agreed, out, &[count], &|agreed, part| {
+            agreed.scatter_long(root, &all, part)
+        })
     }
 
     /// On the root `counts` cut `whole` into one part for each rank. Elsewhere neither is used.
@@ -119,20 +115,22 @@ impl Call<'_> {
             all = whole.read_all()?;
         }
         let pattern = Pattern::Scatter { root };
-        let counts = match self.exchange_records(pattern, whole.element(), counts, &all, out)? {
-            Opening::Delivered => return Ok(()),
-            Opening::Counts(counts) => counts,
-            Opening::NoRoom => {
-                let mut counts = Spare::from_iter(counts.iter().copied());
-                counts.resize(self.size(), 0);
-                self.broadcast(root, bytes::of_numbers(&mut counts))?;
-                counts
-            }
-        };
+        let (counts, agreed) =
+            match self.exchange_records(pattern, whole.element(), counts, &all, out)? {
+                Opening::Delivered => return Ok(()),
+                Opening::Counts(counts, agreed) => (counts, agreed),
+                Opening::NoRoom => {
+                    let mut counts = Spare::from_iter(counts.iter().copied());
+                    counts.resize(self.size(), 0);
+                    self.broadcast(root, bytes::of_numbers(&mut counts))?;
+                    (counts, None)
+                }
+            };
         let ends = counts::ends(&counts);
         let span = &|rank| whole.element().bytes(counts::span(&ends, rank));
-        out.fill(&[counts[self.rank()]], &mut |part| {
-            self.agree(0).map(|agreed| agreed.scatter_spans(root, &all, span, part))
+        self.fill_output(agreed, out, &[counts[self.rank()]], &|agreed, part| {
+            agreed.scatter_spans(root, &all, span, part);
+            Ok(())
         })
     }
 
@@ -145,26 +143,28 @@ impl Call<'_> {
     ) -> Result<()> {
         counts::cover("send", counts, self.size(), whole.len())?;
         let (element, data) = (whole.element(), whole.read_all()?);
-        let theirs = match self.exchange_records(Pattern::AllToAll, element, counts, &data, out)? {
-            Opening::Delivered => return Ok(()),
-            Opening::Counts(all) => {
-                all[self.rank()..].iter().step_by(self.size()).copied().collect()
-            }
-            Opening::NoRoom => match self.all_to_all_in_slots(element, counts, &data, out)? {
-                Some(theirs) => theirs,
-                None => return Ok(()),
-            },
-        };
-        out.fill(&theirs, &mut |all| {
+        let (theirs, agreed) =
+            match self.exchange_records(Pattern::AllToAll, element, counts, &data, out)? {
+                Opening::Delivered => return Ok(()),
+                Opening::Counts(all, agreed) => {
+                    (all[self.rank()..].iter().step_by(self.size()).copied().collect(), agreed)
+                }
+                Opening::NoRoom => match self.all_to_all_in_slots(element, counts, &data, out)? {
+                    Some(theirs) => (theirs, None),
+                    None => return Ok(()),
+                },
+            };
+        self.fill_output(agreed, out, &theirs, &|agreed, all| {
             let sends = counts::spans(counts).map(|span| &data[element.bytes(span)]);
             let receives =
                 cut(all, counts::spans(&theirs).map(|span| element.bytes(span)).enumerate());
-            self.agree(0).map(|agreed| agreed.transfer(sends.enumerate(), receives))
+            agreed.transfer(sends.enumerate(), receives);
+            Ok(())
         })
     }
 
-    /// Sends each rank its count. If all parts are short and some rank has many peers, each part goes along
-    /// in a slot of one size, since MPI needs only log₂ p messages for that. Otherwise it returns the counts.
+    /// Sends each rank its count. If slots of one size waste little, each part goes along in one, since
+    /// `MPI_Alltoall` may need only log₂ p messages. Otherwise it returns the counts.
     fn all_to_all_in_slots(
         &self,
         element: Element,
@@ -176,8 +176,11 @@ impl Call<'_> {
         const SHORT_PART: usize = 256;
         let longest = counts.iter().max().map_or(0, |count| count * element.size());
         let peers = counts.iter().filter(|&&count| count > 0).count();
-        let (agreed, [longest, peers]) = self.agree_and_reduce([longest, peers], Max)?;
-        let parts_go_along = longest <= SHORT_PART && 4 * peers > self.size();
+        let (agreed, [longest, peers, most]) =
+            self.agree_and_reduce([longest, peers, data.len()], Max)?;
+        let are_short_and_many = longest <= SHORT_PART && 4 * peers > self.size();
+        let are_even = longest <= (most + most / 4).min(PIECE) / self.size();
+        let parts_go_along = are_short_and_many || (are_even && self.joins_parts());
         let slot = WORD + if parts_go_along { longest } else { 0 };
         let [mut sent, mut received] = [(); 2].map(|()| Scratch::new(slot * self.size()));
         for (slot, span) in sent.chunks_mut(slot).zip(counts::spans(counts)) {
@@ -195,27 +198,20 @@ impl Call<'_> {
         }
         let part =
             |sender: usize| &received[sender * slot + WORD..][element.bytes(0..theirs[sender])];
-        if out.demands().is_none() {
-            return fill_at_the_end(out, &theirs, part).map(|()| None);
-        }
-        // No output of the user's may change if another rank has turned the counts down.
-        let write = &mut |all: &mut [Byte]| self.barrier().map(|()| join(all, part, self.size()));
-        out.fill(&theirs, write).map(|()| None)
+        let agreed = out.demands().is_none().then_some(agreed);
+        self.fill_output(agreed, out, &theirs, &|_, all| {
+            join(all, part, self.size());
+            Ok(())
+        })?;
+        Ok(None)
     }
 
     /// Fills in the other ranks' parts of `all`, which follow each other.
     pub(super) fn all_gather_spans(&self, all: &mut [Byte], span: Span<'_>) -> Result<()> {
-        if !self.can_join(all.len()) {
+        if self.size() == 1 || !self.can_join(all.len()) {
             return self.agree(all.len())?.all_gather_in_place(all, span);
         }
-        if self.size() == 1 {
-            return self.barrier();
-        }
         let own = Spare::from_iter(all[span(self.rank())].iter().copied());
-        self.all_gather_short(&own, all)
-    }
-
-    fn all_gather_short(&self, own: &[Byte], all: &mut [Byte]) -> Result<()> {
-        self.exchange(all.len(), Payload::join(Operands::Into(own, all))).map(drop)
+        self.exchange(all.len(), Payload::join(Operands::Into(&own, all))).map(drop)
     }
 }

@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use crate::exchange::Payload;
 use crate::op::Operands;
-use crate::runtime::Call;
+use crate::runtime::{Agreed, Call};
 use crate::sys::life;
 use crate::types::{
-    Byte, Demands, Destination, Element, ErrorKind, Result, Scratch, Spare, bytes, copy, counts,
-    mix,
+    Byte, Demands, Destination, Element, ErrorKind, PIECE, Result, Scratch, Spare, bytes, copy,
+    counts, mix,
 };
 
 const WORD: usize = size_of::<usize>();
@@ -120,12 +120,79 @@ fn all_accept(pattern: Pattern, records: &[Record<'_>]) -> bool {
     receivers.all(|rank| records[rank].demand.takes(common.unwrap_or_else(|| load(rank))))
 }
 
+/// What all ranks know of a call's records before they are written.
+#[derive(Clone, Copy)]
+struct Format {
+    pattern: Pattern,
+    element: Element,
+    ranks: usize,
+    has_demands: bool,
+    /// The most bytes of all records.
+    room: usize,
+}
+
+impl Format {
+    fn counts_of_a_sender(self) -> usize {
+        if self.pattern.has_a_count_for_each_receiver() { self.ranks } else { 1 }
+    }
+
+    /// The bytes of all records without their values.
+    fn heads(self) -> usize {
+        let demands = if self.has_demands { self.ranks * size_of::<Load>() } else { 0 };
+        demands + self.pattern.senders(self.ranks).len() * self.counts_of_a_sender() * WORD
+    }
+
+    /// Whether so many bytes of a sender's values go into its record.
+    fn is_short(self, len: usize) -> bool {
+        len <= (self.room - self.heads()) / self.pattern.senders(self.ranks).len() / WORD * WORD
+    }
+
+    /// The bytes of all values of a sender with these `counts`.
+    fn values_len(self, counts: &[usize]) -> usize {
+        self.element.bytes(self.pattern.span(counts, self.ranks - 1)).end
+    }
+
+    /// Cuts `all` into the records of all ranks if they have demands, and else of the senders.
+    fn parse(self, mut all: &[Byte]) -> Spare<Record<'_>> {
+        let mut take = |len: usize| {
+            &all.split_off(..len.next_multiple_of(WORD)).expect("the records are whole")[..len]
+        };
+        let senders = self.pattern.senders(self.ranks);
+        let writers = if self.has_demands { 0..self.ranks } else { senders.clone() };
+        Spare::from_iter(writers.map(|rank| {
+            let mut record = Record::default();
+            if self.has_demands {
+                record.demand = bytes::read(take(size_of::<Load>())).expect("plain numbers");
+            }
+            if senders.contains(&rank) {
+                record.counts = bytes::as_numbers(take(self.counts_of_a_sender() * WORD));
+                let len = self.values_len(record.counts);
+                record.values = take(if self.is_short(len) { len } else { 0 });
+            }
+            record
+        }))
+    }
+}
+
+/// Writes the `parts` of a record to the start of `room`, and returns that.
+fn write_record<'a>(room: &'a mut [Byte], parts: &[&[Byte]]) -> &'a [Byte] {
+    let mut start = 0;
+    for part in parts {
+        let end = start + part.len().next_multiple_of(WORD);
+        copy(&mut room[start..][..part.len()], part);
+        room[start + part.len()..end].fill(Byte::ZERO);
+        start = end;
+    }
+    &room[..start]
+}
+
 /// How the opening of a ragged call has ended.
-pub(super) enum Opening {
+pub(super) enum Opening<'a> {
     /// The output has its parts.
     Delivered,
-    /// The values have yet to move. These are the counts of all senders.
-    Counts(Spare<usize>),
+    /// The values have yet to move. These are the counts of all senders, and what
+    /// [`Call::fill_output`] needs.
+    Counts(Spare<usize>, Option<Agreed<'a>>),
     /// The counts alone would fill the exchange, or one rank makes none. Nothing has been done.
     NoRoom,
 }
@@ -139,80 +206,61 @@ impl Call<'_> {
         counts: &[usize],
         values: &[Byte],
         out: &mut dyn Destination,
-    ) -> Result<Opening> {
-        let (size, senders) = (self.size(), pattern.senders(self.size()));
+    ) -> Result<Opening<'_>> {
+        let (rank, ranks) = (self.rank(), self.size());
         let demand = out.demands().map(Load::demanded);
-        let per_sender = if pattern.has_a_count_for_each_receiver() { size } else { 1 };
-        let heads =
-            size * demand.map_or(0, |_| size_of::<Load>()) + senders.len() * per_sender * WORD;
-        let most = self.most_spared().min(self.comm.joined);
-        if size == 1 || heads > most {
+        let room = self.most_spared().min(self.comm.joined);
+        let format = Format { pattern, element, ranks, has_demands: demand.is_some(), room };
+        if ranks == 1 || format.heads() > room {
             return Ok(Opening::NoRoom);
         }
-        let short_values = (most - heads) / senders.len() / WORD * WORD;
 
-        let mut scratch = Scratch::new(2 * most);
-        let (all, own) = scratch.split_at_mut(most);
-        let mut own_len = 0;
-        let mut put = |part: &[Byte]| {
-            let end = own_len + part.len().next_multiple_of(WORD);
-            copy(&mut own[own_len..][..part.len()], part);
-            own[own_len + part.len()..end].fill(Byte::ZERO);
-            own_len = end;
-        };
-        put(bytes::of(demand.as_slice()));
-        if senders.contains(&self.rank()) {
-            put(bytes::of(counts));
-            put(if values.len() <= short_values { values } else { &[] });
-        }
-        self.exchange(heads, Payload::join(Operands::Into(&own[..own_len], all)))?;
+        let mut scratch = Scratch::new(2 * room);
+        let (all, own) = scratch.split_at_mut(room);
+        let values = if format.is_short(values.len()) { values } else { &[] };
+        let parts = [bytes::of(demand.as_slice()), bytes::of(counts), values];
+        let is_a_sender = pattern.senders(ranks).contains(&rank);
+        let own = write_record(own, if is_a_sender { &parts } else { &parts[..1] });
+        let agreed = self.exchange(format.heads(), Payload::join(Operands::Into(own, all)))?;
 
-        let mut rest = &*all;
-        let mut take = |len: usize| {
-            &rest.split_off(..len.next_multiple_of(WORD)).expect("the records are whole")[..len]
-        };
-        let writers = if demand.is_some() { 0..size } else { senders.clone() };
-        let mut records = Spare::from_iter(writers.clone().map(|_| Record::default()));
-        let mut all_are_short = true;
-        for (rank, record) in writers.clone().zip(&mut *records) {
-            if demand.is_some() {
-                record.demand = bytes::read(take(size_of::<Load>()))?;
-            }
-            if senders.contains(&rank) {
-                record.counts = bytes::as_numbers(take(per_sender * WORD));
-                let len = element.bytes(pattern.span(record.counts, size - 1)).end;
-                all_are_short &= len <= short_values;
-                record.values = take(if len <= short_values { len } else { 0 });
-            }
+        let records = format.parse(all);
+        let senders = if format.has_demands { &records[pattern.senders(ranks)] } else { &records };
+        let lengths = senders.iter().map(|sender| format.values_len(sender.counts));
+        let none_can_fail = lengths.clone().fold(0, usize::saturating_add) <= PIECE
+            && (!format.has_demands || all_accept(pattern, &records));
+        if !none_can_fail || !lengths.into_iter().all(|len| format.is_short(len)) {
+            let counts = senders.iter().flat_map(|it| it.counts).copied().collect();
+            return Ok(Opening::Counts(counts, none_can_fail.then_some(agreed)));
         }
-
-        let senders = &records[senders.start - writers.start..][..senders.len()];
-        if !all_are_short || (demand.is_some() && !all_accept(pattern, &records)) {
-            return Ok(Opening::Counts(senders.iter().flat_map(|it| it.counts).copied().collect()));
-        }
-        let rank = self.rank();
-        let senders = if pattern.receivers(size).contains(&rank) { senders } else { &[] };
+        let senders = if pattern.receivers(ranks).contains(&rank) { senders } else { &[] };
         let counts = Spare::from_iter(senders.iter().map(|sender| sender.count_for(rank)));
         let part =
             |at: usize| &senders[at].values[element.bytes(pattern.span(senders[at].counts, rank))];
-        fill_at_the_end(out, &counts, part).map(|()| Opening::Delivered)
+        self.fill_output(Some(agreed), out, &counts, &|_, all| {
+            join(all, part, counts.len());
+            Ok(())
+        })?;
+        Ok(Opening::Delivered)
     }
-}
 
-/// Gives `out` each sender's short `part` after the call's last exchange. No other rank could be told of a
-/// lack of memory any more, so that ends the job.
-pub(super) fn fill_at_the_end<'a>(
-    out: &mut dyn Destination,
-    counts: &[usize],
-    part: impl Fn(usize) -> &'a [Byte],
-) -> Result<()> {
-    let outcome = out.fill(counts, &mut |all| {
-        join(all, &part, counts.len());
-        Ok(())
-    });
-    match outcome {
-        Err(why) if why.kind() == ErrorKind::Memory => life::fail(why),
-        outcome => outcome,
+    /// Lets `write` set parts of these `counts` in `out`, once all ranks are known to take theirs.
+    ///
+    /// That takes an exchange, unless the ranks have `agreed` that all outputs accept and that the values
+    /// are a piece at most. No other rank could be told of a lack of memory then, so that ends the job.
+    pub(super) fn fill_output(
+        &self,
+        agreed: Option<Agreed<'_>>,
+        out: &mut dyn Destination,
+        counts: &[usize],
+        write: &dyn Fn(&Agreed<'_>, &mut [Byte]) -> Result<()>,
+    ) -> Result<()> {
+        let Some(agreed) = agreed else {
+            return out.fill(counts, &mut |all| write(&self.agree(0)?, all));
+        };
+        match out.fill(counts, &mut |all| write(&agreed, all)) {
+            Err(why) if why.kind() == ErrorKind::Memory => life::fail(why),
+            outcome => outcome,
+        }
     }
 }
 

@@ -91,7 +91,7 @@ impl Call<'_> {
 
 impl Agreed<'_> {
     /// Gathers to `root` or to all.
-    pub(crate) fn gather_parts(
+    pub(super) fn gather_parts(
         &self,
         root: Option<usize>,
         part: &[Byte],
@@ -114,6 +114,7 @@ impl Agreed<'_> {
     /// Fills in the other ranks' parts of `all`.
     pub(super) fn all_gather_in_place(&self, all: &mut [Byte], span: Span<'_>) -> Result<()> {
         match self.comm.route {
+            Route::Alone => Ok(()),
             Route::Node(_) if self.size() == 2 => {
                 let peer = 1 - self.rank();
                 let [own, theirs] = disjoint(all, [span(self.rank()), span(peer)]);
@@ -143,7 +144,7 @@ impl Agreed<'_> {
         );
     }
 
-    pub(crate) fn scatter_spans(
+    pub(super) fn scatter_spans(
         &self,
         root: usize,
         all: &[Byte],

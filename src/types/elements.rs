@@ -46,6 +46,12 @@ impl<'a> Elements<'a> {
         Self { element: Element::of::<T>(), len: values.len(), start, axes: &[], strides: &[] }
     }
 
+    /// The elements whose `bytes` lie side by side. They must have a size.
+    pub(crate) fn packed(element: Element, bytes: &'a [Byte]) -> Self {
+        let start = bytes.as_ptr().cast_mut();
+        Self { element, len: bytes.len() / element.size(), start, axes: &[], strides: &[] }
+    }
+
     #[cfg(feature = "ndarray")]
     pub(super) fn of_array<T: Datatype, D: ndarray::Dimension>(
         array: &'a ndarray::ArrayRef<T, D>,

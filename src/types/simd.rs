@@ -64,6 +64,30 @@ pub(crate) fn drain<T: Copy>(to: &mut [T], from: &mut [T], blank: T) {
     to_rest.copy_from_slice(from_rest);
 }
 
+/// Copies the start of `shared` to `output`, and then `input` to the start of `shared`.
+///
+/// In one pass, the copy of the input fills the time in which the next lines come from another core.
+pub(crate) fn refill<T: Copy>(output: &mut [T], shared: &mut [T], input: &[T]) {
+    let both = output.len().min(input.len()) / 64 * 64;
+    let (lines, rest) = shared.split_at_mut(both);
+    let lines = lines.as_chunks_mut::<64>().0;
+    let (to, from) = (output[..both].as_chunks_mut::<64>().0, input[..both].as_chunks::<64>().0);
+    claim_start(lines);
+    vectorised(
+        #[inline(always)]
+        || {
+            for at in 0..lines.len().min(to.len()).min(from.len()) {
+                prefetch_for_write(&lines[(at + AHEAD).min(lines.len() - 1)]);
+                to[at] = lines[at];
+                lines[at] = from[at];
+            }
+        },
+    );
+    let (output, input) = (&mut output[both..], &input[both..]);
+    copy(output, &rest[..output.len()]);
+    copy(&mut rest[..input.len()], input);
+}
+
 fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
     assert_eq!(to.len(), from.len());
     let ((to, to_rest), (from, from_rest)) = (to.as_chunks_mut::<64>(), from.as_chunks::<64>());

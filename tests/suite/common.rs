@@ -9,6 +9,7 @@ pub type Outcome = rankwise::Result<()>;
 
 /// The cap on the capped path. It is odd, so that it cuts through elements.
 pub const CAP: usize = 1021;
+pub const SMALLEST_CAP: usize = 128;
 
 /// Runs `test` on a duplicate of `world` for each path. The default path comes first.
 pub fn on_every_path(world: &Comm, mut test: impl FnMut(&Comm) -> Outcome) -> Outcome {

@@ -6,8 +6,6 @@ use rankwise::{Comm, Ragged, Settings};
 use crate::common::*;
 use crate::datatype::{Wall, wall};
 
-const SMALLEST_CAP: usize = 128;
-
 /// What `from` sends to `to`.
 fn part(seed: u64, from: usize, to: usize) -> Vec<Wall> {
     let mut rng = fastrand::Rng::with_seed(seed * 100 + (from * 10 + to) as u64);
@@ -70,12 +68,12 @@ fn all_four(comm: &Comm) -> Outcome {
 }
 
 /// Under the smallest cap, so few ranks fill the exchange with their counts as thousands do otherwise.
-#[rankwise::test(ranks = [5, 8])]
+#[rankwise::test(ranks = [1, 5, 8])]
 fn counts_that_fill_the_exchange(world: &Comm) -> Outcome {
     let comm = &world.with_settings(Settings::new().node(false).max_message(SMALLEST_CAP))?;
     all_four(comm)?;
     counts_disagree(comm)?;
-    (0..40).chain([255, 256, 257]).try_for_each(|len| ragged_bytes(comm, len))
+    (0..40).chain([255, 256, 257, 3000]).try_for_each(|len| ragged_bytes(comm, len))
 }
 
 /// Parts of any number of bytes, on both sides of what the opening exchange carries.

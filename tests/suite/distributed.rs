@@ -48,13 +48,23 @@ fn in_several_rounds(world: &Comm) -> Outcome {
     on_every_path(world, |comm| check(comm, &all, &[0, 1, 10]))
 }
 
+/// From five ranks on, parts are joined on their way.
+#[rankwise::test(ranks = [5])]
+fn in_several_rounds_of_joined_parts(world: &Comm) -> Outcome {
+    let comm = &world.with_settings(Settings::new().node(false))?;
+    // A rank moves 13 of these in a round. Rank 0 has 14, or all 66.
+    check(comm, &input(6, 0, 66, |bits| [bits as u8; 16_000]), &[1, usize::MAX])?;
+    // These shares lie on both sides of the longest for one all-to-all.
+    [800, 801].into_iter().try_for_each(|len| check(comm, &input(7, 0, len, whole), &[0, 1]))
+}
+
 #[cfg(feature = "ndarray")]
-#[rankwise::test(ranks = [3])]
+#[rankwise::test(ranks = [3, 5])]
 fn from_and_into_views(world: &Comm) -> Outcome {
     use ndarray::{Array1, s};
     let (len, rank) = (1201, world.rank());
     // Rank 0 has slices, so direct and packed messages meet.
-    let step = [1, -1, 2][rank];
+    let step = [1, -1, 2][rank % 3];
     let view = |indices: &mut dyn ExactSizeIterator<Item = usize>| {
         let room = Array1::from_elem(indices.len() * isize::unsigned_abs(step), [0; 512]);
         let mut view = room.slice_move(s![..;step]);
@@ -78,6 +88,19 @@ fn from_and_into_views(world: &Comm) -> Outcome {
         assert!(out == parts[from]);
         Ok(())
     })
+}
+
+#[rankwise::test(ranks = [5])]
+fn wrong_arguments_with_joined_parts(world: &Comm) -> Outcome {
+    use ErrorKind::{Argument, Mismatch};
+    let comm = &world.with_settings(Settings::new().node(false).check(false))?;
+    let is_last = comm.rank() == 4;
+    let (ten, own) = (dealt(comm, 10, 0), dealt(comm, 10, is_last.into()));
+    let part = &[0; 3][..2 + usize::from(is_last)];
+    refused(comm.gather_distributed(0, &ten, part), Argument, &["rank 4", "has 3"]);
+    refused(comm.gather_distributed(0, &own, &[0; 2]), Mismatch, &["interleaved"]);
+    refused(comm.redistribute(&ten, &own, &[0; 2]), Mismatch, &["interleaved"]);
+    check(comm, &[7; 10], &[0, 1])
 }
 
 #[rankwise::test(ranks = [2])]

@@ -55,10 +55,18 @@ fn any_split_gives_the_bits_of_big_integers(world: &Comm) -> Outcome {
     })
 }
 
-#[rankwise::test(ranks = [1, 3, 4])]
+#[rankwise::test(ranks = [1, 3, 5])]
 fn each_element_has_the_bits_of_big_integers(world: &Comm) -> Outcome {
-    // The last is too wide for one piece of words.
-    let cases = [(0, 1023, 1), (1, 0, 2), (600, 1000, 40), (90, 900, 200), (8000, 0, 2040)];
+    // Up to eight values may take the widest format. The last case is too wide for one piece of words.
+    let cases = [
+        (0, 1023, 1),
+        (1, 0, 2),
+        (8, 0, 2040),
+        (9, 0, 2040),
+        (600, 1000, 40),
+        (90, 900, 200),
+        (8000, 0, 2040),
+    ];
     let cases = cases.map(|(len, low, range)| {
         let of = |rank| input(3, rank, len, spread(low, range));
         let all: Vec<_> = (0..world.size()).map(of).collect();
@@ -73,6 +81,17 @@ fn each_element_has_the_bits_of_big_integers(world: &Comm) -> Outcome {
         }
         Ok(())
     })
+}
+
+#[rankwise::test(ranks = [5])]
+fn special_values_in_the_widest_format(world: &Comm) -> Outcome {
+    let (inf, max, tiny) = (f64::INFINITY, f64::MAX, 5e-324);
+    let sign = [1.0, 1.0, -1.0, -1.0, 1.0][world.rank()];
+    let only_last = if world.rank() == 4 { tiny } else { sign * max };
+    let mut values = [-0.0, 0.0, max, sign * max, only_last, -inf, sign * inf];
+    world.with_settings(Settings::new().node(false))?.exact_all_reduce(&mut values)?;
+    same(&bits(&values), &bits(&[-0.0, 0.0, inf, max, tiny, -inf, f64::from_bits(0x7ff8 << 48)]));
+    Ok(())
 }
 
 #[rankwise::test(ranks = [3])]

@@ -57,5 +57,8 @@ fn several_pieces(world: &Comm) -> Outcome {
         check(comm, 262_145, whole, Sum)?;
         check(comm, 262_145, affine, compose())?;
     }
+    // Under a cap, a round of `reduce_scatter` is longer than one message.
+    let capped = &world.with_settings(Settings::new().node(false).max_message(64 << 10))?;
+    check(capped, 262_145, whole, Sum)?;
     Ok(())
 }

@@ -23,18 +23,31 @@ fn incoming(round: u64, rank: usize, size: usize) -> Vec<(usize, Vec<[u8; 3]>)> 
     (0..size).flat_map(from).collect()
 }
 
-#[rankwise::test(ranks = [1, 2, 3, 5])]
-fn exchanges_back_to_back_do_not_mix(world: &Comm) -> Outcome {
-    let (rank, size) = (world.rank(), world.size());
+fn back_to_back(comm: &Comm) -> Outcome {
+    let (rank, size) = (comm.rank(), comm.size());
     let sent = Vec::from_iter((0..30).map(|round| outgoing(round, rank, size)));
     let expected = Vec::from_iter((0..30).map(|round| incoming(round, rank, size)));
-    on_every_path(world, |comm| {
-        let rounds = sent.iter().map(|messages| {
-            comm.sparse_exchange(messages.iter().map(|(dest, values)| (*dest, &values[..])))
-        });
-        same(&rounds.collect::<rankwise::Result<Vec<_>>>()?, &expected);
-        Ok(())
-    })
+    let rounds = sent.iter().map(|messages| {
+        comm.sparse_exchange(messages.iter().map(|(dest, values)| (*dest, &values[..])))
+    });
+    same(&rounds.collect::<rankwise::Result<Vec<_>>>()?, &expected);
+    // Single short messages need no exchange after their announcements.
+    for by in 0..30 {
+        let (dest, source) = ((rank + by) % size, (rank + size - by % size) % size);
+        assert_eq!(comm.sparse_exchange([(dest, [rank, by])])?, [(source, vec![source, by])]);
+    }
+    Ok(())
+}
+
+#[rankwise::test(ranks = [1, 2, 3, 5])]
+fn exchanges_back_to_back_do_not_mix(world: &Comm) -> Outcome {
+    on_every_path(world, back_to_back)
+}
+
+/// Under the smallest cap, so few ranks are too many to count their announcements, as thousands are otherwise.
+#[rankwise::test(ranks = [29])]
+fn announcements_that_cannot_be_counted(world: &Comm) -> Outcome {
+    back_to_back(&world.with_settings(Settings::new().node(false).max_message(SMALLEST_CAP))?)
 }
 
 #[rankwise::test(ranks = [1, 4])]

@@ -2,10 +2,10 @@
 
 #[cfg(feature = "ndarray")]
 mod axis;
+mod joined;
 mod overlap;
 mod rounds;
 mod side;
-mod whole;
 
 use crate::extend::{Element, Elements, Output, mix, require, signature};
 use crate::{Buffer, BufferMut, Comm, Distribution, Result};

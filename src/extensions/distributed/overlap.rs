@@ -30,6 +30,15 @@ impl Owners {
         }
     }
 
+    /// The most elements that a rank has.
+    pub(super) fn longest(self) -> usize {
+        match self {
+            Self::Blocks { blocks, unit } => blocks.span(0).len() * unit,
+            Self::Cyclic(cyclic) => cyclic.local_len(0),
+            Self::Whole { len, .. } => len,
+        }
+    }
+
     pub(super) fn share(self, rank: usize) -> Share {
         match self {
             Self::Blocks { blocks, unit } => {

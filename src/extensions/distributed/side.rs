@@ -1,10 +1,11 @@
 //! One rank's messages in one direction, round by round.
 
+use std::iter;
 use std::ops::Range;
 
-use super::overlap::{Overlap, StridedRun};
+use super::overlap::{Overlap, Owners, StridedRun};
 use crate::Result;
-use crate::extend::{Byte, Element, Elements, ElementsMut, Packed, Scratch, Spare};
+use crate::extend::{Byte, Call, Element, Elements, ElementsMut, Packed, Scratch, Spare};
 
 /// The progress of all sends, or of all receives, of one redistribution on this rank.
 pub(super) struct Side {
@@ -29,11 +30,16 @@ struct Pair {
 }
 
 impl Side {
+    /// Between this rank's share of `own` and all ranks' shares of `peers`.
     pub(super) fn new(
-        overlaps: impl Iterator<Item = Overlap>,
+        call: &Call<'_>,
+        own: Owners,
+        peers: Owners,
         element: Element,
-        is_slice: bool,
+        may_be_direct: bool,
     ) -> Self {
+        let overlaps =
+            (0..call.size()).map(|peer| Overlap::new(own.share(call.rank()), peers.share(peer)));
         let pair = |(peer, next)| Pair { peer, now: next, next, part: 0..0 };
         let has_any = |&(_, mut overlap): &(usize, Overlap)| {
             let mut any = false;
@@ -41,7 +47,7 @@ impl Side {
             any
         };
         let pairs: Spare<_> = overlaps.enumerate().filter(has_any).map(pair).collect();
-        let direct = is_slice && pairs.iter().all(|pair| pair.next.is_contiguous());
+        let direct = may_be_direct && pairs.iter().all(|pair| pair.next.is_contiguous());
         Self { pairs, step: 0, element, direct, len: 0, range: 0..0 }
     }
 
@@ -79,6 +85,13 @@ impl Side {
         let part =
             move |part: &Range<usize>| self.element.bytes(part.start - base..part.end - base);
         self.pairs.iter().map(move |pair| (pair.peer, part(&pair.part)))
+    }
+
+    /// The elements for each of all `ranks` in this round.
+    pub(super) fn counts(&self, ranks: usize) -> Spare<usize> {
+        let mut counts = Spare::from_iter(iter::repeat_n(0, ranks));
+        self.pairs.iter().for_each(|pair| counts[pair.peer] = pair.part.len());
+        counts
     }
 
     /// Visits this round's elements, with their bytes' places in scratch.

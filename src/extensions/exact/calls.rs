@@ -7,6 +7,9 @@ use crate::extend::{
 use crate::op::{Max, Sum};
 use crate::{Buffer, BufferMut, Comm, Result};
 
+/// Among many ranks, the widest format of so many values costs less than finding a narrow one.
+const FEW: usize = 8;
+
 /// # Exact sums
 ///
 /// Correctly rounded sums of `f64`, whose bits do not depend on the ranks or the MPI.
@@ -139,8 +142,11 @@ fn sum_each(call: &Call<'_>, buf: &mut ElementsMut<'_>) -> Result<()> {
     for piece in buf.pieces() {
         let mut data = buf.edit(piece.clone())?;
         let values = bytes::as_values(&mut data, piece.len());
-        let mut span: Span = Narrow::span(values);
-        call.reduce_in_place(&mut span.lend_mut(), &Typed::<i32, _>::new(Max))?;
+        let mut span: Span = Narrow::FULL_SPAN;
+        if values.len() > FEW || !call.joins_parts() {
+            span = Narrow::span(values);
+            call.reduce_in_place(&mut span.lend_mut(), &Typed::<i32, _>::new(Max))?;
+        }
         let format = Narrow::new(span, call.size());
         let width = format.words_per_element();
         for values in values.chunks_mut(PIECE / size_of::<i64>() / width) {

@@ -27,6 +27,9 @@ pub(crate) struct Narrow {
 }
 
 impl Narrow {
+    /// The span of all values that there are.
+    pub(crate) const FULL_SPAN: Span = [0, MAX_POSITION as i32, 1];
+
     /// The span of this rank's values.
     pub(crate) fn span(values: &[f64]) -> Span {
         vectorised(
