@@ -72,7 +72,9 @@ fn all_four(comm: &Comm) -> Outcome {
 fn counts_that_fill_the_exchange(world: &Comm) -> Outcome {
     let comm = &world.with_settings(Settings::new().node(false).max_message(SMALLEST_CAP))?;
     all_four(comm)?;
-    counts_disagree(comm)?;
+    if comm.size() > 1 {
+        counts_disagree(comm)?;
+    }
     (0..40).chain([255, 256, 257, 3000]).try_for_each(|len| ragged_bytes(comm, len))
 }
 

@@ -1,5 +1,5 @@
 use num_bigint::{BigInt, Sign};
-use rankwise::{Comm, Distribution, ErrorKind};
+use rankwise::{Comm, Distribution, ErrorKind, Settings};
 
 use crate::common::*;
 
