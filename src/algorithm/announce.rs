@@ -8,6 +8,9 @@ use crate::runtime::{Agreed, Call, DataTag, Need, Route};
 use crate::sys::{self, MpiCall};
 use crate::types::{Result, Spare, bytes};
 
+/// So many simple messages fit the memory that is taken for granted.
+const FEW_SOURCES: usize = 512;
+
 /// What one rank has for another.
 #[derive(Clone, Copy, Default, rankwise_derive::Datatype)]
 #[repr(C)]
@@ -22,8 +25,8 @@ pub(crate) struct Announcement {
 
 impl Call<'_> {
     /// Sends each announcement to its destination, none of which may come twice. Returns those for this
-    /// rank, in the order of their sources. If it finds that those of all ranks are `simple`, the ranks
-    /// have also agreed.
+    /// rank, in the order of their sources. If it finds that those of all ranks are `simple`, and that no
+    /// rank gets more than [`FEW_SOURCES`], the ranks have also agreed.
     pub(crate) fn announce(
         &self,
         own: &[Announcement],
@@ -92,13 +95,33 @@ impl Call<'_> {
         if is_counted {
             let mut wait = self.wait_for(None, Need::Time);
             while heard.len() < census[1 + comm.rank].into() {
+                let before = heard.len();
                 listen(&mut heard);
-                wait.idle();
+                if heard.len() == before {
+                    wait.idle();
+                }
             }
         } else {
             self.exchange_during(0, Payload::NONE, |_| (), &mut || listen(&mut heard))?;
         }
         heard.sort_unstable_by_key(|it| it.peer);
-        Ok((heard, (census[0] == 0).then_some(agreed)))
+        Ok((heard, is_simple_for_all(&census, self.size()).then_some(agreed)))
+    }
+}
+
+fn is_simple_for_all(census: &[u16], ranks: usize) -> bool {
+    let most_sources = census[1..].iter().max().map_or(ranks, |&most| most.into());
+    census[0] == 0 && most_sources <= FEW_SOURCES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_simple_for_all;
+
+    #[test]
+    fn many_sources_for_one_rank_are_not_simple() {
+        assert!(is_simple_for_all(&[0, 2, 512], 4000) && is_simple_for_all(&[0], 512));
+        assert!(!is_simple_for_all(&[0, 2, 513], 4000) && !is_simple_for_all(&[0], 513));
+        assert!(!is_simple_for_all(&[1, 2, 2], 2));
     }
 }

@@ -15,6 +15,7 @@ mod ragged;
 mod records;
 mod reduce;
 mod ring;
+mod slots;
 mod spans;
 mod sparse;
 

@@ -50,14 +50,18 @@ impl Call<'_> {
         Ok(Some(all))
     }
 
+    pub(super) fn leaves_a_broadcast_to_mpi(&self, len: usize) -> bool {
+        !self.is_short(len) && !matches!(self.comm.route, Route::Node(_))
+    }
+
     pub(crate) fn broadcast(&self, root: usize, data: &mut [Byte]) -> Result<()> {
         let len = data.len();
-        if self.is_short(len) {
-            self.exchange(len, Payload::broadcast(root == self.rank(), data)).map(drop)
-        } else if let Route::Node(_) = self.comm.route {
-            self.on_stages(len, |stages| stages.broadcast(root, data))
-        } else {
+        if self.leaves_a_broadcast_to_mpi(len) {
             self.agree(len)?.broadcast_flat(&self.comm.raw, root, data)
+        } else if self.is_short(len) {
+            self.exchange(len, Payload::broadcast(root == self.rank(), data)).map(drop)
+        } else {
+            self.on_stages(len, |stages| stages.broadcast(root, data))
         }
     }
 
@@ -144,7 +148,7 @@ impl Call<'_> {
 
 impl Agreed<'_> {
     pub(super) fn scatter_long(&self, root: usize, all: &[Byte], part: &mut [Byte]) -> Result<()> {
-        if self.suits_tree(part.len() * self.size()) {
+        if self.size() > 1 && self.suits_tree(part.len() * self.size()) {
             return self.mpi(&self.comm.raw, MpiCall::Scatter { root, all, part });
         }
         self.scatter_spans(root, all, &part_of(part.len()), part);

@@ -4,14 +4,13 @@ use std::fmt;
 use std::io::Write;
 
 use super::pairs::cut;
-use super::records::{Opening, Pattern, join};
+use super::records::{Opening, Pattern};
 use super::spans::Span;
 use crate::exchange::Payload;
-use crate::op::{Max, Operands};
-use crate::runtime::Call;
+use crate::op::Operands;
+use crate::runtime::{Agreed, Call};
 use crate::types::{
-    Byte, Datatype, Destination, Element, Elements, PIECE, Packed, Result, Scratch, Spare, bytes,
-    counts, error,
+    Byte, Datatype, Destination, Element, Elements, Packed, Result, Spare, bytes, counts, error,
 };
 
 impl Call<'_> {
@@ -29,15 +28,22 @@ impl Call<'_> {
         } else {
             self.exchange_records(pattern, element, &[], &[], values)?
         };
-        let len = match opening {
+        let (len, agreed) = match opening {
             Opening::Delivered => return Ok(()),
-            Opening::Counts(counts, _) => counts[0],
-            Opening::NoRoom => self.broadcast_value(root, values.len())?,
+            Opening::Counts(counts, agreed) => (counts[0], agreed),
+            Opening::NoRoom => (self.broadcast_value(root, values.len())?, None),
         };
-        if is_root {
-            return bytes::overwrite(values, |data| self.broadcast(root, data));
+        let write = |agreed: &Agreed<'_>, data: &mut [Byte]| {
+            if self.leaves_a_broadcast_to_mpi(data.len()) {
+                return agreed.broadcast_flat(&self.comm.raw, root, data);
+            }
+            self.broadcast(root, data)
+        };
+        if !is_root {
+            return self.fill_output(agreed, values, &[len], &write);
         }
-        Destination::fill(values, &[len], &mut |data| self.broadcast(root, data))
+        let agreed = agreed.map_or_else(|| self.agree(0), Ok)?;
+        bytes::overwrite(values, |data| write(&agreed, data))
     }
 
     /// Whether all ranks have the same `arguments`, which are compared as text. If not, the next exchange
@@ -161,49 +167,6 @@ impl Call<'_> {
             agreed.transfer(sends.enumerate(), receives);
             Ok(())
         })
-    }
-
-    /// Sends each rank its count. If slots of one size waste little, each part goes along in one, since
-    /// `MPI_Alltoall` may need only log₂ p messages. Otherwise it returns the counts.
-    fn all_to_all_in_slots(
-        &self,
-        element: Element,
-        counts: &[usize],
-        data: &[Byte],
-        out: &mut dyn Destination,
-    ) -> Result<Option<Spare<usize>>> {
-        const WORD: usize = size_of::<usize>();
-        const SHORT_PART: usize = 256;
-        let longest = counts.iter().max().map_or(0, |count| count * element.size());
-        let peers = counts.iter().filter(|&&count| count > 0).count();
-        let (agreed, [longest, peers, most]) =
-            self.agree_and_reduce([longest, peers, data.len()], Max)?;
-        let are_short_and_many = longest <= SHORT_PART && 4 * peers > self.size();
-        let are_even = longest <= (most + most / 4).min(PIECE) / self.size();
-        let parts_go_along = are_short_and_many || (are_even && self.joins_parts());
-        let slot = WORD + if parts_go_along { longest } else { 0 };
-        let [mut sent, mut received] = [(); 2].map(|()| Scratch::new(slot * self.size()));
-        for (slot, span) in sent.chunks_mut(slot).zip(counts::spans(counts)) {
-            let (count, room) = slot.split_at_mut(WORD);
-            count.copy_from_slice(bytes::of_one(&span.len()));
-            let part = if parts_go_along { &data[element.bytes(span)] } else { &[] };
-            room[..part.len()].copy_from_slice(part);
-            room[part.len()..].fill(Byte::ZERO);
-        }
-        agreed.all_to_all_long(&sent, &mut received)?;
-        let count = |slot: &[Byte]| bytes::read(&slot[..WORD]).expect("a plain number");
-        let theirs = Spare::from_iter(received.chunks(slot).map(count));
-        if !parts_go_along {
-            return Ok(Some(theirs));
-        }
-        let part =
-            |sender: usize| &received[sender * slot + WORD..][element.bytes(0..theirs[sender])];
-        let agreed = out.demands().is_none().then_some(agreed);
-        self.fill_output(agreed, out, &theirs, &|_, all| {
-            join(all, part, self.size());
-            Ok(())
-        })?;
-        Ok(None)
     }
 
     /// Fills in the other ranks' parts of `all`, which follow each other.

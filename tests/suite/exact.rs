@@ -94,6 +94,17 @@ fn special_values_in_the_widest_format(world: &Comm) -> Outcome {
     Ok(())
 }
 
+#[rankwise::test(ranks = [5])]
+fn lengths_that_differ_are_a_mismatch_in_any_format(world: &Comm) -> Outcome {
+    let comm = world.with_settings(Settings::new().node(false).check(true))?;
+    for (last, others) in [(0, 1), (8, 9)] {
+        let mut values = vec![1.0; if comm.rank() == 4 { last } else { others }];
+        refused(comm.exact_all_reduce(&mut values), ErrorKind::Mismatch, &["exact_all_reduce"]);
+        assert_eq!(comm.exact_sum(&1.0)?, 5.0);
+    }
+    Ok(())
+}
+
 #[rankwise::test(ranks = [3])]
 fn special_values_and_long_buffers_span_ranks(world: &Comm) -> Outcome {
     let (inf, max, nan) = (f64::INFINITY, f64::MAX, f64::from_bits(0x7ff8 << 48));

@@ -11,8 +11,8 @@ impl Comm {
     /// Sends each buffer to the rank that it is paired with. Returns the messages that were sent
     /// here, each with its source, sorted by source and then in the order in which they were given.
     ///
-    /// A rank need not know who sends to it. The cost grows with its peers, and only as the logarithm
-    /// of `size()`. Messages may be empty, go to this rank itself, or share a destination.
+    /// A rank need not know who sends to it. Its number of messages grows with its peers, and only as
+    /// the logarithm of `size()`. Messages may be empty, go to this rank itself, or share a destination.
     ///
     /// Collective, also for ranks that send nothing: the element type must match.
     ///

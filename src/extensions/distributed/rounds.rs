@@ -31,7 +31,7 @@ pub(super) fn redistribute(
     let is_plain = output.as_bytes().is_some() && !element.layout.restricted;
     let mut receives = Side::new(call, to, from, element, is_plain);
     let peers = sends.peers_in_scratch().max(receives.peers_in_scratch()).max(1);
-    // The two layouts size every message, so they are compared verbatim.
+    // Here no sender tells its lengths, so the layouts that give them are compared verbatim.
     call.same_on_all(format_args!("the layouts {from:?} and {to:?}"))?;
     let (call, peers) = call.agree_and_reduce(peers, Max)?;
 

@@ -77,7 +77,8 @@ impl Comm {
     /// Replaces each element with the [`exact_sum`](Self::exact_sum) of that element of all ranks.
     ///
     /// Values within about 20 decimal orders of each other travel as twice their bytes, and the full
-    /// range of `f64` as up to 53 times. The working memory is a few MiB at any length.
+    /// range of `f64` as up to 53 times. Up to eight values may always take the latter, which saves an
+    /// exchange. The working memory is a few MiB at any length.
     ///
     /// Collective: the length must match.
     ///
@@ -143,7 +144,8 @@ fn sum_each(call: &Call<'_>, buf: &mut ElementsMut<'_>) -> Result<()> {
         let mut data = buf.edit(piece.clone())?;
         let values = bytes::as_values(&mut data, piece.len());
         let mut span: Span = Narrow::FULL_SPAN;
-        if values.len() > FEW || !call.joins_parts() {
+        // An empty buffer has no words to add, and meets the other ranks here.
+        if values.is_empty() || values.len() > FEW || !call.joins_parts() {
             span = Narrow::span(values);
             call.reduce_in_place(&mut span.lend_mut(), &Typed::<i32, _>::new(Max))?;
         }
