@@ -4,14 +4,12 @@ use std::any::type_name;
 use std::marker::PhantomData;
 use std::mem;
 
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error, Visitor};
 
 use super::bulk;
 use super::format::*;
 use crate::Ragged;
 use crate::extend::error;
-
-type Result<T> = std::result::Result<T, Failure>;
 
 /// Deserialises the value that `source` has sent.
 pub(super) fn decode<T: DeserializeOwned>(source: usize, bytes: &[u8]) -> crate::Result<T> {
@@ -19,7 +17,7 @@ pub(super) fn decode<T: DeserializeOwned>(source: usize, bytes: &[u8]) -> crate:
     let value = read::<T>(&mut rest, Depth::default());
     let whole = value.and_then(|value| match rest.len() {
         0 => Ok(value),
-        more => Err(Failure::new(format_args!("{more} bytes follow the end of the value"))),
+        more => Err(Failure::custom(format_args!("{more} bytes follow the end of the value"))),
     });
     whole.map_err(|why| {
         let wanted = type_name::<T>();
@@ -42,7 +40,7 @@ fn read<'de, T: de::Deserialize<'de>>(rest: &mut &'de [u8], depth: Depth) -> Res
 
 #[cold]
 fn cut_short() -> Failure {
-    Failure::new("the value is cut short")
+    Failure::custom("the value is cut short")
 }
 
 /// Reads one value.
@@ -84,7 +82,7 @@ impl<'de> Reader<'_, 'de> {
     }
 
     fn text(&mut self) -> Result<&'de str> {
-        str::from_utf8(self.counted()?).map_err(Failure::new)
+        str::from_utf8(self.counted()?).map_err(Failure::custom)
     }
 
     #[inline(always)]
@@ -110,14 +108,14 @@ impl<'de> Reader<'_, 'de> {
         let mut marker = U8;
         if self.known == SEQUENCE && self.rest.first() == Some(&RUN) {
             [_, marker] = self.array()?;
-            let size = number_size(marker).ok_or_else(|| Failure::new("a run is damaged"))?;
+            let size = number_size(marker).ok_or_else(|| Failure::custom("a run is damaged"))?;
             let count = u64::from_le_bytes(self.array()?);
             run = self.bytes(count.saturating_mul(size as u64))?;
         }
         let value = visit(Items { run, marker, rest: self.rest, depth: self.depth.nested()? })?;
         match self.array()? {
             [END] => Ok(value),
-            _ => Err(Failure::new("it has more items than the type takes")),
+            _ => Err(Failure::custom("it has more items than the type takes")),
         }
     }
 }
@@ -162,7 +160,7 @@ macro_rules! read_numbers {
             fn number<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
                 match self.known {
                     $($marker => visitor.$visit($ty::from_le_bytes(self.array()?)),)*
-                    other => Err(Failure::new(format_args!("no value starts with the byte {other}"))),
+                    other => Err(Failure::custom(format_args!("no value starts with the byte {other}"))),
                 }
             }
         }
@@ -192,8 +190,6 @@ macro_rules! expect_others {
     )*};
 }
 
-type Name = &'static str;
-
 impl<'de> Deserializer<'de> for Reader<'_, 'de> {
     type Error = Failure;
 
@@ -211,7 +207,7 @@ impl<'de> Deserializer<'de> for Reader<'_, 'de> {
             NONE => visitor.visit_none(),
             SOME => visitor.visit_some(Self { known: END, depth: self.depth.wrapped()?, ..self }),
             marker @ (FALSE | TRUE) => visitor.visit_bool(marker == TRUE),
-            CHAR => visitor.visit_char(self.text()?.parse().map_err(Failure::new)?),
+            CHAR => visitor.visit_char(self.text()?.parse().map_err(Failure::custom)?),
             STRING => visitor.visit_borrowed_str(self.text()?),
             BYTES => visitor.visit_borrowed_bytes(self.counted()?),
             SEQUENCE => self.items(|items| visitor.visit_seq(items)),
@@ -220,9 +216,7 @@ impl<'de> Deserializer<'de> for Reader<'_, 'de> {
         }
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.deserialize_any(visitor)
-    }
+    serde::forward_to_deserialize_any!(ignored_any);
 
     fn deserialize_option<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
         match self.marker()? {
@@ -246,7 +240,7 @@ impl<'de> Deserializer<'de> for Reader<'_, 'de> {
         let value = visitor.visit_seq(items)?;
         match rest {
             [END] => Ok(value),
-            _ => Err(Failure::new("it has more bytes than the type takes")),
+            _ => Err(Failure::custom("it has more bytes than the type takes")),
         }
     }
 

@@ -2,13 +2,11 @@
 
 use std::any::type_name;
 
-use serde::ser::{self, Serialize, SerializeSeq, Serializer};
+use serde::ser::{self, Error, Serialize, SerializeSeq, Serializer};
 
 use super::bulk;
 use super::format::*;
 use crate::extend::{Spare, error};
-
-type Result<T = ()> = std::result::Result<T, Failure>;
 
 /// Room behind a run, so that the small fields after a long one do not double the memory.
 const SPARE: usize = 4096;
@@ -115,7 +113,7 @@ impl<'a> Writer<'a> {
     fn text(mut self, marker: u8, bytes: &[u8]) -> Result {
         self.mark(marker)?;
         let len = bytes.len();
-        self.out.try_reserve(len + len.min(SPARE) + 9).map_err(Failure::new)?;
+        self.out.try_reserve(len + len.min(SPARE) + 9).map_err(Failure::custom)?;
         match u8::try_from(len) {
             Ok(len) if len != LONG => self.out.push(len),
             _ => self.out.extend([LONG].into_iter().chain((len as u64).to_le_bytes())),
@@ -162,8 +160,6 @@ macro_rules! write_numbers {
         }
     )*};
 }
-
-type Name = &'static str;
 
 impl<'a> Serializer for Writer<'a> {
     type Ok = ();

@@ -17,7 +17,15 @@
 //!
 //! A length is one byte, or `LONG` and 8 more.
 
-use std::fmt;
+use serde::de::Error;
+
+/// Why a value cannot be written or read.
+pub(super) type Failure = serde::de::value::Error;
+
+pub(super) type Result<T = ()> = std::result::Result<T, Failure>;
+
+/// That of a type, a field or a variant.
+pub(super) type Name = &'static str;
 
 pub(super) const END: u8 = 0;
 pub(super) const UNIT: u8 = 1;
@@ -67,51 +75,20 @@ pub(super) struct Depth {
 
 impl Depth {
     /// Inside a sequence or a map.
-    pub(super) fn nested(self) -> Result<Self, Failure> {
+    pub(super) fn nested(self) -> Result<Self> {
         match self.levels {
-            256.. => Err(Failure::new("the value is nested more than 256 levels deep")),
+            256.. => Err(Failure::custom("the value is nested more than 256 levels deep")),
             levels => Ok(Self { levels: levels + 1, ..self }),
         }
     }
 
     /// Inside `Some` or a newtype.
-    pub(super) fn wrapped(self) -> Result<Self, Failure> {
+    pub(super) fn wrapped(self) -> Result<Self> {
         match self.wrappers {
             1024.. => {
-                Err(Failure::new("the value is nested in more than 1024 options and newtypes"))
+                Err(Failure::custom("the value is nested in more than 1024 options and newtypes"))
             }
             wrappers => Ok(Self { wrappers: wrappers + 1, ..self }),
         }
-    }
-}
-
-/// Why a value cannot be written or read.
-#[derive(Debug)]
-pub(super) struct Failure(String);
-
-impl Failure {
-    #[cold]
-    pub(super) fn new(why: impl fmt::Display) -> Self {
-        Self(why.to_string())
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Failure {}
-
-impl serde::ser::Error for Failure {
-    fn custom<T: fmt::Display>(why: T) -> Self {
-        Self::new(why)
-    }
-}
-
-impl serde::de::Error for Failure {
-    fn custom<T: fmt::Display>(why: T) -> Self {
-        Self::new(why)
     }
 }
