@@ -20,7 +20,6 @@ mod dtype;
 mod header;
 mod number;
 mod open;
-mod padding;
 mod read;
 mod replace;
 mod source;

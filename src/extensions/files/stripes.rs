@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::tiling::Tiling;
 use super::values::Values;
 use crate::Result;
-use crate::extend::{Byte, Call, Part, bytes, counts, cut};
+use crate::extend::{Byte, Call, Elements, Part, bytes, counts, cut};
 
 /// A multiple of the usual stripes and blocks of Lustre, GPFS and NFS.
 const STRIPE: usize = 4 << 20;
@@ -84,11 +84,12 @@ fn bytes_before(part: &Part, mut place: usize) -> usize {
 pub(super) fn join_stripes(
     call: &Call<'_>,
     tiling: &Tiling,
-    values: &Values<'_>,
+    array: &Elements<'_>,
     start: usize,
     write: &mut dyn FnMut(usize, &[Byte]),
 ) -> Result<()> {
-    let element_size = values.array.element().size();
+    let values = Values::new(array, &tiling.own);
+    let element_size = array.element().size();
     let slab_ends = Vec::from_iter(tiling.slab_ends().map(|end| start + end * element_size));
     let end = slab_ends[slab_ends.len() - 1];
     let file = Striped { tiling, element_size, start, end, slab_ends };

@@ -2,42 +2,75 @@
 
 use std::ops::Range;
 
-use super::padding::{clear_padding, has_padding};
-use crate::extend::{Byte, Elements, Part};
+use crate::extend::{Byte, Elements, Layout, Part, Shape};
+
+/// The bytes of a value that are padding. Its `layout` must have no enum with fields.
+pub(super) fn padding(layout: &Layout) -> Vec<Range<usize>> {
+    let shifted = |gap: &Range<usize>, offset| offset + gap.start..offset + gap.end;
+    let mut gaps = Vec::new();
+    match layout.shape {
+        Shape::Scalar(_) | Shape::Enum(_) => {}
+        Shape::Array(item, len) => {
+            for gap in padding(item) {
+                gaps.extend((0..len).map(|at| shifted(&gap, at * item.size)));
+            }
+        }
+        Shape::Struct(fields) => {
+            let mut end = 0;
+            for field in fields.iter().filter(|field| field.layout.size > 0) {
+                gaps.push(end..field.offset);
+                gaps.extend(padding(field.layout).iter().map(|gap| shifted(gap, field.offset)));
+                end = field.offset + field.layout.size;
+            }
+            gaps.push(end..layout.size);
+            gaps.retain(|gap| !gap.is_empty());
+        }
+        Shape::Variants(..) => unreachable!("its padding depends on its value"),
+    }
+    gaps
+}
 
 /// A `part` of an `array`, with zeros for padding. Its bytes are numbered as in the file.
 pub(super) struct Values<'a> {
-    pub(super) array: &'a Elements<'a>,
-    pub(super) part: &'a Part,
+    array: &'a Elements<'a>,
+    part: &'a Part,
+    padding: Vec<Range<usize>>,
+    /// Only multiples of so many bytes are packed, since padding is cleared in whole elements.
+    unit: usize,
 }
 
-impl Values<'_> {
+impl<'a> Values<'a> {
+    pub(super) fn new(array: &'a Elements<'a>, part: &'a Part) -> Self {
+        let padding = padding(array.element().layout);
+        let unit = if padding.is_empty() { 1 } else { array.element().size() };
+        Self { array, part, padding, unit }
+    }
+
     /// The room that [`Self::packed`] needs for `len` bytes.
     pub(super) fn room_for(&self, len: usize) -> usize {
-        let element = self.array.element();
-        if has_padding(element.layout) { len + 2 * element.size() } else { len }
+        len + 2 * (self.unit - 1)
     }
 
     /// The bytes with these `numbers`, of which either end may lie inside an element. They lie in `room`,
     /// unless the array has them as they are.
     pub(super) fn packed<'r>(&'r self, numbers: Range<usize>, room: &'r mut [Byte]) -> &'r [Byte] {
-        let element = self.array.element();
         if numbers.is_empty() {
             return &[];
         }
-        if has_padding(element.layout) {
-            let whole =
-                element.bytes(numbers.start / element.size()..numbers.end.div_ceil(element.size()));
-            self.array.pack(Some(self.part), whole.start, &mut room[..whole.len()]);
-            clear_padding(element.layout, &mut room[..whole.len()]);
-            return &room[numbers.start - whole.start..][..numbers.len()];
-        }
-        if let Some((all, span)) =
-            self.array.as_bytes().zip(self.part.strided.span(numbers.clone()))
+        if self.padding.is_empty()
+            && let Some(all) = self.array.as_bytes()
+            && let Some(span) = self.part.strided.span(numbers.clone())
         {
             return &all[span];
         }
-        self.array.pack(Some(self.part), numbers.start, &mut room[..numbers.len()]);
-        &room[..numbers.len()]
+        let first = numbers.start / self.unit * self.unit;
+        let room = &mut room[..numbers.end.next_multiple_of(self.unit) - first];
+        self.array.pack(Some(self.part), first, room);
+        for gap in &self.padding {
+            for element in room.chunks_exact_mut(self.unit) {
+                element[gap.clone()].fill(Byte::ZERO);
+            }
+        }
+        &room[numbers.start - first..][..numbers.len()]
     }
 }

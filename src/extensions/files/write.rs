@@ -12,7 +12,6 @@ use super::open::refresh;
 use super::replace::Replacement;
 use super::stripes::join_stripes;
 use super::tiling::Tiling;
-use super::values::Values;
 use super::{from_rank_0, header, io_error, on_rank_0};
 use crate::Result;
 use crate::extend::{Call, Elements, bytes};
@@ -54,10 +53,9 @@ impl<'a> Content<'a> {
         if call.rank() == 0 {
             write(start, &self.header);
         }
-        let values = &Values { array: &self.array, part: &self.tiling.own };
         // The values have zeros in the place of their padding.
         let write = &mut |at, stripe: &_| write(at, bytes::as_numbers(stripe));
-        join_stripes(call, &self.tiling, values, start + self.header.len(), write)
+        join_stripes(call, &self.tiling, &self.array, start + self.header.len(), write)
     }
 }
 

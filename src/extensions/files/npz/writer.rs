@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, slice};
 
-use crate::extend::{Call, Elements, Signature, bytes, error, signature};
+use crate::extend::{Byte, Call, Elements, Signature, bytes, error, signature};
 use crate::extensions::files::checksum::Checksum;
-use crate::extensions::files::padding::clear_padding;
 use crate::extensions::files::tiling::Tiling;
+use crate::extensions::files::values::padding;
 use crate::extensions::files::write::{Content, NewFile, PAGE};
 use crate::extensions::files::zip::Members;
 use crate::op::Max;
@@ -248,7 +248,9 @@ fn write_member(
 /// Whether this rank's `value` has the bytes of rank 0's.
 fn check_same(call: &Call<'_>, name: &str, value: &Elements<'_>) -> Result<()> {
     let mut own = value.read_all()?.to_vec();
-    clear_padding(value.element().layout, &mut own);
+    for gap in padding(value.element().layout) {
+        own[gap].fill(Byte::ZERO);
+    }
     let own: &[u8] = bytes::as_numbers(&own);
     let mut first = own.to_vec();
     call.broadcast_ragged(0, &mut first)?;
