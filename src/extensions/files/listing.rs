@@ -89,7 +89,7 @@ fn list(file: &OpenFile) -> Result<Vec<StoredArray>> {
     Ok(all)
 }
 
-pub(super) fn describe(name: &str, source: &Source<'_>) -> Result<StoredArray> {
+pub(super) fn describe(name: &str, source: &Source) -> Result<StoredArray> {
     let header = header::parse(&source.label, &source.header()?)?;
     let descr = header.type_descriptor;
     let dtype = descr.as_string().cloned().unwrap_or_else(|| descr.to_string());

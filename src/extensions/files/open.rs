@@ -4,7 +4,9 @@ use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use rawzip::FileReader;
 use rustix::fs::OFlags;
 
 use super::{data_error, fingerprint, io_error, on_rank_0};
@@ -39,7 +41,7 @@ pub(super) fn follow_links(path: &Path) -> PathBuf {
 
 pub(super) struct OpenFile {
     pub(super) label: String,
-    pub(super) file: File,
+    pub(super) file: Arc<FileReader>,
     pub(super) metadata: Metadata,
 }
 
@@ -98,7 +100,7 @@ impl OpenFile {
             if !metadata.is_file() {
                 return Err(io::Error::other("it is no regular file"));
             }
-            Ok(Self { label: path.display().to_string(), file, metadata })
+            Ok(Self { label: path.display().to_string(), file: Arc::new(file.into()), metadata })
         };
         open().map_err(|why| io_error(path.display(), "cannot read it", why))
     }

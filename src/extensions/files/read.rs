@@ -22,8 +22,8 @@ const AT_ONCE: usize = 4 << 20;
 /// To read so many bytes that are not needed costs less than another call.
 const GAP: usize = 32 << 10;
 
-pub(super) struct Reader<'a> {
-    source: Source<'a>,
+pub(super) struct Reader {
+    source: Source,
     header: Header,
     /// Where the data begins.
     start: usize,
@@ -47,9 +47,9 @@ struct Selection {
     in_memory: Strided,
 }
 
-impl<'a> Reader<'a> {
+impl Reader {
     /// The `source` as such elements, if it has all their bytes. The next exchange shares any error.
-    pub(super) fn new(call: &Call<'_>, source: Source<'a>, element: Element) -> Result<Self> {
+    pub(super) fn new(call: &Call<'_>, source: Source, element: Element) -> Result<Self> {
         dtype::check(element)?;
         let fetched =
             on_rank_0(call, || source.check_claimed_len().and_then(|()| source.header()))?;

@@ -1,11 +1,10 @@
 //! The bytes of one array with its header: a whole `.npy` file, or a member of an archive.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use flate2::read::DeflateDecoder;
-use rawzip::{RangeReader, ReaderAt};
+use rawzip::{FileReader, RangeReader};
 
 use super::open::OpenFile;
 use super::{data_error, header, io_error};
@@ -32,26 +31,17 @@ pub(super) struct Extent {
     pub(super) storage: Storage,
 }
 
-pub(super) struct Source<'a> {
+pub(super) struct Source {
     pub(super) label: String,
     pub(super) extent: Extent,
-    file: &'a File,
-    rest: Option<Rest<'a>>,
+    file: Arc<FileReader>,
+    rest: Option<Rest>,
 }
 
 /// What comes after the last read of a compressed member.
-struct Rest<'a> {
-    stream: Box<dyn Read + 'a>,
+struct Rest {
+    stream: Box<dyn Read>,
     start: usize,
-}
-
-/// A borrowed file, as the zip crate reads one.
-struct Positioned<'a>(&'a File);
-
-impl ReaderAt for Positioned<'_> {
-    fn read_at(&self, room: &mut [u8], at: u64) -> io::Result<usize> {
-        self.0.read_at(room, at)
-    }
 }
 
 /// The system's errors have a number. The others say that bytes are wrong or missing.
@@ -62,19 +52,19 @@ pub(super) fn read_error(label: &str, why: io::Error) -> Error {
     }
 }
 
-impl<'a> Source<'a> {
-    pub(super) fn whole(file: &'a OpenFile) -> Self {
+impl Source {
+    pub(super) fn whole(file: &OpenFile) -> Self {
         let end = file.metadata.len();
         let extent = Extent { end, len: end as usize, ..Extent::default() };
-        Self { label: file.label.clone(), extent, file: &file.file, rest: None }
+        Self { label: file.label.clone(), extent, file: file.file.clone(), rest: None }
     }
 
-    pub(super) fn member(file: &'a OpenFile, name: &str, extent: Extent) -> Self {
-        Self { label: file.label_of(name), extent, file: &file.file, rest: None }
+    pub(super) fn member(file: &OpenFile, name: &str, extent: Extent) -> Self {
+        Self { label: file.label_of(name), extent, file: file.file.clone(), rest: None }
     }
 
-    fn stream(&self) -> Box<dyn Read + 'a> {
-        let stored = RangeReader::new(Positioned(self.file), self.extent.start..self.extent.end);
+    fn stream(&self) -> Box<dyn Read> {
+        let stored = RangeReader::new(self.file.clone(), self.extent.start..self.extent.end);
         match self.extent.storage {
             Storage::CompressedMember => Box::new(DeflateDecoder::new(stored)),
             _ => Box::new(BufReader::new(stored)),
@@ -98,7 +88,9 @@ impl<'a> Source<'a> {
     pub(super) fn read_at(&mut self, at: usize, room: &mut [u8]) -> Result<()> {
         let mut read = || {
             if self.extent.storage != Storage::CompressedMember {
-                return self.file.read_exact_at(room, self.extent.start + at as u64);
+                // Unlike the zip crate's `read_exact_at`, this tries again after a signal.
+                let place = self.extent.start + at as u64..self.extent.end;
+                return RangeReader::new(&self.file, place).read_exact(room);
             }
             let usable = self.rest.take().filter(|rest| rest.start <= at);
             let Rest { mut stream, start } =

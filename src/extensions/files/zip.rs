@@ -2,11 +2,12 @@
 
 use std::io::{self, Read, Write};
 use std::ops::Range;
+use std::sync::Arc;
 
 use rawzip::path::ZipFilePath;
 use rawzip::{
-    CompressionMethod, DataDescriptorOutput, FileReader, ZipArchive, ZipArchiveEntryWayfinder,
-    ZipArchiveWriter,
+    CompressionMethod, DataDescriptorOutput, FileReader, RangeReader, ZipArchive,
+    ZipArchiveEntryWayfinder, ZipArchiveWriter, ZipLocator,
 };
 
 use super::open::OpenFile;
@@ -20,7 +21,7 @@ const LONGEST_NAME: usize = 255;
 
 /// The arrays of an archive that is read.
 pub(super) struct Directory {
-    archive: ZipArchive<FileReader>,
+    archive: ZipArchive<Arc<FileReader>>,
     pub(super) entries: Vec<Entry>,
 }
 
@@ -45,14 +46,17 @@ impl Directory {
     /// `None` if the file is an `.npy` file.
     pub(super) fn read(file: &OpenFile) -> Result<Option<Self>> {
         let mut start = Vec::new();
-        let read = (&file.file).take(header::MAGIC.len() as u64).read_to_end(&mut start);
+        let read =
+            RangeReader::new(&file.file, 0..header::MAGIC.len() as u64).read_to_end(&mut start);
         read.map_err(|why| io_error(&file.label, "cannot read it", why))?;
         if start == header::MAGIC {
             return Ok(None);
         }
         let read = || {
             let buffer = &mut vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
-            let archive = ZipArchive::from_file(file.file.try_clone()?, buffer)?;
+            let archive = ZipLocator::new()
+                .locate_in_reader(file.file.clone(), buffer, file.metadata.len())
+                .map_err(|(_, why)| why)?;
             let mut records = archive.entries(buffer);
             let mut entries = Vec::new();
             while let Some(record) = records.next_entry()? {

@@ -156,7 +156,7 @@ impl NpzReader {
         })
     }
 
-    fn reader(&self, call: &Call<'_>, name: &str, element: Element) -> Result<Reader<'_>> {
+    fn reader(&self, call: &Call<'_>, name: &str, element: Element) -> Result<Reader> {
         call.same_on_all(format_args!("{}", self.file.label_of(name)))?;
         let found = self.directory.as_ref().map(|it| it.find(&self.file, name)).transpose()?;
         let extent = call.broadcast_value(0, found.unwrap_or_default())?;
