@@ -64,11 +64,9 @@ impl Comm {
                 let text = |own: Option<&str>| {
                     from_rank_0(call, own).map(|it| String::from_utf8_lossy(&it).into())
                 };
-                let mut shape = own.map(|it| it.shape.clone()).unwrap_or_default();
-                call.broadcast_ragged(0, &mut shape)?;
                 all.push(StoredArray {
                     name: text(own.map(|it| &*it.name))?,
-                    shape,
+                    shape: from_rank_0(call, own.map(|it| &*it.shape))?,
                     dtype: text(own.map(|it| &*it.dtype))?,
                 });
             }

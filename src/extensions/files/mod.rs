@@ -37,17 +37,17 @@ pub use listing::StoredArray;
 pub use npz::{NpzReader, NpzWriter};
 
 use crate::extend::{Call, error, mix};
-use crate::{Error, Result};
+use crate::{Datatype, Error, Result};
 
 /// Lets only rank 0 do the `work`. All ranks get its error.
 fn on_rank_0<T>(call: &Call<'_>, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
     call.share_outcome((call.rank() == 0).then(work).transpose())
 }
 
-/// Gives all ranks the `bytes` that rank 0 has.
-fn from_rank_0(call: &Call<'_>, bytes: Option<impl Into<Vec<u8>>>) -> Result<Vec<u8>> {
-    let mut bytes = bytes.map(Into::into).unwrap_or_default();
-    call.broadcast_ragged(0, &mut bytes).map(|()| bytes)
+/// Gives all ranks the `values` that rank 0 has.
+fn from_rank_0<T: Datatype>(call: &Call<'_>, values: Option<impl Into<Vec<T>>>) -> Result<Vec<T>> {
+    let mut values = values.map(Into::into).unwrap_or_default();
+    call.broadcast_ragged(0, &mut values).map(|()| values)
 }
 
 /// The same in every release, since it is part of the names of temporary files.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::from_rank_0;
 use super::listing::describe;
 use super::open::OpenFile;
 use super::read::Reader;
@@ -135,8 +136,7 @@ impl Comm {
         self.collective(signature!("npy_shape"), |call| {
             let file = OpenFile::on_rank_0(call, path.as_ref())?;
             let array = file.map(|it| describe("", &Source::whole(&it))).transpose()?;
-            let mut shape = array.map(|it| it.shape).unwrap_or_default();
-            call.broadcast_ragged(0, &mut shape).map(|()| shape)
+            from_rank_0(call, array.map(|it| it.shape))
         })
     }
 }

@@ -5,6 +5,7 @@ use std::{fmt, slice};
 
 use crate::extend::{Byte, Call, Elements, Signature, bytes, error, signature};
 use crate::extensions::files::checksum::Checksum;
+use crate::extensions::files::from_rank_0;
 use crate::extensions::files::tiling::Tiling;
 use crate::extensions::files::values::padding;
 use crate::extensions::files::write::{Content, NewFile, PAGE};
@@ -252,9 +253,7 @@ fn check_same(call: &Call<'_>, name: &str, value: &Elements<'_>) -> Result<()> {
         own[gap].fill(Byte::ZERO);
     }
     let own: &[u8] = bytes::as_numbers(&own);
-    let mut first = own.to_vec();
-    call.broadcast_ragged(0, &mut first)?;
-    if first == own {
+    if from_rank_0::<u8>(call, Some(own))? == own {
         return Ok(());
     }
     Err(error!(
