@@ -8,7 +8,7 @@ use super::data_error;
 use super::dtype::{self, Items};
 use super::source::read_error;
 use crate::Result;
-use crate::extend::{Element, require};
+use crate::extend::{Element, error};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST: usize = 64 << 10;
@@ -22,12 +22,13 @@ pub(super) fn make(element: Element, shape: &[usize]) -> Result<Vec<u8>> {
     let shape = [shape, &axes].concat();
     let header =
         Header { type_descriptor: dtype::describe(layout), layout: Order::Standard, shape };
-    let bytes = header.to_bytes().ok().filter(|it| it.len() <= LONGEST);
-    require!(
-        bytes.is_some() && is_shallow(&header.to_string()),
-        "the type needs a header of over {LONGEST} bytes, or one that is nested too deeply"
-    )?;
-    Ok(bytes.unwrap_or_default())
+    match header.to_bytes() {
+        Ok(bytes) if bytes.len() <= LONGEST && is_shallow(&header.to_string()) => Ok(bytes),
+        _ => Err(error!(
+            Argument,
+            "the type needs a header of over {LONGEST} bytes, or one that is nested too deeply"
+        )),
+    }
 }
 
 /// The bytes of the header with which the `file` starts.

@@ -56,8 +56,8 @@ fn fingerprint(text: impl AsRef<Path>) -> u64 {
 }
 
 /// The `label` names a file, or an array in one.
-fn io_error(label: impl Display, what: &str, why: impl Into<std::io::Error>) -> Error {
-    error!(Io, "{label}: {what}: {}", why.into())
+fn io_error(label: impl Display, what: &str, why: impl Display) -> Error {
+    error!(Io, "{label}: {what}: {why}")
 }
 
 /// `found` may quote the file, so it is cut short and loses its control characters.

@@ -69,12 +69,8 @@ impl Reader {
         let needed = needed.or(shape.contains(&0).then_some(0));
         let found = source.extent.len.saturating_sub(fetched.len());
         let is_member = source.extent.storage != Storage::WholeFile;
-        let fault = match needed {
-            Some(needed) if needed == found || (needed < found && !is_member) => None,
-            Some(needed) => Some(needed.to_string()),
-            None => Some("more than can be counted".into()),
-        };
-        if let Some(needed) = fault {
+        if !needed.is_some_and(|needed| needed == found || (needed < found && !is_member)) {
+            let needed = needed.map_or("more than can be counted".into(), |it| it.to_string());
             return Err(refuse(format!(
                 "it is damaged or cut short: it has {found} bytes of data, but the shape {shape:?} needs {needed}"
             )));

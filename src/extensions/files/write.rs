@@ -132,9 +132,8 @@ impl NewFile {
     }
 
     fn check(&mut self, call: &Call<'_>) -> Result<()> {
-        let failure = self.written.as_ref().err().map(ToString::to_string).map(io::Error::other);
-        let failure = failure.map(|why| io_error(self.path.display(), "cannot write it", why));
-        call.share_outcome(failure.map_or(Ok(()), Err))
+        let failure = |why| io_error(self.path.display(), "cannot write it", why);
+        call.share_outcome(self.written.as_ref().map(drop).map_err(failure))
     }
 
     pub(super) fn commit(mut self, call: &Call<'_>) -> Result<()> {
