@@ -279,14 +279,13 @@ impl Reader {
             let fits = |&stride: &usize| at.is_multiple_of(stride) && stride <= left;
             let cut = strides.iter().position(fits).expect("the last stride is 1");
             let index = |axis: usize| at / strides[axis] % shape[axis];
-            let count = (left / strides[cut]).min(shape[cut] - index(cut));
-            let ranges = Vec::from_iter((0..shape.len()).map(|axis| match axis.cmp(&cut) {
-                std::cmp::Ordering::Less => index(axis)..index(axis) + 1,
-                std::cmp::Ordering::Equal => index(axis)..index(axis) + count,
-                std::cmp::Ordering::Greater => 0..shape[axis],
+            let len = (left / strides[cut]).min(shape[cut] - index(cut)) * strides[cut];
+            let ranges = Vec::from_iter((0..shape.len()).map(|axis| {
+                let count = (len / strides[axis]).clamp(1, shape[axis]);
+                index(axis)..index(axis) + count
             }));
             self.read(&ranges, values, shape, (at - numbers.start) * self.element.size())?;
-            at += count * strides[cut];
+            at += len;
         }
         Ok(())
     }

@@ -45,7 +45,28 @@ impl Striped<'_> {
     /// The numbers of a part's bytes in a stripe, if there is one.
     fn share(&self, part: &Part, stripe: Option<usize>) -> Range<usize> {
         let Some(Range { start, end }) = stripe.map(|it| self.stripe(it)) else { return 0..0 };
-        bytes_before(part, start - self.start)..bytes_before(part, end - self.start)
+        self.bytes_before(part, start)..self.bytes_before(part, end)
+    }
+
+    /// How many of the bytes of `part` lie before this `place` of the file.
+    fn bytes_before(&self, part: &Part, place: usize) -> usize {
+        let mut inside = part.strided.len();
+        if inside == 0 {
+            return 0;
+        }
+        let (mut rest, mut stride) = (place - self.start, self.end - self.start);
+        let mut count = 0;
+        for (len, range) in part.shape.iter().zip(&part.ranges) {
+            stride /= len;
+            inside /= range.len();
+            let index = rest / stride;
+            count += (index.clamp(range.start, range.end) - range.start) * inside;
+            if !range.contains(&index) {
+                return count;
+            }
+            rest %= stride;
+        }
+        count + rest
     }
 
     /// Puts a part's share of a stripe in its places in the `room` for that.
@@ -54,28 +75,6 @@ impl Striped<'_> {
         strided.start.array -= (self.stripe(stripe).start - self.start) as isize;
         strided.unpack(room, self.share(part, Some(stripe)).start, packed);
     }
-}
-
-/// How many of the bytes of `part` lie before this `place` of its array.
-fn bytes_before(part: &Part, mut place: usize) -> usize {
-    let mut inside = part.strided.len();
-    if inside == 0 {
-        return 0;
-    }
-    let size = inside / part.ranges.iter().map(Range::len).product::<usize>();
-    let mut stride = size * part.shape.iter().product::<usize>();
-    let mut count = 0;
-    for (len, range) in part.shape.iter().zip(&part.ranges) {
-        stride /= len;
-        inside /= range.len();
-        let index = place / stride;
-        count += (index.clamp(range.start, range.end) - range.start) * inside;
-        if !range.contains(&index) {
-            return count;
-        }
-        place %= stride;
-    }
-    count + place
 }
 
 /// Gives `write` each stripe that is this rank's, with its place in a file in which the array has this
