@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::Epoch;
 use super::blocks::{Owner, Span};
-use super::server::{Kind, Server};
+use super::server::Kind;
 use crate::extend::{Byte, bytes};
 
 /// Bytes that are to be put or folded into a block, from the byte `start` on.
@@ -45,39 +46,39 @@ impl Batches {
         self.collected += size_of::<Span>() + data.len();
     }
 
-    /// As [`Server::change`], with the batch of that block and then `last`.
+    /// As [`Epoch::apply`], with the batch of that block and then `last`.
     pub(super) fn change_near(
         &mut self,
-        server: &Server,
+        epoch: &Epoch,
         near: usize,
         last: Option<Change<'_>>,
         before: &mut [Byte],
     ) {
         let batch = &mut self.near[near];
-        server.change(near, changes_in(batch).chain(last), before);
+        epoch.apply(near, changes_in(batch).chain(last), before);
         self.collected -= batch.len();
         batch.clear();
     }
 
-    pub(super) fn send(&mut self, server: &Server, rank: usize, kind: Kind) {
+    pub(super) fn send(&mut self, epoch: &Epoch, rank: usize, kind: Kind) {
         let batch = self.far.remove(&rank).expect("there are changes");
         self.collected -= batch.len();
-        server.ask(rank, kind, &batch);
+        epoch.ask(rank, kind, &batch);
     }
 
     /// Makes the changes that are near, and sends the others. It waits for no answer.
-    pub(super) fn pass_on(&mut self, server: &Server) {
+    pub(super) fn pass_on(&mut self, epoch: &Epoch) {
         if self.collected == 0 {
             return;
         }
         while let Some(&rank) = self.far.keys().next() {
-            self.send(server, rank, Kind::Change);
+            self.send(epoch, rank, Kind::Change);
         }
         // Each rank starts with another block, so that not all wait for one lock.
-        let own = server.window.own;
+        let own = epoch.window.own;
         for near in (own..self.near.len()).chain(0..own) {
             if !self.near[near].is_empty() {
-                self.change_near(server, near, None, &mut []);
+                self.change_near(epoch, near, None, &mut []);
             }
         }
     }

@@ -1,11 +1,12 @@
 //! One rank's side of an epoch: it cuts accesses at the blocks' ends.
 
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::Window;
-use super::batches::Change;
+use super::batches::{Batches, Change};
 use super::blocks::{Owner, Span};
-use super::server::{Kind, Server};
+use super::server::Kind;
 use crate::extend::{Byte, Call, Kernel, bytes};
 use crate::extensions::one_sided::messages::{Messages, serve_until};
 use crate::types::fetching_ahead;
@@ -26,8 +27,18 @@ pub(crate) enum Access {
     Update(Box<dyn Kernel>),
 }
 
+/// This rank's accesses, and the service that makes those of other hosts.
 pub(crate) struct Epoch {
-    server: Rc<Server>,
+    pub(super) window: Rc<Window>,
+    pub(super) access: Access,
+    /// The ranks that owe an answer, once for each request.
+    pub(super) owing: RefCell<Vec<usize>>,
+    /// The last answer, with its `Kind`.
+    pub(super) answer: Cell<Vec<Byte>>,
+    /// This rank's own changes, which any wait passes on.
+    pub(super) batches: RefCell<Batches>,
+    /// While this is set, all ranks use the window only as [`Self::open`] demands.
+    pub(super) is_open: Cell<bool>,
 }
 
 #[inline]
@@ -41,28 +52,34 @@ impl Epoch {
     /// All ranks must have agreed to begin it, and none may change the window, or use it in another way unless
     /// the epoch only reads, until all have flushed it. Then it must be closed. Its data must be whole
     /// elements of the window's type.
-    pub(crate) unsafe fn open(call: &Call<'_>, window: Rc<Window>, access: Access) -> Self {
-        // SAFETY: the caller vouches for that.
-        let server = Rc::new(unsafe { Server::new(window, access) });
-        call.runtime.services.add(server.clone());
-        Self { server }
+    pub(crate) unsafe fn open(call: &Call<'_>, window: Rc<Window>, access: Access) -> Rc<Self> {
+        let this = Rc::new(Self {
+            batches: RefCell::new(Batches::new(window.near.len())),
+            window,
+            access,
+            owing: RefCell::default(),
+            answer: Cell::default(),
+            is_open: Cell::new(true),
+        });
+        call.runtime.services.add(this.clone());
+        this
     }
 
     /// Whether other ranks may be waiting for this one, and it is time to serve them.
     #[inline]
     pub(crate) fn is_due(&self) -> bool {
-        self.server.window.messages.as_ref().is_some_and(Messages::is_due)
+        self.window.messages.as_ref().is_some_and(Messages::is_due)
     }
 
     pub(crate) fn catch_up(&self, call: &Call<'_>) {
-        if let Some(messages) = &self.server.window.messages {
+        if let Some(messages) = &self.window.messages {
             messages.catch_up(call.runtime);
         }
     }
 
     /// Cuts `len` bytes from the element `index` on into pieces that lie in one block.
     fn pieces(&self, mut index: usize, mut len: usize) -> impl Iterator<Item = (Owner, Span)> {
-        let window = &self.server.window;
+        let window = &self.window;
         std::iter::from_fn(move || {
             if len == 0 {
                 return None;
@@ -77,9 +94,9 @@ impl Epoch {
     /// Gets `len` elements and returns true, if they lie in one block that is near. `len` must not be 0.
     #[inline(always)]
     pub(crate) fn try_get(&self, index: usize, len: usize, data: &mut [Byte]) -> bool {
-        match self.server.window.locate(index, len) {
+        match self.window.locate(index, len) {
             (Owner::Near(near), span) if span.len == data.len() => {
-                copy_out(data, self.server.read(near, span));
+                copy_out(data, self.read(near, span));
                 true
             }
             _ => false,
@@ -90,9 +107,9 @@ impl Epoch {
         for (owner, span) in self.pieces(index, data.len()) {
             let room = data.split_off_mut(..span.len).expect("a piece of it");
             match owner {
-                Owner::Near(near) => copy_out(room, self.server.read(near, span)),
+                Owner::Near(near) => copy_out(room, self.read(near, span)),
                 Owner::Far(rank) => {
-                    self.server.ask(rank, Kind::Get, bytes::of_one(&span));
+                    self.ask(rank, Kind::Get, bytes::of_one(&span));
                     self.take_answer(call, room);
                 }
             }
@@ -103,17 +120,19 @@ impl Epoch {
     /// message now. `len` must not be 0.
     #[inline(always)]
     pub(crate) fn try_change(&self, index: usize, len: usize, data: &[Byte]) -> bool {
-        let server = &self.server;
-        let (owner, span) = server.window.locate(index, len);
+        let (owner, span) = self.window.locate(index, len);
         let change = Change { start: span.start, data };
-        let mut batches = server.batches.borrow_mut();
+        let mut batches = self.batches.borrow_mut();
         match owner {
             _ if span.len < data.len() => return false,
             _ if data.len() <= SHORT && batches.collected < COLLECTED => {
                 batches.append(owner, change)
             }
-            Owner::Near(near) if (SHORT + 1..=PIECE).contains(&data.len()) && server.replaces() => {
-                batches.change_near(server, near, Some(change), &mut []);
+            Owner::Near(near)
+                if (SHORT + 1..=PIECE).contains(&data.len())
+                    && matches!(self.access, Access::Write) =>
+            {
+                batches.change_near(self, near, Some(change), &mut []);
             }
             _ => return false,
         }
@@ -123,9 +142,9 @@ impl Epoch {
     pub(crate) fn change(&self, call: &Call<'_>, index: usize, mut data: &[Byte]) {
         for (owner, Span { start, len }) in self.pieces(index, data.len()) {
             let change = Change { start, data: data.split_off(..len).expect("a piece of it") };
-            let mut batches = self.server.batches.borrow_mut();
+            let mut batches = self.batches.borrow_mut();
             match owner {
-                Owner::Near(near) => batches.change_near(&self.server, near, Some(change), &mut []),
+                Owner::Near(near) => batches.change_near(self, near, Some(change), &mut []),
                 Owner::Far(_) => batches.append(owner, change),
             }
             if batches.collected >= COLLECTED {
@@ -138,17 +157,16 @@ impl Epoch {
     /// Changes one element now, and sets `before` to what it was. The rank may be polling for a change
     /// that depends on its own, so all of those are passed on.
     pub(crate) fn fetch(&self, call: &Call<'_>, index: usize, data: &[Byte], before: &mut [Byte]) {
-        let server = &self.server;
-        let (owner, span) = server.window.locate(index, 1);
+        let (owner, span) = self.window.locate(index, 1);
         let change = Change { start: span.start, data };
         match owner {
             Owner::Near(near) => {
-                server.batches.borrow_mut().change_near(server, near, Some(change), before);
+                self.batches.borrow_mut().change_near(self, near, Some(change), before);
                 self.pass_on(call, UNANSWERED);
             }
             Owner::Far(rank) => {
-                server.batches.borrow_mut().append(owner, change);
-                server.batches.borrow_mut().send(server, rank, Kind::Fetch);
+                self.batches.borrow_mut().append(owner, change);
+                self.batches.borrow_mut().send(self, rank, Kind::Fetch);
                 self.take_answer(call, before);
             }
         }
@@ -156,8 +174,8 @@ impl Epoch {
 
     /// Passes all changes on, and waits until no more than `most` requests are unanswered.
     fn pass_on(&self, call: &Call<'_>, most: usize) {
-        self.server.batches.borrow_mut().pass_on(&self.server);
-        let owing = || self.server.owing.borrow();
+        self.batches.borrow_mut().pass_on(self);
+        let owing = || self.owing.borrow();
         while owing().len() > most {
             let oldest = owing()[0];
             serve_until(call, Some(oldest), || owing().len() <= most || owing()[0] != oldest);
@@ -166,7 +184,7 @@ impl Epoch {
 
     fn take_answer(&self, call: &Call<'_>, data: &mut [Byte]) {
         self.flush(call);
-        data.copy_from_slice(&self.server.answer.take()[size_of::<Kind>()..]);
+        data.copy_from_slice(&self.answer.take()[size_of::<Kind>()..]);
     }
 
     /// Returns once all of this rank's changes are made, and its requests answered.
@@ -175,9 +193,9 @@ impl Epoch {
     }
 
     /// All ranks must have flushed, so that each has got its answers.
-    pub(crate) fn close(self, call: &Call<'_>) {
-        self.server.is_open.set(false);
-        // This takes the server off the list, so that it does not keep the window.
+    pub(crate) fn close(self: Rc<Self>, call: &Call<'_>) {
+        self.is_open.set(false);
+        // This takes the epoch off the list of services, so that it does not keep the window.
         call.runtime.services.serve();
     }
 }

@@ -1,13 +1,10 @@
 //! What happens at a block in an epoch, whether its owner or another rank of its host does it.
 
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
-
 use rankwise_derive::Datatype;
 
-use super::batches::{Batches, Change, changes_in};
+use super::batches::{Change, changes_in};
 use super::blocks::Span;
-use super::{Access, Window};
+use super::{Access, Epoch, Window};
 use crate::extend::{Byte, Inputs, bytes};
 use crate::runtime::Service;
 use crate::types::fetching_ahead;
@@ -28,38 +25,7 @@ pub(super) enum Kind {
 /// The most messages that are handled at a time, so that a stream of them leaves time for own work.
 const AT_A_TIME: usize = 64;
 
-pub(super) struct Server {
-    pub(super) window: Rc<Window>,
-    access: Access,
-    /// The ranks that owe an answer, once for each request.
-    pub(super) owing: RefCell<Vec<usize>>,
-    /// The last answer, with its `Kind`.
-    pub(super) answer: Cell<Vec<Byte>>,
-    /// This rank's own changes. They are here so that any wait passes them on.
-    pub(super) batches: RefCell<Batches>,
-    pub(super) is_open: Cell<bool>,
-}
-
-impl Server {
-    /// # Safety
-    ///
-    /// Until `is_open` is cleared, all ranks must be in an epoch of this kind, and use the window only
-    /// through their servers, or to read if the epoch does. Those must get only whole elements of the window's type.
-    pub(super) unsafe fn new(window: Rc<Window>, access: Access) -> Self {
-        Self {
-            batches: RefCell::new(Batches::new(window.near.len())),
-            window,
-            access,
-            owing: RefCell::default(),
-            answer: Cell::default(),
-            is_open: Cell::new(true),
-        }
-    }
-
-    pub(super) fn replaces(&self) -> bool {
-        matches!(self.access, Access::Write)
-    }
-
+impl Epoch {
     #[inline]
     pub(super) fn read(&self, near: usize, span: Span) -> &[Byte] {
         assert!(self.is_open.get() && matches!(self.access, Access::Read));
@@ -69,7 +35,7 @@ impl Server {
     }
 
     /// Makes `changes` under one lock. `before` gets what the last one of its length has replaced.
-    pub(super) fn change<'a>(
+    pub(super) fn apply<'a>(
         &self,
         near: usize,
         changes: impl Iterator<Item = Change<'a>>,
@@ -115,7 +81,7 @@ impl Server {
             }
             kind @ (Kind::Change | Kind::Fetch) => {
                 let mut before = vec![Byte::ZERO; if kind == Kind::Fetch { size } else { 0 }];
-                self.change(own, changes_in(data), &mut before);
+                self.apply(own, changes_in(data), &mut before);
                 self.send(source, Kind::Answer, &before);
             }
             Kind::Answer => {
@@ -130,7 +96,7 @@ impl Server {
     }
 }
 
-impl Service for Server {
+impl Service for Epoch {
     fn serve(&self) -> bool {
         if !self.is_open.get() {
             return false;
