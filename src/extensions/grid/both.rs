@@ -45,21 +45,16 @@ impl Grid<2> {
         C: BufferMut + ?Sized,
         O: Op<R::Element> + Op<C::Element>,
     {
-        let (row, column) = (row.lend_mut(), column.lend_mut());
         let mut across = Line {
             comm: self.row(),
-            signature: signature!("all_reduce_row_and_column: row")
-                .buffer(&row)
-                .op::<R::Element, _>(&op),
-            buf: row,
+            signature: signature!("all_reduce_row_and_column: row").op::<R::Element, _>(&op),
+            buf: row.lend_mut(),
             kernel: &Typed::<R::Element, _>::new(&op),
         };
         let mut down = Line {
             comm: self.column(),
-            signature: signature!("all_reduce_row_and_column: column")
-                .buffer(&column)
-                .op::<C::Element, _>(&op),
-            buf: column,
+            signature: signature!("all_reduce_row_and_column: column").op::<C::Element, _>(&op),
+            buf: column.lend_mut(),
             kernel: &Typed::<C::Element, _>::new(&op),
         };
         let state = &self.comm().state;
@@ -93,8 +88,9 @@ impl Line<'_> {
         work: &mut dyn FnMut(&mut dyn FnMut()),
         meanwhile: &mut dyn FnMut(),
     ) -> Result<()> {
-        Call::run(&self.comm.runtime, &self.comm.state, Kind::Collective, &self.signature, |call| {
-            if !call.is_short_reduction(call.signature.bytes, self.kernel) {
+        let signature = self.signature.buffer(&self.buf);
+        Call::run(&self.comm.runtime, &self.comm.state, Kind::Collective, &signature, |call| {
+            if !call.is_short_reduction(signature.bytes, self.kernel) {
                 work(&mut || {});
                 return call.reduce_in_place(&mut self.buf, self.kernel);
             }
