@@ -90,11 +90,8 @@ impl HaloExchange {
             let bytes = shape
                 .iter()
                 .chain([&fields])
-                .try_fold(element.size().max(1), |all, &len| all.checked_mul(len.max(1)));
-            require!(
-                bytes.is_some_and(|bytes| bytes <= isize::MAX as usize),
-                "{fields} fields of {shape:?} are too large"
-            )?;
+                .fold(element.size().max(1), |all, &len| all.saturating_mul(len.max(1)));
+            require!(bytes <= isize::MAX as usize, "{fields} fields of {shape:?} are too large")?;
             let (&cells, cell) = shape.split_first_chunk().ok_or_else(|| {
                 error!(Argument, "the shape {shape:?} has fewer axes than the grid's {N}")
             })?;

@@ -96,11 +96,8 @@ impl<const G: usize> Grid<G> {
             ))?;
             let bytes = shape
                 .iter()
-                .try_fold(element.size().max(1), |all, &len| all.checked_mul(len.max(1)));
-            require!(
-                bytes.is_some_and(|bytes| bytes <= isize::MAX as usize),
-                "an array of {shape:?} is too large"
-            )?;
+                .fold(element.size().max(1), |all, &len| all.saturating_mul(len.max(1)));
+            require!(bytes <= isize::MAX as usize, "an array of {shape:?} is too large")?;
             for layout in [from, to] {
                 require!(
                     (0..N).all(|axis| layout.contains(&axis)),

@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 use crate::extend::{Axis, Offsets, Strided, nth};
 
 /// One rank's cells in one layout.
-#[derive(Clone)]
 pub(super) struct Block {
     /// The array's axes, from the slowest in memory to the fastest.
     pub(super) order: Vec<usize>,
