@@ -4,7 +4,6 @@
 mod deadlock;
 mod questions;
 mod report;
-mod summary;
 mod watchdog;
 
 use std::rc::Rc;
