@@ -120,7 +120,7 @@ impl<'a> Wait<'a> {
             life::fail(format_args!("{site} waits for other ranks during a panic"));
         }
         runtime.progress(Stance::Waiting(site, &self.awaited), self.waited);
-        runtime.watch(site, &self.awaited, self.waited);
+        self.watch();
     }
 
     /// As [`Self::pause`], for a wait that needs nothing of MPI and so may sleep.
