@@ -6,7 +6,7 @@ use std::slice;
 use super::comm_state::CommState;
 use super::data_phase::{Action, BoxedKernel};
 use super::link::Mailboxes;
-use crate::exchange::{CallComparison, Exchange, Header, Payload, Signature};
+use crate::exchange::{CallComparison, Exchange, Payload, Signature};
 use crate::op::{Kernel, Operands};
 use crate::sys::life;
 use crate::types::{Error, Owned, Result, bytes};
@@ -33,6 +33,26 @@ enum State {
     Over,
 }
 
+impl State {
+    /// Begins the second exchange, after one that has compared `extent`. The report shows this rank's
+    /// `refusal` beside its call.
+    #[cold]
+    fn mismatch(
+        comm: &CommState,
+        own: &Signature<'_>,
+        refusal: Option<&Error>,
+        extent: usize,
+    ) -> Self {
+        comm.exchange.take();
+        let shown = refusal.map_or(*own, |why| own.refused(why));
+        Self::Mismatch(Box::new(CallComparison::new(
+            &shown,
+            own.header(extent),
+            life::world_rank(),
+        )))
+    }
+}
+
 impl Collective {
     #[inline]
     pub(crate) fn new(
@@ -56,23 +76,17 @@ impl Collective {
     }
 
     /// The report on a blocking call whose exchange has found a mismatch.
-    pub(crate) fn report(comm: &CommState, signature: &Signature<'_>, header: Header) -> Self {
-        let mut this = Self::new(
-            comm.count.get(),
-            Signature::new(signature.site),
-            Action::Barrier,
-            Owned::default(),
-            None,
-        );
-        this.compare(comm, signature, header);
-        this
-    }
-
-    #[cold]
-    fn compare(&mut self, comm: &CommState, own: &Signature<'_>, header: Header) {
-        comm.exchange.take();
-        self.state =
-            State::Mismatch(Box::new(CallComparison::new(own, header, life::world_rank())));
+    pub(crate) fn report(
+        comm: &CommState,
+        own: &Signature<'_>,
+        refusal: Option<&Error>,
+        extent: usize,
+    ) -> Self {
+        let signature = Signature::new(own.site);
+        Self {
+            state: State::mismatch(comm, own, refusal, extent),
+            ..Self::new(comm.count.get(), signature, Action::Barrier, Owned::default(), None)
+        }
     }
 
     #[inline]
@@ -98,7 +112,10 @@ impl Collective {
                 None => return false,
                 Some(0) if self.signature.bytes <= comm.short_message => self.state = State::Over,
                 Some(0) => self.begin_data(comm),
-                Some(_) => self.begin_report(comm),
+                Some(_) => {
+                    let own = &self.signature;
+                    self.state = State::mismatch(comm, own, self.error.as_ref(), own.bytes);
+                }
             }
         }
         self.is_over() || self.advance_slowly(comm)
@@ -137,16 +154,6 @@ impl Collective {
         // the communicator, and so the data phase in its place, until this call is over.
         unsafe { comm.data_phase.begin(self.action, data, kernel) };
         self.state = State::Data;
-    }
-
-    #[cold]
-    fn begin_report(&mut self, comm: &CommState) {
-        let (own, error) = (self.signature, self.error.take());
-        self.compare(
-            comm,
-            &error.as_ref().map_or(own, |why| own.refused(why)),
-            own.header(own.bytes),
-        );
     }
 
     fn advance_slowly(&mut self, comm: &CommState) -> bool {

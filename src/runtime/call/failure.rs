@@ -73,8 +73,7 @@ impl Call<'_> {
             return self.first_failure(own).expect("all ranks are here");
         }
         // Some ranks may be in a nonblocking call, so the report is made as those make it.
-        let shown = own.map_or(*self.signature, |why| self.signature.refused(why));
-        let report = Collective::report(self.comm, &shown, self.signature.header(extent));
+        let report = Collective::report(self.comm, self.signature, own, extent);
         self.finish(self.start_collective(report)).1.expect_err("a report is an error")
     }
 
