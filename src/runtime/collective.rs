@@ -20,6 +20,8 @@ pub(crate) struct Collective {
     state: State,
     /// Why this rank turned its arguments down, or how the ranks' calls differ.
     error: Option<Error>,
+    /// Whether nobody will ask for the outcome, so that it is freed once it is over.
+    pub(super) is_released: bool,
 }
 
 enum State {
@@ -62,7 +64,16 @@ impl Collective {
         data: Owned,
         kernel: Option<BoxedKernel>,
     ) -> Self {
-        Self { number, signature, action, data, kernel, state: State::Queued, error: None }
+        Self {
+            number,
+            signature,
+            action,
+            data,
+            kernel,
+            state: State::Queued,
+            error: None,
+            is_released: false,
+        }
     }
 
     /// A call that this rank turns down. It still takes its turn, so that the others learn of it.

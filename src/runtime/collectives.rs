@@ -12,15 +12,9 @@ use super::comm_state::CommState;
 use crate::exchange::Site;
 use crate::types::{Owned, Result};
 
-struct Entry {
-    collective: Collective,
-    /// Whether nobody will ask for the outcome, so that the entry is freed once it is over.
-    is_released: bool,
-}
-
 #[derive(Default)]
 pub(crate) struct Collectives {
-    entries: Slab<Entry>,
+    entries: Slab<Collective>,
     /// The communicators whose queues in `CommState::started` are not empty.
     active: Vec<Rc<CommState>>,
 }
@@ -32,7 +26,7 @@ impl Collectives {
         let is_first = comm.started.borrow().is_empty();
         // The making of the entry then overlaps with the first post's way to the peer.
         let is_over = is_first && collective.advance(comm, 0);
-        let index = self.entries.insert(Entry { collective, is_released: false });
+        let index = self.entries.insert(collective);
         if !is_over {
             comm.started.borrow_mut().push_back(index);
             if is_first {
@@ -47,7 +41,7 @@ impl Collectives {
     pub(crate) fn advance_on(&mut self, comm: &CommState, mut tries: u32) {
         let mut started = comm.started.borrow_mut();
         while let Some(&first) = started.front()
-            && self.entries[first].collective.advance(comm, std::mem::replace(&mut tries, 1))
+            && self.entries[first].advance(comm, std::mem::replace(&mut tries, 1))
         {
             comm.job.count_a_step();
             started.pop_front();
@@ -72,23 +66,23 @@ impl Collectives {
     /// Whether a collective is over. It looks about `tries` times.
     #[inline]
     pub(super) fn test(&mut self, comm: &CommState, index: usize, tries: u32) -> bool {
-        if !self.entries[index].collective.is_over() {
+        if !self.entries[index].is_over() {
             self.advance_on(comm, tries);
         }
-        self.entries[index].collective.is_over()
+        self.entries[index].is_over()
     }
 
     /// Hands back the buffer and the outcome of a collective that is over, and frees its entry.
     #[inline]
     pub(super) fn complete(&mut self, index: usize) -> (Owned, Result<()>) {
-        assert!(self.entries[index].collective.is_over());
-        self.entries.remove(index).collective.into_outcome()
+        assert!(self.entries[index].is_over());
+        self.entries.remove(index).into_outcome()
     }
 
     /// Lets go of a collective, which still goes on to its end.
     pub(super) fn release(&mut self, index: usize) {
         self.entries[index].is_released = true;
-        if self.entries[index].collective.is_over() {
+        if self.entries[index].is_over() {
             self.entries.remove(index);
         }
     }
@@ -101,7 +95,7 @@ impl Collectives {
     /// The communicator, the site and the number of one that is not over, if there is any.
     pub(crate) fn any_under_way(&self) -> Option<(Rc<CommState>, Site, u64)> {
         let comm = self.active.first()?;
-        let first = &self.entries[*comm.started.borrow().front()?].collective;
+        let first = &self.entries[*comm.started.borrow().front()?];
         Some((comm.clone(), first.signature.site, first.number))
     }
 }
