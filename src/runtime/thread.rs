@@ -47,7 +47,7 @@ pub(crate) struct Runtime {
     /// They live until MPI ends. Communicators among their ranks reuse them.
     pub(crate) jobs: RefCell<Vec<Rc<Job>>>,
     /// The communicators in the order of their ids. Some may have been dropped.
-    comms: RefCell<Vec<(u64, Weak<CommState>)>>,
+    comms: RefCell<Vec<Weak<CommState>>>,
     /// The highest id of this rank's contexts.
     last_id: Cell<u64>,
     /// Since when the rank has polled without success, and its steps at that time.
@@ -190,9 +190,9 @@ impl Runtime {
         let comm = Rc::new(comm);
         let mut comms = self.comms.borrow_mut();
         if comms.len() == comms.capacity() {
-            comms.retain(|(_, comm)| comm.strong_count() > 0);
+            comms.retain(|comm| comm.strong_count() > 0);
         }
-        comms.push((comm.context.id, Rc::downgrade(&comm)));
+        comms.push(Rc::downgrade(&comm));
         comm
     }
 
@@ -206,14 +206,10 @@ impl Runtime {
     }
 
     pub(crate) fn oldest_comm_of(&self, job: u64) -> Option<Rc<CommState>> {
-        self.comms
-            .borrow()
-            .iter()
-            .filter_map(|(_, comm)| comm.upgrade())
-            .find(|comm| comm.job.id == job)
+        self.comms.borrow().iter().filter_map(Weak::upgrade).find(|comm| comm.job.id == job)
     }
 
     pub(crate) fn comm(&self, id: u64) -> Option<Rc<CommState>> {
-        self.comms.borrow().iter().find(|(its_id, _)| *its_id == id)?.1.upgrade()
+        self.comms.borrow().iter().filter_map(Weak::upgrade).find(|comm| comm.context.id == id)
     }
 }
