@@ -201,6 +201,11 @@ impl CommState {
 
 impl Drop for CommState {
     fn drop(&mut self) {
-        self.mailboxes.take().into_iter().flatten().flatten().for_each(|it| self.job.close(it));
+        self.mailboxes
+            .take()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|it| self.job.node().close(it));
     }
 }

@@ -36,12 +36,6 @@ impl Address {
 }
 
 impl Context {
-    /// `id` must be the largest `Runtime::next_id` of the ranks that share it.
-    pub(super) fn open(job: &Rc<Job>, id: u64) -> Self {
-        job.endpoint.borrow_mut().open(id);
-        Self { job: job.clone(), id }
-    }
-
     #[inline]
     pub(crate) fn user(&self, rank: Option<usize>, tag: u32) -> Address {
         Address { context: user_context(self.id), rank, tag }

@@ -180,7 +180,8 @@ impl Runtime {
     /// `id` must be the largest [`Self::next_id`] of the ranks that share it.
     pub(crate) fn open_context(&self, job: &Rc<Job>, id: u64) -> Context {
         self.last_id.set(id);
-        Context::open(job, id)
+        job.endpoint.borrow_mut().open(id);
+        Context { job: job.clone(), id }
     }
 
     pub(crate) fn register(&self, comm: CommState) -> Rc<CommState> {

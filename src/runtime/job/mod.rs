@@ -17,7 +17,7 @@ use super::message::{Counts, Endpoint};
 use super::setup::all_reduce_one;
 use crate::op;
 use crate::profile::Recorder;
-use crate::shm::{Channel, Geometry, Node, Place, SharedSegment};
+use crate::shm::{Geometry, Node, Place, SharedSegment};
 use crate::sys::{self, Mapping, MpiCall, life, os};
 use crate::types::{Datatype, Result, Runs, bytes, mix};
 
@@ -156,11 +156,6 @@ impl Job {
             return Ok(job.map(|job| (job.clone(), members)));
         }
         Ok(None)
-    }
-
-    /// Closes a channel of this job's segment.
-    pub(super) fn close<const WORDS: usize>(&self, channel: Channel<WORDS>) {
-        self.node().close(channel);
     }
 
     /// The segment, on a route that has one.

@@ -212,7 +212,7 @@ impl Drop for Channels {
     fn drop(&mut self) {
         for end in self.ends.drain(..) {
             if let Way::Slots(channel) = end.way {
-                self.comm.job.close(channel);
+                self.comm.job.node().close(channel);
             }
         }
     }

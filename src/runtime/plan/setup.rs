@@ -79,7 +79,7 @@ impl Call<'_> {
             });
         }
         let Some(peer) = misfit else { return Ok(channels) };
-        channels.into_iter().flatten().for_each(|channel| job.close(channel));
+        channels.into_iter().flatten().for_each(|channel| job.node().close(channel));
         Err(error!(Mismatch, "the plan of rank {peer} does not fit this one"))
     }
 
