@@ -62,7 +62,9 @@ struct Peer {
     next_out: u32,
     next_in: u32,
     /// Set once a ring has been asked for, to whether one was left.
-    ring_to: Option<Option<Ring>>,
+    ring_to: Option<Option<RingWriter>>,
+    /// Whether that ring had no room for the last packet.
+    was_full: bool,
     ring_from: Option<RingReader>,
     /// The packets for MPI that it is not done with. `requests` are those of the first ones.
     outgoing: VecDeque<Vec<Byte>>,
@@ -74,11 +76,6 @@ struct Inbox {
     memory: Vec<Byte>,
     /// Set once its packet is whole.
     status: Option<sys::Status>,
-}
-
-struct Ring {
-    writer: RingWriter,
-    was_full: bool,
 }
 
 #[inline]
@@ -155,14 +152,9 @@ impl Wire {
         let len = first.len() + second.len();
         let fits = |node: &&Node<_>| to.may_use_a_ring && node.geometry.fits_a_ring(len);
         let Some(node) = self.node.as_deref().filter(fits) else { return false };
-        let Peer { ring_to, next_out, .. } = peer_of(&mut self.peers, to.peer);
-        let claim = || {
-            let writer = node.claim_ring(*self.near.get(&to.peer)?, self.comm.as_ref()?.rank)?;
-            Some(Ring { writer, was_full: false })
-        };
-        let Some(Ring { writer, was_full }) = ring_to.get_or_insert_with(claim) else {
-            return false;
-        };
+        let Peer { ring_to, was_full, next_out, .. } = peer_of(&mut self.peers, to.peer);
+        let claim = || node.claim_ring(*self.near.get(&to.peer)?, self.comm.as_ref()?.rank);
+        let Some(writer) = ring_to.get_or_insert_with(claim) else { return false };
         let fill = |record: &mut [Byte]| {
             let (start, rest) = record.split_at_mut(PACKET_OVERHEAD);
             let (for_first, for_second) = rest.split_at_mut(first.len());
