@@ -76,27 +76,47 @@ pub(super) mod sealed {
     pub trait Sealed: Sync {}
 }
 
-macro_rules! buffers {
-    ($($(#[$hint:meta])? [$($generics:tt)*] $ty:ty, $view:path $(, $view_mut:path $(, $room:path)?)?;)*) => {$(
+impl<T: Single> sealed::Sealed for T {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Single> Buffer for T {
+    type Element = T;
+
+    fn lend(&self) -> Elements<'_> {
+        Elements::of(slice::from_ref(self))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Single> BufferMut for T {
+    fn lend_mut(&mut self) -> ElementsMut<'_> {
+        ElementsMut::of(slice::from_mut(self))
+    }
+}
+
+/// Makes a [`Buffer`] of a type with elements `T` that dereferences to what `Elements::$of` takes.
+macro_rules! buffer {
+    ([$($generics:tt)*] $ty:ty, $of:ident) => {
         impl<$($generics)*> sealed::Sealed for $ty {}
 
-        $(#[$hint])?
         impl<$($generics)*> Buffer for $ty {
             type Element = T;
 
             fn lend(&self) -> Elements<'_> {
-                Elements::of::<T>($view(self))
+                Elements::$of(self)
             }
         }
+    };
+}
 
-        buffers!(@mut $(#[$hint])? [$($generics)*] $ty $(, $view_mut $(, $room)?)?);
-    )*};
-    (@mut [$($generics:tt)*] $ty:ty) => {};
-    (@mut $(#[$hint:meta])? [$($generics:tt)*] $ty:ty, $view:path $(, $room:path)?) => {
-        $(#[$hint])?
+/// Makes a [`BufferMut`] in the same way. A type that can grow names the function that gives its [`Room`].
+macro_rules! buffer_mut {
+    ([$($generics:tt)*] $ty:ty, $of:ident $(, $room:ident)?) => {
+        buffer!([$($generics)*] $ty, $of);
+
         impl<$($generics)*> BufferMut for $ty {
             fn lend_mut(&mut self) -> ElementsMut<'_> {
-                ElementsMut::of::<T>($view(self))
+                ElementsMut::$of(self)
             }
 
             $(fn lend_room(&mut self) -> Room<'_> {
@@ -106,15 +126,28 @@ macro_rules! buffers {
     };
 }
 
-buffers! {
-    #[diagnostic::do_not_recommend]
-    [T: Single] T, slice::from_ref, slice::from_mut;
-    [T: Datatype] [T], AsRef::as_ref, AsMut::as_mut;
-    [T: Datatype] &[T], AsRef::as_ref;
-    [T: Datatype] &mut [T], AsRef::as_ref, AsMut::as_mut;
-    [T: Datatype, const N: usize] [T; N], AsRef::as_ref, AsMut::as_mut;
-    [T: Datatype] Vec<T>, AsRef::as_ref, AsMut::as_mut, room_of;
-    [T: Datatype] &Vec<T>, AsRef::as_ref;
-    [T: Datatype] &mut Vec<T>, AsRef::as_ref, AsMut::as_mut, room_of;
-    [T: Datatype] Box<[T]>, AsRef::as_ref, AsMut::as_mut;
+buffer!([T: Datatype] &[T], of);
+buffer!([T: Datatype] &Vec<T>, of);
+buffer_mut!([T: Datatype] [T], of);
+buffer_mut!([T: Datatype] &mut [T], of);
+buffer_mut!([T: Datatype, const N: usize] [T; N], of);
+buffer_mut!([T: Datatype] Vec<T>, of, room_of);
+buffer_mut!([T: Datatype] &mut Vec<T>, of, room_of);
+buffer_mut!([T: Datatype] Box<[T]>, of);
+
+#[cfg(feature = "ndarray")]
+mod arrays {
+    use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dimension};
+
+    use super::{Buffer, BufferMut, Datatype, Elements, ElementsMut, sealed};
+
+    buffer_mut!([T: Datatype, D: Dimension] ArrayRef<T, D>, of_array);
+    buffer!([T: Datatype, S: Data<Elem = T> + Sync, D: Dimension] ArrayBase<S, D, T>, of_array);
+
+    impl<T: Datatype, S: DataMut<Elem = T> + Sync, D: Dimension> BufferMut for ArrayBase<S, D, T> {
+        /// Dereferences before it looks at the layout, which changes if shared data has to be copied.
+        fn lend_mut(&mut self) -> ElementsMut<'_> {
+            ElementsMut::of_array(self)
+        }
+    }
 }

@@ -175,13 +175,7 @@ impl<'a> Elements<'a> {
 impl<'a> ElementsMut<'a> {
     pub(crate) fn of<T: Datatype>(values: &'a mut [T]) -> Self {
         let start = values.as_mut_ptr().cast();
-        Self(Elements {
-            element: Element::of::<T>(),
-            len: values.len(),
-            start,
-            axes: &[],
-            strides: &[],
-        })
+        Self(Elements { start, ..Elements::of(values) })
     }
 
     #[cfg(feature = "ndarray")]

@@ -1,7 +1,5 @@
 //! What every level uses: errors, the types and buffers that can travel, their bytes, and distributions.
 
-#[cfg(feature = "ndarray")]
-mod array;
 pub(crate) mod binomial;
 mod buffer;
 pub(crate) mod bytes;
