@@ -33,16 +33,14 @@ impl Keys {
             ($int:ident, $float:ident) => {{
                 // Negative numbers fall as their bits rise. Turning them round twice undoes it.
                 let turn = |bits: $int| if bits < 0 { bits ^ $int::MAX } else { bits };
-                let is_nan = |bits: $int| $float::from_bits(bits as _).is_nan();
                 let winner = if matches!(op, BuiltinOp::Min) { $int::MIN } else { $int::MAX };
-                let nan = $float::NAN.to_bits() as $int;
                 match target {
-                    Target::Keys => {
-                        map(data, |bits| if is_nan(bits) { winner } else { turn(bits) })
-                    }
-                    Target::Values => {
-                        map(data, |key| if is_nan(turn(key)) { nan } else { turn(key) })
-                    }
+                    Target::Keys => map(data, |bits| {
+                        if $float::from_bits(bits as _).is_nan() { winner } else { turn(bits) }
+                    }),
+                    Target::Values => map(data, |key| {
+                        if key == winner { $float::NAN.to_bits() as _ } else { turn(key) }
+                    }),
                 }
             }};
         }
