@@ -21,9 +21,7 @@ pub trait Operand<O>: Datatype {
     fn apply(self, other: Self) -> Self;
 
     /// Applies the op to spans of elements. An array shares the loops of its items.
-    fn apply_to_spans(spans: Spans<'_>) {
-        spans.zip(Self::apply);
-    }
+    fn apply_to_spans(spans: Spans<'_>);
 }
 
 impl<O, T: Operand<O>, const N: usize> Operand<O> for [T; N] {
@@ -213,13 +211,10 @@ macro_rules! floats {
             if a.is_nan() | b.is_nan() { $ty::NAN } else { most }
         });
 
-        impl Operand<Product> for Complex<$ty> {
-            const HINTS: Hints = Hints::COMMUTES;
-            fn apply(self, other: Self) -> Self {
-                let re = Sum.combine(self.re * other.re, -(self.im * other.im));
-                Self::new(re, Sum.combine(self.re * other.im, self.im * other.re))
-            }
-        }
+        operand!(#[inline] Product for Complex<$ty>, None, |a, b| {
+            let re = Sum.combine(a.re * b.re, -(a.im * b.im));
+            Self::new(re, Sum.combine(a.re * b.im, a.im * b.re))
+        });
     )*};
 }
 
