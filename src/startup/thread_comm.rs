@@ -35,11 +35,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 #[must_use = "the other ranks' threads wait for this one to call `run`"]
 pub struct ThreadComm {
     raw: Arc<Unrun>,
-    origin: Origin,
-}
-
-/// Where a `ThreadComm` comes from, and what it inherits.
-struct Origin {
     site: Site,
     /// The ids of the runtime and of the job that have made it.
     runtime: u64,
@@ -87,14 +82,12 @@ impl Comm {
             call.barrier()?;
             Ok(ThreadComm {
                 raw: unrun::remember(Detached::new(state.raw.duplicate()?)),
-                origin: Origin {
-                    site: signature.site,
-                    runtime: self.runtime.id(),
-                    job: state.job.id,
-                    previous: state.world_rank((self.rank() + self.size() - 1) % self.size()),
-                    settings: state.settings,
-                    is_beside_other_code: self.runtime.is_beside_other_code(),
-                },
+                site: signature.site,
+                runtime: self.runtime.id(),
+                job: state.job.id,
+                previous: state.world_rank((self.rank() + self.size() - 1) % self.size()),
+                settings: state.settings,
+                is_beside_other_code: self.runtime.is_beside_other_code(),
             })
         })
     }
@@ -118,11 +111,11 @@ impl ThreadComm {
         let detached = lock(&self.raw).take();
         // SAFETY: all handles belong to the inner runtime, which refuses calls once it has ended.
         let Some((raw, _held)) = detached.and_then(|raw| unsafe { raw.attach() }) else {
-            let site = self.origin.site;
+            let site = self.site;
             life::fail(format_args!("the ThreadComm of {site} is run after MPI has ended"))
         };
         let outcome = Runtime::inner(|runtime| {
-            let comm = open(runtime, raw, &self.origin).unwrap_or_else(|error| life::fail(error));
+            let comm = self.open(runtime, raw).unwrap_or_else(|error| life::fail(error));
             let value = run::run_program(&comm, program);
             let all_are_done = finish::wait_for_all(runtime, run::outcome_of::<T>());
             drop(comm);
@@ -133,65 +126,67 @@ impl ThreadComm {
         });
         outcome.unwrap_or_else(|error| life::fail(error))
     }
-}
 
-/// Makes a job of the threads that run `raw`.
-fn open(runtime: &Rc<Runtime>, raw: sys::Comm, origin: &Origin) -> Result<Comm> {
-    let &Origin { site, settings, .. } = origin;
-    let _busy = runtime.enter()?;
-    meet(runtime, &raw, origin);
-    let job = runtime.open_job(&raw, settings.node)?;
-    let members = (0..raw.size).collect();
-    let context = runtime.open_context(&job, runtime.next_id());
-    let state = runtime.register(CommState::new(context, raw, Some(site), members, settings)?);
-    if origin.is_beside_other_code {
-        runtime.expect_other_code();
+    /// Makes a job of the threads that run `raw`.
+    fn open(&self, runtime: &Rc<Runtime>, raw: sys::Comm) -> Result<Comm> {
+        let &Self { site, settings, .. } = self;
+        let _busy = runtime.enter()?;
+        self.meet(runtime, &raw);
+        let job = runtime.open_job(&raw, settings.node)?;
+        let members = (0..raw.size).collect();
+        let context = runtime.open_context(&job, runtime.next_id());
+        let state = runtime.register(CommState::new(context, raw, Some(site), members, settings)?);
+        if self.is_beside_other_code {
+            runtime.expect_other_code();
+        }
+        Ok(Comm { runtime: runtime.clone(), state })
     }
-    Ok(Comm { runtime: runtime.clone(), state })
-}
 
-/// Waits for the other ranks' threads, before the calls that can only block.
-fn meet(runtime: &Runtime, raw: &sys::Comm, origin: &Origin) {
-    let &Origin { site, previous, .. } = origin;
-    // On the thread that has made it, this is a wait of the parent's job, and may be part of a deadlock.
-    let outer = runtime.outer.as_ref().filter(|outer| outer.id() == origin.runtime);
-    let mut wait = outer.and_then(|outer| {
-        let need = Need::Threads { ranks: raw.size };
-        let awaited = Awaited { comm: outer.oldest_comm_of(origin.job)?, peer: None, need };
-        Some(Wait::new(
-            outer,
-            Site { name: name!("the ThreadComm of for_thread"), ..site },
-            awaited,
-        ))
-    });
-    let (mut last_poll, mut waited) = (Instant::now(), Duration::ZERO);
-    let mut has_warned = false;
-    barrier(raw, || {
-        if raw.is_unused_by_previous() {
-            life::fail(format_args!("rank {previous} has dropped the ThreadComm of {site} unused"));
-        }
-        let now = Instant::now();
-        waited += (now - last_poll).min(os::LONGEST_GAP);
-        last_poll = now;
-        if let Some(limit) = origin.settings.timeout.filter(|&limit| waited > limit) {
-            life::fail(format_args!(
-                "the ThreadComm of {site} timed out after {} s (RANKWISE_TIMEOUT): some ranks \
-                 have not run theirs",
-                limit.as_secs_f64()
-            ));
-        }
-        if waited > PATIENCE && !has_warned {
-            has_warned = true;
-            life::warn(format_args!(
-                "the ThreadComm of {site} waits for ranks that have not run theirs"
-            ));
-        }
-        match &mut wait {
-            Some(wait) => wait.pause(),
-            None => runtime.serve(),
-        }
-        os::rest(waited);
-    });
+    /// Waits for the other ranks' threads, before the calls that can only block.
+    fn meet(&self, runtime: &Runtime, raw: &sys::Comm) {
+        let &Self { site, previous, .. } = self;
+        // On the thread that has made it, this is a wait of the parent's job, and may be part of a deadlock.
+        let outer = runtime.outer.as_ref().filter(|outer| outer.id() == self.runtime);
+        let mut wait = outer.and_then(|outer| {
+            let need = Need::Threads { ranks: raw.size };
+            let awaited = Awaited { comm: outer.oldest_comm_of(self.job)?, peer: None, need };
+            Some(Wait::new(
+                outer,
+                Site { name: name!("the ThreadComm of for_thread"), ..site },
+                awaited,
+            ))
+        });
+        let (mut last_poll, mut waited) = (Instant::now(), Duration::ZERO);
+        let mut has_warned = false;
+        barrier(raw, || {
+            if raw.is_unused_by_previous() {
+                life::fail(format_args!(
+                    "rank {previous} has dropped the ThreadComm of {site} unused"
+                ));
+            }
+            let now = Instant::now();
+            waited += (now - last_poll).min(os::LONGEST_GAP);
+            last_poll = now;
+            if let Some(limit) = self.settings.timeout.filter(|&limit| waited > limit) {
+                life::fail(format_args!(
+                    "the ThreadComm of {site} timed out after {} s (RANKWISE_TIMEOUT): some ranks \
+                     have not run theirs",
+                    limit.as_secs_f64()
+                ));
+            }
+            if waited > PATIENCE && !has_warned {
+                has_warned = true;
+                life::warn(format_args!(
+                    "the ThreadComm of {site} waits for ranks that have not run theirs"
+                ));
+            }
+            match &mut wait {
+                Some(wait) => wait.pause(),
+                None => runtime.serve(),
+            }
+            os::rest(waited);
+        });
+    }
 }
 
 impl fmt::Debug for ThreadComm {
