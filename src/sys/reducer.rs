@@ -62,26 +62,9 @@ pub(crate) struct Reducer<'a> {
 impl<'a> Reducer<'a> {
     /// A leaked reducer is harmless: its kernel is found only through its own datatype.
     pub(crate) fn new(kernel: &'a dyn Kernel) -> Result<Self> {
-        match kernel.hints().builtin {
-            Some(builtin) => Ok(Self::builtin(builtin)),
-            None => Self::user(kernel),
+        if let Some(builtin) = kernel.hints().builtin {
+            return Ok(Self::builtin(builtin));
         }
-    }
-
-    pub(crate) fn builtin(Builtin { op, scalar, size }: Builtin) -> Self {
-        let op = match op {
-            BuiltinOp::Sum => constants().MPI_SUM,
-            BuiltinOp::Min => constants().MPI_MIN,
-            BuiltinOp::Max => constants().MPI_MAX,
-            BuiltinOp::And => constants().MPI_BAND,
-            BuiltinOp::Or => constants().MPI_BOR,
-            BuiltinOp::Xor => constants().MPI_BXOR,
-        };
-        let datatype = types::predefined(scalar, size).expect("a scalar that MPI knows");
-        Self { datatype, op, unit: size, is_user: false, kernel: PhantomData }
-    }
-
-    fn user(kernel: &'a dyn Kernel) -> Result<Self> {
         let op = user_op(kernel.hints().commutes)?;
         let size = kernel.size().max(1);
         let idle = {
@@ -98,6 +81,19 @@ impl<'a> Reducer<'a> {
         let datatype = element.datatype.0;
         lock(&REGISTRY).busy.insert(datatype, Busy { element, kernel });
         Ok(Self { datatype, op, unit: size, is_user: true, kernel: PhantomData })
+    }
+
+    pub(crate) fn builtin(Builtin { op, scalar, size }: Builtin) -> Self {
+        let op = match op {
+            BuiltinOp::Sum => constants().MPI_SUM,
+            BuiltinOp::Min => constants().MPI_MIN,
+            BuiltinOp::Max => constants().MPI_MAX,
+            BuiltinOp::And => constants().MPI_BAND,
+            BuiltinOp::Or => constants().MPI_BOR,
+            BuiltinOp::Xor => constants().MPI_BXOR,
+        };
+        let datatype = types::predefined(scalar, size).expect("a scalar that MPI knows");
+        Self { datatype, op, unit: size, is_user: false, kernel: PhantomData }
     }
 
     pub(super) fn count(&self, bytes: usize) -> c_int {
