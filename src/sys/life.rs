@@ -66,31 +66,26 @@ pub(crate) fn abort_by_exiting() {
     ABORTS_BY_EXITING.store(true, Relaxed);
 }
 
-fn ask(question: unsafe fn(*mut c_int) -> c_int) -> bool {
+fn ask(question: unsafe fn(*mut c_int) -> c_int) -> c_int {
     let mut answer = 0;
-    // SAFETY: this gets only MPI's queries of one flag, each at a time when MPI allows it.
+    // SAFETY: this gets only MPI's queries of one number, each at a time and on a thread that MPI allows.
     unsafe { question(&mut answer) };
-    answer != 0
+    answer
 }
 
 /// Whether MPI has been started, by whichever code. It may have ended since.
 pub(crate) fn has_started() -> bool {
-    ffi::bind().is_ok_and(|present| present) && ask(ffi::MPI_Initialized)
+    ffi::bind().is_ok_and(|present| present) && ask(ffi::MPI_Initialized) != 0
 }
 
 /// Whether MPI is running, and this is the thread that started it.
 pub(crate) fn is_mpi_thread() -> bool {
-    running() && ask(ffi::MPI_Is_thread_main)
+    running() && ask(ffi::MPI_Is_thread_main) != 0
 }
 
 /// Whether several threads may call MPI at once.
 pub(crate) fn allows_threads() -> bool {
-    let mut level = 0;
-    // SAFETY: MPI is running when it is asked, and any thread may ask this.
-    running()
-        && unsafe {
-            ffi::MPI_Query_thread(&mut level) == 0 && level == constants().MPI_THREAD_MULTIPLE
-        }
+    running() && ask(ffi::MPI_Query_thread) == constants().MPI_THREAD_MULTIPLE
 }
 
 /// Whether the program is known to have no thread but the one that started MPI.
@@ -131,10 +126,10 @@ pub(crate) fn initialize(threads: bool, prepare: impl FnOnce() -> Result<()>) ->
 
 /// Checks that this thread may call MPI, and arranges to learn of finalize, whoever calls it.
 pub(crate) fn attach() -> Result<()> {
-    if !ffi::bind()? || !has_started() || ask(ffi::MPI_Finalized) {
+    if !ffi::bind()? || !has_started() || ask(ffi::MPI_Finalized) != 0 {
         return Err(error!(State, "MPI is not running: it has not been started, or is finalized"));
     }
-    if !ask(ffi::MPI_Is_thread_main) {
+    if ask(ffi::MPI_Is_thread_main) == 0 {
         return Err(error!(
             State,
             "rankwise works only on the thread that started MPI: give other threads a \

@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{FileType, fstat, statvfs};
 
+use super::process::entries;
+
 /// Of the time between two polls no more than this counts: the job may have been suspended.
 pub(crate) const LONGEST_GAP: Duration = Duration::from_millis(100);
 
@@ -90,8 +92,8 @@ pub(super) fn file_with(address: *const c_void) -> PathBuf {
 /// stands for RoCE, Omni-Path and EFA. The others are Slingshot's and Aries's.
 pub(crate) fn has_a_fabric() -> bool {
     // The folder also exists with drivers alone, and adapters need not be numbered from 0.
-    let mut entries = fs::read_dir("/dev/infiniband").into_iter().flatten().flatten();
-    entries.any(|entry| entry.file_name().as_bytes().starts_with(b"uverbs"))
+    entries("/dev/infiniband".into())
+        .any(|entry| entry.file_name().as_bytes().starts_with(b"uverbs"))
         || ["/dev/cxi0", "/dev/kgni0"].iter().any(|device| fs::exists(device).unwrap_or(false))
 }
 
@@ -215,7 +217,7 @@ pub(crate) fn place() -> [u32; 3] {
     };
     [
         common(&|folder| read(folder.join("topology/physical_package_id"))),
-        common(&|folder| fs::read_dir(folder).ok()?.flatten().find_map(node)),
+        common(&|folder| entries(folder).find_map(node)),
         common(&|folder| read(folder.join("cache/index3/shared_cpu_list"))),
     ]
 }

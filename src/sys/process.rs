@@ -32,7 +32,8 @@ pub(super) fn threads() -> Vec<OsString> {
     entries(this().file("task")).map(|entry| entry.file_name()).collect()
 }
 
-fn entries(folder: PathBuf) -> impl Iterator<Item = fs::DirEntry> {
+/// A folder that cannot be read has none.
+pub(super) fn entries(folder: PathBuf) -> impl Iterator<Item = fs::DirEntry> {
     fs::read_dir(folder).into_iter().flatten().flatten()
 }
 

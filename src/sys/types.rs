@@ -19,18 +19,19 @@ pub(crate) struct Vector {
 
 /// MPI's own type for a scalar, if there is one.
 pub(super) fn predefined(scalar: Scalar, size: usize) -> Option<MPI_Datatype> {
+    let constants = constants();
     Some(match (scalar, size) {
-        (Scalar::Float, 8) => constants().MPI_DOUBLE,
-        (Scalar::Float, 4) => constants().MPI_FLOAT,
-        (Scalar::Signed, 8) => constants().MPI_INT64_T,
-        (Scalar::Signed, 4) => constants().MPI_INT32_T,
-        (Scalar::Signed, 2) => constants().MPI_INT16_T,
-        (Scalar::Signed, 1) => constants().MPI_INT8_T,
-        (Scalar::Unsigned, 8) => constants().MPI_UINT64_T,
-        (Scalar::Unsigned, 4) => constants().MPI_UINT32_T,
-        (Scalar::Unsigned, 2) => constants().MPI_UINT16_T,
-        (Scalar::Unsigned, 1) => constants().MPI_UINT8_T,
-        (Scalar::Bool, _) => constants().MPI_C_BOOL,
+        (Scalar::Float, 8) => constants.MPI_DOUBLE,
+        (Scalar::Float, 4) => constants.MPI_FLOAT,
+        (Scalar::Signed, 8) => constants.MPI_INT64_T,
+        (Scalar::Signed, 4) => constants.MPI_INT32_T,
+        (Scalar::Signed, 2) => constants.MPI_INT16_T,
+        (Scalar::Signed, 1) => constants.MPI_INT8_T,
+        (Scalar::Unsigned, 8) => constants.MPI_UINT64_T,
+        (Scalar::Unsigned, 4) => constants.MPI_UINT32_T,
+        (Scalar::Unsigned, 2) => constants.MPI_UINT16_T,
+        (Scalar::Unsigned, 1) => constants.MPI_UINT8_T,
+        (Scalar::Bool, _) => constants.MPI_C_BOOL,
         _ => return None,
     })
 }
