@@ -201,11 +201,8 @@ impl CommState {
 
 impl Drop for CommState {
     fn drop(&mut self) {
-        self.mailboxes
-            .take()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .for_each(|it| self.job.node().close(it));
+        for mailbox in self.mailboxes.take().unwrap_or_default().into_iter().flatten() {
+            self.job.node().close(mailbox);
+        }
     }
 }
