@@ -168,7 +168,8 @@ impl Endpoint {
             return false;
         }
         if self.sent_unheard > LOOK_FOR_NOTICES_AFTER {
-            self.progress();
+            // No transfer moves here: a receive could copy all its data while the peer waits for this send.
+            self.read_up_to(AT_A_TIME);
         }
         self.sent_unheard += bytes;
         self.state.throttled_by.contains(&peer)
