@@ -1,6 +1,6 @@
 //! An op with its element type erased, as the paths see it.
 
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 
 use super::closure::is_nan;
 use super::keys::Keys;
@@ -142,25 +142,9 @@ impl<'a> Operands<'a> {
         }
     }
 
-    /// A range of the output, which is empty if there is none, and a later range of the input.
-    pub(crate) fn output_and_input(
-        &mut self,
-        written: Range<usize>,
-        read: Range<usize>,
-    ) -> (&mut [Byte], &[Byte]) {
-        match self {
-            Self::InPlace(data) => {
-                let (front, back) = data.split_at_mut(read.start);
-                (&mut front[written], &back[..read.len()])
-            }
-            Self::Into(input, output) => (&mut output[written], &input[read]),
-            Self::SendOnly(input) => (&mut [], &input[read]),
-        }
-    }
-
     /// The operands for a range of the bytes.
     #[inline]
-    pub(crate) fn part(&mut self, range: Range<usize>) -> Operands<'_> {
+    pub(crate) fn part(&mut self, range: std::ops::Range<usize>) -> Operands<'_> {
         match self {
             Self::InPlace(data) => Operands::InPlace(&mut data[range]),
             Self::Into(input, output) => Operands::Into(&input[range.clone()], &mut output[range]),

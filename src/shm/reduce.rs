@@ -6,7 +6,7 @@ use super::groups::Group;
 use super::stages::StageCell;
 use super::{LINE, Memory, ShmCall};
 use crate::op::{Kernel, Operands};
-use crate::types::{Byte, Inputs, Result, Scratch, copy, nth, refill};
+use crate::types::{Byte, Inputs, Result, Scratch, copy, nth};
 
 impl<M: Memory> ShmCall<'_, M> {
     /// Reduces in the members' order, to the member `root` or to all. There must be two at least,
@@ -106,10 +106,14 @@ impl<M: Memory> ShmCall<'_, M> {
         // Of the stages of the round before it uses only its own cells, and cells do not overlap.
         self.rounds(len.div_ceil(slice * owners.len()) + phases - 1, |round| unsafe {
             for owner in owners.clone().filter(|&owner| owner != me) {
-                let fetched = if round >= 2 { span(round - 2, owner) } else { 0..0 };
-                let (output, input) = operands.output_and_input(fetched, span(round, owner));
-                let both = StageCell { len: output.len().max(input.len()), ..cell(round, owner) };
-                self.write(me, both, |room| refill(output, room, input));
+                if round >= 2
+                    && let Some(output) = operands.output()
+                {
+                    let part = &mut output[span(round - 2, owner)];
+                    self.read(me, cell(round - 2, owner), |total| copy(part, total));
+                }
+                let part = &operands.input()[span(round, owner)];
+                self.write(me, cell(round, owner), |room| copy(room, part));
             }
             if round >= 1 && owners.contains(&me) {
                 fold(cell(round - 1, me), operands.part(span(round - 1, me)));

@@ -39,7 +39,7 @@ pub use ragged::Ragged;
 pub(crate) use runs::Runs;
 pub(crate) use scratch::{Scratch, Spare};
 pub(crate) use simd::{
-    claim_lines, claim_start, copy, drain, fetching_ahead, prefetch_for_read, refill, vectorised,
+    claim_lines, claim_start, copy, drain, fetching_ahead, prefetch_for_read, vectorised,
 };
 pub(crate) use strided::{Axis, Offsets, Part, Strided};
 pub(crate) use text::Text;

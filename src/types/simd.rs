@@ -26,6 +26,7 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 /// It prefetches the target's cache lines. It also avoids the `rep movsb` in `memcpy`, which
 /// on AMD Zen 3 is ten times slower when the target lies a few bytes behind the source's place in
 /// its page (sourceware bug 30994), as happens between a large `Vec` and the shared segment.
+/// Zen 5 has no such fault, and there that instruction is the fastest way for a long copy.
 #[inline]
 pub(crate) fn copy<T: Copy>(to: &mut [T], from: &[T]) {
     if size_of_val(from) == 8 {
@@ -64,32 +65,30 @@ pub(crate) fn drain<T: Copy>(to: &mut [T], from: &mut [T], blank: T) {
     to_rest.copy_from_slice(from_rest);
 }
 
-/// Copies the start of `shared` to `output`, and then `input` to the start of `shared`.
-///
-/// In one pass, the copy of the input fills the time in which the next lines come from another core.
-pub(crate) fn refill<T: Copy>(output: &mut [T], shared: &mut [T], input: &[T]) {
-    let both = output.len().min(input.len()) / 64 * 64;
-    let (lines, rest) = shared.split_at_mut(both);
-    let lines = lines.as_chunks_mut::<64>().0;
-    let (to, from) = (output[..both].as_chunks_mut::<64>().0, input[..both].as_chunks::<64>().0);
-    claim_start(lines);
-    vectorised(
-        #[inline(always)]
-        || {
-            for at in 0..lines.len().min(to.len()).min(from.len()) {
-                prefetch_for_write(&lines[(at + AHEAD).min(lines.len() - 1)]);
-                to[at] = lines[at];
-                lines[at] = from[at];
-            }
-        },
-    );
-    let (output, input) = (&mut output[both..], &input[both..]);
-    copy(output, &rest[..output.len()]);
-    copy(&mut rest[..input.len()], input);
-}
+#[cfg(target_arch = "x86_64")]
+static IS_ZEN_5: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+    #[allow(unused_unsafe, reason = "newer compilers take it as safe")]
+    // SAFETY: every x86-64 has this instruction and this leaf.
+    let version = unsafe { std::arch::x86_64::__cpuid(1) }.eax;
+    let family = (version >> 8 & 0xf) + (version >> 20 & 0xff);
+    family == 0x1a
+});
 
 fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
     assert_eq!(to.len(), from.len());
+    #[cfg(target_arch = "x86_64")]
+    if size_of_val(from) >= 2 << 10 && *IS_ZEN_5 {
+        // SAFETY: it copies so many bytes forwards, which both slices have, and they cannot overlap.
+        return unsafe {
+            std::arch::asm!(
+                "rep movsb",
+                inout("rcx") size_of_val(from) => _,
+                inout("rsi") from.as_ptr() => _,
+                inout("rdi") to.as_mut_ptr() => _,
+                options(nostack, preserves_flags),
+            )
+        };
+    }
     let ((to, to_rest), (from, from_rest)) = (to.as_chunks_mut::<64>(), from.as_chunks::<64>());
     claim_start(to);
     vectorised(
