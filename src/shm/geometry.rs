@@ -31,7 +31,7 @@ pub(crate) struct Geometry {
     pub(crate) payload: usize,
     /// The bytes in one stage.
     pub(crate) stage: usize,
-    /// The most bytes that a rank reduces in one round, so that they stay in its cache.
+    /// The usual bytes that a rank moves in one round. A few times as many stay in its cache.
     pub(crate) slice: usize,
     /// The bytes for the slots of plans.
     pub(crate) plans: usize,

@@ -92,7 +92,9 @@ impl<M: Memory> ShmCall<'_, M> {
         let (me, phases) = (self.index, if owners.len() == 1 { 2 } else { 3 });
         let (len, size) = (operands.input().len(), kernel.size().max(1));
         let geometry = &self.node.geometry;
-        let room = (geometry.stage / owners.len() / LINE * LINE).min(geometry.slice);
+        // Longer slices need fewer barriers, but a few rounds let the phases overlap.
+        let wanted = (len / 4).clamp(geometry.slice, 4 * geometry.slice);
+        let room = (geometry.stage / owners.len()).min(wanted) / LINE * LINE;
         let even_share = len.div_ceil(owners.len()).next_multiple_of(LINE);
         let slice = room.min(even_share).max(size) / size * size;
         // The bytes that an owner gets of what is staged in a round, and their cell in each stage.
