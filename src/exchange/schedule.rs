@@ -98,7 +98,9 @@ fn rounds(place: usize, places: usize, radix: Radix) -> Vec<(Role, usize)> {
         // In this order the three messages for a rank come one after the other, and not at once.
         steps.extend(other_pair.map(|other| (Role::ToOtherPair, other)));
         steps.push(partner);
-        other_pair.sort_by_key(|other| other.abs_diff(place));
+        if other_pair[0].abs_diff(place) > other_pair[1].abs_diff(place) {
+            other_pair.reverse();
+        }
         let [nearer, farther] = other_pair;
         steps.extend([(Role::FromNearer, nearer), (Role::FromFarther, farther)]);
         distance *= 4;

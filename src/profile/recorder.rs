@@ -8,6 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex};
 use std::time::Instant;
 
+use rustc_hash::FxHashMap;
+
 use super::Sample;
 use super::summary::{Key, Summary};
 use super::trace::{self, Event, TraceFile};
@@ -35,21 +37,21 @@ pub(crate) struct Recorder {
 #[derive(Default)]
 struct Records {
     /// By the place and the id of the call's name.
-    sites: BTreeMap<(&'static Location<'static>, u64), SiteRecord>,
-    regions: BTreeMap<String, Summary>,
+    sites: FxHashMap<(&'static Location<'static>, u64), SiteRecord>,
+    regions: FxHashMap<String, Summary>,
     events: Vec<Event>,
 }
 
 struct SiteRecord {
     sum: Summary,
     /// The seconds that it has waited for each rank.
-    waits: BTreeMap<usize, f64>,
+    waits: FxHashMap<usize, f64>,
 }
 
 /// The records of the threads that have finished.
 #[derive(Default)]
 struct Finished {
-    summaries: BTreeMap<Key, Summary>,
+    summaries: FxHashMap<Key, Summary>,
     /// By thread. The one that started MPI is 0.
     events: BTreeMap<usize, Vec<Event>>,
     file: Option<TraceFile>,
@@ -84,9 +86,11 @@ impl Recorder {
         sample.bytes += self.received.take();
         let Site { name, location } = sample.site;
         let Records { sites, events, .. } = &mut *self.records.borrow_mut();
-        let SiteRecord { sum, waits } = sites.entry((location, name.id)).or_insert_with(|| {
-            SiteRecord { sum: Summary::new(Place(location), name.text), waits: BTreeMap::new() }
-        });
+        let SiteRecord { sum, waits } =
+            sites.entry((location, name.id)).or_insert_with(|| SiteRecord {
+                sum: Summary::new(Place(location), name.text),
+                waits: FxHashMap::default(),
+            });
         sum.calls += u64::from(!self.continues.take());
         sum.bytes += sample.bytes as u64;
         sum.paths |= 1 << sample.path as u32;

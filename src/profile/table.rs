@@ -1,7 +1,8 @@
 //! The tables of all call sites and of all regions, over all ranks.
 
-use std::collections::BTreeMap;
 use std::fmt;
+
+use rustc_hash::FxHashMap;
 
 use super::Path;
 use super::summary::{Key, Summary};
@@ -12,7 +13,7 @@ const HEAD: [&str; 9] =
 const REGIONS_HEAD: [&str; 7] = ["region", "ranks", "calls", "min s", "mean s", "max s", "slowest"];
 
 #[derive(Default)]
-pub(crate) struct Table(BTreeMap<Key, Row>);
+pub(crate) struct Table(FxHashMap<Key, Row>);
 
 /// A call site or a region, over the ranks that have come to it.
 struct Row {
@@ -78,7 +79,9 @@ fn escape_controls(text: &str) -> String {
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows = Vec::from_iter(&self.0);
-        rows.sort_by(|(_, a), (_, b)| b.time().total_cmp(&a.time()));
+        rows.sort_unstable_by(|(a_key, a), (b_key, b)| {
+            b.time().total_cmp(&a.time()).then(a_key.cmp(b_key))
+        });
         let mut call_lines = vec![HEAD.map(String::from)];
         let mut region_lines = vec![REGIONS_HEAD.map(String::from)];
         for ((place, call), row) in rows {

@@ -1,6 +1,6 @@
 //! How the ranks of a communicator reach each other. All of them get the same kind of route.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use super::job::Job;
 use crate::exchange::{Radix, Step, recursive_doubling};
@@ -39,7 +39,7 @@ pub(crate) struct Hosts {
 
 impl Hosts {
     pub(super) fn new(job: &Job, members: &Runs) -> Self {
-        let (mut seen, mut first_ranks) = (BTreeMap::new(), Vec::new());
+        let (mut seen, mut first_ranks) = (FxHashMap::default(), Vec::new());
         let number = |(rank, member): (usize, usize)| {
             let (number, count) = seen.entry(job.residences[member].host).or_insert_with(|| {
                 first_ranks.push(rank);

@@ -39,10 +39,8 @@ pub(crate) fn barrier(comm: &sys::Comm, idle: impl FnMut()) {
 fn share_outcome<T>(comm: &sys::Comm, own: Result<T>) -> Result<T> {
     let text = |error| Text::<400>::new(format_args!("{error} (on rank {})", life::world_rank()));
     let first = op::max_by_key(|text: &Text<400>| *text != Text::EMPTY);
-    match all_reduce_one(comm, own.as_ref().err().map_or(Text::EMPTY, text), first) {
-        Text::EMPTY => own,
-        text => Err(error!(Setting, "{text}")),
-    }
+    let text = all_reduce_one(comm, own.as_ref().err().map_or(Text::EMPTY, text), first);
+    if text == Text::EMPTY { own } else { Err(error!(Setting, "{text}")) }
 }
 
 /// `base` with the settings of all ranks, and on one rank the file for a trace, if one is wanted.

@@ -107,7 +107,7 @@ impl Comm {
             let all = call.all_gather_value(own)?;
             let mut ranks =
                 Vec::from_iter((0..self.size()).filter(|&rank| Choice { key, ..all[rank] } == own));
-            ranks.sort_by_key(|&rank| all[rank].key);
+            ranks.sort_unstable_by_key(|&rank| (all[rank].key, rank));
             let place = ranks.iter().position(|&rank| rank == self.rank()).expect("it is there");
             let members = ranks.iter().map(|&rank| self.state.members.at(rank)).collect();
             let context = call.open_context()?;

@@ -131,18 +131,20 @@ fn stop(launcher: &mut Child, id: &str) -> io::Result<()> {
 }
 
 /// Reads the lines of a pipe on a detached thread, since a surviving process may never close it.
-fn read(pipe: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
+fn read(pipe: impl Read + Send + 'static) -> Receiver<String> {
     let (sender, receiver) = mpsc::channel();
     let mut lines = BufReader::new(pipe).split(b'\n').map_while(Result::ok);
-    thread::spawn(move || lines.try_for_each(|line| sender.send(line)));
+    thread::spawn(move || {
+        lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into()))
+    });
     receiver
 }
 
 /// All that was read until the pipe closed, or ran dry after the deadline.
-fn drain(lines: Receiver<Vec<u8>>, deadline: Instant) -> String {
+fn drain(lines: Receiver<String>, deadline: Instant) -> String {
     let mut text = String::new();
     while let Ok(line) = lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-        text += &String::from_utf8_lossy(&line);
+        text += &line;
         text.push('\n');
     }
     text

@@ -1,8 +1,9 @@
 //! What a packet says.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use rankwise_derive::Datatype;
 
@@ -144,8 +145,9 @@ pub(crate) struct Found {
 }
 
 /// The names of the types that have been sent to this process, by fingerprint.
-pub(super) fn type_names() -> MutexGuard<'static, BTreeMap<u64, Text<64>>> {
-    static NAMES: Mutex<BTreeMap<u64, Text<64>>> = Mutex::new(BTreeMap::new());
+pub(super) fn type_names() -> MutexGuard<'static, FxHashMap<u64, Text<64>>> {
+    static NAMES: Mutex<FxHashMap<u64, Text<64>>> =
+        Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
     NAMES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

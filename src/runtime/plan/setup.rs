@@ -1,6 +1,6 @@
 //! Matches the two ends of channels, and gives them slots where both have room.
 
-use std::collections::{BTreeMap, BTreeSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{ChannelSpec, Lane};
 use crate::runtime::call::Call;
@@ -40,8 +40,8 @@ impl Call<'_> {
         context: &Context,
         ends: &[ChannelSpec],
     ) -> Result<Vec<Option<Channel<WORDS>>>> {
-        let sends = BTreeSet::from_iter(ends.iter().map(|end| (end.peer, end.send.tag)));
-        let receives = BTreeSet::from_iter(ends.iter().map(|end| (end.peer, end.receive.tag)));
+        let sends = FxHashSet::from_iter(ends.iter().map(|end| (end.peer, end.send.tag)));
+        let receives = FxHashSet::from_iter(ends.iter().map(|end| (end.peer, end.receive.tag)));
         assert!(sends.len() == ends.len() && receives.len() == ends.len());
         let job = &self.comm.job;
         job.node.iter().for_each(|node| node.reclaim());
@@ -103,7 +103,7 @@ impl Call<'_> {
     /// then need no packets. All ranks must have agreed on the call.
     pub(crate) fn open_mailboxes(&self) {
         let comm = self.comm;
-        let peers = BTreeMap::from_iter(
+        let peers = FxHashMap::from_iter(
             comm.steps.iter().filter_map(|step| Some((step.peer, step.on_host?))),
         );
         if peers.is_empty() || comm.mailboxes.get().is_some() {

@@ -1,8 +1,9 @@
 //! The report that ends a wait which has passed its time limit.
 
-use std::collections::BTreeSet;
 use std::thread;
 use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashSet;
 
 use super::questions::{Answer, Question};
 use super::{Need, Stance, Wait};
@@ -36,23 +37,24 @@ impl Wait<'_> {
     fn find_the_missing(&self, start: &str) -> Vec<(usize, String)> {
         let awaited = &self.awaited;
         let (comm, job) = (&awaited.comm, &awaited.comm.job);
-        let mut silent: BTreeSet<_> = match (awaited.need, awaited.peer) {
-            (Need::Time, None) => BTreeSet::new(),
+        let concerned = match (awaited.need, awaited.peer) {
+            (Need::Time, None) => Vec::new(),
             (Need::Collective(_), _) | (_, None) => {
                 comm.members.iter().filter(|&member| member != job.rank).collect()
             }
-            (_, Some(peer)) => BTreeSet::from([comm.members.at(peer)]),
+            (_, Some(peer)) => vec![comm.members.at(peer)],
         };
         job.forget_answers();
         // Over libfabric, MPI blocks in the first send to a rank until that rank calls it.
         let alarm = Alarm::new(2 * ANSWER_TIME);
-        for &rank in &silent {
+        for &rank in &concerned {
             let asked = job.world_rank(rank);
             alarm.set(format!("{start}: no more ranks could be asked\n  rank {asked}: {UNHEARD}"));
             let question = Question { communicator: comm.context.id, is_last: true };
             job.post_control(rank, ControlTag::Question, question);
         }
         drop(alarm);
+        let mut silent = FxHashSet::from_iter(concerned);
         let (mut deadline, mut missing) = (Instant::now() + ANSWER_TIME, Vec::new());
         while !silent.is_empty() && Instant::now() < deadline {
             self.runtime.progress(Stance::Waiting(self.site, awaited), Duration::ZERO);
@@ -68,7 +70,7 @@ impl Wait<'_> {
             thread::yield_now();
         }
         missing.extend(silent.into_iter().map(|rank| (rank, UNHEARD.to_owned())));
-        missing.sort();
+        missing.sort_unstable();
         missing
     }
 

@@ -74,7 +74,7 @@ fn reveal() -> Result<()> {
         .filter_map(|file| look_up(open(&file, libc::RTLD_NOLOAD).ok()?, MARK))
         .map(os::file_with)
         .collect();
-    hidden.sort();
+    hidden.sort_unstable();
     hidden.dedup();
     let cause = match &hidden[..] {
         [] => return Ok(()),

@@ -1,6 +1,6 @@
 //! Collects short changes, so that many share one lock or message.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use super::Epoch;
 use super::blocks::{Owner, Span};
@@ -25,14 +25,14 @@ pub(super) fn changes_in(mut batch: &[Byte]) -> impl Iterator<Item = Change<'_>>
 /// The changes that are still to be made, by [`Owner`].
 pub(super) struct Batches {
     near: Vec<Vec<Byte>>,
-    far: BTreeMap<usize, Vec<Byte>>,
+    far: FxHashMap<usize, Vec<Byte>>,
     /// The bytes of all.
     pub(super) collected: usize,
 }
 
 impl Batches {
     pub(super) fn new(near_blocks: usize) -> Self {
-        Self { near: vec![Vec::new(); near_blocks], far: BTreeMap::new(), collected: 0 }
+        Self { near: vec![Vec::new(); near_blocks], far: FxHashMap::default(), collected: 0 }
     }
 
     #[inline(always)]
@@ -71,7 +71,7 @@ impl Batches {
         if self.collected == 0 {
             return;
         }
-        while let Some(&rank) = self.far.keys().next() {
+        for rank in Vec::from_iter(self.far.keys().copied()) {
             self.send(epoch, rank, Kind::Change);
         }
         // Each rank starts with another block, so that not all wait for one lock.
