@@ -110,6 +110,7 @@ impl Call<'_> {
 }
 
 fn is_simple_for_all(census: &[u16], ranks: usize) -> bool {
+    // Without counts, all ranks might send to one.
     let most_sources = census[1..].iter().max().map_or(ranks, |&most| most.into());
     census[0] == 0 && most_sources <= FEW_SOURCES
 }

@@ -148,7 +148,11 @@ impl Call<'_> {
 
 impl Agreed<'_> {
     pub(super) fn scatter_long(&self, root: usize, all: &[Byte], part: &mut [Byte]) -> Result<()> {
-        if self.size() > 1 && self.suits_tree(part.len() * self.size()) {
+        if self.size() == 1 {
+            part.copy_from_slice(all);
+            return Ok(());
+        }
+        if self.suits_tree(part.len() * self.size()) {
             return self.mpi(&self.comm.raw, MpiCall::Scatter { root, all, part });
         }
         self.scatter_spans(root, all, &part_of(part.len()), part);

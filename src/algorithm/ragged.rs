@@ -33,17 +33,22 @@ impl Call<'_> {
             Opening::Counts(counts, agreed) => (counts[0], agreed),
             Opening::NoRoom => (self.broadcast_value(root, values.len())?, None),
         };
-        let write = |agreed: &Agreed<'_>, data: &mut [Byte]| {
-            if self.leaves_a_broadcast_to_mpi(data.len()) {
-                return agreed.broadcast_flat(&self.comm.raw, root, data);
+        // The other ways begin with an exchange anyway, which also shares a lack of memory.
+        let agreed = agreed.filter(|_| self.leaves_a_broadcast_to_mpi(len * element.size()));
+        let Some(agreed) = agreed else {
+            let write = &mut |data: &mut [Byte]| self.broadcast(root, data);
+            if is_root {
+                return bytes::overwrite(values, write);
             }
-            self.broadcast(root, data)
+            return Destination::fill(values, &[len], write);
         };
-        if !is_root {
-            return self.fill_output(agreed, values, &[len], &write);
+        let write = |agreed: &Agreed<'_>, data: &mut [Byte]| {
+            agreed.broadcast_flat(&self.comm.raw, root, data)
+        };
+        if is_root {
+            return bytes::overwrite(values, |data| write(&agreed, data));
         }
-        let agreed = agreed.map_or_else(|| self.agree(0), Ok)?;
-        bytes::overwrite(values, |data| write(&agreed, data))
+        self.fill_output(Some(agreed), values, &[len], &write)
     }
 
     /// Whether all ranks have the same `arguments`, which are compared as text. If not, the next exchange

@@ -68,7 +68,7 @@ use crate::types::Result;
 /// |---|---|---|
 /// | [`Mismatch`](crate::ErrorKind::Mismatch) | The call, type, length, shape, op or root of a collective differs between ranks. | all ranks |
 /// | [`Argument`](crate::ErrorKind::Argument) | An argument is wrong on some rank, such as an output of the wrong length. | all ranks of a blocking collective |
-/// | [`Memory`](crate::ErrorKind::Memory) | Some rank has no memory for what the call needs. | all ranks of a blocking collective |
+/// | [`Memory`](crate::ErrorKind::Memory) | Some rank has no memory for what the call needs. A few MiB are taken for granted, and their lack ends the job. | all ranks of a blocking collective |
 /// | [`Data`](crate::ErrorKind::Data) | Bytes arrive that are no value of the type, such as a `bool` of 2. | the rank that receives them |
 /// | [`State`](crate::ErrorKind::State) | MPI has ended, the call is made inside an op, or the communicator does not belong to the [`ThreadComm::run`](crate::ThreadComm::run) that is under way. | this rank |
 /// | [`Mpi`](crate::ErrorKind::Mpi) | The MPI library reports an error. | this rank |

@@ -92,8 +92,9 @@ impl<M: Memory> ShmCall<'_, M> {
         let (me, phases) = (self.index, if owners.len() == 1 { 2 } else { 3 });
         let (len, size) = (operands.input().len(), kernel.size().max(1));
         let geometry = &self.node.geometry;
-        // Longer slices need fewer barriers, but a few rounds let the phases overlap.
-        let wanted = (len / 4).clamp(geometry.slice, 4 * geometry.slice);
+        // Longer slices need fewer barriers. With one or two owners, a quarter still lets the phases overlap.
+        let wanted =
+            len.div_ceil(4).next_multiple_of(LINE).clamp(geometry.slice, 4 * geometry.slice);
         let room = (geometry.stage / owners.len()).min(wanted) / LINE * LINE;
         let even_share = len.div_ceil(owners.len()).next_multiple_of(LINE);
         let slice = room.min(even_share).max(size) / size * size;

@@ -74,21 +74,28 @@ static IS_ZEN_5: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
     family == 0x1a
 });
 
-fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
+#[cfg(target_arch = "x86_64")]
+fn rep_movsb<T: Copy>(to: &mut [T], from: &[T]) {
     assert_eq!(to.len(), from.len());
-    #[cfg(target_arch = "x86_64")]
-    if size_of_val(from) >= 2 << 10 && *IS_ZEN_5 {
-        // SAFETY: it copies so many bytes forwards, which both slices have, and they cannot overlap.
-        return unsafe {
-            std::arch::asm!(
-                "rep movsb",
-                inout("rcx") size_of_val(from) => _,
-                inout("rsi") from.as_ptr() => _,
-                inout("rdi") to.as_mut_ptr() => _,
-                options(nostack, preserves_flags),
-            )
-        };
+    // SAFETY: it copies so many bytes forwards, which both slices have, and they cannot overlap.
+    unsafe {
+        std::arch::asm!(
+            "rep movsb",
+            inout("rcx") size_of_val(from) => _,
+            inout("rsi") from.as_ptr() => _,
+            inout("rdi") to.as_mut_ptr() => _,
+            options(nostack, preserves_flags),
+        );
     }
+}
+
+fn copy_lines<T: Copy>(to: &mut [T], from: &[T]) {
+    // Debug builds take the other way, whose accesses AddressSanitizer can see.
+    #[cfg(target_arch = "x86_64")]
+    if !cfg!(debug_assertions) && size_of_val(from) >= 2 << 10 && *IS_ZEN_5 {
+        return rep_movsb(to, from);
+    }
+    assert_eq!(to.len(), from.len());
     let ((to, to_rest), (from, from_rest)) = (to.as_chunks_mut::<64>(), from.as_chunks::<64>());
     claim_start(to);
     vectorised(
@@ -171,4 +178,20 @@ pub(crate) fn prefetch_for_read<T>(line: *const T) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = line;
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    #[test]
+    fn both_long_copies_move_their_elements_and_no_others() {
+        let from = Vec::from_iter(1..=3000_u16);
+        for copy in [super::rep_movsb, super::copy_lines] {
+            for (start, len) in [(0, 1023), (1, 1024), (7, 1025), (33, 2900)] {
+                let (mut to, mut expected) = (vec![0; 3000], vec![0; 3000]);
+                copy(&mut to[start + 2..][..len], &from[start..][..len]);
+                expected[start + 2..][..len].copy_from_slice(&from[start..][..len]);
+                assert_eq!(to, expected);
+            }
+        }
+    }
 }

@@ -13,6 +13,7 @@ use crate::harness::{Fallible, in_every_mode, job, paths};
 cases![
     in_collectives,
     for_a_short_vec,
+    for_a_broadcast_on_one_host,
     in_a_sparse_exchange,
     in_making_ghosts,
     in_a_receive,
@@ -24,6 +25,7 @@ cases![
 cases![
     in_collectives,
     for_a_short_vec,
+    for_a_broadcast_on_one_host,
     in_a_sparse_exchange,
     in_making_ghosts,
     in_a_receive,
@@ -127,6 +129,19 @@ fn for_a_short_vec() {
     });
     ended.fails(&["rank 1", "no memory for 4000 elements of u8"]);
     ended.check("no error from the call", |job| !job.stderr.contains("only the end"));
+}
+
+/// Its stages begin with an exchange, which tells all ranks.
+fn for_a_broadcast_on_one_host() {
+    let ended = job(2).run(|world| {
+        let mut values = vec![7_u8; if world.rank() == POOR { 0 } else { 1 << 20 }];
+        has_no_memory(limited(world, || {
+            while world.rank() == POOR && leak(1 << 20) {}
+            world.broadcast_ragged(0, &mut values)
+        }));
+        Ok(())
+    });
+    ended.is_silent();
 }
 
 /// Returns whether there was memory for so many `bytes`.

@@ -186,3 +186,9 @@ fn the_segment_stays_under_four_mebibytes_and_short_calls_fit() {
     assert!((2..=256).all(|ranks| geometry(ranks).payload >= 4096));
     assert!(Geometry::new(8449).is_none());
 }
+
+#[test]
+fn a_length_between_powers_of_two_takes_no_more_rounds() {
+    let flags = |len| work(&[Place::default(); 2], |comm| sum(comm, len)).flags;
+    assert_eq!(flags(50_000), flags(65_536));
+}
