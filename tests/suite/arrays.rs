@@ -115,7 +115,7 @@ fn shapes_must_match(world: &Comm) -> Outcome {
     }
 }
 
-#[rankwise::test(ranks = [1, 3, 5])]
+#[rankwise::test(ranks = [1, 3, 4, 5])]
 fn scatter_and_gather_along_an_axis(world: &Comm) -> Outcome {
     let deals: [fn(usize, usize) -> _; 3] =
         [Distribution::block, Distribution::interleaved, |len, ranks| {

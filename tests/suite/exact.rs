@@ -55,7 +55,7 @@ fn any_split_gives_the_bits_of_big_integers(world: &Comm) -> Outcome {
     })
 }
 
-#[rankwise::test(ranks = [1, 3, 5])]
+#[rankwise::test(ranks = [1, 3, 4, 5])]
 fn each_element_has_the_bits_of_big_integers(world: &Comm) -> Outcome {
     // Up to eight values may take the widest format. The last case is too wide for one piece of words.
     let cases = [
